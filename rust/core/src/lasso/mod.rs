@@ -1,0 +1,19 @@
+//! The group lasso on a binned design, with cross-validation.
+//!
+//! The design matrix is never built. A column is one byte a row and a small table of basis values,
+//! so a gradient is a histogram of the residual and an update is a table look-up. The full fit and
+//! its folds run side by side in the lanes of one SIMD vector.
+
+mod binning;
+mod block;
+mod design;
+mod group;
+mod lanes;
+mod path;
+mod solver;
+mod sweep;
+
+pub use binning::{BinnedColumn, bin_numbers, bin_similarities};
+pub use design::Design;
+pub use group::{Group, Smoothing, smooth_groups};
+pub use path::{PathFit, PathSettings, Penalties, fit_path};

@@ -1,0 +1,17 @@
+//! The algorithms of lexigam. This crate knows neither Python nor Polars.
+//!
+//! Data flows through the modules in this order: [`text`], [`vectors`], [`lasso`], [`spline`].
+
+pub mod error;
+pub mod lasso;
+pub mod memory;
+pub mod model_file;
+pub mod parallel;
+mod simd;
+pub mod spline;
+#[cfg(test)]
+mod testing;
+pub mod text;
+pub mod vectors;
+
+pub use error::{Error, Result};

@@ -1,0 +1,76 @@
+//! Large buffers: refused with an error when they cannot be had, and backed by huge pages.
+
+use std::ops::{Deref, DerefMut};
+
+use bytemuck::Pod;
+
+use crate::{Error, Result};
+
+/// A matrix of zeros whose pages are first touched by whichever thread fills them.
+pub fn zeroed<T: Pod>(rows: usize, columns: usize) -> Result<Vec<T>> {
+    let values = rows
+        .checked_mul(columns)
+        .and_then(|len| bytemuck::allocation::try_zeroed_vec(len).ok())
+        .ok_or(Error::TooLarge { rows, columns })?;
+    advise_huge_pages(&values);
+    Ok(values)
+}
+
+/// An empty vector with room for `capacity` values.
+pub fn with_capacity<T>(capacity: usize) -> Vec<T> {
+    let values = Vec::with_capacity(capacity);
+    advise_huge_pages(&values);
+    values
+}
+
+/// Faulting in a large result 4 KB at a time takes several times as long as computing it.
+#[cfg(target_os = "linux")]
+fn advise_huge_pages<T>(values: &Vec<T>) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let address = values.as_ptr() as usize;
+    let start = address.next_multiple_of(HUGE_PAGE);
+    let end = (address + values.capacity() * size_of::<T>()) / HUGE_PAGE * HUGE_PAGE;
+    if start < end {
+        // SAFETY: the range lies inside the allocation, and this advice never changes content.
+        unsafe { libc::madvise(start as *mut _, end - start, libc::MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn advise_huge_pages<T>(_: &Vec<T>) {}
+
+/// Zeroed floats that start on a cache line, so that no vector load straddles two.
+///
+/// An over-aligned `Vec` would be cleared by the allocator on one thread, in small pages.
+pub struct Aligned {
+    values: Vec<f32>,
+    start: usize,
+}
+
+impl Aligned {
+    const LINE: usize = 64;
+
+    pub fn zeroed(rows: usize, columns: usize) -> Result<Self> {
+        let spare_rows = (Self::LINE / size_of::<f32>()).div_ceil(columns.max(1));
+        let mut values = zeroed::<f32>(rows + spare_rows, columns.max(1))?;
+        let start = values.as_ptr().align_offset(Self::LINE);
+        values.truncate(start + rows * columns);
+        Ok(Self { values, start })
+    }
+}
+
+impl Deref for Aligned {
+    type Target = [f32];
+
+    #[inline]
+    fn deref(&self) -> &[f32] {
+        &self.values[self.start..]
+    }
+}
+
+impl DerefMut for Aligned {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [f32] {
+        &mut self.values[self.start..]
+    }
+}

@@ -1,0 +1,173 @@
+//! B-splines on equally spaced knots, as pyGAM and mgcv's P-splines define them.
+
+use crate::{Result, memory, parallel};
+
+/// A basis of `size` functions over `low..=high`, flat outside. It is cubic from four functions
+/// up, a parabola with three and a line with two.
+#[derive(Clone, Copy, Debug)]
+pub struct Spline {
+    low: f64,
+    intervals_per_unit: f64,
+    size: usize,
+}
+
+pub const MAX_SIZE: usize = 64;
+
+impl Spline {
+    pub fn new(low: f64, high: f64, size: usize) -> Result<Self> {
+        let intervals_per_unit = size.saturating_sub(3).max(1) as f64 / (high - low);
+        if !(2..=MAX_SIZE).contains(&size)
+            || !(intervals_per_unit > 0.0 && intervals_per_unit.is_finite())
+        {
+            return Err(crate::Error::Invalid(format!(
+                "no basis of {size} splines spans {low:e} to {high:e}"
+            )));
+        }
+        Ok(Self { low, intervals_per_unit, size })
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// The first function that is not zero at `x`, and the values from it on.
+    #[inline]
+    fn at(&self, x: f64) -> (usize, [f64; 4]) {
+        let intervals = self.size.saturating_sub(3).max(1);
+        let position = ((x - self.low) * self.intervals_per_unit).clamp(0.0, intervals as f64);
+        let first = (position as usize).min(intervals - 1);
+        let t = position - first as f64;
+        let s = 1.0 - t;
+        let values = match self.size {
+            2 => [s, t, 0.0, 0.0],
+            3 => [s * s / 2.0, 0.5 + s * t, t * t / 2.0, 0.0],
+            _ => {
+                [s * s * s, 4.0 - 3.0 * t * t * (1.0 + s), 4.0 - 3.0 * s * s * (1.0 + t), t * t * t]
+                    .map(|value| value * (1.0 / 6.0))
+            }
+        };
+        (first, values)
+    }
+
+    /// Writes the basis at `x` into a row of zeros. A missing `x` leaves it so.
+    #[inline]
+    pub fn fill(&self, x: f64, row: &mut [f64]) {
+        if !x.is_nan() {
+            let (first, values) = self.at(x);
+            row[first..self.size].iter_mut().zip(values).for_each(|(slot, value)| *slot = value);
+        }
+    }
+
+    /// The curve's value. A missing `x` gives zero, the average of a centred curve.
+    #[inline]
+    pub fn evaluate(&self, x: f64, coefficients: &[f64]) -> f64 {
+        if x.is_nan() {
+            return 0.0;
+        }
+        let (first, values) = self.at(x);
+        coefficients[first..self.size]
+            .iter()
+            .zip(values)
+            .map(|(coefficient, value)| coefficient * value)
+            .sum()
+    }
+}
+
+/// One spline for each column of a matrix, which the methods take row by row.
+pub struct Bases {
+    splines: Vec<Spline>,
+    starts: Vec<usize>,
+    width: usize,
+}
+
+impl Bases {
+    pub fn new(splines: Vec<Spline>) -> Self {
+        let starts = splines
+            .iter()
+            .scan(0, |end, spline| Some(std::mem::replace(end, *end + spline.size)))
+            .collect();
+        Self { width: splines.iter().map(Spline::size).sum(), splines, starts }
+    }
+
+    pub fn columns(&self) -> usize {
+        self.splines.len()
+    }
+
+    /// The number of basis functions in all.
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// Every basis side by side, then a column of ones.
+    pub fn design(&self, x: &[f64], rows: usize) -> Result<Vec<f64>> {
+        self.map_rows(x, rows, self.width + 1, |x, out| {
+            for ((spline, &start), &x) in self.splines.iter().zip(&self.starts).zip(x) {
+                spline.fill(x, &mut out[start..]);
+            }
+            out[self.width] = 1.0;
+        })
+    }
+
+    /// Each column's curve at its values.
+    pub fn effects(&self, x: &[f64], rows: usize, coefficients: &[f64]) -> Result<Vec<f64>> {
+        self.map_rows(x, rows, self.columns(), |x, out| {
+            for (((spline, &start), &x), out) in
+                self.splines.iter().zip(&self.starts).zip(x).zip(out)
+            {
+                *out = spline.evaluate(x, &coefficients[start..]);
+            }
+        })
+    }
+
+    fn map_rows(
+        &self,
+        x: &[f64],
+        rows: usize,
+        width: usize,
+        fill: impl Fn(&[f64], &mut [f64]) + Sync,
+    ) -> Result<Vec<f64>> {
+        const VALUES_PER_JOB: usize = 1 << 16;
+        let mut out = memory::zeroed(rows, width)?;
+        if width > 0 {
+            let (columns, rows_per_job) = (self.columns(), VALUES_PER_JOB.div_ceil(width));
+            parallel::map(out.chunks_mut(rows_per_job * width).enumerate(), |(job, out)| {
+                for (row, out) in (job * rows_per_job..).zip(out.chunks_mut(width)) {
+                    fill(&x[row * columns..][..columns], out);
+                }
+            });
+        }
+        Ok(out)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The Cox-de Boor recursion on the knots 0, 1, 2, ...
+    fn plain(index: usize, degree: usize, x: f64) -> f64 {
+        let start = index as f64;
+        if degree == 0 {
+            return f64::from(u8::from((start..start + 1.0).contains(&x)));
+        }
+        let rising = (x - start) * plain(index, degree - 1, x);
+        let falling = (start + degree as f64 + 1.0 - x) * plain(index + 1, degree - 1, x);
+        (rising + falling) / degree as f64
+    }
+
+    #[test]
+    fn the_basis_follows_the_recursion_and_is_flat_outside() {
+        for size in 2..12 {
+            let (spline, degree) = (Spline::new(2.0, 5.0, size).unwrap(), (size - 1).min(3));
+            for x in (0..=70).map(|step| f64::from(step) / 10.0) {
+                let mut row = vec![0.0; size];
+                spline.fill(x, &mut row);
+                let position =
+                    degree as f64 + (x.clamp(2.0, 5.0) - 2.0) / 3.0 * (size - degree) as f64;
+                for (index, value) in row.iter().enumerate() {
+                    assert!((value - plain(index, degree, position)).abs() < 1e-12);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! From raw text to tokens, ngram hashes and word ids.
+
+mod ascii;
+mod corpus;
+pub mod ngrams;
+mod tokenizer;
+mod tokens;
+mod unicode;
+mod vocabulary;
+
+pub use corpus::Corpus;
+pub use tokenizer::{Split, Tokenizer, TokenizerSettings};
+pub use tokens::{Token, Tokens};
+pub use vocabulary::Vocabulary;
+
+/// One row of a text column.
+#[derive(Clone, Copy, Debug)]
+pub enum Text<'a> {
+    Null,
+    Raw(&'a str),
+    /// Tokens that the user has split already.
+    Split(&'a [&'a str]),
+}
+
+impl Text<'_> {
+    pub fn is_null(&self) -> bool {
+        matches!(self, Text::Null)
+    }
+
+    /// The number of bytes, with one separator after each string.
+    pub fn size(&self) -> usize {
+        match self {
+            Text::Null => 1,
+            Text::Raw(text) => text.len() + 1,
+            Text::Split(tokens) => tokens.iter().map(|token| token.len() + 1).sum(),
+        }
+    }
+}
+
+/// A generous guess, for reserving memory.
+pub fn expected_tokens(texts: &[Text]) -> usize {
+    texts.iter().map(Text::size).sum::<usize>() / 4
+}
+
+/// The texts in about `count` consecutive parts of equal size; fewer where threads would not pay.
+pub fn partition<'t, 'a>(texts: &'t [Text<'a>], count: usize) -> Vec<&'t [Text<'a>]> {
+    const SMALLEST_PART: usize = 32 << 10;
+    let target = (texts.iter().map(Text::size).sum::<usize>() / count + 1).max(SMALLEST_PART);
+    let mut size = 0;
+    let is_last = |text: &Text| {
+        size += text.size();
+        let full = size >= target;
+        size = if full { 0 } else { size };
+        full
+    };
+    texts.split_inclusive(is_last).collect()
+}

@@ -1,0 +1,14 @@
+//! Word vectors, and what they make of texts: similarity matrices, embeddings and neighbours.
+
+mod bags;
+pub mod formats;
+pub mod neighbours;
+mod pooling;
+mod product;
+mod similarity;
+mod subwords;
+mod table;
+
+pub use product::Metric;
+pub use similarity::{Reduction, Similarity, SparseRows};
+pub use table::{MAX_DIM, WordVectors};

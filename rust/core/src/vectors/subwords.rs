@@ -1,0 +1,117 @@
+//! Vectors for words that are not entries of a subword table.
+//!
+//! The plain mean of a word's pieces makes different words equal: any two emoji (`[UNK]`), `år`
+//! and `är` (accents stripped), `1.5` and `5.1` (same pieces). So a word is its spelling plus its
+//! pieces, the latter weighted by the share of the word that they cover.
+
+use rand::{Rng, SeedableRng};
+use rand_xoshiro::SplitMix64;
+use tokenizers::{DecodeOptions, EncodeOptions, Override};
+
+use super::product::inverse_norm;
+use super::table::Table;
+use crate::simd::vectorized;
+use crate::text::ngrams::word_hash;
+
+pub(super) struct Subwords {
+    /// The `tokenizer.json` that `splitter` was built from.
+    pub definition: String,
+    splitter: tokenizers::Tokenizer,
+    /// The table's row for each piece id.
+    pub rows: Vec<u32>,
+}
+
+impl Subwords {
+    /// `rows` is left for the caller to fill.
+    pub fn new(definition: String) -> Result<Self, String> {
+        let splitter = tokenizers::from_str(&definition).map_err(|error| error.to_string())?;
+        Ok(Self { definition, splitter, rows: Vec::new() })
+    }
+
+    pub fn piece_ids(&self) -> usize {
+        self.splitter.get_vocab(true).map(|(_, id)| id as usize + 1).max().unwrap_or(0)
+    }
+
+    /// The pieces of `word` as it stands inside a sentence.
+    pub fn pieces(&self, word: &str) -> Vec<u32> {
+        // Files ship with padding and truncation on, which would drown the word.
+        let mut options = EncodeOptions::no_specials();
+        options.encode_special_tokens = true;
+        (options.padding, options.truncation) = (Override::Off, Override::Off);
+        // Behind another word, as tokenizers differ in whether they add a leading space. A word
+        // that cannot be split has no pieces, and is known by its spelling alone.
+        let mut pieces = Vec::new();
+        let split = self.splitter.encode_into(&format!("a {word}"), &options, &mut pieces);
+        split.map(|()| pieces.iter().skip(1).map(|piece| piece.id()).collect()).unwrap_or_default()
+    }
+
+    /// The word that a piece is on its own, if it is one.
+    pub fn whole_word(&self, piece: u32) -> Option<String> {
+        let word = self.decode(&[piece]).trim().to_owned();
+        (!word.is_empty() && self.pieces(&word) == [piece]).then_some(word)
+    }
+
+    fn decode(&self, pieces: &[u32]) -> String {
+        self.splitter.decode(pieces, &DecodeOptions::default()).unwrap_or_default()
+    }
+
+    /// The characters that a piece stands for: none for `[UNK]` or for part of a character.
+    fn piece_len(&self, piece: u32) -> usize {
+        let count = |pieces: &[u32]| {
+            let is_letter = |c: &char| !c.is_whitespace() && *c != char::REPLACEMENT_CHARACTER;
+            self.decode(pieces).chars().filter(is_letter).count()
+        };
+        // A leading piece keeps its `##` when decoded, so measure it in second place.
+        count(&[piece, piece]).saturating_sub(count(&[piece]))
+    }
+
+    pub fn compose(&self, word: &str, table: &Table) -> Vec<f32> {
+        let mut meaning = vec![0.0; table.dim];
+        let mut covered = 0;
+        for piece in self.pieces(word) {
+            let len = self.piece_len(piece);
+            if let Some(&row) = self.rows.get(piece as usize).filter(|_| len > 1) {
+                let row = table.row(row);
+                add_scaled(&mut meaning, row, len as f32 * inverse_norm(row));
+                covered += len;
+            }
+        }
+        let share = (covered as f32 / word.chars().count().max(1) as f32).min(1.0);
+        let spelling = spelling(word, table.dim);
+        let mut vector = vec![0.0; table.dim];
+        add_scaled(&mut vector, &spelling, inverse_norm(&spelling));
+        add_scaled(&mut vector, &meaning, share * inverse_norm(&meaning));
+        vector
+    }
+}
+
+fn add_scaled(sum: &mut [f32], values: &[f32], scale: f32) {
+    sum.iter_mut().zip(values).for_each(|(sum, value)| *sum += scale * value);
+}
+
+/// The sum of a fixed vector of signs for `<word>` and for each of its 3- to 5-grams.
+/// Saved models depend on these exact values.
+fn spelling(word: &str, dim: usize) -> Vec<f32> {
+    let marked = format!("<{word}>");
+    let bounds: Vec<usize> =
+        marked.char_indices().map(|(at, _)| at).chain([marked.len()]).collect();
+    let ngrams = (3..=5)
+        .flat_map(|n| bounds.windows(n + 1))
+        .map(|ngram| &marked[ngram[0]..ngram[ngram.len() - 1]]);
+    let mut sum = vec![[0i32; 32]; dim.div_ceil(32)];
+    vectorized(
+        #[inline(always)]
+        || {
+            for ngram in ngrams.chain([marked.as_str()]) {
+                let mut signs = SplitMix64::seed_from_u64(word_hash(ngram));
+                for part in &mut sum {
+                    let bits = signs.next_u64() as u32;
+                    for (bit, total) in part.iter_mut().enumerate() {
+                        *total += if bits & (1 << bit) == 0 { -1 } else { 1 };
+                    }
+                }
+            }
+        },
+    );
+    sum.as_flattened()[..dim].iter().map(|&total| total as f32).collect()
+}

@@ -1,0 +1,167 @@
+use std::borrow::Cow;
+use std::sync::{Arc, OnceLock};
+
+use super::subwords::Subwords;
+use crate::text::{Tokenizer, Vocabulary};
+use crate::{Error, Result, parallel};
+
+pub const MAX_DIM: usize = 1 << 16;
+
+/// Words and their rows. A subword table has the rows of its other pieces after those.
+pub(super) struct Table {
+    pub words: Vocabulary,
+    pub dim: usize,
+    pub values: Box<dyn AsRef<[f32]> + Send + Sync>,
+    pub subwords: Option<Subwords>,
+}
+
+impl Table {
+    pub fn values(&self) -> &[f32] {
+        (*self.values).as_ref()
+    }
+
+    pub fn row(&self, row: u32) -> &[f32] {
+        &self.values()[row as usize * self.dim..][..self.dim]
+    }
+}
+
+/// Entries that the tokenizer would never produce, such as "Paris", under the token it would.
+struct Aliases {
+    tokens: Vocabulary,
+    rows: Vec<u32>,
+}
+
+/// A table of word vectors with the tokenizer that finds its words in a text.
+pub struct WordVectors {
+    pub(super) table: Arc<Table>,
+    tokenizer: Tokenizer,
+    aliases: OnceLock<Aliases>,
+}
+
+impl WordVectors {
+    /// `values` holds a row of `dim` for each word. Of two equal words the first is kept.
+    pub fn new(words: &[String], values: &[f32], dim: usize) -> Result<Self> {
+        check_dim(dim).map_err(Error::Invalid)?;
+        if values.len() != words.len() * dim {
+            let (words, rows) = (words.len(), values.len() / dim);
+            return Err(Error::Invalid(format!("{words} words, but the matrix has {rows} rows")));
+        }
+        let mut vocabulary = Vocabulary::default();
+        let mut kept = crate::memory::with_capacity(values.len());
+        for (word, row) in words.iter().zip(values.chunks(dim)) {
+            if !all_finite(row) {
+                return Err(Error::Invalid(format!(
+                    "the vector of {word:?} has a value that is not finite"
+                )));
+            }
+            if vocabulary.insert(word) {
+                kept.extend_from_slice(row);
+            }
+        }
+        Ok(Self::from_table(Table {
+            words: vocabulary,
+            dim,
+            values: Box::new(kept),
+            subwords: None,
+        }))
+    }
+
+    pub(super) fn from_table(table: Table) -> Self {
+        Self { table: Arc::new(table), tokenizer: Tokenizer::default(), aliases: OnceLock::new() }
+    }
+
+    /// The same vectors, shared, with another tokenizer.
+    pub fn with_tokenizer(&self, tokenizer: Tokenizer) -> Self {
+        Self { table: self.table.clone(), tokenizer, aliases: OnceLock::new() }
+    }
+
+    pub fn tokenizer(&self) -> &Tokenizer {
+        &self.tokenizer
+    }
+
+    pub fn words(&self) -> &Vocabulary {
+        &self.table.words
+    }
+
+    pub fn dim(&self) -> usize {
+        self.table.dim
+    }
+
+    /// A row for each of `words()`.
+    pub fn matrix(&self) -> &[f32] {
+        &self.table.values()[..self.words().len() * self.dim()]
+    }
+
+    /// Whether every word has a vector, entry or not.
+    pub fn is_open(&self) -> bool {
+        self.table.subwords.is_some()
+    }
+
+    /// The row of a word as the user wrote it: its own if it has one, else that of its token.
+    pub fn row_of(&self, word: &str) -> Option<u32> {
+        self.words().get(word).or_else(|| self.row_of_token(&self.tokenizer.normalize(word)))
+    }
+
+    pub(super) fn row_of_token(&self, token: &str) -> Option<u32> {
+        self.words().get(token).or_else(|| {
+            let aliases = self.aliases.get_or_init(|| self.find_aliases());
+            aliases.tokens.get(token).map(|alias| aliases.rows[alias as usize])
+        })
+    }
+
+    fn find_aliases(&self) -> Aliases {
+        let mut aliases = Aliases { tokens: Vocabulary::default(), rows: Vec::new() };
+        for (row, word) in (0..).zip(self.words().iter()) {
+            let token = self.tokenizer.normalize(word);
+            if token != word && aliases.tokens.insert(&token) {
+                aliases.rows.push(row);
+            }
+        }
+        aliases
+    }
+
+    pub fn contains(&self, word: &str) -> bool {
+        (self.is_open() && !word.is_empty()) || self.row_of(word).is_some()
+    }
+
+    fn vector(&self, word: &str) -> Option<Cow<'_, [f32]>> {
+        if let Some(row) = self.row_of(word) {
+            return Some(Cow::Borrowed(self.table.row(row)));
+        }
+        let subwords = self.table.subwords.as_ref().filter(|_| !word.is_empty())?;
+        Some(Cow::Owned(subwords.compose(&self.tokenizer.normalize(word), &self.table)))
+    }
+
+    /// The vector of each word, or an error that names those without one.
+    pub fn vectors<W: AsRef<str> + Sync>(&self, words: &[W]) -> Result<Vec<Cow<'_, [f32]>>> {
+        // Composing a word costs a hundred look-ups.
+        let words_per_job = if self.is_open() { 256 } else { 16_384 };
+        let look_up =
+            |words: &[W]| words.iter().map(|word| self.vector(word.as_ref())).collect::<Vec<_>>();
+        let (mut found, mut unknown) = (Vec::with_capacity(words.len()), Vec::new());
+        let vectors = parallel::map(words.chunks(words_per_job), look_up).into_iter().flatten();
+        for (word, vector) in words.iter().zip(vectors) {
+            match vector {
+                Some(vector) => found.push(vector),
+                None => unknown.push(word.as_ref().to_owned()),
+            }
+        }
+        if unknown.is_empty() { Ok(found) } else { Err(Error::UnknownWords(unknown)) }
+    }
+
+    /// How many pieces a subword table needs for `word`; one in any other table.
+    pub fn piece_count(&self, word: &str) -> usize {
+        self.table.subwords.as_ref().map_or(1, |subwords| subwords.pieces(word).len())
+    }
+}
+
+pub(super) fn check_dim(dim: usize) -> std::result::Result<(), String> {
+    if (1..=MAX_DIM).contains(&dim) {
+        return Ok(());
+    }
+    Err(format!("vectors must have 1 to {MAX_DIM} dimensions, not {dim}"))
+}
+
+pub(super) fn all_finite(values: &[f32]) -> bool {
+    values.iter().fold(true, |finite, value| finite & value.is_finite())
+}
