@@ -1,0 +1,54 @@
+"""Turn a column of raw text into embeddings, and into a model people can read."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from lexigam._native import __version__
+from lexigam.errors import LexigamError, LexigamWarning
+from lexigam.namespace import LexNamespace
+from lexigam.storage import load
+from lexigam.text import Tokenizer, ngram_hashes, tokenize
+
+if TYPE_CHECKING:
+    from lexigam.gam.simulate import simulate_additive
+    from lexigam.gam.text_gam import TextGAM
+    from lexigam.gam.three_stage import ThreeStageGAM
+    from lexigam.vectors.matrices import pairwise_similarity, top_k
+    from lexigam.vectors.word_vectors import WordVectors
+
+# Imported on first use, as NumPy, SciPy and scikit-learn take a second to load.
+_LAZY = {
+    "TextGAM": "gam.text_gam",
+    "ThreeStageGAM": "gam.three_stage",
+    "WordVectors": "vectors.word_vectors",
+    "pairwise_similarity": "vectors.matrices",
+    "simulate_additive": "gam.simulate",
+    "top_k": "vectors.matrices",
+}
+
+__all__ = [
+    "LexNamespace",
+    "LexigamError",
+    "LexigamWarning",
+    "TextGAM",
+    "ThreeStageGAM",
+    "Tokenizer",
+    "WordVectors",
+    "__version__",
+    "load",
+    "ngram_hashes",
+    "pairwise_similarity",
+    "simulate_additive",
+    "tokenize",
+    "top_k",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'lexigam' has no attribute {name!r}")
+        return getattr(import_module(f"lexigam.{_LAZY[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,48 @@
+"""Matrices from whatever users hold them in."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from lexigam.errors import InputError
+
+Floats: TypeAlias = NDArray[np.float64]
+Singles: TypeAlias = NDArray[np.float32]
+Indices: TypeAlias = NDArray[np.int64]
+
+
+def as_matrix(name: str, data: Any) -> NDArray[np.floating[Any]]:
+    """An array, a frame or an Array column as a float matrix, without a copy where possible.
+
+    Nulls become NaN.
+    """
+    if hasattr(data, "toarray"):
+        data = data.toarray()
+    if isinstance(data, pl.DataFrame):
+        data = _frame_values(name, data)
+    elif isinstance(data, pl.Series):
+        data = data.to_list() if data.dtype == pl.List else data.to_numpy()
+    try:
+        if hasattr(data, "iloc"):
+            data = data.to_numpy(dtype=np.float64, na_value=np.nan)
+        matrix = np.asarray(data)
+        if matrix.dtype.kind not in "biufO":
+            raise TypeError(f"its type is {matrix.dtype}")
+        if matrix.dtype not in (np.float32, np.float64):
+            matrix = matrix.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a matrix of numbers: {error}") from error
+    if matrix.ndim != 2:
+        raise InputError(f"{name} must have rows and columns, but its shape is {matrix.shape}")
+    return np.require(matrix, requirements="A")
+
+
+def _frame_values(name: str, frame: pl.DataFrame) -> NDArray[Any]:
+    if frame.width == 1 and frame.dtypes[0] == pl.Array:
+        return frame.to_series().to_numpy()
+    for column, dtype in frame.schema.items():
+        if not (dtype.is_numeric() or dtype == pl.Boolean):
+            raise InputError(f"{name} must be numeric, but column {column!r} has type {dtype}")
+    return frame.cast(pl.Float32 if set(frame.dtypes) == {pl.Float32} else pl.Float64).to_numpy()

@@ -1,0 +1,40 @@
+"""Checks of arguments, each naming the argument at fault."""
+
+import math
+from collections.abc import Collection, Iterable
+from numbers import Integral, Real
+
+from lexigam.errors import InputError
+
+
+def whole_number(name: str, value: object, low: int, high: int = 2**62) -> int:
+    if isinstance(value, Integral) and not isinstance(value, bool) and low <= int(value) <= high:
+        return int(value)
+    span = f"of at least {low}" if high == 2**62 else f"from {low} to {high}"
+    raise InputError(f"{name} must be a whole number {span}, not {value!r}")
+
+
+def number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
+    if isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high:
+        return float(value)
+    span = f" from {low} to {high}" if math.isfinite(low) or math.isfinite(high) else ""
+    raise InputError(f"{name} must be a finite number{span}, not {value!r}")
+
+
+def one_of(name: str, value: object, choices: Collection[str]) -> str:
+    if isinstance(value, str) and value in choices:
+        return value
+    raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def word_list(name: str, words: object) -> list[str]:
+    if isinstance(words, str):
+        raise InputError(f"{name} must be a list of words; for one word, pass [{words!r}]")
+    if not isinstance(words, Iterable):
+        raise InputError(f"{name} must be a list of words, not {type(words).__name__}")
+    # A set's order changes from one run to the next.
+    listed = sorted(words, key=str) if isinstance(words, set | frozenset) else list(words)
+    for position, word in enumerate(listed):
+        if not isinstance(word, str):
+            raise InputError(f"{name} must hold strings, but item {position} is {word!r}")
+    return listed

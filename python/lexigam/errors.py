@@ -1,0 +1,36 @@
+"""Every error is a `LexigamError`, and also the built-in that fits it."""
+
+
+class LexigamError(Exception):
+    """The base of all errors raised by lexigam."""
+
+
+class InputError(LexigamError, ValueError):
+    """An argument, a column or a value that cannot be used."""
+
+
+class UnknownWordError(InputError, KeyError):
+    """A word that has no vector."""
+
+    # KeyError would print the message in quotes.
+    __str__ = Exception.__str__
+
+
+class FormatError(LexigamError, ValueError):
+    """A file whose content is not what it must be."""
+
+
+class FileError(LexigamError, OSError):
+    """A file that cannot be read, written or downloaded."""
+
+
+class MissingFileError(FileError, FileNotFoundError):
+    """A file or folder that does not exist."""
+
+
+class TooLargeError(LexigamError, MemoryError):
+    """A result that would not fit in memory."""
+
+
+class LexigamWarning(UserWarning):
+    """The result is valid, but may not be what was hoped for."""

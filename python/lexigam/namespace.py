@@ -1,0 +1,44 @@
+"""`pl.col("text").lex`: the row-wise functions as methods of an expression."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from lexigam.text import Tokenizer, ngram_hashes, tokenize
+
+if TYPE_CHECKING:
+    from lexigam.vectors.word_vectors import Method, WordVectors
+
+
+@pl.api.register_expr_namespace("lex")
+class LexNamespace:
+    """Each method calls the function, or the model's method, of the same name."""
+
+    def __init__(self, texts: pl.Expr) -> None:
+        self._texts = texts
+
+    def tokenize(self, *, tokenizer: Tokenizer | None = None) -> pl.Expr:
+        return tokenize(self._texts, tokenizer=tokenizer)
+
+    def ngram_hashes(
+        self, n: int = 2, buckets: int = 2**20, *, tokenizer: Tokenizer | None = None
+    ) -> pl.Expr:
+        return ngram_hashes(self._texts, n, buckets, tokenizer=tokenizer)
+
+    def embed(self, model: WordVectors) -> pl.Expr:
+        return model.embed(self._texts)
+
+    def similarity(
+        self,
+        vectors: WordVectors,
+        words: Iterable[str],
+        method: Method = "max",
+        epsilon: float | None = None,
+    ) -> pl.Expr:
+        return vectors.similarity(self._texts, words, method, epsilon)
+
+    def unknown_share(self, vectors: WordVectors) -> pl.Expr:
+        return vectors.unknown_share(self._texts)

@@ -1,0 +1,76 @@
+"""Saving and loading models. The file format is described in docs/files.md."""
+
+from __future__ import annotations
+
+import json
+from abc import ABC, abstractmethod
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from lexigam import _native
+from lexigam._files import FilePath, as_path, replacing
+from lexigam.errors import FormatError, LexigamError
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+_KINDS = ("WordVectors", "ThreeStageGAM", "TextGAM")
+
+
+class Contents(NamedTuple):
+    """What the native writer takes: JSON, arrays of doubles and word vectors."""
+
+    header: str
+    arrays: dict[str, NDArray[np.float64]]
+    vectors: _native.Vectors | None
+
+
+def contents(
+    kind: str,
+    model: dict[str, Any],
+    arrays: dict[str, NDArray[np.float64]] | None = None,
+    vectors: _native.Vectors | None = None,
+) -> Contents:
+    header = {"kind": kind, "written_by": _native.__version__, "model": model}
+    return Contents(json.dumps(header, allow_nan=False), arrays or {}, vectors)
+
+
+class Storable(ABC):
+    """A model that fits in one file."""
+
+    @abstractmethod
+    def _contents(self) -> Contents: ...
+
+    @classmethod
+    @abstractmethod
+    def _restore(cls, model: dict[str, Any], file: _native.ModelFile) -> Self: ...
+
+    def save(self, path: FilePath) -> None:
+        """Write the model to one file, which `lexigam.load` opens. It is whole or absent."""
+        parts = self._contents()
+        with replacing(path) as temporary:
+            _native.write_model(parts, temporary)
+
+
+def load(path: FilePath) -> Any:
+    """Open a saved model of any kind. Word vectors are memory-mapped, and no code is run."""
+    return _restore(_native.ModelFile(as_path(path)), str(path))
+
+
+def from_bytes(content: bytes) -> Any:
+    """The inverse of `_native.model_bytes`, for pickling."""
+    return _restore(_native.ModelFile.from_bytes(content), "a pickled model")
+
+
+def _restore(file: _native.ModelFile, name: str) -> Any:
+    header = json.loads(file.header())
+    if header.get("kind") not in _KINDS:
+        raise FormatError(f"{name}: unknown kind of model {header.get('kind')!r}; upgrade lexigam")
+    try:
+        return getattr(import_module("lexigam"), header["kind"])._restore(header["model"], file)
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        if isinstance(error, FormatError):
+            raise
+        cause = error if isinstance(error, LexigamError) else repr(error)
+        raise FormatError(f"{name}: damaged ({cause})") from error

@@ -1,0 +1,86 @@
+"""Tokens and ngram hashes."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, overload
+
+import polars as pl
+
+from lexigam import _checks, _native
+from lexigam._columns import Column, Texts, map_texts
+from lexigam.errors import InputError
+
+
+@dataclass(frozen=True, init=False)
+class Tokenizer:
+    """How texts become tokens. It is saved inside every model.
+
+    Args:
+        lowercase: Whether to lower-case the tokens.
+        split: "words" keeps Unicode words, numbers and emoji, and drops punctuation.
+            "whitespace" keeps whatever stands between spaces.
+        stopwords: Tokens to leave out.
+    """
+
+    lowercase: bool
+    split: str
+    stopwords: tuple[str, ...]
+
+    def __init__(
+        self,
+        lowercase: bool = True,
+        split: Literal["words", "whitespace"] = "words",
+        stopwords: Iterable[str] | None = None,
+    ) -> None:
+        words = () if stopwords is None else _checks.word_list("stopwords", stopwords)
+        object.__setattr__(self, "lowercase", bool(lowercase))
+        object.__setattr__(self, "split", _checks.one_of("split", split, ("words", "whitespace")))
+        object.__setattr__(self, "stopwords", tuple(sorted(set(words))))
+
+    def normalize(self, words: Iterable[str]) -> list[str]:
+        """The words as they would appear among the tokens of a text."""
+        return _native.normalize(self._json(), _checks.word_list("words", words))
+
+    def _json(self) -> str:
+        return json.dumps(vars(self))
+
+
+def as_tokenizer(tokenizer: object) -> Tokenizer:
+    if tokenizer is None:
+        return Tokenizer()
+    if not isinstance(tokenizer, Tokenizer):
+        raise InputError(f"tokenizer must be a lexigam.Tokenizer, not {type(tokenizer).__name__}")
+    return tokenizer
+
+
+@overload
+def tokenize(texts: Column, *, tokenizer: Tokenizer | None = None) -> pl.Expr: ...  # type: ignore[overload-overlap]
+@overload
+def tokenize(texts: Texts, *, tokenizer: Tokenizer | None = None) -> pl.Series: ...
+def tokenize(texts: Column | Texts, *, tokenizer: Tokenizer | None = None) -> pl.Expr | pl.Series:
+    """Split each text into tokens: `List(String)`, named `<column>_tokens`."""
+    return map_texts(texts, "_tokens", {"tokenize": vars(as_tokenizer(tokenizer))})
+
+
+@overload
+def ngram_hashes(  # type: ignore[overload-overlap]
+    texts: Column, n: int = 2, buckets: int = 2**20, *, tokenizer: Tokenizer | None = None
+) -> pl.Expr: ...
+@overload
+def ngram_hashes(
+    texts: Texts, n: int = 2, buckets: int = 2**20, *, tokenizer: Tokenizer | None = None
+) -> pl.Series: ...
+def ngram_hashes(
+    texts: Column | Texts, n: int = 2, buckets: int = 2**20, *, tokenizer: Tokenizer | None = None
+) -> pl.Expr | pl.Series:
+    """The bucket of each word, then of each pair, up to `n` words: `List(UInt32)`.
+
+    The column is named `<column>_ngrams`. The values never change between releases or machines.
+    """
+    settings: dict[str, Any] = {
+        "tokenizer": vars(as_tokenizer(tokenizer)),
+        "n": _checks.whole_number("n", n, 1, 32),
+        "buckets": _checks.whole_number("buckets", buckets, 1, 2**32),
+    }
+    return map_texts(texts, "_ngrams", {"hash_ngrams": settings})

@@ -1,0 +1,55 @@
+"""Similarities between the rows of two matrices."""
+
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from lexigam import _checks, _native
+from lexigam._arrays import Indices, Singles, as_matrix
+from lexigam.errors import InputError
+
+Metric: TypeAlias = Literal["cosine", "dot"]
+
+
+class Neighbours(NamedTuple):
+    """For each row of `a`, rows of `b` and their scores, best first."""
+
+    indices: Indices
+    scores: Singles
+
+
+def pairwise_similarity(a: Any, b: Any = None, metric: Metric = "cosine") -> Singles:
+    """The similarity of each row of `a` with each row of `b` (by default, of `a`).
+
+    Both are matrices or Array columns. A zero vector has cosine 0 with everything.
+    """
+    return _native.pairwise(*_operands(a, b), metric)
+
+
+def top_k(a: Any, b: Any = None, k: int = 10, metric: Metric = "cosine") -> Neighbours:
+    """The `k` rows of `b` (by default, of `a`) most similar to each row of `a`.
+
+    The full matrix of scores is never built. Ties go to the earlier row.
+    """
+    return Neighbours(*_native.top_k(*_operands(a, b), _checks.whole_number("k", k, 1), metric))
+
+
+def _operands(a: Any, b: Any) -> tuple[Singles, Singles]:
+    left = finite_singles("a", a)
+    right = left if b is None else finite_singles("b", b)
+    if left.shape[1] != right.shape[1]:
+        raise InputError(f"a has {left.shape[1]} dimensions, but b has {right.shape[1]}")
+    return left, right
+
+
+def finite_singles(name: str, data: Any) -> Singles:
+    with np.errstate(over="ignore"):
+        matrix = np.ascontiguousarray(as_matrix(name, data), dtype=np.float32)
+    if matrix.shape[1] == 0:
+        raise InputError(f"{name} has no dimensions")
+    finite = np.isfinite(matrix).all(axis=1)
+    if not finite.all():
+        raise InputError(
+            f"row {finite.argmin()} of {name} is null or has a value that is not finite"
+        )
+    return matrix

@@ -1,0 +1,269 @@
+"""The table that joins text to numbers."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, overload
+
+import numpy as np
+import polars as pl
+
+from lexigam import _checks, _native, storage
+from lexigam._arrays import Singles
+from lexigam._columns import Column, Texts, map_texts, text_series
+from lexigam._files import FilePath, as_path, replacing
+from lexigam._progress import progress_bar
+from lexigam.errors import InputError
+from lexigam.text import Tokenizer, as_tokenizer
+from lexigam.vectors import hub
+from lexigam.vectors.matrices import finite_singles
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Method: TypeAlias = Literal["max", "sum", "mean"]
+
+
+class WordVectors(storage.Storable):
+    """Words with a vector each, and the tokenizer that finds them in a text. Immutable.
+
+    Args:
+        words: The words. Of two equal words the first is kept.
+        matrix: A row for each word; stored as float32.
+        tokenizer: By default, lower-cased Unicode words.
+    """
+
+    def __init__(
+        self, words: Iterable[str], matrix: Any, *, tokenizer: Tokenizer | None = None
+    ) -> None:
+        table = _native.Vectors(_checks.word_list("words", words), finite_singles("matrix", matrix))
+        self._table = table.with_tokenizer(as_tokenizer(tokenizer)._json())
+
+    @classmethod
+    def _wrap(cls, table: _native.Vectors, tokenizer: Tokenizer | None = None) -> Self:
+        vectors = cls.__new__(cls)
+        vectors._table = (
+            table if tokenizer is None else table.with_tokenizer(as_tokenizer(tokenizer)._json())
+        )
+        return vectors
+
+    @classmethod
+    def load(
+        cls,
+        path: FilePath,
+        *,
+        member: str | None = None,
+        limit: int | None = None,
+        words: Iterable[str] | None = None,
+        tokenizer: Tokenizer | None = None,
+    ) -> Self:
+        """Read GloVe, word2vec (text or binary) or fastText `.vec` vectors, or a saved model's.
+
+        The file may be plain, gzip or zip; its content tells the format.
+
+        Args:
+            path: The file.
+            member: Which file of a zip archive, if it has several.
+            limit: Read only this many words.
+            words: Keep only these words, in whatever letter case the file has them.
+            tokenizer: By default, lower-cased Unicode words, or the saved model's.
+        """
+        limit = None if limit is None else _checks.whole_number("limit", limit, 1)
+        wanted = None if words is None else _checks.word_list("words", words)
+        with progress_bar("Reading vectors", "B") as advance:
+            table = _native.Vectors.read(as_path(path), member, limit, wanted, advance)
+        return cls._wrap(table, tokenizer)
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        model: FilePath = hub.DEFAULT_MODEL,
+        *,
+        revision: str | None = None,
+        tokenizer: Tokenizer | None = None,
+    ) -> Self:
+        """The input embedding table of a Hugging Face model or a local folder. No torch is needed.
+
+        Every word then has a vector: one that is not an entry is composed from its spelling and
+        its pieces. `len`, `words`, `nearest` and export cover the whole-word entries.
+        """
+        return cls._wrap(hub.read_input_table(model, revision), tokenizer)
+
+    def with_tokenizer(self, tokenizer: Tokenizer) -> Self:
+        """The same vectors, not copied, with another tokenizer."""
+        return self._wrap(self._table, tokenizer)
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer(**json.loads(self._table.tokenizer()))
+
+    @property
+    def dim(self) -> int:
+        return self._table.dim
+
+    @property
+    def words(self) -> list[str]:
+        return self._table.words()
+
+    @property
+    def matrix(self) -> Singles:
+        """A read-only view with a row for each of `words`."""
+        return self._table.matrix()
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.words)
+
+    def __contains__(self, word: object) -> bool:
+        return isinstance(word, str) and word in self._table
+
+    def __getitem__(self, words: str | Iterable[str]) -> Singles:
+        """A word's vector, or a matrix for a list of words."""
+        if isinstance(words, str):
+            return self._table.look_up([words]).ravel()
+        return self._table.look_up(_checks.word_list("words", words))
+
+    def __repr__(self) -> str:
+        return f"WordVectors({len(self):,} words, dim={self.dim})"
+
+    def cosine(self, a: Iterable[str], b: Iterable[str]) -> Singles:
+        """The cosine of each word of `a` with each word of `b`: `len(a)` by `len(b)`."""
+        left, right = self[_checks.word_list("a", a)], self[_checks.word_list("b", b)]
+        return _native.pairwise(left, right, "cosine")
+
+    def nearest(self, query: str | Any, k: int = 10) -> pl.DataFrame:
+        """The `k` words closest to a word (itself left out) or a vector: `word`, `similarity`."""
+        k = _checks.whole_number("k", k, 1)
+        own_row = self._table.row_of(query) if isinstance(query, str) else None
+        vector = (
+            self[[query]]
+            if isinstance(query, str)
+            else finite_singles("query", np.atleast_2d(query))
+        )
+        if vector.shape != (1, self.dim):
+            raise InputError(f"query must be a word or a vector of {self.dim} values")
+        rows, scores = _native.top_k(vector, self.matrix, k + 1, "cosine")
+        others = rows != own_row
+        words = pl.Series([self._table.word_at(row) for row in rows[others]], dtype=pl.String)
+        return pl.DataFrame({"word": words, "similarity": scores[others]}).head(k)
+
+    @overload
+    def embed(self, texts: Column) -> pl.Expr: ...  # type: ignore[overload-overlap]
+    @overload
+    def embed(self, texts: Texts) -> pl.Series: ...
+    def embed(self, texts: Column | Texts) -> pl.Expr | pl.Series:
+        """The mean vector of each text's known words, or zeros: `<column>_embedding`."""
+        return map_texts(texts, "_embedding", self._table.embedding())
+
+    @overload
+    def unknown_share(self, texts: Column) -> pl.Expr: ...  # type: ignore[overload-overlap]
+    @overload
+    def unknown_share(self, texts: Texts) -> pl.Series: ...
+    def unknown_share(self, texts: Column | Texts) -> pl.Expr | pl.Series:
+        """The share of each text's tokens that have no vector: `<column>_unknown_share`."""
+        return map_texts(texts, "_unknown_share", self._table.unknown_share())
+
+    @overload
+    def similarity(  # type: ignore[overload-overlap]
+        self,
+        texts: Column,
+        words: Iterable[str],
+        method: Method = "max",
+        epsilon: float | None = None,
+    ) -> pl.Expr: ...
+    @overload
+    def similarity(
+        self,
+        texts: Texts,
+        words: Iterable[str],
+        method: Method = "max",
+        epsilon: float | None = None,
+    ) -> pl.Series: ...
+    @overload
+    def similarity(
+        self,
+        texts: Texts,
+        words: Iterable[str],
+        method: Method = "max",
+        epsilon: float | None = None,
+        *,
+        sparse: Literal[True],
+    ) -> csr_array: ...
+    def similarity(
+        self,
+        texts: Column | Texts,
+        words: Iterable[str],
+        method: Method = "max",
+        epsilon: float | None = None,
+        *,
+        sparse: bool = False,
+    ) -> pl.Expr | pl.Series | csr_array:
+        """How close each text comes to each of `words`: `<column>_similarity`.
+
+        Args:
+            texts: A column name, an expression, or texts in hand.
+            words: One output value for each. All must have a vector.
+            method: How the cosines of a text's distinct known words are combined. A text with no
+                known word scores -1.
+            epsilon: Scores below this become 0.
+            sparse: Return a SciPy `csr_array`, in which a null text is an empty row. It needs
+                texts in hand, and saves memory only with `epsilon`.
+        """
+        cut = None if epsilon is None else _checks.number("epsilon", epsilon)
+        columns = _checks.word_list("words", words)
+        similarity = _native.Similarity(self._table, columns, method, cut)
+        if not sparse:
+            return map_texts(texts, "_similarity", similarity.handle())
+        if isinstance(texts, str | pl.Expr):
+            raise InputError('sparse=True needs the texts themselves, such as df["text"]')
+        from scipy.sparse import csr_array
+
+        values, indices, bounds = similarity.sparse(self._corpus(texts))
+        # SciPy would otherwise widen the indices to match the bounds.
+        narrow = bounds.astype(np.int32) if bounds[-1] < 2**31 else bounds
+        return csr_array((values, indices, narrow), shape=(len(bounds) - 1, len(columns)))
+
+    def _corpus(self, texts: object) -> _native.Corpus:
+        return _native.Corpus(text_series(texts), self._table.tokenizer())
+
+    def save_word2vec(self, path: FilePath) -> None:
+        """Write word2vec text, which reads back to the same floats."""
+        with replacing(path) as temporary:
+            self._table.write_word2vec_text(temporary)
+
+    def _contents(self) -> storage.Contents:
+        return storage.contents("WordVectors", {}, vectors=self._table)
+
+    @classmethod
+    def _restore(cls, model: dict[str, Any], file: _native.ModelFile) -> Self:
+        table = file.vectors()
+        if table is None:
+            raise InputError("it holds no word vectors")
+        return cls._wrap(table)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return storage.from_bytes, (_native.model_bytes(self._contents()),)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+
+def as_word_vectors(source: WordVectors | FilePath | None) -> WordVectors:
+    """Vectors from a file, a model folder or a hub name; the default table for `None`."""
+    if isinstance(source, WordVectors):
+        return source
+    if source is None:
+        return WordVectors.from_pretrained()
+    try:
+        path = as_path(source)
+    except TypeError:
+        raise InputError(
+            f"vectors must be WordVectors, a path or a model's name, not {source!r}"
+        ) from None
+    is_file_name = path.suffix in (".txt", ".vec", ".bin", ".gz", ".zip", ".lexigam")
+    if not path.is_dir() and (path.exists() or is_file_name or path.is_absolute()):
+        return WordVectors.load(path)
+    return WordVectors.from_pretrained(source)

@@ -1,0 +1,34 @@
+//! The Python module and the Polars plugin, in one library so that they share their statics.
+//! Everything here converts; the algorithms are in `lexigam-core`.
+
+mod columns;
+mod errors;
+mod files;
+mod gam;
+mod plugin;
+mod registry;
+mod text;
+mod vectors;
+mod waiting;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    #[allow(non_upper_case_globals)]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_export]
+    use crate::files::{ModelFile, model_bytes, write_model};
+    #[pymodule_export]
+    use crate::gam::{Bases, Columns, Design};
+    #[pymodule_export]
+    use crate::plugin::apply;
+    #[pymodule_export]
+    use crate::registry::Handle;
+    #[pymodule_export]
+    use crate::text::{Corpus, normalize};
+    #[pymodule_export]
+    use crate::vectors::{Similarity, Vectors, input_table_name, pairwise, top_k};
+}

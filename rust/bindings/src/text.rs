@@ -1,0 +1,153 @@
+//! Tokens, ngram hashes and corpora.
+
+use lexigam_core::text::ngrams::NgramHasher;
+use lexigam_core::text::{self, Text, Token, Tokenizer, Tokens, partition};
+use lexigam_core::{Result, memory, parallel};
+use numpy::{IntoPyArray, PyArray1};
+use polars_arrow::array::{ArrayRef, PrimitiveArray, Utf8ViewArray, View};
+use polars_buffer::Buffer;
+use polars_core::prelude::*;
+use pyo3::prelude::*;
+use pyo3_polars::PySeries;
+
+use crate::columns::{lists, series, with_texts};
+use crate::errors::{OrRaise, from_json};
+use crate::registry::TextFunction;
+
+/// Makes a chunk from each part of the texts. `make` is told how many tokens to expect.
+fn in_chunks(
+    texts: &[Text],
+    dtype: &DataType,
+    make: impl Fn(&[Text], usize) -> ArrayRef + Sync,
+) -> Series {
+    let parts = partition(texts, 2 * parallel::threads());
+    series(parallel::map(parts, |part| make(part, text::expected_tokens(part))), dtype)
+}
+
+/// Calls `append` with each text's tokens. It returns the length of its output, and those are the bounds.
+fn list_bounds(
+    tokenizer: &Tokenizer,
+    texts: &[Text],
+    mut append: impl FnMut(&Tokens) -> usize,
+) -> Vec<i64> {
+    let mut tokens = Tokens::default();
+    let ends = texts.iter().map(|&text| {
+        tokenizer.tokenize(text, &mut tokens);
+        append(&tokens) as i64
+    });
+    std::iter::once(0).chain(ends).collect()
+}
+
+pub struct Tokenize(pub Tokenizer);
+
+impl TextFunction for Tokenize {
+    fn dtype(&self) -> DataType {
+        DataType::List(Box::new(DataType::String))
+    }
+
+    fn apply(&self, texts: &[Text]) -> Result<Series> {
+        Ok(in_chunks(texts, &self.dtype(), |texts, expected| {
+            let (mut views, mut buffers) = (memory::with_capacity(expected), Vec::new());
+            let bounds = list_bounds(&self.0, texts, |tokens| {
+                views.extend(tokens.iter().map(|token| view_of(token, &mut buffers)));
+                views.len()
+            });
+            views.shrink_to_fit();
+            let buffered = buffers.iter().map(Vec::len).sum();
+            let buffers = buffers.into_iter().map(Buffer::from).collect();
+            // SAFETY: each view is inline or points into `buffers`, and was made from a `&str`.
+            let strings = unsafe {
+                Utf8ViewArray::new_unchecked(
+                    ArrowDataType::Utf8View,
+                    views.into(),
+                    buffers,
+                    None,
+                    None,
+                    buffered,
+                )
+            };
+            lists(strings.boxed(), bounds, texts)
+        }))
+    }
+}
+
+#[inline]
+fn view_of(token: Token, buffers: &mut Vec<Vec<u8>>) -> View {
+    if token.text.len() > size_of_val(&token.head) {
+        return View::new_with_buffers(token.text.as_bytes(), 0, buffers);
+    }
+    // An inline view is the length and then the bytes, which the head holds already.
+    View {
+        length: token.text.len() as u32,
+        prefix: token.head as u32,
+        buffer_idx: (token.head >> 32) as u32,
+        offset: 0,
+    }
+}
+
+pub struct HashNgrams(pub Tokenizer, pub NgramHasher);
+
+impl TextFunction for HashNgrams {
+    fn dtype(&self) -> DataType {
+        DataType::List(Box::new(DataType::UInt32))
+    }
+
+    fn apply(&self, texts: &[Text]) -> Result<Series> {
+        Ok(in_chunks(texts, &self.dtype(), |texts, expected| {
+            let mut hasher = self.1.clone();
+            let mut buckets = memory::with_capacity(expected * hasher.order().min(3));
+            let bounds = list_bounds(&self.0, texts, |tokens| {
+                hasher.hash(tokens, &mut buckets);
+                buckets.len()
+            });
+            buckets.shrink_to_fit();
+            lists(PrimitiveArray::from_vec(buckets).boxed(), bounds, texts)
+        }))
+    }
+}
+
+pub fn tokenizer_from(settings: &str) -> PyResult<Tokenizer> {
+    from_json(settings).map(Tokenizer::new).or_raise()
+}
+
+/// The words as they would appear among a text's tokens.
+#[pyfunction]
+pub fn normalize(tokenizer: &str, words: Vec<String>) -> PyResult<Vec<String>> {
+    let tokenizer = tokenizer_from(tokenizer)?;
+    Ok(words.iter().map(|word| tokenizer.normalize(word).into_owned()).collect())
+}
+
+#[pyclass(frozen, module = "lexigam._native")]
+pub struct Corpus {
+    pub inner: text::Corpus,
+    pub is_null: Vec<bool>,
+}
+
+#[pymethods]
+impl Corpus {
+    #[new]
+    fn new(py: Python, column: PySeries, tokenizer: &str) -> PyResult<Self> {
+        let tokenizer = tokenizer_from(tokenizer)?;
+        let read = |texts: &[Text]| {
+            Ok(Self {
+                inner: text::Corpus::new(texts, &tokenizer),
+                is_null: texts.iter().map(Text::is_null).collect(),
+            })
+        };
+        py.detach(|| with_texts(&column.0, read)).or_raise()
+    }
+
+    fn words(&self) -> Vec<&str> {
+        self.inner.words().iter().collect()
+    }
+
+    /// For each word, the number of texts that hold it.
+    fn text_counts<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<u64>> {
+        py.detach(|| self.inner.text_counts()).into_pyarray(py)
+    }
+
+    /// For each text, its number of tokens.
+    fn lengths<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<u64>> {
+        PyArray1::from_iter(py, self.inner.texts().map(|text| text.len() as u64))
+    }
+}

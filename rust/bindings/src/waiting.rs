@@ -1,0 +1,43 @@
+//! Long calls: off the GIL, stopped by Ctrl-C, and reporting their progress.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use lexigam_core::parallel::{self, Monitor};
+use pyo3::prelude::*;
+
+use crate::errors::OrRaise;
+
+/// Runs `job` on the pool while this thread handles signals and calls `progress(steps)`.
+pub fn wait_for<T: Send>(
+    py: Python,
+    progress: Option<&Py<PyAny>>,
+    job: impl FnOnce(&Monitor) -> lexigam_core::Result<T> + Send,
+) -> PyResult<T> {
+    let monitor = Monitor::default();
+    let attend = |py: Python| {
+        py.check_signals()?;
+        progress.map_or(Ok(()), |progress| progress.call1(py, (monitor.take_steps(),)).map(drop))
+    };
+    let result = py.detach(|| {
+        let (sender, receiver) = mpsc::channel();
+        let monitor = &monitor;
+        parallel::pool().in_place_scope(|scope| {
+            scope.spawn(move |_| drop(sender.send(job(monitor))));
+            loop {
+                match receiver.recv_timeout(Duration::from_millis(50)) {
+                    Ok(result) => return result.or_raise(),
+                    // The job panicked, and leaving the scope passes that on.
+                    Err(RecvTimeoutError::Disconnected) => {
+                        return Err(lexigam_core::Error::Interrupted).or_raise();
+                    }
+                    Err(RecvTimeoutError::Timeout) => {
+                        Python::attach(attend).inspect_err(|_| monitor.stop())?
+                    }
+                }
+            }
+        })
+    })?;
+    attend(py)?;
+    Ok(result)
+}
