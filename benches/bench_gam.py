@@ -1,0 +1,130 @@
+"""The GAM's stages and the whole fit, on the claims data."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from bench_vectors import NumpySimilarity
+from harness import DATA, Result, claims, common_words, timed, vectors
+
+import lexigam as lx
+from lexigam import _native
+from lexigam.gam.folds import fold_ids
+from lexigam.gam.selection import TOLERANCE
+
+
+def _features(texts: pl.Series, words: list[str]) -> np.ndarray:
+    return vectors().similarity(texts, words).to_numpy()
+
+
+def _validation_error(predict) -> float:
+    frame = pl.read_parquet(DATA / "lgpif" / "validation.parquet")
+    return float(np.mean((predict(frame["description"]) - np.log(frame["loss"].to_numpy())) ** 2))
+
+
+def stage1() -> Iterator[Result]:
+    import peer_gam
+
+    texts, y = claims()
+    columns = _native.Columns()
+    columns.add_numbers(_features(texts, common_words(texts, 3)), 6, 0.01)
+    design, folds = columns.take_design(), fold_ids(5, len(y), 0)
+    penalties = design.fit_path(y, folds, (0.5, 1), tolerance=TOLERANCE)[
+        "penalties"
+    ] * np.geomspace(1, 0.01, 40)
+    dense = peer_gam.DenseDesign(
+        np.asfortranarray(np.hstack([basis[codes] for codes, basis, _ in design.groups()])),
+        np.r_[0, np.cumsum(design.sizes())[:-1]],
+        np.array([weight for *_, weight in design.groups()]),
+    )
+
+    def objective(intercepts: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+        residuals = y[:, np.newaxis] - dense.matrix @ coefficients.T.astype(float) - intercepts
+        return (residuals**2).mean(axis=0) / 2 + penalties * (
+            dense.norms(coefficients) @ dense.weights
+        )
+
+    ours, fit = timed(lambda: design.fit_path(y, folds, penalties.tolist(), tolerance=TOLERANCE))
+    theirs, (errors, fits) = timed(
+        lambda: peer_gam.cross_validate([dense] * 6, y, folds[0], penalties), runs=3
+    )
+    assert np.allclose(fit["errors"], errors, rtol=5e-3)
+    excess = objective(fit["intercepts"], fit["coefficients"]) / objective(*fits[0]) - 1
+    assert excess.mean() <= 0
+    yield Result(
+        "Stage 1, 689 words, 40 penalties, 5 folds",
+        ours,
+        "adelie",
+        theirs,
+        5,
+        f"objective {-excess.mean():.0e} lower on average",
+    )
+
+
+def stage3() -> Iterator[Result]:
+    import peer_gam
+
+    texts, y = claims()
+    words = common_words(texts, 3)[:100]
+    x = _features(texts, words).astype(float)
+    ours, gam = timed(lambda: lx.ThreeStageGAM(n_splines=6, select=False).fit(x, y).gam_, runs=3)
+    theirs, peer = timed(lambda: peer_gam.smooth(x, y), runs=1)
+    errors = [
+        _validation_error(lambda texts, model=model: model.predict(_features(texts, words)))
+        for model in (gam, peer)
+    ]
+    assert errors[0] <= errors[1]
+    yield Result(
+        "Stage 3, 4,991 rows, 100 terms",
+        ours,
+        "pyGAM `gridsearch`",
+        theirs,
+        10,
+        "validation error {:.3f} against {:.3f}".format(*errors),
+    )
+
+
+def _fit_claims() -> lx.TextGAM:
+    model = lx.TextGAM(vectors=vectors(), min_texts=3).fit(*claims())
+    assert model.gam_.coef_.size > 1
+    return model
+
+
+def _peak_megabytes() -> float:
+    """Of a new process that loads the vectors from text and fits."""
+    script = "import bench_gam; bench_gam._fit_claims(); print(open('/proc/self/status').read())"
+    status = subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=Path(__file__).parent,
+        capture_output=True,
+        text=True,
+        check=True,
+    ).stdout
+    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+
+def whole_fit() -> Iterator[Result]:
+    import peer_gam
+
+    texts, y = claims()
+    words = common_words(texts, 3)
+    similarity = NumpySimilarity(texts, words)
+
+    def peer_fit():
+        x = similarity()
+        chosen = peer_gam.select(x, y, fold_ids(5, len(y), 0)[0])
+        return chosen, peer_gam.smooth(x[:, chosen], y)
+
+    ours, model = timed(_fit_claims)
+    theirs, (chosen, peer) = timed(peer_fit, runs=1)
+    error = _validation_error(model.predict)
+    peer_error = _validation_error(lambda texts: peer.predict(_features(texts, words)[:, chosen]))
+    assert error <= peer_error
+    note = f"{_peak_megabytes():.0f} MB; validation error {error:.3f} ({len(model.words_)} words) against {peer_error:.3f} ({len(chosen)})"
+    yield Result("Whole fit, 689 words", ours, "NumPy, adelie and pyGAM", theirs, 10, note)
+
+
+BENCHMARKS = [stage1, stage3, whole_fit]

@@ -1,0 +1,97 @@
+"""The three stages on NumPy, adelie and pyGAM."""
+
+from dataclasses import dataclass
+
+import adelie
+import numpy as np
+import pygam
+from scipy.interpolate import BSpline
+
+
+@dataclass
+class DenseDesign:
+    matrix: np.ndarray
+    starts: np.ndarray
+    weights: np.ndarray
+
+    def norms(self, coefficients: np.ndarray) -> np.ndarray:
+        return np.sqrt(np.add.reduceat(coefficients**2, self.starts, axis=-1))
+
+
+def spline_design(x: np.ndarray, size: int = 6, roughness: float = 0.01) -> DenseDesign:
+    """Each column's centred B-splines, whitened for the group norm that lexigam uses."""
+    splines = BSpline(np.arange(-3.0, size + 1) / (size - 3), np.eye(size)[:, :-1], 3)
+    differences = np.diff(np.eye(size), 2, axis=0)[:, :-1]
+    matrix, weights = np.empty((len(x), x.shape[1] * (size - 1)), np.float32, order="F"), []
+    for index, column in enumerate(x.T):
+        basis = splines((column - column.min()) / np.ptp(column))
+        basis -= basis.mean(axis=0)
+        norm = basis.T @ basis / len(x) + roughness * differences.T @ differences
+        basis = basis @ np.linalg.inv(np.linalg.cholesky(norm)).T
+        matrix[:, index * (size - 1) : (index + 1) * (size - 1)] = basis
+        weights.append(np.sqrt((basis**2).mean(axis=0).sum()))
+    return DenseDesign(matrix, np.arange(0, matrix.shape[1], size - 1), np.array(weights))
+
+
+def lasso_path(
+    design: DenseDesign, y: np.ndarray, rows: np.ndarray, penalties: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The penalties, intercepts and coefficients of a path fitted to the marked rows.
+
+    Single precision on one thread is adelie's fastest setting at this size.
+    """
+    state = adelie.grpnet(
+        design.matrix,
+        adelie.glm.gaussian(y.astype(np.float32), weights=(rows / rows.sum()).astype(np.float32)),
+        groups=design.starts,
+        penalty=design.weights.astype(np.float32),
+        lmda_path=penalties,
+        lmda_path_size=40,
+        min_ratio=0.01,
+        tol=1e-6,
+        newton_tol=1e-5,
+        early_exit=False,
+        progress_bar=False,
+        n_threads=1,
+    )
+    return np.array(state.lmdas), np.array(state.intercepts), state.betas.toarray()
+
+
+def cross_validate(
+    designs: list[DenseDesign],
+    y: np.ndarray,
+    folds: np.ndarray,
+    penalties: np.ndarray | None = None,
+) -> tuple[np.ndarray, list[tuple[np.ndarray, np.ndarray]]]:
+    """The held-out error along the path, and each fit's intercepts and coefficients."""
+    penalties, *full = lasso_path(designs[0], y, np.ones(len(y), bool), penalties)
+    fits, errors = [tuple(full)], np.zeros(len(penalties))
+    for fold, design in enumerate(designs[1:]):
+        held_out = folds == fold
+        _, intercepts, coefficients = lasso_path(design, y, ~held_out, penalties)
+        predictions = design.matrix[held_out] @ coefficients.T + intercepts
+        errors += ((y[held_out, np.newaxis] - predictions) ** 2).sum(axis=0) / len(y)
+        fits.append((intercepts, coefficients))
+    return errors, fits
+
+
+def select(x: np.ndarray, y: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """The columns that survive both lasso stages, with each fold weighted by its own fit."""
+    design = spline_design(x)
+    errors, fits = cross_validate([design] * (folds.max() + 2), y, folds)
+    size = design.starts[1]
+    survivors, designs = [], []
+    for _, coefficients in fits:
+        norms = design.norms(coefficients[errors.argmin()])
+        survivors.append(np.flatnonzero(norms))
+        matrix = np.asfortranarray(design.matrix[:, np.repeat(norms > 0, size)])
+        designs.append(
+            DenseDesign(matrix, np.arange(0, matrix.shape[1], size), 1 / norms[norms > 0])
+        )
+    errors, fits = cross_validate(designs, y, folds)
+    return survivors[0][designs[0].norms(fits[0][1][errors.argmin()]) > 0]
+
+
+def smooth(x: np.ndarray, y: np.ndarray) -> pygam.LinearGAM:
+    terms = pygam.terms.TermList(*(pygam.s(column, n_splines=6) for column in range(x.shape[1])))
+    return pygam.LinearGAM(terms).gridsearch(x, y, progress=False)
