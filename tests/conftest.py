@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import lexigam as lx
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real data and reference results, which is not part of the repository."""
+    folder = Path(os.environ.get("LEXIGAM_SHARED", Path(__file__).parents[2] / "shared"))
+    if not (folder / "reference").is_dir():
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop(f"no reference data in {folder}; set LEXIGAM_SHARED")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def default_vectors():
+    return lx.WordVectors.from_pretrained()
+
+
+@pytest.fixture(scope="session")
+def vectors():
+    """Random vectors for a few English words and for w0 to w199."""
+    words = ["storm", "wind", "hail", "fire", "roof", "good", "food", "café", "it's"]
+    words += [f"w{i}" for i in range(200)]
+    return lx.WordVectors(words, np.random.default_rng(0).normal(size=(len(words), 24)))
