@@ -1,0 +1,86 @@
+"""JSON Lines. A first pass finds the schema, as a key may first appear on the last line."""
+
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+import polars as pl
+
+from lexigam.cli.table_source import (
+    Source,
+    TableOptions,
+    first_line,
+    line_at,
+    open_utf8,
+    read_block,
+)
+from lexigam.errors import FormatError
+
+T = TypeVar("T")
+
+
+def open_jsonl(path: Path, needed: list[str], options: TableOptions) -> Source:
+    empty = pl.DataFrame()
+
+    def widen(block: bytes) -> pl.DataFrame:
+        schema = pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
+        return pl.concat([empty, pl.DataFrame(schema=schema)], how="diagonal_relaxed")
+
+    for wider in _parse_blocks(path, options.encoding, widen):
+        empty = wider
+    if not empty.width:
+        raise FormatError(f"{path} is empty: it has no JSON object with a key")
+
+    def frames() -> Iterator[pl.DataFrame]:
+        return _parse_blocks(
+            path, options.encoding, lambda block: pl.read_ndjson(block, schema=empty.schema)
+        )
+
+    return Source(empty.schema, frames)
+
+
+def _parse_blocks(path: Path, encoding: str, parse: Callable[[bytes], T]) -> Iterator[T]:
+    with open_utf8(path, encoding) as file:
+        while block := read_block(file):
+            if block.isspace():
+                continue
+            try:
+                parsed = parse(block)
+            except (pl.exceptions.PolarsError, OSError):
+                parsed = _parse_by_line(path, file, block, parse)
+            yield parsed
+
+
+def _parse_by_line(path: Path, file: BinaryIO, block: bytes, parse: Callable[[bytes], T]) -> T:
+    """Accept what Python accepts, such as NaN, or else name the faulty line."""
+
+    def fault(index: int, cause: str) -> FormatError:
+        line = line_at(file, file.tell() - len(block)) + index
+        return FormatError(f"{path}, line {line}: {cause}")
+
+    lines = []
+    for index, line in enumerate(block.splitlines()):
+        text = line.decode().removeprefix("\ufeff").strip()
+        try:
+            record = json.loads(text or "{}", parse_constant=lambda _: None)
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", first_line(error))
+            raise fault(index, f"not one whole JSON object on one line ({cause})") from None
+        if not isinstance(record, dict):
+            raise fault(index, "not a JSON object; JSON Lines has one object on each line")
+        lines.append(json.dumps(record).encode() if text else b"")
+
+    # Bisect for the first line that Polars cannot take together with those above it.
+    good, bad, count, cause = 0, len(lines), len(lines), ""
+    while True:
+        try:
+            parsed = parse(b"\n".join(lines[:count]))
+            if count == len(lines):
+                return parsed
+            good = count
+        except pl.exceptions.PolarsError as error:
+            bad, cause = count, first_line(error)
+        if bad - good <= 1:
+            raise fault(good, f"a value has another type than on other lines ({cause})")
+        count = (good + bad) // 2

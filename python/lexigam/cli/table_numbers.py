@@ -1,0 +1,62 @@
+"""Numbers as people and spreadsheets write them."""
+
+import polars as pl
+
+_MISSING = ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", r"\n"]
+_MISSING += ["-", "--", "–", "—", ".", "?"]
+_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr\.?|zł)"
+_UNIT = rf"{_CURRENCY}|%"
+# Digits that are a number whichever of . and , is the decimal mark, but not the same number.
+_EITHER = r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+
+
+def _grammar(decimal: str) -> str:
+    groups = [",", " ", "'"] if decimal == "." else [r"\.", " ", "'"]
+    grouped = "|".join(f"[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{3}})+" for mark in groups)
+    if decimal == ".":
+        grouped += "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"  # India: 12,34,567
+    digits = f"(?:{grouped}|[0-9]+)(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+"
+    return f"^[+-]?(?:{digits})(?:[eE][+-]?[0-9]+)?$"
+
+
+class Cells:
+    """A column of text, split into signed digits and units. Missing cells are null in both."""
+
+    def __init__(self, text: pl.Series) -> None:
+        text = text.str.replace_many(["\u00a0", "\u202f", "\u2009", "’", "−"], list("   '-"))
+        text = text.str.strip_chars()
+        text = text.set(text.str.to_lowercase().is_in(_MISSING).fill_null(False), None)
+        self.units = text.str.extract(f"({_UNIT})")
+        bare = text.str.replace(rf"^([(+-]?) *(?:{_CURRENCY}) *| *(?:{_UNIT})([)-]?)$", "${1}${2}")
+        bare = bare.str.replace(r"^\( *([^()]*?) *\)$|^([^-]+)-$", "-${1}${2}")
+        # Accounting formats show zero as a currency sign and a dash.
+        self.digits = bare.str.replace("^-$", "0")
+
+    def unreadable(self, decimal: str) -> pl.Series:
+        return ~self.digits.str.contains(_grammar(decimal)).fill_null(True)
+
+    def no_number(self) -> pl.Series:
+        return self.unreadable(".") & self.unreadable(",")
+
+    def ambiguous(self) -> pl.Series:
+        return self.digits.str.contains(_EITHER).fill_null(False)
+
+    def other_unit(self) -> pl.Series:
+        """Cells in another unit than the first. A currency may be left out, but not a percent."""
+        units = self.units.drop_nulls()
+        if units.is_empty():
+            return self.units.is_not_null()
+        other = self.units.ne_missing(units[0]) & (self.digits != "0")
+        return (other & (self.units.is_not_null() | (units[0] == "%"))).fill_null(False)
+
+    def decimal(self) -> str | None:
+        """The decimal mark of the first cell that can be read in only one way."""
+        not_point = self.unreadable(".")
+        telling = not_point.filter(not_point != self.unreadable(","))
+        return None if telling.is_empty() else "," if telling[0] else "."
+
+    def values(self, decimal: str) -> pl.Series:
+        groups = "[, ']" if decimal == "." else "[. ']"
+        plain = self.digits.str.replace_all(groups, "").str.replace(",", ".", literal=True)
+        values = plain.cast(pl.Float64, strict=False)
+        return (values / 100).zip_with(self.units.eq_missing("%"), values)
