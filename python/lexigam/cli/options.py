@@ -8,8 +8,17 @@ import typer
 from lexigam._files import check_destination
 from lexigam.errors import InputError
 
-Data = Annotated[Path, typer.Argument(metavar="DATA", help="A table: Parquet, CSV, TSV, JSON Lines or xlsx.")]
+Data = Annotated[
+    Path, typer.Argument(metavar="DATA", help="A table: Parquet, CSV, TSV, JSON Lines or xlsx.")
+]
 Encoding = Annotated[str, typer.Option(help="Of a text table, such as windows-1252.")]
+Separator = Annotated[
+    str | None, typer.Option(help="Between a text table's fields, if it is not found.")
+]
+Decimal = Annotated[
+    str | None, typer.Option(help="The decimal mark, . or , where it is ambiguous.")
+]
+Sheet = Annotated[str | None, typer.Option(help="Which sheet of a workbook.")]
 
 
 def check_output(out: Path, *inputs: Path) -> None:
@@ -17,4 +26,4 @@ def check_output(out: Path, *inputs: Path) -> None:
     target = check_destination(out)
     for path in inputs:
         if target.exists() and path.exists() and target.samefile(path):
-            raise InputError(f"--out {out} is also an input; choose another name")
+            raise InputError(f"the output {out} is also an input; choose another name")

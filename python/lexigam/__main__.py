@@ -1,0 +1,3 @@
+from lexigam.cli import main
+
+main()

@@ -1,0 +1,69 @@
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import lexigam as lx
+
+EXAMPLE = Path(__file__).parents[2] / "examples/claims.csv"
+COLUMNS = ["--text", "description", "--target", "loss"]
+
+
+def lexigam(*arguments):
+    command = [sys.executable, "-m", "lexigam", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    path = tmp_path_factory.mktemp("cli") / "m.lexigam"
+    run = lexigam("fit", EXAMPLE, *COLUMNS, "--log-target", "--out", path)
+    assert run.returncode == 0, run.stderr
+    return path, run.stdout
+
+
+def test_fit_prints_words_and_errors(fitted):
+    path, printed = fitted
+    model = lx.load(path)
+    rows = {line.split()[0]: line.split()[1:] for line in printed.splitlines() if line}
+    assert set(model.words_) <= set(rows)
+    assert (rows["fire"][0], rows["graffiti"][0]) == ("raises", "lowers")
+    assert f"{model.cv_error_:.4g}" in printed
+    assert f"{model.null_error_:.4g}" in printed
+
+
+def test_predict_adds_a_column_and_keeps_the_rest_as_typed(fitted):
+    run = lexigam("predict", fitted[0], EXAMPLE, "--out", "-")
+    table = pl.read_csv(io.StringIO(run.stdout), infer_schema=False)
+    assert table.drop("prediction").equals(pl.read_csv(EXAMPLE, infer_schema=False))
+    np.testing.assert_allclose(table["prediction"].cast(float), lx.load(fitted[0]).predict(table))
+
+
+def test_the_real_claims_add_up(shared, tmp_path):
+    train = shared / "data/lgpif/train.parquet"
+    assert lexigam("fit", train, *COLUMNS, "--log-target", "--out", tmp_path / "m").returncode == 0
+    assert (
+        lexigam("predict", tmp_path / "m", train, "--out", tmp_path / "p.parquet").returncode == 0
+    )
+    table = pl.read_parquet(tmp_path / "p.parquet")
+    assert table["prediction"].sum() == pytest.approx(table["loss"].sum(), rel=1e-9)
+
+
+def test_errors_are_one_line_and_leave_no_file(fitted, tmp_path):
+    out = tmp_path / "out.csv"
+    for arguments, message in [
+        (["fit", "absent.csv", *COLUMNS, "--out", out], "absent.csv"),
+        (["fit", EXAMPLE, "--text", "note", "--target", "loss", "--out", out], "description"),
+        (["fit", EXAMPLE, *COLUMNS, "--out", tmp_path / "no/m"], "no folder"),
+        (["fit", EXAMPLE, *COLUMNS, "--out", EXAMPLE], "also an input"),
+        (["predict", EXAMPLE, fitted[0], "--out", out], "not a model file"),
+        (["predict", fitted[0], EXAMPLE, "--column", "loss", "--out", out], "already has a column"),
+    ]:
+        run = lexigam(*arguments)
+        assert (run.returncode, run.stdout, len(run.stderr.splitlines())) == (1, "", 1)
+        assert message in run.stderr
+        assert not list(tmp_path.iterdir())

@@ -1,0 +1,149 @@
+import warnings
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import lexigam as lx
+
+
+@pytest.fixture(scope="module")
+def make(default_vectors):
+    return lambda **settings: lx.TextGAM("description", default_vectors, **settings)
+
+
+@pytest.fixture(scope="module")
+def model(make, example):
+    return make(log_target=True).fit(example, "loss")
+
+
+def test_claims_accuracy(make, claims):
+    train, validation = claims
+    errors = []
+    for seed in range(5):
+        model = make(random_state=seed).fit(train, train["loss"].log())
+        assert len(model.words_) <= 150
+        errors.append(
+            np.mean((model.predict(validation) - np.log(validation["loss"].to_numpy())) ** 2)
+        )
+    assert np.mean(errors) <= 2.03
+
+
+def test_effects_have_the_direction_that_made_the_example(model):
+    effects = dict(model.terms_.select("term", "effect").iter_rows())
+    assert min(effects[word] for word in ("fire", "roof", "extensive")) > 0.3
+    assert max(effects[word] for word in ("graffiti", "minor")) < -0.3
+
+
+def test_log_target_predictions_add_up(model, example):
+    assert model.predict(example).sum() == pytest.approx(example["loss"].sum(), rel=1e-9)
+
+
+def test_unseen_words_borrow_from_similar_ones(model):
+    blaze, scribbles = model.predict(["flames at the school roof", "vandalized the school roof"])
+    assert blaze > 1.5 * scribbles
+
+
+def test_units_do_not_matter(make, example):
+    dollars, thousands = (make().fit(example, example["loss"] / unit) for unit in (1, 1000))
+    assert dollars.words_ == thousands.words_
+    np.testing.assert_allclose(
+        dollars.predict(example), 1000 * thousands.predict(example), atol=0.5
+    )
+
+
+def test_missing_texts_get_the_average_effect(make, example):
+    holes = [None, "", "?!"] * 50
+    frame = example.with_columns(
+        description=pl.Series(holes + example["description"].to_list()[150:])
+    )
+    model = make().fit(frame, frame["loss"].log())
+    predictions = model.predict(frame)
+    assert model.n_missing_ == 150
+    np.testing.assert_allclose(predictions[:150], predictions[150:].mean())
+
+
+def test_a_shuffled_target_almost_never_selects_a_word(make, claims):
+    generator = np.random.default_rng(0)
+    chosen = 0
+    for seed in range(40):
+        sample = claims[0].sample(100, seed=seed)
+        with warnings.catch_warnings(action="ignore", category=lx.LexigamWarning):
+            chosen += bool(make().fit(sample, generator.permutation(sample["loss"].log())).words_)
+    assert chosen <= 2
+
+
+def test_any_container_gives_the_same_predictions(model, example):
+    texts = example["description"].to_list()
+    expected = model.predict(example)
+    for data in (
+        texts,
+        example.lazy(),
+        {"description": texts},
+        pd.DataFrame({"description": texts}),
+    ):
+        assert np.array_equal(model.predict(data), expected)
+    assert np.array_equal(model.predict(texts[5:6]), expected[5:6])
+    assert model.predict(example[:0]).shape == (0,)
+
+
+def test_the_pygam_model_takes_the_features(model, example):
+    amounts = model.amount_factor_ * np.exp(model.gam_.predict(model.features(example)))
+    np.testing.assert_allclose(amounts, model.predict(example), rtol=1e-6)
+
+
+def test_a_saved_model_is_complete_and_holds_no_rows(make, example, tmp_path):
+    model = make(log_target=True, cv=np.arange(len(example)) % 4).fit(example, "loss")
+    model.save(tmp_path / "m.lexigam")
+    back = lx.load(tmp_path / "m.lexigam")
+    texts = [*example["description"], "hydrants 🔥", None]
+    assert np.array_equal(back.predict(texts), model.predict(texts))
+    assert (back.words_, back.cv_error_, back.cv) == (model.words_, model.cv_error_, 4)
+    assert b"damage to roof" not in (tmp_path / "m.lexigam").read_bytes().lower()
+
+
+def test_choosing_and_excluding_words(make, example):
+    assert make(words=["Fire", "blaze", "fire"]).fit(example, "loss").candidates_[:-1] == [
+        "fire",
+        "blaze",
+    ]
+    assert len(make(max_words=10).fit(example, "loss").candidates_[:-1]) == 10
+    model = make(exclude_words=["Fire"]).fit(example, "loss")
+    assert "fire" not in model.candidates_
+    assert np.ptp(model.predict(["roof fire", "roof"])) == 0
+
+
+def test_vectors_from_a_file(example, default_vectors, tmp_path):
+    words = lx.tokenize(example["description"]).explode(empty_as_null=True).unique().to_list()
+    lx.WordVectors(words, default_vectors[words]).save_word2vec(tmp_path / "v.vec")
+    assert "fire" in lx.TextGAM("description", tmp_path / "v.vec").fit(example, "loss").words_
+    with pytest.raises(FileNotFoundError, match=r"absent\.txt"):
+        lx.TextGAM("description", "absent.txt").fit(example, "loss")
+
+
+def test_a_foreign_language_is_pointed_out(shared, default_vectors):
+    texts = pl.read_parquet(shared / "data/dekamer/dekamer.parquet")["question"].head(100)
+    with pytest.warns(lx.LexigamWarning, match="foreign.*multilingual"):
+        lx.TextGAM(vectors=default_vectors, max_words=5).fit(texts, texts.str.len_chars())
+
+
+def test_bad_input_is_named(make, example):
+    zeroed = example.with_columns(
+        loss=pl.when(pl.col("claim_id").is_in([4, 9])).then(0).otherwise("loss")
+    )
+    for call, message in [
+        (
+            lambda: make(log_target=True).fit(zeroed, "loss"),
+            "0 or less.* in 2 of 2,000 rows, first in row 3.*drop",
+        ),
+        (lambda: make().fit(example, "amount"), "no column 'amount'; the columns are 'claim_id'"),
+        (
+            lambda: make().fit(example.with_columns(description="claim_id"), "loss"),
+            "has type Int64",
+        ),
+        (lambda: make().fit([None] * 9, range(9)), "no text has a word"),
+        (lambda: lx.TextGAM().fit(example, "loss"), "name the text column"),
+    ]:
+        with pytest.raises(lx.LexigamError, match=message):
+            call()

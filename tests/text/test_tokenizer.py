@@ -1,0 +1,94 @@
+import unicodedata
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import lexigam as lx
+
+
+def tokens(text, **settings):
+    return lx.tokenize([text], tokenizer=lx.Tokenizer(**settings)).to_list()[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (None, None),
+        ("", []),
+        ("?! ... -- ___ # *", []),
+        ("Good  food\t\there\n", ["good", "food", "here"]),
+        ("wind.damage re:roof", ["wind", "damage", "re", "roof"]),
+        ("vent.dégât", ["vent", "dégât"]),
+        ("$1,234.50 at 12:30", ["1,234.50", "at", "12", "30"]),
+        ("a __label__x b", ["a", "__label__x", "b"]),
+        ("It’s 'quoted' it's", ["it's", "quoted", "it's"]),
+        ("cafe\u0301 café", ["café", "café"]),
+        ("År ΟΔΟΣ Пожар 火灾", ["år", "οδο\u03c2", "пожар", "火", "灾"]),
+        ("hot🔥🔥 👩‍🚒 🇳🇱", ["hot", "🔥", "🔥", "👩‍🚒", "🇳🇱"]),
+        ("\ufeffstorm\u00a0dam\u00adage\u202f!", ["storm", "damage"]),
+    ],
+)
+def test_words(text, expected):
+    assert tokens(text) == expected
+
+
+def test_settings():
+    assert tokens("Wind, Hail!", lowercase=False) == ["Wind", "Hail"]
+    assert tokens(" Wind,\tHAIL! é\n", split="whitespace") == ["wind,", "hail!", "é"]
+    assert tokens("The roof isn’t THE wall", stopwords={"The", "isn't"}) == ["roof", "wall"]
+
+
+def test_split_texts_are_normalised_but_not_split_again():
+    assert lx.tokenize([["New York", None, ""], None]).to_list() == [["new york"], None]
+
+
+@given(st.text())
+def test_composed_and_decomposed_texts_agree(text):
+    assert tokens(unicodedata.normalize("NFD", text)) == tokens(unicodedata.normalize("NFC", text))
+
+
+@given(st.lists(st.text("abcdefgé", min_size=1, max_size=40)))
+def test_words_of_any_length_come_back(words):
+    assert tokens(" ".join(words)) == words
+
+
+def fasttext_bucket(words, buckets):
+    def signed(value, bits):
+        return value - (value >> (bits - 1) << bits)
+
+    total = 0
+    for word in words:
+        fnv = 2166136261
+        for byte in word.encode():
+            fnv = (fnv ^ signed(byte, 8)) * 16777619 % 2**32
+        total = (total * 116049371 + signed(fnv, 32)) % 2**64
+    return total % buckets
+
+
+@given(
+    st.lists(st.text("abcé", min_size=1), max_size=6),
+    st.integers(1, 4),
+    st.sampled_from([1, 1000, 2**20, 2**32]),
+)
+def test_ngram_hashes_follow_the_definition(words, n, buckets):
+    ngrams = [words[i : i + size] for size in range(1, n + 1) for i in range(len(words) - size + 1)]
+    found = lx.ngram_hashes([" ".join(words)], n, buckets)
+    assert found.dtype == pl.List(pl.UInt32)
+    assert found.to_list() == [[fasttext_bucket(ngram, buckets) for ngram in ngrams]]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: lx.ngram_hashes("t", n=0), "n must be"),
+        (lambda: lx.ngram_hashes("t", buckets=2**32 + 1), "buckets must be"),
+        (lambda: lx.Tokenizer(split="letters"), "split must be"),
+        (lambda: lx.Tokenizer(stopwords="english"), "list of words"),
+        (lambda: lx.tokenize("t", tokenizer="words"), "lexigam.Tokenizer"),
+    ],
+)
+def test_bad_arguments_are_named(call, message):
+    with pytest.raises(lx.LexigamError, match=message):
+        call()
