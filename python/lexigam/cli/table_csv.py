@@ -7,10 +7,10 @@ the blocks that are proven well formed, and the `csv` module parses the rest.
 import csv
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
@@ -20,34 +20,47 @@ import polars as pl
 from lexigam.cli.table_formulas import restore
 from lexigam.cli.table_header import HEADER_ROWS, count_needed, filled, find_header, name_columns
 from lexigam.cli.table_source import Source, TableOptions, line_at, open_utf8, read_block
+from lexigam.cli.table_totals import without_total
 from lexigam.errors import FormatError, InputError, LexigamWarning
 
 # Also bounds the memory that an unclosed quote can take.
 MAX_CELL = 1 << 26
-SAMPLE_ROWS = 1000
+SAMPLE_LINES = 1000
+_BAD_QUOTE = 'a quote is not closed at the end of its cell; inside quotes, write " as ""'
 
 
 def open_csv(path: Path, needed: list[str], options: TableOptions) -> Source:
     csv.field_size_limit(MAX_CELL)
     with open_utf8(path, options.encoding) as file:
         origin = file.tell()
-        lines = list(islice(_lines(file), SAMPLE_ROWS))
+        lines = list(islice(_lines(file), SAMPLE_LINES))
     if any("\0" in line for line in lines[:1]):
         raise FormatError(f"{path} is not {options.encoding} text; try --encoding utf-16")
-    separator, top = _locate_header(path, lines, needed, options.separator)
-    spaced = separator in lines[top] and not re.search(f"{re.escape(separator)}[^ ]", lines[top])
-    reader = csv.reader(lines[top:], delimiter=separator, skipinitialspace=spaced)
-    header = next(reader)
-    start = top + reader.line_num
-    rows = [row for row in reader if filled(row)]
+    try:
+        separator, top = _locate_header(path, lines, needed, options.separator)
+        # A header like `id, text` shows that the space is part of the separator.
+        spaced = separator in lines[top] and not re.search(
+            re.escape(separator) + "[^ ]", lines[top]
+        )
+        reader = csv.reader(lines[top:], delimiter=separator, skipinitialspace=spaced)
+        header = next(reader)
+        start = top + reader.line_num
+        rows = [row for row in reader if filled(row)]
+    except csv.Error as error:
+        raise FormatError(f"cannot read {path}: {error}") from error
+    if start > top + 1:
+        try:
+            next(csv.reader(lines[top:], delimiter=separator, skipinitialspace=spaced, strict=True))
+        except csv.Error:
+            raise FormatError(f"{path}, line {top + 1}: {_BAD_QUOTE}") from None
     # Some programs end every row but the header with a separator.
-    if len(rows) > 1 and all(row[len(header) :] == [""] for row in rows[: SAMPLE_ROWS // 2]):
+    if len(rows) > 1 and all(row[len(header) :] == [""] for row in rows[:HEADER_ROWS]):
         header.append("")
     names = name_columns(path, restore(pl.Series(header)).to_list(), rows, needed)
     offset = origin + len("".join(lines[:start]).encode())
     body = _Body(path, options.encoding, separator, spaced, header, names, offset)
     schema = pl.Schema(dict.fromkeys(names.values(), pl.String()))
-    return Source(schema, body.frames, localised=separator != ",")
+    return Source(schema, lambda: without_total(path, body.frames()), localised=separator != ",")
 
 
 def _lines(file: BinaryIO) -> Iterator[str]:
@@ -100,7 +113,7 @@ class _Body:
     header: list[str]
     names: dict[int, str]
     offset: int
-    warned: bool = False
+    warned: set[str] = field(default_factory=set)
 
     def frames(self) -> Iterator[pl.DataFrame]:
         threads = min(pl.thread_pool_size(), 8)
@@ -112,7 +125,7 @@ class _Body:
                     if frame is None:
                         yield self._tidy(self._parse_by_row(file, start, end))
                         break
-                    yield frame
+                    yield self._tidy(frame)
                     start += len(block)
                 start = file.tell()
 
@@ -132,22 +145,18 @@ class _Body:
             if not self.spaced and pl.Series([block]).cast(pl.String).str.contains(pattern).item():
                 # Polars takes the width, and any compression, from how its input starts.
                 lead = self.separator.join(self._schema).encode() + b"\n"
-                frame = pl.read_csv(lead + block, separator=self.separator, schema=self._schema)
-                return self._tidy(frame)
+                return pl.read_csv(lead + block, separator=self.separator, schema=self._schema)
         return None
 
     def _parse_by_row(self, file: BinaryIO, start: int, end: int) -> pl.DataFrame:
         """The rows that begin between two offsets. Leaves `file` after the last of them."""
         width = len(self.header)
         unnamed = [index for index in range(width) if index not in self.names]
-        taken: list[str] = []
-
-        def where() -> str:
-            return f"{self.path}, line {line_at(file, start)}"
+        lines: list[str] = []
 
         def recorded() -> Iterator[str]:
             for line in _lines(file):
-                taken.append(line)
+                lines.append(line)
                 yield line
 
         file.seek(start)
@@ -157,54 +166,71 @@ class _Body:
         rows = []
         while start < end:
             try:
-                row = next(reader)
-            except csv.Error:
-                # TSV is often written with no quoting, so `"Stop" he said` is a cell.
-                row = taken[0].rstrip("\r\n").split("\t")
-                if self.separator != "\t" or len(taken) > 1 or taken[0].count('"') % 2:
-                    raise FormatError(
-                        f"{where()}: a quote is not closed at the end of its cell; "
-                        'write a quote inside a quoted cell as ""'
-                    ) from None
-            if len(row) != width and not filled(row):
-                row = [""] * width
-            if len(row) > width:
-                raise FormatError(
-                    f"{where()}: {len(row)} fields, but the header has {width}; put quotes "
-                    f"around cells that hold {self.separator!r}, or give --separator"
+                row = self._next_row(reader, lines)
+                if any(filled(row[index : index + 1]) for index in unnamed):
+                    raise csv.Error("a value in a column that has no name in the header")
+            except csv.Error as error:
+                raise FormatError(f"{self.path}, line {line_at(file, start)}: {error}") from None
+            if row and len(row) <= max(self.names) and self._first_time("short"):
+                _warn(
+                    f"{self.path}, line {line_at(file, start)}: only {len(row)} of {width} "
+                    "fields; the missing cells of such rows are read as empty"
                 )
-            if len(row) < width:
-                if len(row) <= max(self.names) and not self.warned:
-                    self._warn(
-                        f"{where()}: only {len(row)} of {width} fields; "
-                        "the missing cells of such rows are read as empty"
-                    )
-                row += [""] * (width - len(row))
-            if unnamed and any(row[index].strip() for index in unnamed):
-                raise FormatError(f"{where()}: a value in a column that has no name in the header")
-            if len(taken) > 1 and self.separator == "\t" and width > 1:
-                self._check_merged(taken, where)
-            rows.append(row)
-            start += len("".join(taken).encode())
-            taken.clear()
+            rows.append(row + [""] * (width - len(row)))
+            start += len("".join(lines).encode())
+            lines.clear()
         file.seek(start)
         return pl.DataFrame(rows, schema=self._schema, orient="row")
 
-    def _check_merged(self, lines: list[str], where: Callable[[], str]) -> None:
-        if all(line.count("\t") == len(self.header) - 1 for line in lines):
-            raise FormatError(
-                f"{where()}: a quote is not closed on its line, and would join {len(lines)} rows"
+    def _next_row(self, reader: Iterator[list[str]], lines: list[str]) -> list[str]:
+        """The next row, with no more cells than the header. `reader` adds its text to `lines`."""
+        width, tabs = len(self.header), self.separator == "\t"
+        try:
+            row = next(reader)
+        except csv.Error:
+            if not tabs or len(lines) > 1 or lines[0].count('"') % 2:
+                raise csv.Error(_BAD_QUOTE) from None
+            # TSV is often written with no quoting, so `"Stop" he said` is a cell.
+            row = lines[0].rstrip("\r\n").split("\t")
+        if tabs and len(lines) > 1 and all(line.count("\t") == width - 1 > 0 for line in lines):
+            raise csv.Error(f"a quote is not closed on its line, and would join {len(lines)} rows")
+        if len(row) != width and not filled(row):
+            return []
+        if len(row) > width:
+            raise csv.Error(
+                f"{len(row)} fields, but the header has {width}; put quotes "
+                f"around cells that hold {self.separator!r}, or give --separator"
             )
+        return row
 
-    def _warn(self, message: str) -> None:
-        self.warned = True
-        warnings.warn(message, LexigamWarning, stacklevel=2)
+    def _first_time(self, warning: str) -> bool:
+        first = warning not in self.warned
+        self.warned.add(warning)
+        return first
 
     def _tidy(self, frame: pl.DataFrame) -> pl.DataFrame:
         if len(self.names) > 1:
-            blank = (pl.nth(i).str.contains(r"\S").not_().fill_null(True) for i in self.names)
-            # Files joined end to end repeat their header.
-            again = (pl.nth(i).eq_missing(self.header[i]) for i in self.names if self.header[i])
-            frame = frame.filter(~pl.all_horizontal(blank), ~pl.all_horizontal(again))
-        columns = {name: restore(frame.to_series(index)) for index, name in self.names.items()}
-        return pl.DataFrame(columns).select(pl.when(pl.all() != "").then(pl.all()))
+            frame = self._data_rows(frame)
+        columns = {}
+        for index, name in self.names.items():
+            column = restore(frame.to_series(index))
+            empty = column == ""
+            columns[name] = column.set(empty, None) if empty.any() else column
+        return pl.DataFrame(columns)
+
+    def _data_rows(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Without empty rows, or the headers of files that were joined end to end."""
+        cells = [pl.nth(index).fill_null("") for index in range(frame.width)]
+        blank = [cell.str.strip_chars_start() == "" for cell in cells]
+        repeated = [cell == name for cell, name in zip(cells, self.header, strict=True)]
+        # The first column alone usually shows that there are none.
+        if not frame.select((blank[0] | repeated[0]).any()).item():
+            return frame
+        data = frame.filter(~pl.all_horizontal(repeated))
+        if data.height < frame.height and self._first_time("repeated"):
+            _warn(f"{self.path}: rows that repeat the header are left out")
+        return data.filter(~pl.all_horizontal(blank))
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, LexigamWarning, stacklevel=2)

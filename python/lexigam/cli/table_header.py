@@ -45,7 +45,10 @@ def find_header(path: Path, rows: Sequence[Sequence[str]], needed: list[str]) ->
         width, found = filled(row), count_needed(row, needed)
         # One name alone may be a value, so its row must also look like the top of a table.
         if width > widest or found > 1 or (found and width and not filled(rows[index - 1])):
-            ranks[index] = (found, width > 1)
+            below = next(filter(filled, rows[index + 1 : index + HEADER_ROWS]), row)
+            # A lone name is more likely a title, unless it stands beside an unnamed column.
+            wide = width > 1 or filled(below[:1]) > filled(row[:1])
+            ranks[index] = (found, wide and len(below) > 1)
         widest = max(widest, width)
     if not ranks:
         raise FormatError(f"{path} is empty: it has no header row")

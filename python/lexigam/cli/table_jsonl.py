@@ -1,6 +1,7 @@
 """JSON Lines. A first pass finds the schema, as a key may first appear on the last line."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO, TypeVar
@@ -19,11 +20,20 @@ from lexigam.errors import FormatError
 
 T = TypeVar("T")
 
+_VALUES = {
+    pl.String(): r'"(?:[^"\\]|\\.)*"',
+    pl.Int64(): "-?[0-9]{1,18}",
+    pl.Float64(): "[-+.eE0-9]+",
+    pl.Boolean(): "true|false",
+}
+
 
 def open_jsonl(path: Path, needed: list[str], options: TableOptions) -> Source:
     empty = pl.DataFrame()
 
     def widen(block: bytes) -> pl.DataFrame:
+        if empty.width and _fits(block, empty.schema):
+            return empty
         schema = pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
         return pl.concat([empty, pl.DataFrame(schema=schema)], how="diagonal_relaxed")
 
@@ -38,6 +48,19 @@ def open_jsonl(path: Path, needed: list[str], options: TableOptions) -> Source:
         )
 
     return Source(empty.schema, frames)
+
+
+def _fits(block: bytes, schema: pl.Schema) -> bool:
+    """Whether a block surely has no new key or type, which is far quicker than inferring them."""
+    pairs = "|".join(
+        f"{re.escape(json.dumps(name, ensure_ascii=False))}: ?(?:null|{_VALUES.get(dtype, 'null')})"
+        for name, dtype in schema.items()
+    )
+    pattern = rf"\A(?:\{{(?:(?:{pairs}),? ?)*\}}\r?\n?)*\z"
+    try:
+        return bool(pl.Series([block]).cast(pl.String).str.contains(pattern).item())
+    except pl.exceptions.PolarsError:
+        return False
 
 
 def _parse_blocks(path: Path, encoding: str, parse: Callable[[bytes], T]) -> Iterator[T]:
@@ -63,7 +86,7 @@ def _parse_by_line(path: Path, file: BinaryIO, block: bytes, parse: Callable[[by
     for index, line in enumerate(block.splitlines()):
         text = line.decode().removeprefix("\ufeff").strip()
         try:
-            record = json.loads(text or "{}", parse_constant=lambda _: None)
+            record = json.loads(text or "{}", parse_constant=lambda x: None if x == "NaN" else x)
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", first_line(error))
             raise fault(index, f"not one whole JSON object on one line ({cause})") from None

@@ -7,7 +7,7 @@ _MISSING += ["-", "--", "–", "—", ".", "?"]
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr\.?|zł)"
 _UNIT = rf"{_CURRENCY}|%"
 # Digits that are a number whichever of . and , is the decimal mark, but not the same number.
-_EITHER = r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+EITHER = r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
 
 def _grammar(decimal: str) -> str:
@@ -28,7 +28,7 @@ class Cells:
         text = text.set(text.str.to_lowercase().is_in(_MISSING).fill_null(False), None)
         self.units = text.str.extract(f"({_UNIT})")
         bare = text.str.replace(rf"^([(+-]?) *(?:{_CURRENCY}) *| *(?:{_UNIT})([)-]?)$", "${1}${2}")
-        bare = bare.str.replace(r"^\( *([^()]*?) *\)$|^([^-]+)-$", "-${1}${2}")
+        bare = bare.str.replace(r"^\( *([^()]+?) *\)$|^([^-]+)-$", "-${1}${2}")
         # Accounting formats show zero as a currency sign and a dash.
         self.digits = bare.str.replace("^-$", "0")
 
@@ -39,7 +39,7 @@ class Cells:
         return self.unreadable(".") & self.unreadable(",")
 
     def ambiguous(self) -> pl.Series:
-        return self.digits.str.contains(_EITHER).fill_null(False)
+        return self.digits.str.contains(EITHER).fill_null(False)
 
     def other_unit(self) -> pl.Series:
         """Cells in another unit than the first. A currency may be left out, but not a percent."""

@@ -11,7 +11,7 @@ import polars as pl
 
 from lexigam.errors import InputError
 
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)

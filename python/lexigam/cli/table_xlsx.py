@@ -1,5 +1,6 @@
 """Excel workbooks, read whole: a sheet holds about a million rows at most."""
 
+import re
 from collections.abc import Sequence
 from datetime import date, datetime
 from pathlib import Path
@@ -8,7 +9,9 @@ import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from lexigam.cli.table_header import HEADER_ROWS, count_needed, find_header, listing, name_columns
+from lexigam.cli.table_numbers import EITHER
 from lexigam.cli.table_source import Source, TableOptions, first_line
+from lexigam.cli.table_totals import is_total
 from lexigam.errors import FormatError, InputError
 
 Rows = Sequence[Sequence[object]]
@@ -28,6 +31,8 @@ def open_xlsx(path: Path, needed: list[str], options: TableOptions) -> Source:
         for row, text in zip(cells[top + 1 :], rows[top + 1 :], strict=True)
         if len(names) == 1 or ("".join(text).strip() and text != rows[top])
     ]
+    if body and is_total(path, _as_text(body[-1:])[0]):
+        body.pop()
     frame = pl.DataFrame(
         {name: _column([row[i] for row in body], options.decimal) for i, name in names.items()}
     )
@@ -42,7 +47,7 @@ def _choose_sheet(path: Path, book: CalamineWorkbook, needed: list[str], asked: 
         names = [sheet.name for sheet in sheets if sheet.name.casefold() == asked.casefold()]
         if not names:
             raise InputError(f"{path} has no sheet {asked!r}; it has {listing(book.sheet_names)}")
-    loaded = {name: rows for name in names if (rows := book.get_sheet_by_name(name).to_python())}
+    loaded = {name: rows for name in names if (rows := _cells(book, name))}
     if not loaded:
         raise FormatError(f"{path} is empty: it has no header row")
     found = {
@@ -59,13 +64,25 @@ def _choose_sheet(path: Path, book: CalamineWorkbook, needed: list[str], asked: 
     return loaded[best[0]]
 
 
+def _cells(book: CalamineWorkbook, name: str) -> Rows:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    rows = sheet.to_python(skip_empty_area=False)
+    # A cell merged down several rows is the value of each.
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
+
+
 def _as_text(rows: Rows) -> list[list[str]]:
     return [[_text(cell) for cell in row] for row in rows]
 
 
 def _text(cell: object, decimal: str | None = None) -> str:
     if isinstance(cell, float):
-        return repr(cell).removesuffix(".0").replace(".", decimal or ".")
+        digits = repr(cell).removesuffix(".0").replace(".", decimal or ".")
+        # A true number must not become ambiguous, as 1.234 would.
+        return digits + "0" if re.match(EITHER, digits) else digits
     return str(cell)
 
 

@@ -1,0 +1,399 @@
+import csv
+import io
+import json
+from datetime import date, datetime, timedelta
+from pathlib import Path
+
+import polars as pl
+import pytest
+import xlsxwriter
+from hypothesis import given
+from hypothesis import strategies as st
+from lexigam.cli import table_source
+from lexigam.cli.tables import TableOptions, check_output_format, open_table, write_table
+from lexigam.errors import FormatError, InputError, LexigamError, LexigamWarning
+from polars.testing import assert_frame_equal
+
+CLEAN = 'id,text,y\n00123,café,1.5\n2,NA,\n3,"a, ""b""",7\n'
+ROWS = [("00123", "café", "1.5"), ("2", "NA", None), ("3", 'a, "b"', "7")]
+
+
+@pytest.fixture(params=[1, 1 << 20], ids=["many blocks", "one block"])
+def _blocks(request, monkeypatch):
+    monkeypatch.setattr(table_source, "BLOCK_BYTES", request.param)
+
+
+@pytest.fixture
+def table(tmp_path):
+    def write_and_open(content, suffix="csv", needed=("text",), **options):
+        path = tmp_path / f"data[1].{suffix}"
+        if isinstance(content, dict):
+            with xlsxwriter.Workbook(path, {"default_date_format": "yyyy-mm-dd"}) as book:
+                for name, rows in content.items():
+                    sheet = book.add_worksheet(name)
+                    for index, row in enumerate(rows):
+                        sheet.write_row(index, 0, row)
+        else:
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return open_table(path, list(needed), TableOptions(**options))
+
+    return write_and_open
+
+
+@pytest.fixture
+def numbers(table):
+    def read(cells, separator=",", **options):
+        text = io.StringIO()
+        csv.writer(text, delimiter=separator).writerows([["text", "y"], *(["a", c] for c in cells)])
+        opened = table(text.getvalue(), **options)
+        return opened.numbers(opened.read()["y"]).to_list()
+
+    return read
+
+
+def read_back(path):
+    return open_table(path, [], TableOptions()).read()
+
+
+@pytest.mark.usefixtures("_blocks")
+class TestCsv:
+    @pytest.mark.parametrize(
+        "content",
+        [
+            CLEAN,
+            CLEAN.rstrip(),
+            "\ufeff" + CLEAN,
+            CLEAN.replace("\n", "\r\n"),
+            CLEAN.replace("\n", "\r"),
+            CLEAN.replace("\n", "\n\n,,\n  \n"),
+            CLEAN.replace("\n", ",,\n"),
+            CLEAN.replace("\n", ",\n").replace("y,", "y"),
+            CLEAN.replace("NA,", 'NA,""'),
+            "Claims, 2024\n\n" + CLEAN,
+            "Text\n" + CLEAN,
+            'sep=;\nid;text;y\n00123;café;1.5\n2;NA;\n3;"a, ""b""";7\n',
+            'id\ttext\ty\n00123\tcafé\t1.5\n2\tNA\t\n3\ta, "b"\t7\n',
+            'id, text, y\n00123, café, 1.5\n2, NA, \n3, "a, ""b""", 7\n',
+        ],
+    )
+    def test_ways_of_saving_give_the_same_rows(self, table, content):
+        frame = table(content).read()
+        assert (frame.columns, frame.rows()) == (["id", "text", "y"], ROWS)
+
+    @pytest.mark.parametrize(
+        ("content", "texts"),
+        [
+            ('text,y\n"a\r\n\nb",1\nc,2\n', ["a\r\n\nb", "c"]),
+            ('text,y\n5" pipe,1\n"a\nb",2\n6" pipe,3\n', ['5" pipe', "a\nb", '6" pipe']),
+            ('text\ty\n"Stop" he "said"\t1\n"a\tb"\t2\n', ['"Stop" he "said"', "a\tb"]),
+            ("text,y\nx^2,1\n", ["x^2"]),  # Starts as zlib data does.
+            ("text\n\na\n\ntext; b\nc\n", [None, "a", None, "text; b", "c"]),
+            (",text\n0,text\n", ["text"]),
+            ("text,y\n", []),
+        ],
+    )
+    def test_cells_stay_as_typed(self, table, content, texts):
+        assert table(content).read()["text"].to_list() == texts
+
+    @pytest.mark.parametrize(
+        ("content", "message"),
+        [
+            ('Title\ntext,y\n"a\nb",1\nc,d,2\n', "line 5: 3 fields"),
+            ("text,y\ra,1\rb,c,\r", "line 3: 3 fields"),
+            ('text,y\na,1\n"b,2\nc,3\n', "line 3: a quote"),
+            ('text,y\n"a,1\n"b",2\n', "line 2: a quote"),
+            ('text,y\n"a" b "c",1\n', "line 2: a quote"),
+            ('text,"y\na,1\n', "line 1: a quote"),
+            ('text\ty\n"a\t1\nb"\t2\n', "line 2: a quote"),
+            ("text,y,\n" + "a,1,\n" * 1100 + "a,b,1\n", "line 1102: a value"),
+            ("", "is empty"),
+        ],
+        ids=lambda value: value[:30],
+    )
+    def test_a_fault_is_named(self, table, content, message):
+        with pytest.raises(FormatError, match=rf"data\[1\].csv,? {message}"):
+            table(content).read()
+
+    @pytest.mark.parametrize(
+        ("last", "message", "extra"),
+        [
+            ("4,cut", "line 5: only 2 of 3", [("4", "cut", None)]),
+            ("Total,,8.5\n\n", "row of totals", []),
+            (CLEAN, "repeat the header", ROWS),
+        ],
+    )
+    def test_a_doubtful_row_is_reported(self, table, last, message, extra):
+        with pytest.warns(LexigamWarning, match=message):
+            assert table(CLEAN + last).read().rows() == ROWS + extra
+
+    def test_text_is_read_back_as_written(self, tmp_path):
+        cell = st.text("a1 ,;'\"=+-@\n\ré", min_size=1, max_size=6)
+
+        @given(st.lists(cell, max_size=8), st.sampled_from(["out.csv", "out.tsv"]))
+        def check(cells, name):
+            frame = pl.DataFrame({"=id": "x", "text": pl.Series(["a", *cells])})
+            write_table([frame], tmp_path / name)
+            assert_frame_equal(read_back(tmp_path / name), frame)
+
+        check()
+
+
+@pytest.mark.parametrize("encoding", ["windows-1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize(("suffix", "content"), [("csv", "text\né€"), ("jsonl", '{"text":"é€"}')])
+def test_other_encodings_must_be_named(table, encoding, suffix, content):
+    with pytest.raises(FormatError, match="--encoding"):
+        table(content.encode(encoding), suffix).read()
+    assert table(content.encode(encoding), suffix, encoding=encoding).read().item() == "é€"
+
+
+def test_a_bad_byte_far_down_names_the_option(table):
+    with pytest.raises(FormatError, match="--encoding"):
+        table(b"text,y\n" + b"a,1\n" * 2000 + b"\xe9,2\n").read()
+
+
+def test_a_separator_can_be_given(table):
+    assert table("text:y\na,b:1\n", separator=":").read().rows() == [("a,b", "1")]
+
+
+@pytest.mark.parametrize("option", ["encoding", "separator", "decimal"])
+def test_a_bad_option_is_named(table, option):
+    with pytest.raises(InputError, match=f"--{option}"):
+        table(CLEAN, **{option: "nonsense"})
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "xlsx", "jsonl", "docx"])
+def test_a_file_of_another_kind_is_one_line_of_error(table, suffix):
+    with pytest.raises(FormatError, match=r"\A.*data\[1\].*\Z"):
+        table(CLEAN, suffix).read()
+
+
+def test_a_missing_file(tmp_path):
+    with pytest.raises(FileNotFoundError, match="no file"):
+        read_back(tmp_path / "absent.csv")
+
+
+def test_column_names(table):
+    opened = table(", Text ,y,Y,y,*\n0,a,1,2,3,'=4\n")
+    assert opened.read().columns == ["column_1", " Text ", "y", "Y", "y_5", "*"]
+    assert opened.read().rows() == [("0", "a", "1", "2", "3", "=4")]
+    assert (opened.column("text"), opened.column("Y")) == (" Text ", "Y")
+    with pytest.raises(InputError, match="several columns"):
+        table("text,text\na,b\n")
+    with pytest.raises(InputError, match="no column 'text'; its columns are 'id', 'kind'"):
+        table("id;kind\n1;text\n2;image\n")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "jsonl", "parquet"])
+@pytest.mark.usefixtures("_blocks")
+def test_batches_keep_the_order(tmp_path, suffix):
+    frame = pl.DataFrame({"text": [f"row\n{i}" if i % 4 else None for i in range(25)]})
+    write_table(frame.iter_slices(7), tmp_path / f"out.{suffix}")
+    batches = list(open_table(tmp_path / f"out.{suffix}", [], TableOptions()).batches(10))
+    assert [batch.height for batch in batches] == [10, 10, 5]
+    assert_frame_equal(pl.concat(batches), frame)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_no_rows_is_one_empty_batch(tmp_path, suffix):
+    frame = pl.DataFrame(schema={"text": pl.String})
+    write_table([frame], tmp_path / f"out.{suffix}")
+    [batch] = open_table(tmp_path / f"out.{suffix}", [], TableOptions()).batches()
+    assert_frame_equal(batch, frame)
+
+
+@pytest.mark.usefixtures("_blocks")
+class TestJsonLines:
+    def test_later_lines_widen_the_schema(self, table):
+        lines = [
+            '\ufeff{"text": "a", "y": 1, "id": 7}',
+            "",
+            '{"text": null, "y": NaN}',
+            '{"y": 2.5}',
+            '{"id": "x"}',
+            '{"tags": ["b"]}',
+        ]
+        assert table("\r\n".join(lines), "jsonl").read().to_dict(as_series=False) == {
+            "text": ["a", None, None, None, None],
+            "y": [1.0, None, 2.5, None, None],
+            "id": ["7", None, None, "x", None],
+            "tags": [None, None, None, None, ["b"]],
+        }
+
+    @pytest.mark.parametrize("line", ['{"text": "cut', "[1]", '{"y":1}{"y":2}', "# note"])
+    def test_a_fault_is_named(self, table, line):
+        with pytest.raises(FormatError, match="line 3: "):
+            table(f'{{"text": "a", "y": 1}}\n\n{line}\n{{"y": 2}}\n', "jsonl").read()
+
+    def test_a_key_of_two_types_is_named(self, table):
+        with pytest.raises(FormatError, match=r"line [12]: a value has another type"):
+            table('{"text": "a", "y": 1}\n{"y": {"a": 1}}\n', "jsonl").read()
+
+
+class TestWorkbook:
+    def test_a_merged_cell_fills_its_rows(self, tmp_path):
+        with xlsxwriter.Workbook(tmp_path / "data.xlsx") as book:
+            sheet = book.add_worksheet()
+            sheet.merge_range("B2:F2", "Title")
+            sheet.write_column("B3", ["text", "a", "b"])
+            sheet.write("C3", "region")
+            sheet.merge_range("C4:C5", "North")
+        assert read_back(tmp_path / "data.xlsx").rows() == [("a", "North"), ("b", "North")]
+
+    def test_cells_keep_their_types(self, table):
+        rows = [
+            ["Claims"],
+            [],
+            [None, "id", "Text", "y", "n", "day"],
+            [None, "00123", "NA", 0.1234567890123, 1, date(2024, 1, 2)],
+            [],
+            [None, 124, "a\r\nb", None, 2, datetime(2024, 1, 3, 12)],
+        ]
+        frame = table({"Notes": [["About"]], "Data": rows}, "xlsx").read()
+        assert frame["n"].dtype == pl.Int64
+        assert frame.rows() == [
+            ("00123", "NA", 0.1234567890123, 1, datetime(2024, 1, 2)),
+            ("124", "a\r\nb", None, 2, datetime(2024, 1, 3, 12)),
+        ]
+
+    def test_totals_are_left_out(self, table):
+        with pytest.warns(LexigamWarning, match="totals"):
+            opened = table({"Data": [["text", "y"], ["a", 2], ["Total", 2]]}, "xlsx")
+        assert opened.read().rows() == [("a", 2)]
+
+    def test_a_choice_of_sheets_is_the_users(self, table):
+        sheets = {"Old": [["text"], ["a"]], "New": [["text"], ["b"]]}
+        with pytest.raises(InputError, match="'Old', 'New' with --sheet"):
+            table(sheets, "xlsx")
+        with pytest.raises(InputError, match="no sheet 'Other'"):
+            table(sheets, "xlsx", sheet="Other")
+        assert table(sheets, "xlsx", sheet="new").read().item() == "b"
+
+    def test_a_true_number_among_typed_ones_is_never_thousands(self, table):
+        sheets = {"Data": [["text", "y"], ["a", "2,5"], ["b", 1.234]]}
+        opened = table(sheets, "xlsx")
+        with pytest.raises(InputError, match="--decimal"):
+            opened.numbers(opened.read()["y"])
+        opened = table(sheets, "xlsx", decimal=",")
+        assert opened.numbers(opened.read()["y"]).to_list() == [2.5, 1.234]
+
+
+class TestNumbers:
+    @pytest.mark.parametrize(
+        ("cells", "values"),
+        [
+            (["$1,234.50", "-$2", "($3.00)", "$ -", "4"], [1234.5, -2, -3, 0, 4]),
+            (["1.234,50 €", "1.234", ",5"], [1234.5, 1234, 0.5]),
+            (["(12.5)", "−3", "4-", "+5", " 1e3 ", "6."], [-12.5, -3, -4, 5, 1000, 6]),
+            (["1 234", "1\u202f234", "1’234.5", "12,34,567"], [1234, 1234, 1234.5, 1234567]),
+            (["12.5%", "50 %"], [0.125, 0.5]),
+            (["1.234", "2"], [1.234, 2]),
+            (["0,123", "1,234"], [0.123, 1.234]),
+            (["", "NA", "n/a", "#N/A", "NaN", "-", "1"], [None] * 6 + [1]),
+            ([], []),
+        ],
+    )
+    def test_spellings(self, numbers, cells, values):
+        assert numbers(cells) == values
+
+    @pytest.mark.parametrize(
+        ("cell", "separator", "point", "comma"),
+        [("1,234", ",", 1234, 1.234), ("1.234", ";", 1.234, 1234), ("1.234 €", ",", 1.234, 1234)],
+    )
+    def test_an_ambiguous_column_needs_the_option(self, numbers, cell, separator, point, comma):
+        with pytest.raises(InputError, match=f"column 'y', row 2: '{cell}'.*--decimal"):
+            numbers(["5", cell], separator)
+        assert numbers([cell], separator, decimal=".") == [point]
+        assert numbers([cell], separator, decimal=",") == [comma]
+
+    def test_another_column_can_show_the_decimal_mark(self, table):
+        opened = table("text;y;z\na;1.234;0,5\n")
+        assert opened.numbers(opened.read()["y"]).to_list() == [1234]
+
+    @pytest.mark.parametrize(
+        "cell", ["about 5", "1,5", "1,23,4", "1 2", "inf", "1e999", "#DIV/0!", "5%", "€5", "1-2"]
+    )
+    def test_a_faulty_cell_is_named(self, numbers, cell):
+        with pytest.raises(InputError, match=f"column 'y', row 2: '{cell}'"):
+            numbers(["$1.5", cell])
+
+    def test_batches_share_the_decimal_mark_and_the_row_count(self, table):
+        opened = table("text;y\na;1,5\nb;1.234\nc;many\n")
+        values = (opened.numbers(batch["y"]).item() for batch in opened.batches(1))
+        assert (next(values), next(values)) == (1.5, 1234)
+        with pytest.raises(InputError, match="row 3: 'many'"):
+            next(values)
+
+    def test_typed_columns(self, table):
+        opened = table(CLEAN)
+        assert opened.numbers(pl.Series([1, None])).dtype == pl.Float64
+        with pytest.raises(InputError, match="'day' holds Date"):
+            opened.numbers(pl.Series("day", [date(2024, 1, 2)]))
+
+    @pytest.mark.parametrize(
+        ("cells", "expected"),
+        [
+            ([1, 2], True),
+            (["0", "0.5", "$1,234", "NA", None], True),
+            ([*map(str, range(50)), "typo"], True),
+            (["00123", "45678"], False),
+            (["1", "2", "3+"], False),
+            (["NA", None], False),
+            ([True], False),
+        ],
+    )
+    def test_numbers_or_categories(self, table, cells, expected):
+        assert table(CLEAN).is_numeric(pl.Series(cells)) is expected
+
+
+class TestWriting:
+    def test_formulas_stay_text_and_numbers_stay_as_typed(self, capsys):
+        cells = ["=1+1", "@x", "-2+3", " +a", "'=1", "-12.5", "+3", "'tis", "<script>"]
+        write_table([pl.DataFrame({"=name": cells})], Path("-"))
+        assert capsys.readouterr().out.splitlines() == [
+            *["'=name", "'=1+1", "'@x", "'-2+3", "' +a", "''=1"],
+            *["-12.5", "+3", "'tis", "<script>"],
+        ]
+
+    def test_every_type_goes_into_csv(self, tmp_path):
+        frame = pl.DataFrame(
+            {
+                "e": pl.Series([[1, -2], None], dtype=pl.Array(pl.Float32, 2)),
+                "list": [["é", None], None],
+                "struct": [{"a": 1}, None],
+                "kind": pl.Series(["=a", "b"], dtype=pl.Categorical),
+                "bytes": [b"\xff", None],
+                "wait": [timedelta(hours=1), None],
+            }
+        )
+        write_table([frame], tmp_path / "out.csv")
+        assert list(csv.reader((tmp_path / "out.csv").read_text("utf-8").splitlines())) == [
+            ["e_0", "e_1", "list", "struct", "kind", "bytes", "wait"],
+            ["1.0", "-2.0", '["é",null]', '{"a":1}', "'=a", "ff", "PT1H"],
+            ["", "", "", "", "b", "", ""],
+        ]
+
+    def test_json_lines_are_not_escaped(self, tmp_path):
+        write_table([pl.DataFrame({"a": ["=1"], "b": [[1, 2]]})], tmp_path / "out.jsonl")
+        assert json.loads((tmp_path / "out.jsonl").read_bytes()) == {"a": "=1", "b": [1, 2]}
+
+    def test_a_clash_of_names_is_refused(self, tmp_path):
+        frame = pl.DataFrame({"e": pl.Series([[1]], dtype=pl.Array(pl.Int8, 1)), "e_0": [2]})
+        with pytest.raises(InputError, match="'e_0'"):
+            write_table([frame], tmp_path / "out.csv")
+
+    @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+    def test_a_failure_leaves_the_old_file(self, tmp_path, suffix):
+        def batches():
+            yield pl.DataFrame({"a": [1]})
+            raise InputError("bad row")
+
+        out = tmp_path / f"out.{suffix}"
+        out.write_text("old")
+        with pytest.raises(InputError, match=r"^bad row$"):
+            write_table(batches(), out)
+        assert (list(tmp_path.iterdir()), out.read_text()) == ([out], "old")
+
+    def test_an_unknown_suffix_fails_early(self):
+        check_output_format(Path("OUT.CSV"))
+        with pytest.raises(LexigamError, match=r"\.parquet"):
+            check_output_format(Path("out.xlsx"))
