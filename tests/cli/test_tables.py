@@ -7,9 +7,10 @@ from pathlib import Path
 import polars as pl
 import pytest
 import xlsxwriter
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from lexigam.cli import table_source
+from lexigam.cli.table_csv_clean import parse_clean
 from lexigam.cli.tables import TableOptions, check_output_format, open_table, write_table
 from lexigam.errors import FormatError, InputError, LexigamError, LexigamWarning
 from polars.testing import assert_frame_equal
@@ -136,6 +137,22 @@ class TestCsv:
             assert_frame_equal(read_back(tmp_path / name), frame)
 
         check()
+
+
+@settings(max_examples=500)
+@given(st.lists(st.sampled_from(["a,é\n", '"a,\r\n""",', '""\r\n', *'a",\r\n ']), max_size=8))
+def test_the_fast_parser_agrees_with_the_csv_module(parts):
+    text = "".join(parts)
+    frame = parse_clean(text.encode(), ",", pl.Schema({"0": pl.String, "1": pl.String}))
+    if frame is not None:
+        rows = csv.reader(io.StringIO(text, newline=""), strict=True)
+        assert frame.fill_null("").rows() == list(map(tuple, rows))
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_clean_file_takes_the_fast_parser(newline):
+    block = (CLEAN + '4,"a\nb",""').replace("\n", newline).encode()
+    assert parse_clean(block, ",", pl.Schema(dict.fromkeys("012", pl.String))).height == 5
 
 
 @pytest.mark.parametrize("encoding", ["windows-1252", "utf-16", "utf-16-le"])

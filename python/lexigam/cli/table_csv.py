@@ -1,22 +1,24 @@
 """CSV and TSV.
 
-Polars is fast, but drops or trips over misplaced quotes and does not name lines. So it parses
-the blocks that are proven well formed, and the `csv` module parses the rest.
+Polars parses the blocks that are well formed. The `csv` module, which is slower but lets us
+name the line of a fault, parses the rest.
 """
 
 import csv
 import re
 import warnings
+from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
 
+from lexigam.cli.table_csv_clean import count_quotes, parse_clean
 from lexigam.cli.table_formulas import restore
 from lexigam.cli.table_header import HEADER_ROWS, count_needed, filled, find_header, name_columns
 from lexigam.cli.table_source import Source, TableOptions, line_at, open_utf8, read_block
@@ -95,7 +97,7 @@ def _locate_header(
 def _whole_rows(file: BinaryIO) -> bytes:
     """A block that ends outside quotes, unless its quotes are misplaced."""
     parts = [read_block(file)]
-    quotes = parts[0].count(b'"')
+    quotes = count_quotes(parts[0])
     while quotes % 2 and len(parts) < 1000:
         parts.append(file.readline())
         quotes += parts[-1].count(b'"')
@@ -119,39 +121,43 @@ class _Body:
         threads = min(pl.thread_pool_size(), 8)
         with open_utf8(self.path, self.encoding) as file, ThreadPoolExecutor(threads) as pool:
             start = file.seek(self.offset)
-            while any(blocks := [_whole_rows(file) for _ in range(threads)]):
-                end = file.tell()
-                for block, frame in zip(blocks, pool.map(self._parse_clean, blocks), strict=True):
-                    if frame is None:
-                        yield self._tidy(self._parse_by_row(file, start, end))
-                        break
-                    yield self._tidy(frame)
-                    start += len(block)
-                start = file.tell()
+            ahead: deque[tuple[int, Future[pl.DataFrame | None]]] = deque()
+            while True:
+                while len(ahead) <= threads and (block := _whole_rows(file)):
+                    ahead.append((file.tell(), pool.submit(self._parse_clean, block)))
+                if not ahead:
+                    return
+                end, parsed = ahead.popleft()
+                frame = parsed.result()
+                if frame is None:
+                    position = file.tell()
+                    frame = self._parse_by_row(file, start, end)
+                    if file.tell() == end:
+                        file.seek(position)
+                    else:
+                        # The last row ran on, so the blocks ahead were cut in the wrong places.
+                        end = file.tell()
+                        ahead.clear()
+                start = end
+                yield self._tidy(frame)
 
-    @property
+    @cached_property
     def _schema(self) -> pl.Schema:
         return pl.Schema({str(index): pl.String() for index in range(len(self.header))})
 
+    @cached_property
+    def _unnamed(self) -> list[int]:
+        return [index for index in range(len(self.header)) if index not in self.names]
+
     def _parse_clean(self, block: bytes) -> pl.DataFrame | None:
-        """None unless each row has all its cells, and quotes only around whole cells."""
-        separator = rf"\x{ord(self.separator):02x}"
-        quoted = '(?:"[^"]*")+' if self.separator != "\t" else r'(?:"[^"\t]*")+'
-        cell = rf'(?:{quoted}|[^"{separator}\r\n]*)'
-        cells = (cell if index in self.names else "" for index in range(len(self.header)))
-        row = separator.join(cells)
-        pattern = rf"\A(?:(?:{row})?\r?\n)*(?:{row})?\z"
-        with suppress(pl.exceptions.PolarsError):
-            if not self.spaced and pl.Series([block]).cast(pl.String).str.contains(pattern).item():
-                # Polars takes the width, and any compression, from how its input starts.
-                lead = self.separator.join(self._schema).encode() + b"\n"
-                return pl.read_csv(lead + block, separator=self.separator, schema=self._schema)
-        return None
+        frame = None if self.spaced else parse_clean(block, self.separator, self._schema)
+        if frame is None or any(frame.to_series(index).count() for index in self._unnamed):
+            return None
+        return frame
 
     def _parse_by_row(self, file: BinaryIO, start: int, end: int) -> pl.DataFrame:
         """The rows that begin between two offsets. Leaves `file` after the last of them."""
         width = len(self.header)
-        unnamed = [index for index in range(width) if index not in self.names]
         lines: list[str] = []
 
         def recorded() -> Iterator[str]:
@@ -167,7 +173,7 @@ class _Body:
         while start < end:
             try:
                 row = self._next_row(reader, lines)
-                if any(filled(row[index : index + 1]) for index in unnamed):
+                if any(filled(row[index : index + 1]) for index in self._unnamed):
                     raise csv.Error("a value in a column that has no name in the header")
             except csv.Error as error:
                 raise FormatError(f"{self.path}, line {line_at(file, start)}: {error}") from None
