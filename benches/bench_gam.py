@@ -5,14 +5,14 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+import lexigam as lx
 import numpy as np
 import polars as pl
 from bench_vectors import NumpySimilarity
 from harness import DATA, Result, claims, common_words, timed, vectors
-
-import lexigam as lx
 from lexigam import _native
-from lexigam.gam.folds import fold_ids
+from lexigam.gam.families import Family, Target
+from lexigam.gam.folds import TEST, make_splits
 from lexigam.gam.selection import TOLERANCE
 
 
@@ -26,41 +26,50 @@ def _validation_error(predict) -> float:
 
 
 def stage1() -> Iterator[Result]:
+    texts, y = claims()
+    builder = _native.DesignBuilder()
+    builder.add_numbers(_features(texts, common_words(texts, 3)), 6, 0.01)
+    design, _ = builder.finish(len(y), [])
+    yield _race_path(design, "gaussian", y)
+    yield _race_path(design, "binomial", (y > np.median(y)).astype(float))
+
+
+def _race_path(design: _native.Design, family: str, y: np.ndarray) -> Result:
+    """The same design, penalties, folds and objective on both sides."""
     import peer_gam
 
-    texts, y = claims()
-    columns = _native.Columns()
-    columns.add_numbers(_features(texts, common_words(texts, 3)), 6, 0.01)
-    design, folds = columns.take_design(), fold_ids(5, len(y), 0)
-    penalties = design.fit_path(y, folds, (0.5, 1), tolerance=TOLERANCE)[
-        "penalties"
-    ] * np.geomspace(1, 0.01, 40)
+    target, splits = (
+        Target(Family(family), y, np.ones(len(y)), np.zeros(len(y))),
+        make_splits(5, len(y)),
+    )
+    largest = design.fit_path(target, splits, (0.5, 1), tolerance=TOLERANCE)["penalties"]
+    penalties = largest * np.geomspace(1, 0.01, 40)
+    blocks = [basis[codes] for codes, basis, _ in design.groups()]
     dense = peer_gam.DenseDesign(
-        np.asfortranarray(np.hstack([basis[codes] for codes, basis, _ in design.groups()])),
-        np.r_[0, np.cumsum(design.sizes())[:-1]],
+        np.asfortranarray(np.hstack(blocks)),
+        np.cumsum([0] + [block.shape[1] for block in blocks[:-1]]),
         np.array([weight for *_, weight in design.groups()]),
     )
 
     def objective(intercepts: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-        residuals = y[:, np.newaxis] - dense.matrix @ coefficients.T.astype(float) - intercepts
-        return (residuals**2).mean(axis=0) / 2 + penalties * (
-            dense.norms(coefficients) @ dense.weights
-        )
+        eta = dense.matrix @ coefficients.T.astype(float) + intercepts
+        loss = peer_gam.deviance(family, y[:, np.newaxis], eta).mean(axis=0) / 2
+        return loss + penalties * (dense.norms(coefficients) @ dense.weights)
 
-    ours, fit = timed(lambda: design.fit_path(y, folds, penalties.tolist(), tolerance=TOLERANCE))
+    ours, fit = timed(
+        lambda: design.fit_path(target, splits, penalties.tolist(), tolerance=TOLERANCE)
+    )
     theirs, (errors, fits) = timed(
-        lambda: peer_gam.cross_validate([dense] * 6, y, folds[0], penalties), runs=3
+        lambda: peer_gam.cross_validate([dense] * 6, y, splits == TEST, penalties, family), runs=3
     )
     assert np.allclose(fit["errors"], errors, rtol=5e-3)
-    excess = objective(fit["intercepts"], fit["coefficients"]) / objective(*fits[0]) - 1
+    excess = (
+        objective(fit["coefficients"][:, -1], fit["coefficients"][:, :-1]) / objective(*fits[0]) - 1
+    )
     assert excess.mean() <= 0
-    yield Result(
-        "Stage 1, 689 words, 40 penalties, 5 folds",
-        ours,
-        "adelie",
-        theirs,
-        5,
-        f"objective {-excess.mean():.0e} lower on average",
+    note = f"objective {-excess.mean():.0e} lower on average"
+    return Result(
+        f"Stage 1, {family}, 689 words, 40 penalties, 5 folds", ours, "adelie", theirs, 5, note
     )
 
 
@@ -115,7 +124,7 @@ def whole_fit() -> Iterator[Result]:
 
     def peer_fit():
         x = similarity()
-        chosen = peer_gam.select(x, y, fold_ids(5, len(y), 0)[0])
+        chosen = peer_gam.select(x, y, make_splits(5, len(y)) == TEST)
         return chosen, peer_gam.smooth(x[:, chosen], y)
 
     ours, model = timed(_fit_claims)
@@ -123,7 +132,10 @@ def whole_fit() -> Iterator[Result]:
     error = _validation_error(model.predict)
     peer_error = _validation_error(lambda texts: peer.predict(_features(texts, words)[:, chosen]))
     assert error <= peer_error
-    note = f"{_peak_megabytes():.0f} MB; validation error {error:.3f} ({len(model.words_)} words) against {peer_error:.3f} ({len(chosen)})"
+    note = (
+        f"{_peak_megabytes():.0f} MB; validation error {error:.3f} ({len(model.words_)} words) "
+        f"against {peer_error:.3f} ({len(chosen)})"
+    )
     yield Result("Whole fit, 689 words", ours, "NumPy, adelie and pyGAM", theirs, 10, note)
 
 

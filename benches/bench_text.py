@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
+import lexigam as lx
 import polars as pl
 from harness import DATA, Result, corpus, timed
-
-import lexigam as lx
 
 
 def tokenize() -> Iterator[Result]:

@@ -9,10 +9,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import lexigam as lx
 import numpy as np
 import polars as pl
-
-import lexigam as lx
 
 DATA = Path(os.environ.get("LEXIGAM_SHARED", Path(__file__).parents[2] / "shared")) / "data"
 VECTOR_FILE = DATA / "vectors" / "en_core_web_lg.300d.subset.txt.gz"

@@ -34,7 +34,7 @@ def spline_design(x: np.ndarray, size: int = 6, roughness: float = 0.01) -> Dens
 
 
 def lasso_path(
-    design: DenseDesign, y: np.ndarray, rows: np.ndarray, penalties: np.ndarray | None
+    design: DenseDesign, y: np.ndarray, rows: np.ndarray, penalties: np.ndarray | None, family: str
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The penalties, intercepts and coefficients of a path fitted to the marked rows.
 
@@ -42,7 +42,9 @@ def lasso_path(
     """
     state = adelie.grpnet(
         design.matrix,
-        adelie.glm.gaussian(y.astype(np.float32), weights=(rows / rows.sum()).astype(np.float32)),
+        getattr(adelie.glm, family)(
+            y.astype(np.float32), weights=(rows / rows.sum()).astype(np.float32)
+        ),
         groups=design.starts,
         penalty=design.weights.astype(np.float32),
         lmda_path=penalties,
@@ -57,20 +59,24 @@ def lasso_path(
     return np.array(state.lmdas), np.array(state.intercepts), state.betas.toarray()
 
 
+def deviance(family: str, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
+    return (y - eta) ** 2 if family == "gaussian" else 2 * (np.logaddexp(0, eta) - y * eta)
+
+
 def cross_validate(
     designs: list[DenseDesign],
     y: np.ndarray,
     folds: np.ndarray,
     penalties: np.ndarray | None = None,
+    family: str = "gaussian",
 ) -> tuple[np.ndarray, list[tuple[np.ndarray, np.ndarray]]]:
     """The held-out error along the path, and each fit's intercepts and coefficients."""
-    penalties, *full = lasso_path(designs[0], y, np.ones(len(y), bool), penalties)
+    penalties, *full = lasso_path(designs[0], y, np.ones(len(y), bool), penalties, family)
     fits, errors = [tuple(full)], np.zeros(len(penalties))
-    for fold, design in enumerate(designs[1:]):
-        held_out = folds == fold
-        _, intercepts, coefficients = lasso_path(design, y, ~held_out, penalties)
+    for held_out, design in zip(folds, designs[1:], strict=True):
+        _, intercepts, coefficients = lasso_path(design, y, ~held_out, penalties, family)
         predictions = design.matrix[held_out] @ coefficients.T + intercepts
-        errors += ((y[held_out, np.newaxis] - predictions) ** 2).sum(axis=0) / len(y)
+        errors += deviance(family, y[held_out, np.newaxis], predictions).sum(axis=0) / len(y)
         fits.append((intercepts, coefficients))
     return errors, fits
 
@@ -78,7 +84,7 @@ def cross_validate(
 def select(x: np.ndarray, y: np.ndarray, folds: np.ndarray) -> np.ndarray:
     """The columns that survive both lasso stages, with each fold weighted by its own fit."""
     design = spline_design(x)
-    errors, fits = cross_validate([design] * (folds.max() + 2), y, folds)
+    errors, fits = cross_validate([design] * (len(folds) + 1), y, folds)
     size = design.starts[1]
     survivors, designs = [], []
     for _, coefficients in fits:

@@ -9,13 +9,12 @@ import subprocess
 import sys
 import textwrap
 
+import lexigam as lx
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_series_equal
-
-import lexigam as lx
 
 TEXTS = [
     None,
@@ -159,10 +158,11 @@ def test_numbers_are_not_text(function):
 def test_no_dtype_aborts_the_interpreter():
     printed = run_python("""
         import datetime as dt, decimal, polars as pl, lexigam as lx
-        columns = [pl.Series("t", [value]) for value in
-                   (True, 1.5, b"x", dt.date.today(), dt.time(), dt.timedelta(1), decimal.Decimal(1),
-                    dt.datetime.now(dt.UTC), {"a": "b"}, [1], [["a"]], object())]
-        columns += [pl.Series("t", [1]).cast(it) for it in (pl.Int8, pl.Int128, pl.UInt128, pl.Float16)]
+        values = [True, 1.5, b"x", dt.date.today(), dt.time(), dt.timedelta(1), decimal.Decimal(1),
+                  dt.datetime.now(dt.UTC), {"a": "b"}, [1], [["a"]], object()]
+        widths = (pl.Int8, pl.Int128, pl.UInt128, pl.Float16)
+        columns = [pl.Series("t", [value]) for value in values]
+        columns += [pl.Series("t", [1]).cast(it) for it in widths]
         columns.append(pl.Series("t", [["a"]], pl.Array(pl.String, 1)))
         for column in columns:
             for call in (lx.tokenize, lambda it: it.to_frame().select(lx.tokenize("t"))):
@@ -226,7 +226,8 @@ def test_the_thread_count_does_not_change_results():
         rng = np.random.default_rng(0)
         vectors = lx.WordVectors([f"w{i}" for i in range(500)], rng.normal(size=(500, 30)))
         texts = [" ".join(f"w{i}" for i in row) for row in rng.integers(0, 600, (20_000, 8))]
-        print(hashlib.sha256(vectors.similarity(texts, vectors.words[:99], "sum").to_numpy()).hexdigest())
+        matrix = vectors.similarity(texts, vectors.words[:99], "sum").to_numpy()
+        print(hashlib.sha256(matrix).hexdigest())
     """
     assert run_python(script, POLARS_MAX_THREADS="1") == run_python(script, POLARS_MAX_THREADS="5")
 

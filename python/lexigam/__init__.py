@@ -14,10 +14,13 @@ if TYPE_CHECKING:
     from lexigam.gam.text_gam import TextGAM
     from lexigam.gam.three_stage import ThreeStageGAM
     from lexigam.vectors.matrices import pairwise_similarity, top_k
+    from lexigam.vectors.transformers import EmbeddingTransformer, SimilarityTransformer
     from lexigam.vectors.word_vectors import WordVectors
 
 # Imported on first use, as NumPy, SciPy and scikit-learn take a second to load.
 _LAZY = {
+    "EmbeddingTransformer": "vectors.transformers",
+    "SimilarityTransformer": "vectors.transformers",
     "TextGAM": "gam.text_gam",
     "ThreeStageGAM": "gam.three_stage",
     "WordVectors": "vectors.word_vectors",
@@ -27,9 +30,11 @@ _LAZY = {
 }
 
 __all__ = [
+    "EmbeddingTransformer",
     "LexNamespace",
     "LexigamError",
     "LexigamWarning",
+    "SimilarityTransformer",
     "TextGAM",
     "ThreeStageGAM",
     "Tokenizer",

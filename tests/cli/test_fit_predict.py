@@ -3,11 +3,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import lexigam as lx
 import numpy as np
 import polars as pl
 import pytest
-
-import lexigam as lx
 
 EXAMPLE = Path(__file__).parents[2] / "examples/claims.csv"
 COLUMNS = ["--text", "description", "--target", "loss"]
@@ -67,3 +66,66 @@ def test_errors_are_one_line_and_leave_no_file(fitted, tmp_path):
         assert (run.returncode, run.stdout, len(run.stderr.splitlines())) == (1, "", 1)
         assert message in run.stderr
         assert not list(tmp_path.iterdir())
+
+
+def test_covariates_classes_validation_and_report(tmp_path):
+    generator = np.random.default_rng(0)
+    frame = pl.read_csv(EXAMPLE).with_columns(
+        age=generator.uniform(1, 50, 2000).round(1),
+        zone=generator.choice(["01", "02", "03"], 2000),
+        day=pl.date(2020, 1, 1) + pl.duration(days="claim_id"),
+    )
+    score = pl.col("loss").log() + pl.col("age") / 20 + (pl.col("zone") == "02")
+    frame = frame.with_columns(
+        size=pl.when(score > 10).then(pl.lit("large")).otherwise(pl.lit("small"))
+    )
+    frame[:1500].write_csv(tmp_path / "train.csv", separator=";", decimal_comma=True)
+    frame[1500:].rename({"age": "Age"}).write_parquet(tmp_path / "later.parquet")
+    run = lexigam(
+        *[
+            "fit",
+            tmp_path / "train.csv",
+            "--text",
+            "description",
+            "--target",
+            "size",
+            "--family",
+            "binomial",
+        ],
+        *[
+            "--covariates",
+            "age,zone",
+            "--time",
+            "day",
+            "--max-selected",
+            "12",
+            "--exclude-words",
+            "library",
+        ],
+        *[
+            "--validation",
+            tmp_path / "later.parquet",
+            "--out",
+            tmp_path / "m",
+            "--report",
+            tmp_path / "m.html",
+        ],
+    )
+    assert run.returncode == 0, run.stderr
+    model = lx.load(tmp_path / "m")
+    assert dict(model.terms_.select("term", "kind").tail(2).iter_rows()) == {
+        "age": "number",
+        "zone": "factor",
+    }
+    assert 0 < len(model.words_) <= 12
+    accuracy = model.score(frame[1500:], "size")
+    assert accuracy > 0.75
+    assert f"Accuracy: {accuracy:.1%}" in run.stdout
+    assert "zone" in (tmp_path / "m.html").read_text(encoding="utf-8")
+
+    run = lexigam("predict", tmp_path / "m", tmp_path / "train.csv", "--out", "-")
+    table = pl.read_csv(io.StringIO(run.stdout))
+    assert table["prediction"].to_list() == model.predict(frame[:1500]).tolist()
+    np.testing.assert_allclose(
+        table.select("prediction_large", "prediction_small"), model.predict_proba(frame[:1500])
+    )

@@ -1,16 +1,22 @@
 """The group lasso against gglasso, and against its optimality conditions."""
 
 import json
-
-import numpy as np
-import pytest
+from dataclasses import replace
 
 import lexigam as lx
+import numpy as np
+import pytest
 from lexigam import _native
-from lexigam.gam.folds import fold_ids
+from lexigam.gam.families import Family, Target
+from lexigam.gam.folds import TRAIN, make_splits
 
 
-def test_the_least_squares_path_matches_gglasso(shared):
+def plain_target(y, family="gaussian"):
+    return Target(Family(family), y.astype(float), np.ones(len(y)), np.zeros(len(y)))
+
+
+@pytest.mark.parametrize(("loss", "family"), [("ls", "gaussian"), ("logit", "binomial")])
+def test_the_path_matches_gglasso(shared, loss, family):
     reference = json.loads((shared / "reference/gam/gglasso_path.json").read_text())
     x, y, groups = (np.array(reference[key]) for key in ("x", "y", "group"))
     # With a code for each row, the binned form is exact.
@@ -21,69 +27,93 @@ def test_the_least_squares_path_matches_gglasso(shared):
             for group in np.unique(groups)
         ]
     )
-    path = design.fit_path(y, fold_ids(5, len(y), 0), reference["ls"]["lambda"], tolerance=1e-13)
+    target = plain_target(y if family == "gaussian" else y > 0, family)
+    path = design.fit_path(
+        target, make_splits(5, len(y)), reference[loss]["lambda"], tolerance=1e-13
+    )
     assert path["converged"]
-    np.testing.assert_allclose(path["coefficients"], reference["ls"]["coef"], atol=1e-5, rtol=0)
-    np.testing.assert_allclose(path["intercepts"], reference["ls"]["intercept"], atol=1e-5, rtol=0)
+    expected = np.column_stack([reference[loss]["coef"], reference[loss]["intercept"]])
+    np.testing.assert_allclose(path["coefficients"], expected, atol=1e-5, rtol=0)
 
 
-def problem(rows):
-    """Correlated columns with ties and gaps, and many repeated rows."""
+def problem(rows, family="gaussian"):
+    """Correlated columns with ties and gaps, many repeated rows, weights and offsets."""
     generator = np.random.default_rng(0)
     x = generator.normal(size=(rows, 12)) + generator.normal(size=(rows, 1))
     x[:, 3], x[::7, 4] = x[:, 3] > 0, np.nan
     x[: rows // 4] = x[-(rows // 4) :]
-    y = np.sin(x[:, 0]) + x[:, 1] + x[:, 3] + generator.normal(size=rows)
-    return x, y
+    offset = generator.normal(0, 0.3, rows)
+    eta = np.sin(x[:, 0]) + 0.3 * x[:, 1] + x[:, 3] + offset
+    draws = {
+        "gaussian": generator.normal(eta),
+        "binomial": generator.logistic(eta) > 0,
+        "gamma": generator.exponential(np.exp(eta)),
+    }
+    y = draws.get(family, generator.poisson(np.exp(eta))).astype(float)
+    builder = _native.DesignBuilder()
+    builder.add_numbers(x, 6, 0.01)
+    return builder.finish(rows, [])[0], Target(
+        Family(family, 1.5), y, generator.uniform(0.5, 2, rows), offset
+    )
 
 
-def design_of(x):
-    columns = _native.Columns()
-    columns.add_numbers(x, 6, 0.01)
-    return columns.take_design()
+SCORES = {
+    "gaussian": lambda y, eta: y - eta,
+    "binomial": lambda y, eta: y - 1 / (1 + np.exp(-eta)),
+    "poisson": lambda y, eta: y - np.exp(eta),
+    "gamma": lambda y, eta: y / np.exp(eta) - 1,
+    "tweedie": lambda y, eta: (y - np.exp(eta)) / np.exp(eta) ** 0.5,
+    "negative_binomial": lambda y, eta: (y - np.exp(eta)) / (1 + np.exp(eta) / 1.5),
+}
 
 
-@pytest.mark.parametrize("rows", [301, 25_003])
-def test_every_solution_is_optimal(rows):
-    x, y = problem(rows)
-    design = design_of(x)
-    path = design.fit_path(y, fold_ids(3, rows, 0), (0.6, 8), tolerance=1e-11)
-    assert path["sizes"][0] <= 1 < path["sizes"][-1]
-    assert np.abs(path["coefficients"][0]).max() < 1e-5 < np.abs(path["coefficients"][1]).max()
+@pytest.mark.parametrize(("rows", "family"), [(25_003, "gaussian"), *((301, it) for it in SCORES)])
+def test_every_solution_is_optimal(rows, family):
+    design, target = problem(rows, family)
+    path = design.fit_path(target, make_splits(3, rows), (0.6, 8), tolerance=1e-11)
+    assert path["converged"]
+    assert (
+        np.abs(path["coefficients"][0, :-1]).max()
+        < 1e-5
+        < np.abs(path["coefficients"][1, :-1]).max()
+    )
     blocks = [basis[codes].astype(float) for codes, basis, _ in design.groups()]
-    for penalty, intercept, coefficients in zip(
-        path["penalties"], path["intercepts"], path["coefficients"], strict=True
-    ):
-        residual = y - intercept - np.hstack(blocks) @ coefficients
-        assert abs(residual.mean()) < 1e-5
-        parts = np.split(coefficients, np.cumsum(design.sizes())[:-1])
+    for penalty, coefficients in zip(path["penalties"], path["coefficients"], strict=True):
+        eta = target.offset + coefficients[-1] + np.hstack(blocks) @ coefficients[:-1]
+        scores = target.weights * SCORES[family](target.y, eta) / target.weights.sum()
+        assert abs(scores.sum()) < 1e-5
+        parts = np.split(coefficients, np.cumsum([block.shape[1] for block in blocks]))[:-1]
         for block, part, (*_, weight) in zip(blocks, parts, design.groups(), strict=True):
-            gradient = block.T @ residual / rows
             if part.any():
                 np.testing.assert_allclose(
-                    gradient, penalty * weight * part / np.linalg.norm(part), atol=3e-5
+                    scores @ block, penalty * weight * part / np.linalg.norm(part), atol=3e-5
                 )
             else:
-                assert np.linalg.norm(gradient) <= penalty * weight + 3e-5
+                assert np.linalg.norm(scores @ block) <= penalty * weight + 3e-5
 
 
 def test_each_fold_is_a_fit_that_never_saw_its_rows():
-    x, y = problem(240)
-    groups, penalties = design_of(x).groups(), [0.3, 0.05]
-    folds = fold_ids(np.arange(len(y)) % 9, len(y), 0)
+    design, target = problem(240)
+    groups, penalties = design.groups(), [0.3, 0.05]
+    splits = make_splits(np.arange(240) % 9, 240)
     errors = np.zeros(2)
-    for fold in range(9):
-        kept = folds[0] != fold
+    for kept in splits == TRAIN:
         alone = _native.Design(
             [(codes[kept], basis.astype(float), weight) for codes, basis, weight in groups]
         )
-        fit = alone.fit_path(y[kept], fold_ids(2, kept.sum(), 0), penalties, tolerance=1e-11)
-        held_out = np.hstack([basis[codes[~kept]] for codes, basis, _ in groups])
+        part = replace(
+            target, y=target.y[kept], weights=target.weights[kept], offset=target.offset[kept]
+        )
+        fit = alone.fit_path(part, make_splits(2, kept.sum()), penalties, tolerance=1e-11)
+        held_out = np.hstack(
+            [*(basis[codes[~kept]] for codes, basis, _ in groups), np.ones(((~kept).sum(), 1))]
+        )
         errors += (
-            (y[~kept, None] - fit["intercepts"] - held_out @ fit["coefficients"].T) ** 2
-        ).sum(axis=0)
-    together = design_of(x).fit_path(y, folds, penalties, tolerance=1e-11)
-    np.testing.assert_allclose(together["errors"], errors / len(y), rtol=1e-4)
+            target.weights[~kept]
+            @ ((target.y - target.offset)[~kept, None] - held_out @ fit["coefficients"].T) ** 2
+        )
+    together = design.fit_path(target, splits, penalties, tolerance=1e-11)
+    np.testing.assert_allclose(together["errors"], errors / target.weights.sum(), rtol=1e-4)
 
 
 def test_stage_two_reports_an_honest_error():

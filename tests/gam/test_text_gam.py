@@ -1,11 +1,10 @@
 import warnings
 
+import lexigam as lx
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-
-import lexigam as lx
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +26,7 @@ def test_claims_accuracy(make, claims):
         errors.append(
             np.mean((model.predict(validation) - np.log(validation["loss"].to_numpy())) ** 2)
         )
-    assert np.mean(errors) <= 2.03
+    assert np.mean(errors) <= 2.01
 
 
 def test_effects_have_the_direction_that_made_the_example(model):
@@ -99,7 +98,7 @@ def test_a_saved_model_is_complete_and_holds_no_rows(make, example, tmp_path):
     back = lx.load(tmp_path / "m.lexigam")
     texts = [*example["description"], "hydrants 🔥", None]
     assert np.array_equal(back.predict(texts), model.predict(texts))
-    assert (back.words_, back.cv_error_, back.cv) == (model.words_, model.cv_error_, 4)
+    assert (back.words_, back.cv_error_, back.cv) == (model.words_, model.cv_error_, None)
     assert b"damage to roof" not in (tmp_path / "m.lexigam").read_bytes().lower()
 
 

@@ -3,12 +3,11 @@ import signal
 import threading
 import warnings
 
+import lexigam as lx
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-
-import lexigam as lx
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +117,8 @@ def test_more_columns_than_rows(rows):
     model = lx.ThreeStageGAM().fit(x[:rows], y[:rows])
     assert 7 in model.selected_
     assert model.score(x[rows:], y[rows:]) > 0.9
-    assert lx.ThreeStageGAM(select=False).fit(x[:rows], y[:rows]).score(x[rows:], y[rows:]) > 0.5
+    with pytest.raises(lx.LexigamError, match="select=False needs more rows than columns"):
+        lx.ThreeStageGAM(select=False).fit(x[:rows], y[:rows])
 
 
 @pytest.mark.parametrize(
@@ -174,7 +174,7 @@ def test_ctrl_c_stops_a_fit():
     timer.start()
     with pytest.raises(KeyboardInterrupt), warnings.catch_warnings(action="ignore"):
         model.fit(data.X, data.y)
-    assert not hasattr(model, "terms_")
+    assert not hasattr(model, "selected_")
 
 
 X, Y = np.arange(20.0).reshape(10, 2), np.arange(10.0)
@@ -192,11 +192,11 @@ X, Y = np.arange(20.0).reshape(10, 2), np.arange(10.0)
         ({}, X, Y[:9], "each of the 10 rows"),
         ({}, X, ["a"] * 10, "target must be"),
         ({}, np.where(X == 7, np.inf, X), Y, "infinite value in 1 of 10 rows, first in row 3"),
-        ({}, pl.DataFrame({"name": ["a"] * 10}), Y, "'name' has type String"),
+        ({}, pl.DataFrame({"name": [["a"]] * 10}), Y, "'name' has type List"),
         ({}, Y, Y, "rows and columns"),
         ({}, X[:0], Y[:0], "no rows"),
         ({}, X[:3], Y[:3], "5 folds need at least 5 rows"),
-        ({"cv": [1, 2]}, X, Y, "one fold id for each"),
+        ({"cv": [1, 2]}, X, Y, "cv must have one value for each"),
         ({"cv": [1] * 10}, X, Y, "2 to 100 distinct"),
         ({"n_splines": 1}, X, Y, "n_splines"),
         ({"penalties": [0]}, X, Y, "positive"),

@@ -1,5 +1,6 @@
 """The `lexigam` command."""
 
+import io
 import os
 import sys
 import warnings
@@ -12,7 +13,12 @@ from lexigam.cli.fit import fit
 from lexigam.cli.predict import predict
 from lexigam.errors import LexigamError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
 app.command()(fit)
 app.command()(predict)
 
@@ -25,13 +31,19 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _options(
-    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)] = False,
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
 ) -> None:
     """Turn a column of raw text into a model people can read."""
 
 
 def main() -> None:
     warnings.formatwarning = lambda message, *where, **line: f"warning: {message}\n"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A word that the terminal cannot show must not cost the user the rest.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except LexigamError as error:

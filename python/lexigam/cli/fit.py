@@ -4,29 +4,79 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
+import polars as pl
 import typer
 
 import lexigam as lx
 from lexigam.cli import options
+from lexigam.cli.model_inputs import convert, infer_kinds, kinds_of
 from lexigam.cli.tables import TableOptions, open_table
+from lexigam.errors import InputError
+
+
+def _column(help: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(metavar="COL", help=help)
+    return option
+
+
+def _columns(help: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(
+        metavar="COLS", help=f"{help} Commas separate several."
+    )
+    return option
 
 
 def fit(
     data: options.Data,
-    text: Annotated[str, typer.Option(metavar="COL", help="The text column.")],
-    target: Annotated[str, typer.Option(metavar="COL", help="The column to predict.")],
+    text: Annotated[list[str], _column("The text column. Repeat the option for several.")],
+    target: Annotated[str, _column("The column to predict.")],
     out: Annotated[Path, typer.Option(metavar="MODEL", help="Where to save the model.")],
     log_target: Annotated[
         bool, typer.Option("--log-target", help="Fit to the log of an amount; predict amounts.")
     ] = False,
+    family: Annotated[
+        str,
+        typer.Option(
+            metavar="F",
+            help="gaussian, binomial, multinomial, poisson, gamma, tweedie or negative_binomial.",
+        ),
+    ] = "gaussian",
+    power: Annotated[float, typer.Option(help="Tweedie's variance power.")] = 1.5,
     vectors: Annotated[
         str | None,
         typer.Option(
             metavar="SRC",
-            help="A vector file, a model folder or a hub name. [default: all-MiniLM-L6-v2]",
+            help="A vector file, a model folder, a hub name, or train. [default: all-MiniLM-L6-v2]",
         ),
     ] = None,
+    covariates: Annotated[
+        list[str] | None, _columns("Other columns: numbers as smooths, the rest as factors.")
+    ] = None,
+    categorical: Annotated[
+        list[str] | None, _columns("Covariates that are categories, although numbers.")
+    ] = None,
+    exposure: Annotated[str | None, _column("What the mean is proportional to.")] = None,
+    offset: Annotated[str | None, _column("A known part of the linear predictor.")] = None,
+    weights: Annotated[str | None, _column("Row weights.")] = None,
+    words: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LIST", help="The candidate words, separated by commas."),
+    ] = None,
+    exclude_words: Annotated[
+        list[str] | None, typer.Option(metavar="LIST", help="Words to ignore, separated by commas.")
+    ] = None,
+    max_selected: Annotated[
+        int | None, typer.Option(metavar="N", help="The most words to choose.")
+    ] = None,
     folds: Annotated[int, typer.Option(help="Cross-validation folds.")] = 5,
+    group: Annotated[str | None, _column("Keep its equal values in one fold.")] = None,
+    time: Annotated[
+        str | None, _column("Folds predict later rows from earlier: numbers or ISO dates.")
+    ] = None,
+    validation: Annotated[
+        Path | None, typer.Option(metavar="DATA", help="Held-out rows to score the model on.")
+    ] = None,
+    report: Annotated[Path | None, typer.Option(metavar="HTML", help="Write a report.")] = None,
     seed: Annotated[int, typer.Option(help="Of the folds.")] = 0,
     encoding: options.Encoding = "utf-8",
     separator: options.Separator = None,
@@ -36,17 +86,72 @@ def fit(
     """Fit a model of an outcome on a text column, and print its words.
 
     \b
-    Example:
+    Examples:
       lexigam fit claims.csv --text description --target loss --log-target --out m.lexigam
+      lexigam fit claims.csv --text description --target loss --family gamma \\
+          --covariates region,age --validation later.csv --out m.lexigam --report m.html
     """
-    from lexigam.cli.summary import describe
+    from lexigam.cli.summary import describe, describe_scores
 
-    options.check_output(out, data, *([Path(vectors)] if vectors else []))
-    table = open_table(data, [text, target], TableOptions(encoding, separator, decimal, sheet))
-    text, target = table.column(text), table.column(target)
-    frame = table.read()
+    inputs = [data, *(Path(it) for it in (validation, vectors) if it)]
+    options.check_output(out, *inputs)
+    if report:
+        options.check_output(report, *inputs)
+        if report.resolve() == out.resolve():
+            raise InputError("--out and --report name the same file")
+    reading = TableOptions(encoding, separator, decimal, sheet)
+    others, factors = _split(covariates), _split(categorical)
+    singles = {
+        "exposure": exposure,
+        "offset": offset,
+        "weights": weights,
+        "group": group,
+        "time": time,
+    }
+    table = open_table(
+        data, [*text, target, *others, *factors, *filter(None, singles.values())], reading
+    )
+    text, others, factors = (
+        [table.column(name) for name in names] for names in (text, others, factors)
+    )
+    named = {role: table.column(name) for role, name in singles.items() if name}
+    target = table.column(target)
+    model = lx.TextGAM(
+        text[0] if len(text) == 1 else text,
+        vectors,
+        others or None,
+        family,
+        power=power,
+        categorical=factors or None,
+        log_target=log_target,
+        words=_split(words) or None,
+        exclude_words=_split(exclude_words) or None,
+        max_selected=max_selected,
+        cv=folds,
+        random_state=seed,
+    ).set_params(**named)
+
+    used = list(dict.fromkeys([*text, target, *others, *factors, *named.values()]))
+    frame = pl.concat(batch.select(map(pl.selectors.by_name, used)) for batch in table.batches())
+    frame = convert(table, frame, infer_kinds(table, frame, model, target))
+    held_out_table = (
+        None if validation is None else open_table(validation, [*text, target], reading)
+    )
     print(f"Fitting {frame.height:,} rows of {data}", file=sys.stderr)
-    model = lx.TextGAM(text, vectors, log_target=log_target, cv=folds, random_state=seed)
-    model.fit(frame, table.numbers(frame[target])).save(out)
-    print(describe(model, target))
+    model.fit(frame, target).save(out)
+    print(describe(model, target), flush=True)
     print(f"Saved {out}", file=sys.stderr)
+
+    held_out = None
+    if held_out_table is not None:
+        held_out = convert(
+            held_out_table, held_out_table.read(), kinds_of(model, target, held_out_table)
+        )
+        print(describe_scores(model, target, model.evaluate(held_out, target)))
+    if report:
+        model.report(report, held_out, target)
+        print(f"Wrote {report}", file=sys.stderr)
+
+
+def _split(lists: list[str] | None) -> list[str]:
+    return [item.strip() for listed in lists or [] for item in listed.split(",") if item.strip()]

@@ -8,6 +8,7 @@ import typer
 
 import lexigam as lx
 from lexigam.cli import options
+from lexigam.cli.model_inputs import convert, kinds_of
 from lexigam.cli.tables import TableOptions, check_output_format, open_table, write_table
 from lexigam.errors import InputError
 
@@ -33,6 +34,8 @@ def predict(
 ) -> None:
     """Copy a table, adding a model's prediction to each row.
 
+    A model of classes also adds the probability of each.
+
     \b
     Example:
       lexigam predict m.lexigam new_claims.csv --out predictions.csv
@@ -43,15 +46,30 @@ def predict(
     fitted = lx.load(model)
     if not isinstance(fitted, lx.TextGAM):
         raise InputError(f"{model} holds {type(fitted).__name__}, which cannot predict from text")
-    wanted = text or fitted.text
-    if wanted is None:
-        raise InputError(f"{model} was fitted to bare texts; name their column with --text")
-    table = open_table(data, [wanted], TableOptions(encoding, separator, decimal, sheet))
-    source = table.column(wanted)
+    kinds = kinds_of(fitted)
+    trained_on = next(iter(kinds))
+    sources = [text or trained_on, *list(kinds)[1:]]
+    table = open_table(data, sources, TableOptions(encoding, separator, decimal, sheet))
 
-    def with_prediction(batch: pl.DataFrame) -> pl.DataFrame:
-        if column in batch.columns:
-            raise InputError(f"{data} already has a column {column!r}; name another with --column")
-        return batch.with_columns(pl.Series(column, fitted.predict(batch[source])))
+    def with_predictions(batch: pl.DataFrame) -> pl.DataFrame:
+        rows = convert(table, batch, dict(zip(sources, kinds.values(), strict=True)))
+        added = _predictions(fitted, rows.rename({sources[0]: trained_on}), column)
+        if taken := [it.name for it in added if it.name in batch.columns]:
+            raise InputError(
+                f"{data} already has a column {taken[0]!r}; name another with --column"
+            )
+        return batch.hstack(added)
 
-    write_table(map(with_prediction, table.batches()), out)
+    write_table(map(with_predictions, table.batches()), out)
+
+
+def _predictions(model: "lx.TextGAM", rows: pl.DataFrame, name: str) -> list[pl.Series]:
+    """The prediction, and for classes the probability of each."""
+    if not hasattr(model, "classes_"):
+        return [pl.Series(name, model.predict(rows))]
+    probabilities = model.predict_proba(rows)
+    each = [
+        pl.Series(f"{name}_{label}", it)
+        for label, it in zip(model.classes_, probabilities.T, strict=True)
+    ]
+    return [pl.Series(name, model.classes_[probabilities.argmax(axis=1)]), *each]

@@ -2,20 +2,32 @@
 
 import math
 
+import polars as pl
+
 from lexigam.gam.text_gam import TextGAM
-from lexigam.gam.words import WORD_COUNT
 
 
 def describe(model: TextGAM, target: str) -> str:
-    lines = (
-        _term_lines(model, target)
-        if len(model.terms_)
-        else ["No word predicts better than the mean."]
-    )
-    outcome = f"log({target})" if model.log_target else target
+    lines = [
+        f"{len(model.words_)} words chosen."
+        if model.words_
+        else "No word improves the predictions."
+    ]
+    if len(model.terms_):
+        on = "the odds of each class" if model.family == "multinomial" else target
+        if model.family == "binomial":
+            on = f"the odds that {target} is {model.classes_[1]}"
+        lines.append(f"A word's effect on {on} compares texts that hold it with texts that do not.")
+        if (model.terms_["kind"] != "word").any():
+            lines.append(
+                "A number's compares high values with low, and a category's the top level with "
+                "the bottom."
+            )
+        lines += ["", *_table(model)]
     lines += [
         "",
-        f"Cross-validated squared error of {outcome}, in the selection stages: {model.cv_error_:.4g}",
+        f"Cross-validated {_error_name(model, target)}, in the selection stages: "
+        f"{model.cv_error_:.4g}",
         f"The same for the mean alone: {model.null_error_:.4g}",
     ]
     if model.n_missing_:
@@ -23,20 +35,50 @@ def describe(model: TextGAM, target: str) -> str:
     return "\n".join(lines)
 
 
-def _term_lines(model: TextGAM, target: str) -> list[str]:
-    terms = model.terms_.sort("importance", descending=True)
-    names = ["".join(filter(str.isprintable, name)) for name in terms["term"]]
-    width = max(map(len, [*names, "word"]))
+def describe_scores(model: TextGAM, target: str, scores: dict[str, float]) -> str:
     lines = [
-        f"{len(model.words_)} of {len(model.candidates_) - 1:,} words chosen, most important first.",
-        f"Effect: the word's term in texts that hold it against texts that do not, on {target}.",
+        "",
+        f"The final model's {_error_name(model, target)} on {scores['n_rows']:,} validation rows: "
+        f"{scores['deviance']:.4g}",
+        f"The same for the training mean: {scores['null_deviance']:.4g}",
     ]
-    if WORD_COUNT in names:
-        lines.append("For the word count it is long texts against short ones.")
-    lines += ["", f"{'word':<{width}}  {'direction':<9}  {'effect':>10}  {'importance':>10}"]
-    for name, effect, importance in zip(names, terms["effect"], terms["importance"], strict=True):
-        size = f"{math.expm1(effect):+.0%}" if model.log_target else f"{effect:+.4g}"
-        lines.append(
-            f"{name:<{width}}  {'raises' if effect > 0 else 'lowers':<9}  {size:>10}  {importance:>10.3g}"
+    if "accuracy" in scores:
+        return "\n".join([*lines, f"Accuracy: {scores['accuracy']:.1%}"])
+    return "\n".join(
+        [
+            *lines,
+            f"Mean {target}: {scores['mean_actual']:,.6g} actual, {scores['mean_expected']:,.6g} "
+            "expected",
+        ]
+    )
+
+
+def _error_name(model: TextGAM, target: str) -> str:
+    if model.family != "gaussian":
+        return "mean deviance"
+    return f"squared error of log({target})" if model.log_target else f"squared error of {target}"
+
+
+def _table(model: TextGAM) -> list[str]:
+    """The terms in order of importance, within each class if there are several."""
+    by_class = ["class"] * ("class" in model.terms_.columns)
+    is_ratio = model.log_target or model.family != "gaussian"
+    rows = [[*by_class, "term", "direction", "effect", "importance"]]
+    for term in model.terms_.sort(*by_class, -pl.col("importance")).iter_rows(named=True):
+        effect = term["effect"]
+        direction = "varies" if term["kind"] == "factor" else "raises" if effect > 0 else "lowers"
+        size = _ratio(effect) if is_ratio else f"{effect:+,.4g}"
+        names = ["".join(filter(str.isprintable, str(term[key]))) for key in (*by_class, "term")]
+        rows.append([*names, direction, size, f"{term['importance']:.3g}"])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    aligners = [str.ljust] * (len(widths) - 2) + [str.rjust] * 2
+    return [
+        "  ".join(
+            align(cell, width) for align, cell, width in zip(aligners, row, widths, strict=True)
         )
-    return lines
+        for row in rows
+    ]
+
+
+def _ratio(log: float) -> str:
+    return f"{math.expm1(log):+.0%}" if log < math.log(10) else f"x{math.exp(min(log, 700)):.3g}"

@@ -1,8 +1,7 @@
-"""The final model: an intercept and a centred spline for each column."""
+"""The final model: an intercept and a centred curve for each chosen column."""
 
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,24 +9,33 @@ from numpy.typing import NDArray
 from lexigam import _native
 from lexigam._arrays import Floats
 from lexigam.errors import InputError
+from lexigam.gam.families import Family
+from lexigam.gam.variables import row_blocks
 
-_BLOCK_VALUES = 1 << 21
+
+class Shape(NamedTuple):
+    """A basis: `size` splines over a range and flat outside it, or a factor's indicators."""
+
+    low: float
+    high: float
+    size: int
+    is_factor: bool
 
 
 @dataclass(frozen=True)
 class Smooth:
-    """One column's spline.
+    """One column's curve.
 
     Attributes:
-        low, high: The training range; the curve is flat outside it.
+        shape: Its basis.
         means: The training mean of each basis function, against which the curve is centred.
-        roughness_penalty: The weight of the squared second differences of the coefficients.
+        roughness_penalty: The weight of the coefficients' squared second differences, or of a
+            factor's squared level effects.
         line_penalty: The weight of the curve's straight-line part.
         edf: Effective degrees of freedom.
     """
 
-    low: float
-    high: float
+    shape: Shape
     means: list[float]
     roughness_penalty: float
     line_penalty: float
@@ -36,17 +44,19 @@ class Smooth:
 
 @dataclass(frozen=True, eq=False)
 class AdditiveModel:
-    """Stage 3's result.
+    """Stage 3's result, on the scale of the family's link.
 
     Attributes:
-        smooths: One for each selected column.
+        family: With theta as estimated.
+        smooths: One for each chosen column.
         coefficients: Each smooth's in turn, and the intercept last.
         covariance: The coefficients' Bayesian covariance.
-        scale: The residual standard deviation of the real target.
+        scale: The square root of the real target's dispersion.
         n_rows: The number of training rows.
         preconditioned: Whether it was fitted to stage 1's means rather than to the target.
     """
 
+    family: Family
     smooths: list[Smooth]
     coefficients: Floats
     covariance: Floats
@@ -69,31 +79,51 @@ class AdditiveModel:
 
     def effects(self, x: NDArray[Any]) -> Floats:
         """Each column's curve at its values. A missing value gets zero, the curve's average."""
-        return self._bases().effects(
-            np.ascontiguousarray(x, np.float64), self.coefficients[:-1].tolist()
-        )
+        return self._bases().effects(np.ascontiguousarray(x), self.coefficients[:-1])
 
     def predict(self, x: NDArray[Any]) -> Floats:
-        out = np.full(len(x), self.intercept)
-        for rows in row_blocks(*x.shape):
-            out[rows] += self.effects(x[rows]).sum(axis=1)
-        return out
+        return self.intercept + self._bases().sums(np.ascontiguousarray(x), self.coefficients[:-1])
+
+    def standard_errors(self, x: NDArray[Any]) -> Floats:
+        """Of `predict`."""
+        bases, errors = self._bases(), np.empty(len(x))
+        for rows in row_blocks(len(x), len(self.coefficients)):
+            errors[rows] = _spread(
+                bases.design(np.ascontiguousarray(x[rows]), np.ones(len(x[rows]))), self.covariance
+            )
+        return errors
+
+    def curve(self, term: int, values: Floats) -> tuple[Floats, Floats]:
+        """One smooth's effect at these values, and its standard error."""
+        start = sum(smooth.shape.size for smooth in self.smooths[:term])
+        span = slice(start, start + self.smooths[term].shape.size)
+        design = _native.Bases([self.smooths[term].shape]).design(
+            values.reshape(-1, 1), np.ones(len(values))
+        )[:, :-1]
+        return design @ self.coefficients[span], _spread(design, self.covariance[span, span])
 
     def _bases(self) -> _native.Bases:
-        return _native.Bases([(it.low, it.high, len(it.means)) for it in self.smooths])
+        return _native.Bases([smooth.shape for smooth in self.smooths])
 
-    def to_json(self) -> tuple[dict[str, Any], dict[str, Floats]]:
+    def to_json(self, prefix: str) -> tuple[dict[str, Any], dict[str, Floats]]:
         """The settings, and the arrays to store beside them."""
-        settings = vars(self) | {"smooths": [asdict(smooth) for smooth in self.smooths]}
-        return settings, {name: settings.pop(name) for name in ("coefficients", "covariance")}
+        settings: dict[str, Any] = vars(self) | {
+            "family": asdict(self.family),
+            "smooths": [vars(it) for it in self.smooths],
+        }
+        return settings, {prefix + name: settings.pop(name) for name in _ARRAYS}
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any], file: _native.ModelFile) -> Self:
-        arrays = {name: file.array(name) for name in ("coefficients", "covariance")}
-        return cls(**saved | arrays | {"smooths": [Smooth(**it) for it in saved["smooths"]]})
+    def from_json(cls, saved: dict[str, Any], file: _native.ModelFile, prefix: str) -> Self:
+        smooths = [Smooth(**it | {"shape": Shape(*it["shape"])}) for it in saved["smooths"]]
+        fields = saved | {name: file.array(prefix + name) for name in _ARRAYS}
+        fields.update(family=Family(**saved["family"]), smooths=smooths)
+        return cls(**fields)
 
 
-def row_blocks(rows: int, width: int) -> Iterator[slice]:
-    """Slices of rows whose work arrays stay small."""
-    step = max(256, _BLOCK_VALUES // max(width, 1))
-    return (slice(start, start + step) for start in range(0, rows, step))
+_ARRAYS = ("coefficients", "covariance")
+
+
+def _spread(design: Floats, covariance: Floats) -> Floats:
+    variances: Floats = np.einsum("ij,ij->i", design @ covariance, design)
+    return np.sqrt(np.maximum(variances, 0))

@@ -1,13 +1,20 @@
-"""Which rows are held out together."""
+"""Which rows each fold trains on, and which it holds out."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from lexigam import _checks
+from lexigam._arrays import Indices
 from lexigam.errors import InputError
+from lexigam.gam.frames import as_series, refuse_rows
+
+Splits: TypeAlias = NDArray[np.uint8]
+"""For each split and row: `TRAIN`, `TEST`, or zero if the split does not use the row."""
+TRAIN, TEST = 1, 2
 
 MAX_FOLDS = 100
 SMALL_DATA = 500
@@ -15,25 +22,89 @@ SMALL_DATA = 500
 _REPEATS = 3
 
 
-def fold_ids(cv: Any, rows: int, random_state: int | None) -> NDArray[np.uint32]:
-    """A row of fold numbers for each repeat of the cross-validation."""
-    if np.ndim(cv) > 0:
-        return _given_folds(cv, rows)[np.newaxis]
+def make_splits(
+    cv: Any,
+    rows: int,
+    random_state: int | None = 0,
+    *,
+    classes: Indices | None = None,
+    groups: Any = None,
+    time: Any = None,
+) -> Splits:
+    """`cv` is a number of folds, a fold id for each row, a scikit-learn splitter or its splits."""
+    if groups is not None and time is not None:
+        raise InputError("folds go by group or by time, not both")
+    group_ids = None if groups is None else _ranks("the group", groups, rows)
+    if hasattr(cv, "split") and not isinstance(cv, str) and time is None:
+        try:
+            return _from_pairs(list(cv.split(np.empty((rows, 0)), classes, group_ids)), rows)
+        except (ValueError, TypeError) as error:
+            raise InputError(f"cv: {error}") from error
+    if isinstance(cv, Iterable) and not isinstance(cv, str):
+        if groups is not None or time is not None:
+            raise InputError("with folds by group or time, cv must be a number")
+        given = cv if hasattr(cv, "dtype") else list(cv)
+        if isinstance(given, list) and given and isinstance(given[0], tuple | list):
+            return _from_pairs(given, rows)
+        return _leaving_out(_ranks("cv", given, rows))
+
     folds = _checks.whole_number("cv", cv, 2, MAX_FOLDS)
     if rows < folds:
-        raise InputError(f"{folds} folds need at least {folds} rows, but there are {rows}")
+        raise InputError(f"{folds} folds need at least {folds} rows, but n_samples={rows}")
+    if time is not None:
+        return _forward(_equal_parts(_ranks("the time", time, rows), folds + 1))
     seed = None if random_state is None else _checks.whole_number("random_state", random_state, 0)
     generator = np.random.default_rng(seed)
-    repeats = _REPEATS if rows < SMALL_DATA else 1
-    return np.array([generator.permutation(rows) % folds for _ in range(repeats)], dtype=np.uint32)
+    repeats = range(_REPEATS if rows < SMALL_DATA else 1)
+    if group_ids is not None:
+        orders = (generator.permutation(group_ids.max() + 1)[group_ids] for _ in repeats)
+        return np.vstack([_leaving_out(_equal_parts(order, folds)) for order in orders])
+    places = [generator.permutation(rows) for _ in repeats]
+    if classes is not None:
+        places = [np.lexsort((place, classes)).argsort() for place in places]
+    return np.vstack([_leaving_out(place % folds) for place in places])
 
 
-def _given_folds(cv: Any, rows: int) -> NDArray[np.uint32]:
-    ids = cv if isinstance(cv, pl.Series) else pl.Series(np.asarray(cv).tolist(), strict=False)
-    if len(ids) != rows or ids.dtype.is_nested():
-        raise InputError(f"cv must be a number, or one fold id for each of the {rows} rows")
-    if ids.has_nulls() or (ids.dtype.is_float() and ids.is_nan().any()):
-        raise InputError("cv has missing fold ids")
-    if not 2 <= ids.n_unique() <= MAX_FOLDS:
-        raise InputError(f"cv must have 2 to {MAX_FOLDS} distinct fold ids, not {ids.n_unique()}")
-    return (ids.rank("dense") - 1).to_numpy().astype(np.uint32)
+def _ranks(name: str, column: Any, rows: int) -> Indices:
+    """Each row's place among the distinct values."""
+    values = as_series(name, column, rows)
+    refuse_rows(values.is_null().to_numpy(), f"{name} is missing", "drop or fill those rows")
+    if values.dtype == pl.Categorical:
+        values = values.cast(pl.String)
+    return values.rank("dense").to_numpy().astype(np.int64) - 1
+
+
+def _equal_parts(ranks: Indices, parts: int) -> Indices:
+    """Cuts the order into parts of about equal size, keeping equal ranks together."""
+    sizes = np.bincount(ranks)
+    if len(sizes) <= parts:
+        return ranks
+    part_of_rank = (np.cumsum(sizes) - sizes / 2) * parts // len(ranks)
+    return np.unique(part_of_rank, return_inverse=True)[1][ranks]
+
+
+def _leaving_out(ids: Indices) -> Splits:
+    count = int(ids.max()) + 1
+    if not 2 <= count <= MAX_FOLDS:
+        raise InputError(f"there must be 2 to {MAX_FOLDS} distinct folds, not {count}")
+    return np.array([np.where(ids == fold, TEST, TRAIN) for fold in range(count)], np.uint8)
+
+
+def _forward(periods: Indices) -> Splits:
+    """Each period after the first is predicted from those before it."""
+    if periods.max() == 0:
+        raise InputError("folds by time need at least two distinct times")
+    roles = [TRAIN * (periods < it) + TEST * (periods == it) for it in range(1, periods.max() + 1)]
+    return np.array(roles, np.uint8)
+
+
+def _from_pairs(pairs: list[Any], rows: int) -> Splits:
+    if not 1 <= len(pairs) <= MAX_FOLDS:
+        raise InputError(f"there must be 1 to {MAX_FOLDS} splits, not {len(pairs)}")
+    splits = np.zeros((len(pairs), rows), np.uint8)
+    try:
+        for roles, (train, test) in zip(splits, pairs, strict=True):
+            roles[train], roles[test] = TRAIN, TEST
+    except (IndexError, ValueError) as error:
+        raise InputError(f"cv must hold pairs of training and test rows: {error}") from error
+    return splits

@@ -9,12 +9,15 @@ from typing import Any
 
 import numpy as np
 import pygam
+from pygam.distributions import BinomialDist, Distribution, GammaDist, PoissonDist
+from pygam.links import LogitLink
 from pygam.terms import SplineTerm, TermList
-from scipy import sparse
+from scipy import sparse, special
 
 from lexigam._arrays import Floats
 from lexigam.gam.additive import AdditiveModel, Smooth
-from lexigam.gam.reml import centred_axes
+from lexigam.gam.basis import centred_axes
+from lexigam.gam.families import Family
 
 
 class FlatSplineTerm(SplineTerm):  # type: ignore[misc]
@@ -25,64 +28,130 @@ class FlatSplineTerm(SplineTerm):  # type: ignore[misc]
         return super().build_columns(np.broadcast_to(inside, X.shape), verbose=verbose)
 
 
-@dataclass
+@dataclass(frozen=True)
 class DirectionPenalty:
     """The squared product of the coefficients with one vector."""
 
-    direction: list[float]
+    direction: tuple[float, ...]
 
     def __call__(self, n: int, coef: Floats | None) -> sparse.csc_array:
         return sparse.csc_array(np.outer(self.direction, self.direction))
 
-    def __hash__(self) -> int:
-        return hash(tuple(self.direction))
+
+@dataclass(frozen=True)
+class LevelPenalty:
+    """The squared distances of a factor's coefficients from their weighted mean."""
+
+    shares: tuple[float, ...]
+
+    def __call__(self, n: int, coef: Floats | None) -> sparse.csc_array:
+        centring = np.eye(n) - np.array(self.shares)
+        return sparse.csc_array(centring.T @ centring)
 
 
-class SelectedGAM(pygam.LinearGAM):  # type: ignore[misc]
-    """A `LinearGAM` whose terms were chosen on the data that it was fitted to."""
+class SafeLogitLink(LogitLink):  # type: ignore[misc]
+    """pyGAM's own overflows for a large linear predictor."""
+
+    def mu(self, lp: Floats, dist: Any) -> Any:
+        return special.expit(lp)
+
+
+class CountOrAmountDist(Distribution):  # type: ignore[misc]
+    """The Tweedie or negative binomial distribution, which pyGAM lacks."""
+
+    def __init__(self, family: Family) -> None:
+        self.family = family
+        super().__init__(name=family.name, scale=1.0 if family.has_unit_scale else None)
+
+    def V(self, mu: Floats, weights: Floats | float = 1.0) -> Floats:
+        return mu**2 / self.family.information(np.log(mu)) / weights
+
+    def deviance(
+        self, y: Floats, mu: Floats, scaled: bool = True, weights: Floats | float = 1.0
+    ) -> Floats:
+        deviance = weights * self.family.native.deviance(np.asarray(y, float), np.log(mu))
+        return deviance / self.scale**2 if scaled else deviance
+
+    def log_pdf(self, y: Floats, mu: Floats, weights: Floats | float = 1.0) -> Floats:
+        """Up to a term that does not depend on the mean."""
+        return -self.deviance(y, mu, weights=weights) / 2
+
+    def sample(self, mu: Floats) -> Any:
+        generator, parameter = np.random.default_rng(), self.family.parameter
+        if self.family.name == "negative_binomial":
+            return generator.negative_binomial(parameter, parameter / (parameter + mu))
+        rate = mu ** (2 - parameter) / (self.scale**2 * (2 - parameter))
+        shape = (2 - parameter) / (parameter - 1)
+        return generator.gamma(generator.poisson(rate) * shape, mu / (rate * shape))
+
+
+class _Summary:
+    statistics_: dict[str, Any]
 
     def summary(self) -> None:
         """Print each term's effective degrees of freedom. After selection no p-value is valid."""
         statistics = self.statistics_
         print(
-            f"{statistics['n_samples']} rows, {statistics['edof']:.1f} effective degrees of freedom, scale {statistics['scale']:.4g}"
+            f"{statistics['n_samples']} rows, {statistics['edof']:.1f} effective degrees of "
+            f"freedom, scale {statistics['scale']:.4g}"
         )
         for name, edf in zip(statistics["term_names"], statistics["term_edof"], strict=True):
             print(f"{edf:8.2f}  {name}")
 
 
+class SelectedGAM(_Summary, pygam.GAM):  # type: ignore[misc]
+    """A `GAM` whose terms were chosen on the data that it was fitted to."""
+
+
+class SelectedLinearGAM(_Summary, pygam.LinearGAM):  # type: ignore[misc]
+    """The same for a `LinearGAM`, which also has prediction intervals."""
+
+
 def _term(feature: int, smooth: Smooth, rows: int) -> FlatSplineTerm:
-    means = np.array(smooth.means)
-    line = centred_axes(means)[0][:, 0]
+    shape, means = smooth.shape, np.array(smooth.means)
+    if shape.is_factor:
+        penalties: list[Any] = [LevelPenalty(tuple(smooth.means))]
+        weights = [smooth.roughness_penalty]
+    else:
+        line = centred_axes(shape, means)[0][:, 0]
+        penalties = ["derivative", DirectionPenalty(tuple((line - line.sum() * means).tolist()))]
+        weights = [smooth.roughness_penalty, smooth.line_penalty]
     return FlatSplineTerm(
         feature,
-        n_splines=len(means),
-        spline_order=min(3, len(means) - 1),
-        edge_knots=np.array([smooth.low, smooth.high]),
-        # The second is blind to a constant, which the third then sets so that the curve is centred.
-        penalties=[
-            "derivative",
-            DirectionPenalty((line - line.sum() * means).tolist()),
-            DirectionPenalty(smooth.means),
-        ],
-        lam=[smooth.roughness_penalty, smooth.line_penalty, float(rows)],
+        n_splines=shape.size,
+        spline_order=0 if shape.is_factor else min(3, shape.size - 1),
+        edge_knots=np.array([shape.low, shape.high]),
+        # Those are blind to a constant, which this one then sets so that the curve is centred.
+        penalties=[*penalties, DirectionPenalty(tuple(smooth.means))],
+        lam=[*weights, float(rows)],
     )
 
 
-def to_pygam(model: AdditiveModel, names: list[str]) -> SelectedGAM:
-    terms = [_term(feature, smooth, model.n_rows) for feature, smooth in enumerate(model.smooths)]
-    gam = SelectedGAM(TermList(*terms) if terms else None)
+def to_pygam(model: AdditiveModel, features: list[int], names: list[str]) -> pygam.GAM:
+    """The model over a matrix with columns `names`, of which its smooths take `features`."""
+    terms = [_term(*it, model.n_rows) for it in zip(features, model.smooths, strict=True)]
+    term_list, name = TermList(*terms) if terms else None, model.family.name
+    if name == "gaussian":
+        gam = SelectedLinearGAM(term_list)
+    else:
+        own = {"binomial": BinomialDist, "poisson": PoissonDist, "gamma": GammaDist}
+        distribution = own[name]() if name in own else CountOrAmountDist(model.family)
+        gam = SelectedGAM(
+            term_list,
+            distribution=distribution,
+            link=SafeLogitLink() if name == "binomial" else "log",
+        )
     gam._validate_params()
-    gam._validate_data_dep_params(np.zeros((1, len(terms))))
+    gam._validate_data_dep_params(np.zeros((1, len(names))))
     gam.coef_ = model.coefficients.copy()
     gam.distribution.scale = model.scale
     gam.statistics_ = {
         "n_samples": model.n_rows,
-        "m_features": len(terms),
+        "m_features": len(names),
         "edof": model.edf,
         "scale": model.scale,
         "cov": model.covariance.copy(),
-        "term_names": names,
+        "term_names": [names[feature] for feature in features],
         "term_edof": [smooth.edf for smooth in model.smooths],
     }
     return gam

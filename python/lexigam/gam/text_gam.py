@@ -1,68 +1,107 @@
-"""The three-stage GAM for a column of text."""
+"""The three-stage GAM for text, with or without other columns beside it."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from copy import copy
+from dataclasses import replace
+from typing import Any, Self, overload
 
-import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from lexigam import _checks, _native
-from lexigam._arrays import Floats, Indices, Singles
 from lexigam._columns import text_series
 from lexigam._files import FilePath
 from lexigam.errors import InputError
-from lexigam.gam import words as text_columns
-from lexigam.gam.estimator import StagedGAM
-from lexigam.gam.inputs import as_target, get_columns, is_frame, refuse_rows
+from lexigam.gam import words as candidates
+from lexigam.gam.estimator import Candidates, Rows, StagedGAM
+from lexigam.gam.families import has_log_link
+from lexigam.gam.frames import as_series, column_names, get_columns, is_frame
+from lexigam.gam.offsets import total_offset
+from lexigam.gam.variables import Inputs, Variable, Variables, covariate, encode
 from lexigam.text import Tokenizer, as_tokenizer
-from lexigam.vectors.word_vectors import WordVectors, as_word_vectors
+from lexigam.vectors.word_vectors import WordVectors, as_word_vectors, common_words
 
-_PREDICTION_ROWS = 100_000
+_COVARIATE_SMOOTHING = (10, 0.001)
+_BARE_TEXT = "text"
 
 
 class TextGAM(StagedGAM):
-    """Predicts an outcome from a text, as a short list of words with a curve each.
+    """Predicts an outcome from text, as a short list of words with a curve each.
 
     A word's curve is over the text's highest cosine with that word, so it also speaks for similar
     words, seen in training or not. Word order and negation are ignored. A text that is null or has
-    no known word gets every term's average effect.
+    no known word gets the average effect of each of its terms.
 
     Args:
-        text: The name of the text column.
+        text: The name of the text column, or of several. Omit it to pass the texts alone.
         vectors: `WordVectors`, a vector file, a model folder or a hub name. By default the input
             table of all-MiniLM-L6-v2, downloaded once.
+        covariates: Other columns: numbers get a smooth, and anything else a factor.
+        family: As for `ThreeStageGAM`.
+        categorical: Covariates to treat as factors although they are numbers.
+        select_covariates: Let selection drop covariates too.
         log_target: Fit to the log of the target, and predict amounts that add up to the training
             total.
+        exposure: A positive column that the mean is proportional to. Prediction needs it too.
+        offset: A column with a known part of the linear predictor. Prediction needs it too.
+        weights: A column of row weights.
+        group: A column whose equal values stay in one fold.
+        time: A column by which each period is predicted from those before it.
         words: The candidate words. By default, the `max_words` commonest of those that at least
             `min_texts` texts hold.
-        exclude_words: Words to treat as absent from every text, such as names.
+        exclude_words: Words to treat as absent from every text, such as stop words or names.
+        max_selected: The most words to choose, for each class if there are several.
         tokenizer: By default, that of the vectors.
+        n_splines, roughness: Of the words' curves. A numeric covariate has ten splines.
 
-    The other parameters and the attributes are those of `ThreeStageGAM`, and also:
-
-    Attributes:
-        words_: The chosen words, in the order of `terms_`.
-        candidates_: The columns that `selected_` and the stages index: words, then the word count.
-        vectors_: The word vectors, which are saved with the model.
-        n_missing_: The number of training texts with no known word.
+    The other parameters, and the attributes, are those of `ThreeStageGAM`.
     """
 
     _kind = "TextGAM"
+    _facts = ("n_missing_",)
+    text: str | Sequence[str] | None
+    vectors: WordVectors | FilePath | None
+    covariates: Sequence[str] | None
+    categorical: Sequence[str] | None
+    select_covariates: bool
+    log_target: bool
+    exposure: str | None
+    offset: str | None
+    weights: str | None
+    group: str | None
+    time: str | None
+    words: Iterable[str] | None
+    exclude_words: Iterable[str] | None
+    min_texts: int
+    max_words: int
+    tokenizer: Tokenizer | None
 
     def __init__(
         self,
-        text: str | None = None,
+        text: str | Sequence[str] | None = None,
         vectors: WordVectors | FilePath | None = None,
+        covariates: Sequence[str] | None = None,
         family: str = "gaussian",
         *,
+        power: float = 1.5,
+        theta: float | None = None,
+        categorical: Sequence[str] | None = None,
+        select_covariates: bool = False,
         log_target: bool = False,
+        exposure: str | None = None,
+        offset: str | None = None,
+        weights: str | None = None,
+        group: str | None = None,
+        time: str | None = None,
         words: Iterable[str] | None = None,
         exclude_words: Iterable[str] | None = None,
         min_texts: int = 5,
         max_words: int = 2000,
+        max_selected: int | None = None,
         tokenizer: Tokenizer | None = None,
         n_splines: int = 6,
         roughness: float = 0.01,
+        ridge: float = 12.0,
         cv: Any = 5,
         n_penalties: int = 120,
         penalty_ratio: float = 0.89,
@@ -73,129 +112,185 @@ class TextGAM(StagedGAM):
         random_state: int | None = 0,
         progress: bool | None = None,
     ) -> None:
-        self.text = text
-        self.vectors = vectors
-        self.family = family
-        self.log_target = log_target
-        self.words = words
-        self.exclude_words = exclude_words
-        self.min_texts = min_texts
-        self.max_words = max_words
-        self.tokenizer = tokenizer
-        self.n_splines = n_splines
-        self.roughness = roughness
-        self.cv = cv
-        self.n_penalties = n_penalties
-        self.penalty_ratio = penalty_ratio
-        self.penalties = penalties
-        self.adaptive_penalties = adaptive_penalties
-        self.select = select
-        self.shrink = shrink
-        self.random_state = random_state
-        self.progress = progress
+        self._store_parameters(locals())
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Fit to a frame, or to the texts alone. `y` is the outcome, or its column's name."""
-        if isinstance(y, str):
-            X, y = get_columns(X, [self._text_name(), y])
-        texts = self._texts(X)
-        amounts = as_target(y, len(texts))
-        if self.log_target:
-            refuse_rows(
-                amounts <= 0,
-                "the target is 0 or less, and has no log,",
-                "drop those rows, or fit without the log",
+        categorical = _names("categorical", self.categorical)
+        names = list(dict.fromkeys(_names("covariates", self.covariates) + categorical))
+        if isinstance(y, str) and y in (*names, *self._text_names()):
+            raise InputError(f"the target {y!r} is also among the inputs")
+        table = self._table(X, [*names, y, self.weights, self.group, self.time])
+        columns = [as_series(f"column {name!r}", table[name]) for name in names]
+        covariates = [
+            covariate(name, index, columns[index], name in categorical)
+            for index, name in enumerate(names)
+        ]
+        rows = Rows(
+            self._inputs(table, covariates),
+            table[y] if isinstance(y, str) else y,
+            table.get(self.weights) if sample_weight is None else sample_weight,
+            table.get(self.group) if groups is None else groups,
+            table.get(self.time),
+        )
+        missing = 0
+
+        def find_candidates(inputs: Inputs) -> Candidates:
+            nonlocal missing
+            vectors, smoothing = self._resolve_vectors(), self._smoothing()
+            corpora = [vectors._corpus(texts) for texts in inputs.texts]
+            missing = sum(int((vectors._table.known_counts(it) == 0).sum()) for it in corpora)
+            found = [
+                it
+                for source, corpus in enumerate(corpora)
+                for it in self._text_variables(vectors, corpus, source)
+            ]
+            variables = Variables(found + covariates, vectors)
+            kept = [] if self.select_covariates else list(range(len(found), len(variables)))
+            return (
+                variables,
+                kept,
+                lambda: variables.binned(inputs, corpora, _COVARIATE_SMOOTHING, smoothing),
             )
-        smoothing = self._smoothing()
-        vectors = self._resolve_vectors()
-        corpus = vectors._corpus(texts)
-        words = text_columns.common_words(vectors, corpus, self.min_texts, self.max_words)
-        if self.words is not None:
-            words = text_columns.given_words(vectors, self.words)
-        text_columns.warn_if_poorly_covered(vectors, corpus)
-        lengths = text_columns.log_lengths(vectors, corpus)
 
-        columns = _native.Columns()
-        if words:
-            columns.add_similarities(text_columns.similarity(vectors, words), corpus, *smoothing)
-        columns.add_numbers(lengths[:, np.newaxis], *smoothing)
-
-        def exact_values(chosen: Indices) -> Singles:
-            chosen_words = [words[column] for column in chosen if column < len(words)]
-            return text_columns.text_features(vectors, corpus, chosen_words, len(words) in chosen)
-
-        target = np.log(amounts) if self.log_target else amounts
-        selected, x = self._fit_stages(columns.take_design(), target, exact_values)
-        self.vectors_ = vectors
-        self.candidates_ = [*words, text_columns.WORD_COUNT]
-        self.n_missing_ = int(np.isnan(lengths).sum())
-        # Duan's smearing assumes equal noise everywhere, and can miss a third of the total.
-        self.amount_factor_ = (
-            float(amounts.sum() / np.exp(self.stage3_.predict(x)).sum())
-            if self.log_target
-            else None
-        )
-        self._describe_terms(
-            [self.candidates_[column] for column in selected], x, selected < len(words)
-        )
+        self._fit_rows(rows, find_candidates, bool(self.log_target))
+        self.n_missing_ = missing
         return self
 
     @property
     def words_(self) -> list[str]:
-        self._check_fitted()
-        return [
-            self.candidates_[column]
-            for column in self.selected_
-            if column < len(self.candidates_) - 1
+        """The chosen words."""
+        return list(dict.fromkeys(it.word for it in self._fitted.chosen.all if it.kind == "word"))
+
+    @property
+    def candidates_(self) -> list[str]:
+        """The columns that `selected_` and the stages index: words, word count, covariates."""
+        return [variable.name for variable in self._fitted.variables.all]
+
+    @property
+    def vectors_(self) -> WordVectors:
+        """The word vectors, which are saved with the model."""
+        vectors = self._fitted.variables.vectors
+        assert vectors is not None
+        return vectors
+
+    @property
+    def amount_factor_(self) -> float:
+        """With `log_target`, a prediction is this times the exponential of the linear predictor."""
+        return self._fitted.outcome.amount_factor
+
+    @property
+    def input_columns_(self) -> list[str]:
+        """The columns that prediction reads, the texts first."""
+        names = [
+            *self._text_names(),
+            *(it.name for it in self._covariates()),
+            self.exposure,
+            self.offset,
         ]
+        return [name for name in dict.fromkeys(names) if name is not None]
 
-    def features(self, X: Any) -> Singles:
-        """The matrix that `gam_` takes: a column for each of `terms_`, NaN where it is missing."""
-        words = self.words_
-        corpus = self.vectors_._corpus(self._texts(X))
-        return text_columns.text_features(
-            self.vectors_, corpus, words, len(words) < len(self.selected_)
-        )
+    @overload  # type: ignore[override]
+    def predict(self, X: str | pl.Expr | None = None) -> pl.Expr: ...
+    @overload
+    def predict(self, X: Any) -> NDArray[Any]: ...
+    def predict(self, X: Any = None) -> pl.Expr | NDArray[Any]:
+        """The expected outcome of each row, or its likeliest class.
 
-    def predict(self, X: Any) -> Floats:
-        self._check_fitted()
-        texts = self._texts(X)
-        out = np.empty(len(texts))
-        for start in range(0, len(texts), _PREDICTION_ROWS):
-            rows = slice(start, start + _PREDICTION_ROWS)
-            out[rows] = self.stage3_.predict(self.features(texts[rows]))
-        return out if self.amount_factor_ is None else self.amount_factor_ * np.exp(out)
+        For a frame or texts this is an array. Without an argument it is an expression over the
+        columns of training, named `prediction`; a name or an expression replaces the text column.
+        """
+        if X is not None and not isinstance(X, str | pl.Expr):
+            return super().predict(X)
+        names, classes = self.input_columns_, self._fitted.outcome.classes
+        columns = [pl.selectors.by_name(name).as_expr() for name in names]
+        if X is not None:
+            if len(self._text_names()) > 1:
+                raise InputError(
+                    "a model of several text columns reads them by name; call predict()"
+                )
+            columns[0] = (pl.selectors.by_name(X).as_expr() if isinstance(X, str) else X).alias(
+                names[0]
+            )
+        dtype = pl.Float64 if classes is None else pl.Series(classes).dtype
+        # A copy, so that refitting this model does not change a query already built.
+        frozen = copy(self)
 
-    def _text_name(self) -> str:
-        if self.text is None:
-            raise InputError('name the text column: TextGAM(text="...")')
-        return self.text
+        def run(rows: pl.Series) -> pl.Series:
+            return pl.Series(StagedGAM.predict(frozen, rows.struct.unnest()), dtype=dtype)
 
-    def _texts(self, X: Any) -> pl.Series:
+        return pl.struct(columns).map_batches(run, dtype, is_elementwise=True).alias("prediction")
+
+    def _text_names(self) -> list[str]:
+        return _names("text", self.text) or [_BARE_TEXT]
+
+    def _covariates(self) -> list[Variable]:
+        return [it for it in self._fitted.variables.all if not it.is_text]
+
+    def _table(self, X: Any, others: list[Any]) -> dict[Any, Any]:
+        """The columns that every use reads, and those of `others` that are names."""
+        texts = self._text_names()
         if isinstance(X, str):
             raise InputError(f"expected a frame or a list of texts; for one text, pass [{X!r}]")
-        return text_series(get_columns(X, [self._text_name()])[0] if is_frame(X) else X)
+        if not is_frame(X):
+            X = {texts[0]: text_series(X)}
+        elif self.text is None and _BARE_TEXT not in column_names(X):
+            raise InputError('name the text column: TextGAM(text="...")')
+        names = [*texts, self.exposure, self.offset, *others]
+        return get_columns(X, [name for name in names if isinstance(name, str)])
+
+    def _inputs(self, table: dict[Any, Any], covariates: list[Variable]) -> Inputs:
+        texts = [text_series(table[name]).alias(name) for name in self._text_names()]
+        columns = [as_series(f"column {it.name!r}", table[it.name]) for it in covariates]
+        is_multiplicative = has_log_link(self.family) or bool(self.log_target)
+        offset = total_offset(
+            len(texts[0]), table.get(self.offset), table.get(self.exposure), is_multiplicative
+        )
+        return Inputs(texts, encode(covariates, columns, len(offset)), offset)
+
+    def _read(self, X: Any, y: Any = None, **columns: Any) -> Rows:
+        weights, covariates = columns.pop("sample_weight", None), self._covariates()
+        if columns:
+            raise TypeError(f"unexpected argument {next(iter(columns))!r}")
+        has_weights = is_frame(X) and self.weights in column_names(X)
+        table = self._table(
+            X, [*(it.name for it in covariates), y, self.weights if has_weights else None]
+        )
+        weights = table.get(self.weights) if weights is None else weights
+        return Rows(self._inputs(table, covariates), table[y] if isinstance(y, str) else y, weights)
+
+    def _text_variables(
+        self, vectors: WordVectors, corpus: _native.Corpus, source: int
+    ) -> list[Variable]:
+        candidates.check_coverage(vectors, corpus)
+        if self.words is None:
+            words = common_words(vectors, corpus, self.min_texts, self.max_words)
+        else:
+            words = candidates.given_words(vectors, self.words)
+        names = self._text_names()
+        taken = _names("covariates", self.covariates) + _names("categorical", self.categorical)
+        return candidates.text_variables(words, source, names[source], len(names) > 1, taken)
 
     def _resolve_vectors(self) -> WordVectors:
         vectors = as_word_vectors(self.vectors)
         tokenizer = vectors.tokenizer if self.tokenizer is None else as_tokenizer(self.tokenizer)
         if self.exclude_words is not None:
             excluded = _checks.word_list("exclude_words", self.exclude_words)
-            tokenizer = Tokenizer(
-                **vars(tokenizer) | {"stopwords": [*tokenizer.stopwords, *excluded]}
-            )
+            tokenizer = replace(tokenizer, stopwords=(*tokenizer.stopwords, *excluded))
         return vectors if tokenizer == vectors.tokenizer else vectors.with_tokenizer(tokenizer)
 
-    def _own_state(self) -> tuple[dict[str, Any], _native.Vectors]:
-        state = {
-            "candidates": self.candidates_,
-            "n_missing": self.n_missing_,
-            "amount_factor": self.amount_factor_,
-        }
-        return state, self.vectors_._table
+    @classmethod
+    def _restore(cls, model: dict[str, Any], file: _native.ModelFile) -> Self:
+        self = super()._restore(model, file)
+        self.vectors = self.vectors_
+        return self
 
-    def _restore_own_state(self, state: dict[str, Any], file: _native.ModelFile) -> None:
-        self.vectors = self.vectors_ = WordVectors._restore(state, file)
-        self.candidates_ = state["candidates"]
-        self.n_missing_ = state["n_missing"]
-        self.amount_factor_ = state["amount_factor"]
+
+def _names(argument: str, names: str | Sequence[str] | None) -> list[str]:
+    if names is None:
+        return []
+    return (
+        [names]
+        if isinstance(names, str)
+        else list(dict.fromkeys(_checks.word_list(argument, names)))
+    )

@@ -1,56 +1,73 @@
-"""The three-stage GAM for any numeric matrix."""
+"""The three-stage GAM for any matrix or frame."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import Tags, check_array
 
-from lexigam import _native
-from lexigam._arrays import Floats, as_matrix
+from lexigam._arrays import as_matrix
 from lexigam.errors import InputError
-from lexigam.gam.estimator import StagedGAM
-from lexigam.gam.inputs import as_target, column_names, is_frame, refuse_rows
+from lexigam.gam.estimator import Candidates, Rows, StagedGAM
+from lexigam.gam.families import has_log_link
+from lexigam.gam.frames import as_series, column_names, get_columns, is_frame, refuse_rows
+from lexigam.gam.offsets import total_offset
+from lexigam.gam.variables import Inputs, Variable, Variables, covariate, encode
 
 
 class ThreeStageGAM(StagedGAM):
     """An additive model that chooses its own columns.
 
     A group lasso screens the columns, an adaptive group lasso thins the survivors, and what is
-    left gets a spline each, smoothed by REML. A missing value gets its term's average effect.
+    left gets a spline each, smoothed by REML. A missing value or an unseen level gets its term's
+    average effect. The methods that take rows also take `offset`, `exposure` and `sample_weight`.
 
     Args:
-        family: The distribution of the target.
+        family: "gaussian", "binomial", "multinomial", "poisson", "gamma", "tweedie" or
+            "negative_binomial".
+        power: Tweedie's variance power, between 1 and 2.
+        theta: The negative binomial's; estimated if omitted.
+        categorical: Columns, by name or index, to treat as factors. Strings always are.
+        keep: Columns that selection may not drop.
+        max_selected: The most columns to choose beside those; for each class, if there are several.
         n_splines: Basis functions for each column; fewer where it has fewer distinct values.
         roughness: The weight of a curve's roughness in the lasso's group norm.
-        cv: The number of random folds, or a fold id for each row.
+        ridge: Makes stage 1 an elastic net, whose ridge is this multiple of the penalty on a
+            standardised target. It helps where many similar columns each matter a little.
+        cv: The number of folds, a fold id for each row, or a scikit-learn splitter.
         n_penalties: The most penalties to try in a lasso stage. It stops once the
             cross-validated error has turned up.
         penalty_ratio: Each penalty over the one before.
         penalties: Stage 1's penalties, in place of that search.
         adaptive_penalties: The same for stage 2.
         select: `False` runs stage 3 alone, on every column.
-        shrink: `False` leaves straight lines unpenalised and always fits stage 3 to the target.
+        shrink: `False` leaves straight lines and factors unpenalised, and always fits stage 3 to
+            the target.
         random_state: The seed of the folds.
         progress: Whether to show progress; by default, on a terminal or in a notebook.
-
-    Attributes:
-        selected_: The indices of the chosen columns.
-        terms_: For each, its name, `effect`, `importance` and `edf`.
-        stage1_, stage2_: Each lasso's path and choice, or `None` if it did not run.
-        stage3_: The smooths, with their penalties and coefficients.
-        cv_error_, null_error_: The cross-validated error of the selection, and of the mean alone.
-        gam_: The pyGAM model.
     """
 
     _kind = "ThreeStageGAM"
+    _facts = ("n_features_in_", "has_names_", "has_offset_")
+    categorical: Sequence[str | int] | None
+    keep: Sequence[str | int] | None
 
     def __init__(
         self,
         family: str = "gaussian",
         *,
+        power: float = 1.5,
+        theta: float | None = None,
+        categorical: Sequence[str | int] | None = None,
+        keep: Sequence[str | int] | None = None,
+        max_selected: int | None = None,
         n_splines: int = 10,
         roughness: float = 0.001,
+        ridge: float = 0.0,
         cv: Any = 5,
         n_penalties: int = 120,
         penalty_ratio: float = 0.89,
@@ -61,70 +78,152 @@ class ThreeStageGAM(StagedGAM):
         random_state: int | None = 0,
         progress: bool | None = None,
     ) -> None:
-        self.family = family
-        self.n_splines = n_splines
-        self.roughness = roughness
-        self.cv = cv
-        self.n_penalties = n_penalties
-        self.penalty_ratio = penalty_ratio
-        self.penalties = penalties
-        self.adaptive_penalties = adaptive_penalties
-        self.select = select
-        self.shrink = shrink
-        self.random_state = random_state
-        self.progress = progress
+        self._store_parameters(locals())
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Fit to a matrix, a numeric frame or an Array column."""
-        matrix = _finite_or_missing(X)
-        target = as_target(y, len(matrix))
-        columns = _native.Columns()
-        columns.add_numbers(matrix, *self._smoothing())
-        selected, x = self._fit_stages(
-            columns.take_design(), target, lambda chosen: matrix[:, chosen]
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        exposure: Any = None,
+        groups: Any = None,
+        time: Any = None,
+    ) -> Self:
+        """Fit to a matrix, a frame or an Array column.
+
+        Args:
+            X, y: The columns and the outcome.
+            sample_weight: A row of weight 2 has half the variance, as the mean of two would.
+            offset: A known part of the linear predictor.
+            exposure: A positive amount that the mean is proportional to.
+            groups: Keep rows of one group in one fold.
+            time: Predict each period from those before it.
+        """
+        table = _table(X, None)
+        is_named = isinstance(table, dict) and all(isinstance(name, str) for name in table)
+        names = list(table) if is_named else [f"x{index}" for index in range(_width(table))]
+        categorical, kept = (
+            _positions(name, getattr(self, name), names) for name in ("categorical", "keep")
         )
-        names = column_names(X) if is_frame(X) else []
-        is_named = len(names) == matrix.shape[1] and all(isinstance(name, str) for name in names)
-        self._restore_own_state({"width": matrix.shape[1], "names": names if is_named else None})
-        terms = [names[column] if is_named else f"x{column}" for column in selected]
-        self._describe_terms(terms, x, np.zeros(len(terms), dtype=bool))
+        if isinstance(table, dict) or categorical:
+            columns = _columns(table)
+            found = [
+                covariate(name, index, columns[index], index in categorical)
+                for index, name in enumerate(names)
+            ]
+        else:
+            found = [Variable(name, "number", index) for index, name in enumerate(names)]
+        variables, smoothing = Variables(found, None), self._smoothing()
+
+        def candidates(inputs: Inputs) -> Candidates:
+            return variables, kept, lambda: variables.binned(inputs, [], smoothing, smoothing)
+
+        if getattr(y, "ndim", 1) == 2 and y.shape[1] == 1 and not is_frame(y):
+            warnings.warn(
+                "A column-vector y was passed when a 1d array was expected.",
+                DataConversionWarning,
+                stacklevel=2,
+            )
+        self._fit_rows(
+            Rows(self._inputs(variables, table, offset, exposure), y, sample_weight, groups, time),
+            candidates,
+        )
+        self.n_features_in_ = len(names)
+        self.has_names_, self.has_offset_ = is_named, offset is not None or exposure is not None
         return self
 
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        if not getattr(self, "has_names_", False):
+            raise AttributeError("the model was not fitted on named columns")
+        return np.array([variable.name for variable in self._fitted.variables.all], dtype=object)
+
     def features(self, X: Any) -> NDArray[Any]:
-        """The chosen columns of `X`, which `gam_` takes. A frame's columns are found by name."""
-        self._check_fitted()
-        if is_frame(X) and hasattr(self, "feature_names_in_"):
-            names = self.feature_names_in_.tolist()
-            if absent := [name for name in names if name not in set(column_names(X))]:
-                raise InputError(f"X lacks columns that the model was fitted on: {absent[:10]}")
-            X = X[names]
-        matrix = _finite_or_missing(X)
-        if matrix.shape[1] != self.n_features_in_:
+        return self._fitted.chosen.values(
+            self._inputs(self._fitted.variables, self._matching(X), None, None)
+        )
+
+    def _read(self, X: Any, y: Any = None, **columns: Any) -> Rows:
+        offset, exposure, weights = (
+            columns.pop(name, None) for name in ("offset", "exposure", "sample_weight")
+        )
+        if columns:
+            raise TypeError(f"unexpected argument {next(iter(columns))!r}")
+        if self.has_offset_ and offset is None and exposure is None:
             raise InputError(
-                f"X has {matrix.shape[1]} features, but ThreeStageGAM is expecting {self.n_features_in_} features as input"
+                "the model was fitted with an offset or exposure, and needs one for these rows"
             )
-        return matrix[:, self.selected_]
+        return Rows(
+            self._inputs(self._fitted.variables, self._matching(X), offset, exposure), y, weights
+        )
 
-    def predict(self, X: Any) -> Floats:
-        features = self.features(X)
-        return self.stage3_.predict(features)
+    def _matching(self, X: Any) -> "_Table":
+        """The columns of training: a frame's by name, and others by position."""
+        table = _table(X, self.feature_names_in_.tolist() if self.has_names_ else None)
+        if _width(table) != self.n_features_in_:
+            raise InputError(
+                f"X has {_width(table)} features, but ThreeStageGAM is expecting "
+                f"{self.n_features_in_} features as input"
+            )
+        return table
 
-    def _own_state(self) -> tuple[dict[str, Any], None]:
-        names = self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None
-        return {"width": self.n_features_in_, "names": names}, None
-
-    def _restore_own_state(
-        self, state: dict[str, Any], file: _native.ModelFile | None = None
-    ) -> None:
-        self.n_features_in_: int = state["width"]
-        vars(self).pop("feature_names_in_", None)
-        if state["names"] is not None:
-            self.feature_names_in_ = np.array(state["names"], dtype=object)
+    def _inputs(self, variables: Variables, table: "_Table", offset: Any, exposure: Any) -> Inputs:
+        numbers = table
+        if isinstance(numbers, dict) or any(it.kind == "factor" for it in variables.all):
+            columns = _columns(table)
+            numbers = encode(variables.all, columns, len(columns[0]))
+        return Inputs(
+            [], numbers, total_offset(len(numbers), offset, exposure, has_log_link(self.family))
+        )
 
 
-def _finite_or_missing(X: Any) -> NDArray[Any]:
-    matrix = as_matrix("X", X)
+_Table = dict[Any, Any] | NDArray[Any]
+
+
+def _table(X: Any, names: list[str] | None) -> _Table:
+    """A frame's columns, or a float matrix."""
+    if isinstance(X, pl.Series) or (isinstance(X, pl.DataFrame) and X.dtypes == [pl.Array]):
+        X = as_matrix("X", X)
+    if is_frame(X) and column_names(X):
+        return get_columns(X, names or column_names(X))
+    try:
+        matrix = check_array(
+            X.toarray() if hasattr(X, "toarray") else X,
+            dtype=[np.float64, np.float32],
+            ensure_all_finite=False,
+            ensure_min_samples=0,
+        )
+    except ValueError as error:
+        raise InputError(
+            f"X must be a frame, or a matrix with rows and columns: {error}"
+        ) from error
     refuse_rows(
         np.isinf(matrix).any(axis=1), "X has an infinite value", "use NaN for a missing one"
     )
-    return matrix
+    return np.require(matrix, requirements="A")
+
+
+def _width(table: _Table) -> int:
+    return len(table) if isinstance(table, dict) else table.shape[1]
+
+
+def _columns(table: _Table) -> list[pl.Series]:
+    named = table.items() if isinstance(table, dict) else enumerate(table.T)
+    return [as_series(f"column {name!r}", column) for name, column in named]
+
+
+def _positions(argument: str, columns: Sequence[str | int] | None, names: list[str]) -> list[int]:
+    listed = (
+        [] if columns is None else [columns] if isinstance(columns, str | int) else list(columns)
+    )
+    for column in listed:
+        if column not in (names if isinstance(column, str) else range(len(names))):
+            raise InputError(f"{argument}: there is no column {column!r}")
+    return sorted({names.index(it) if isinstance(it, str) else int(it) for it in listed})

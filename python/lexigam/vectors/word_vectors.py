@@ -267,3 +267,14 @@ def as_word_vectors(source: WordVectors | FilePath | None) -> WordVectors:
     if not path.is_dir() and (path.exists() or is_file_name or path.is_absolute()):
         return WordVectors.load(path)
     return WordVectors.from_pretrained(source)
+
+
+def common_words(
+    vectors: WordVectors, corpus: _native.Corpus, min_texts: int, max_words: int
+) -> list[str]:
+    """The known words that enough texts hold, commonest first."""
+    words, counts = corpus.words(), corpus.text_counts()
+    is_common = counts >= _checks.whole_number("min_texts", min_texts, 1)
+    usable = np.flatnonzero(is_common & vectors._table.known_words(corpus))
+    ranked = sorted((-int(counts[index]), words[index]) for index in usable)
+    return [word for _, word in ranked[: _checks.whole_number("max_words", max_words, 1)]]

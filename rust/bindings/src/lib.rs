@@ -22,7 +22,7 @@ mod _native {
     #[pymodule_export]
     use crate::files::{ModelFile, model_bytes, write_model};
     #[pymodule_export]
-    use crate::gam::{Bases, Columns, Design};
+    use crate::gam::{bases::Bases, design::Design, design::DesignBuilder, family::Family};
     #[pymodule_export]
     use crate::plugin::apply;
     #[pymodule_export]

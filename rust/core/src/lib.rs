@@ -3,6 +3,7 @@
 //! Data flows through the modules in this order: [`text`], [`vectors`], [`lasso`], [`spline`].
 
 pub mod error;
+pub mod family;
 pub mod lasso;
 pub mod memory;
 pub mod model_file;

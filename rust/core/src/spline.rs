@@ -3,27 +3,42 @@
 use crate::{Result, memory, parallel};
 
 /// A basis of `size` functions over `low..=high`, flat outside. It is cubic from four functions
-/// up, a parabola with three and a line with two.
+/// up, a parabola with three and a line with two. A factor's is of degree zero: an indicator for
+/// each of the levels 0, 1, 2, ...
 #[derive(Clone, Copy, Debug)]
 pub struct Spline {
-    low: f64,
-    intervals_per_unit: f64,
+    pub low: f64,
+    pub high: f64,
     size: usize,
+    degree: usize,
+    intervals_per_unit: f64,
 }
 
+/// The most functions in a basis that is not a factor's.
 pub const MAX_SIZE: usize = 64;
 
 impl Spline {
     pub fn new(low: f64, high: f64, size: usize) -> Result<Self> {
-        let intervals_per_unit = size.saturating_sub(3).max(1) as f64 / (high - low);
-        if !(2..=MAX_SIZE).contains(&size)
-            || !(intervals_per_unit > 0.0 && intervals_per_unit.is_finite())
+        let degree = size.saturating_sub(1).min(3);
+        let intervals_per_unit = (size - degree) as f64 / (high - low);
+        if !((2..=MAX_SIZE).contains(&size)
+            && intervals_per_unit > 0.0
+            && intervals_per_unit.is_finite())
         {
             return Err(crate::Error::Invalid(format!(
                 "no basis of {size} splines spans {low:e} to {high:e}"
             )));
         }
-        Ok(Self { low, intervals_per_unit, size })
+        Ok(Self { low, high, size, degree, intervals_per_unit })
+    }
+
+    pub fn levels(count: usize) -> Self {
+        let size = count.max(1);
+        Self { low: -0.5, high: size as f64 - 0.5, size, degree: 0, intervals_per_unit: 1.0 }
+    }
+
+    pub fn is_factor(&self) -> bool {
+        self.degree == 0
     }
 
     pub fn size(&self) -> usize {
@@ -33,14 +48,15 @@ impl Spline {
     /// The first function that is not zero at `x`, and the values from it on.
     #[inline]
     fn at(&self, x: f64) -> (usize, [f64; 4]) {
-        let intervals = self.size.saturating_sub(3).max(1);
+        let intervals = self.size - self.degree;
         let position = ((x - self.low) * self.intervals_per_unit).clamp(0.0, intervals as f64);
         let first = (position as usize).min(intervals - 1);
         let t = position - first as f64;
         let s = 1.0 - t;
-        let values = match self.size {
-            2 => [s, t, 0.0, 0.0],
-            3 => [s * s / 2.0, 0.5 + s * t, t * t / 2.0, 0.0],
+        let values = match self.degree {
+            0 => [1.0, 0.0, 0.0, 0.0],
+            1 => [s, t, 0.0, 0.0],
+            2 => [s * s / 2.0, 0.5 + s * t, t * t / 2.0, 0.0],
             _ => {
                 [s * s * s, 4.0 - 3.0 * t * t * (1.0 + s), 4.0 - 3.0 * s * s * (1.0 + t), t * t * t]
                     .map(|value| value * (1.0 / 6.0))
@@ -65,11 +81,11 @@ impl Spline {
             return 0.0;
         }
         let (first, values) = self.at(x);
-        coefficients[first..self.size]
-            .iter()
-            .zip(values)
-            .map(|(coefficient, value)| coefficient * value)
-            .sum()
+        let terms = coefficients[first..self.size].iter().zip(values);
+        match coefficients[first..self.size].first_chunk::<4>() {
+            Some([a, b, c, d]) => (a * values[0] + b * values[1]) + (c * values[2] + d * values[3]),
+            None => terms.map(|(coefficient, value)| coefficient * value).sum(),
+        }
     }
 }
 
@@ -98,47 +114,91 @@ impl Bases {
         self.width
     }
 
-    /// Every basis side by side, then a column of ones.
-    pub fn design(&self, x: &[f64], rows: usize) -> Result<Vec<f64>> {
-        self.map_rows(x, rows, self.width + 1, |x, out| {
-            for ((spline, &start), &x) in self.splines.iter().zip(&self.starts).zip(x) {
-                spline.fill(x, &mut out[start..]);
-            }
+    /// Every basis side by side and then a column of ones, each row times its scale.
+    pub fn design<T: Value>(&self, x: &[T], scales: &[f64]) -> Result<Vec<f64>> {
+        self.map_rows(x, scales.len(), self.width + 1, |row, x, out| {
+            self.terms(x).for_each(|(spline, start, x)| spline.fill(x, &mut out[start..]));
             out[self.width] = 1.0;
+            out.iter_mut().for_each(|value| *value *= scales[row]);
         })
     }
 
     /// Each column's curve at its values.
-    pub fn effects(&self, x: &[f64], rows: usize, coefficients: &[f64]) -> Result<Vec<f64>> {
-        self.map_rows(x, rows, self.columns(), |x, out| {
-            for (((spline, &start), &x), out) in
-                self.splines.iter().zip(&self.starts).zip(x).zip(out)
-            {
-                *out = spline.evaluate(x, &coefficients[start..]);
-            }
+    pub fn effects<T: Value>(
+        &self,
+        x: &[T],
+        rows: usize,
+        coefficients: &[f64],
+    ) -> Result<Vec<f64>> {
+        self.map_rows(x, rows, self.columns(), |_, x, out| {
+            self.terms(x).zip(out).for_each(|((spline, start, x), out)| {
+                *out = spline.evaluate(x, &coefficients[start..])
+            });
         })
     }
 
-    fn map_rows(
+    /// The sum of each row's effects.
+    pub fn sums<T: Value>(&self, x: &[T], rows: usize, coefficients: &[f64]) -> Result<Vec<f64>> {
+        self.map_rows(x, rows, 1, |_, x, out| {
+            out[0] = self
+                .terms(x)
+                .map(|(spline, start, x)| spline.evaluate(x, &coefficients[start..]))
+                .sum();
+        })
+    }
+
+    /// Each basis function's sum over the rows, weighted by `values`.
+    pub fn totals<T: Value>(&self, x: &[T], values: &[f64]) -> Vec<f64> {
+        const ROWS_PER_JOB: usize = 2048;
+        let jobs = x.chunks(ROWS_PER_JOB * self.columns().max(1)).zip(values.chunks(ROWS_PER_JOB));
+        let parts = parallel::map(jobs, |(x, values)| {
+            let mut totals = vec![0.0; self.width];
+            for (row, value) in x.chunks(self.columns()).zip(values) {
+                for (spline, start, x) in self.terms(row).filter(|(_, _, x)| !x.is_nan()) {
+                    let (first, basis) = spline.at(x);
+                    let totals = &mut totals[start + first..start + spline.size];
+                    totals.iter_mut().zip(basis).for_each(|(total, basis)| *total += value * basis);
+                }
+            }
+            totals
+        });
+        (0..self.width).map(|index| parts.iter().map(|part| part[index]).sum()).collect()
+    }
+
+    #[inline]
+    fn terms<T: Value>(&self, row: &[T]) -> impl Iterator<Item = (&Spline, usize, f64)> {
+        self.splines
+            .iter()
+            .zip(&self.starts)
+            .zip(row)
+            .map(|((spline, &start), &x)| (spline, start, x.into()))
+    }
+
+    fn map_rows<T: Value>(
         &self,
-        x: &[f64],
+        x: &[T],
         rows: usize,
         width: usize,
-        fill: impl Fn(&[f64], &mut [f64]) + Sync,
+        fill: impl Fn(usize, &[T], &mut [f64]) + Sync,
     ) -> Result<Vec<f64>> {
-        const VALUES_PER_JOB: usize = 1 << 16;
+        const VALUES_PER_JOB: usize = 1 << 15;
         let mut out = memory::zeroed(rows, width)?;
         if width > 0 {
-            let (columns, rows_per_job) = (self.columns(), VALUES_PER_JOB.div_ceil(width));
+            let (columns, rows_per_job) =
+                (self.columns(), VALUES_PER_JOB.div_ceil(self.columns() + 1));
             parallel::map(out.chunks_mut(rows_per_job * width).enumerate(), |(job, out)| {
                 for (row, out) in (job * rows_per_job..).zip(out.chunks_mut(width)) {
-                    fill(&x[row * columns..][..columns], out);
+                    fill(row, &x[row * columns..][..columns], out);
                 }
             });
         }
         Ok(out)
     }
 }
+
+/// A float of either width.
+pub trait Value: Copy + Sync + Into<f64> {}
+impl<T: Copy + Sync + Into<f64>> Value for T {}
 
 #[cfg(test)]
 mod tests {

@@ -85,9 +85,10 @@ fn mixed_starts(values: impl Iterator<Item = f64> + Clone, rows: usize) -> Vec<f
         .fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
     let mut sample: Vec<f64> = values.step_by(rows.div_ceil(16 * HALF)).collect();
     sample.sort_unstable_by(f64::total_cmp);
-    let quantiles = (0..HALF).map(|step| sample[step * sample.len() / HALF]);
+    let quantiles = (1..HALF).map(|step| sample[step * sample.len() / HALF]);
     let even = (0..HALF).map(|step| low + (high / HALF as f64 - low / HALF as f64) * step as f64);
-    let mut starts: Vec<f64> = quantiles.chain(even).chain([high]).collect();
+    // The two ends have bins of their own, so that the range is exact.
+    let mut starts: Vec<f64> = quantiles.chain(even).chain([low.next_up(), high]).collect();
     starts.sort_unstable_by(f64::total_cmp);
     starts.dedup();
     starts

@@ -9,11 +9,15 @@ mod block;
 mod design;
 mod group;
 mod lanes;
+mod likelihood;
 mod path;
 mod solver;
 mod sweep;
+mod terms;
 
 pub use binning::{BinnedColumn, bin_numbers, bin_similarities};
 pub use design::Design;
-pub use group::{Group, Smoothing, smooth_groups};
+pub use group::Group;
+pub use likelihood::Outcome;
 pub use path::{PathFit, PathSettings, Penalties, fit_path};
+pub use terms::{DesignBuilder, Smoothing};

@@ -2,7 +2,8 @@
 
 use super::design::Design;
 use super::lanes::{LANES, Lanes};
-use super::solver::Solver;
+use super::likelihood::{Likelihood, Outcome, role};
+use super::solver::{Problem, Solver};
 use crate::parallel::{self, Monitor};
 use crate::{Error, Result};
 
@@ -15,125 +16,130 @@ pub enum Penalties {
 
 pub struct PathSettings {
     pub penalties: Penalties,
+    /// The ridge beside each penalty, as a multiple of it on the standard scale.
+    pub ridge: f32,
     pub tolerance: f32,
 }
 
-/// Fit 0 uses all rows. The others leave out one fold each, repeat after repeat.
+/// Fit 0 uses all rows, and each split is one more. Errors are held-out mean deviances.
 #[derive(Default)]
 pub struct PathFit {
     pub penalties: Vec<f64>,
-    /// Held-out mean squared error at each penalty.
     pub errors: Vec<f64>,
-    /// The full fit's intercept, coefficients and number of groups at each penalty.
-    pub intercepts: Vec<f64>,
+    /// The full fit's coefficients, intercept last, and its number of groups at each penalty.
     pub coefficients: Vec<Vec<f64>>,
     pub sizes: Vec<usize>,
     pub converged: bool,
-    /// Held-out error of the mean alone.
+    /// The error of the mean alone.
     pub null_error: f64,
     /// The step with the lowest error; the fields below describe it.
     pub best: usize,
-    /// The standard error of its gain over the mean alone.
+    /// How far that error is below the one of the unpenalised groups alone, and its standard error.
+    pub gain: f64,
     pub gain_error: f64,
     /// For each fit, the norm of each group.
     pub norms: Vec<Vec<f64>>,
+    /// The full fit's linear predictor, and each row's when held out (NaN if it never is).
     pub fitted: Vec<f64>,
+    pub held_out: Vec<f64>,
 }
 
-/// `folds` gives each row's fold, once for each repeat. `scales`, if given, divides each group's
-/// penalty in each fit: the adaptive lasso, in which a zero leaves the group out.
+/// `splits` gives each row's role in each split. `scales`, if given, divides each group's penalty
+/// in each fit: the adaptive lasso, in which a zero leaves the group out.
 pub fn fit_path(
     design: &Design,
-    y: &[f64],
-    folds: &[&[u32]],
+    outcome: &Outcome,
+    splits: &[&[u8]],
     scales: Option<&[&[f64]]>,
     settings: &PathSettings,
     monitor: &Monitor,
 ) -> Result<PathFit> {
-    let (groups, distinct_row) = (design.groups(), design.distinct_row());
-    let held_out: Vec<Option<(&[u32], u32)>> = std::iter::once(None)
-        .chain(folds.iter().flat_map(|&ids| {
-            (0..=ids.iter().copied().max().unwrap_or(0)).map(move |fold| Some((ids, fold)))
-        }))
-        .collect();
-    let rows_agree = distinct_row.len() == y.len() && folds.iter().all(|ids| ids.len() == y.len());
-    let scales_agree = scales.is_none_or(|scales| {
-        scales.len() == held_out.len() && scales.iter().all(|fit| fit.len() == groups.len())
-    });
-    if y.is_empty() || folds.is_empty() || !rows_agree || !scales_agree {
-        return Err(Error::Invalid("the design, target, folds and scales differ in size".into()));
+    let (groups, likelihood) = (design.groups(), Likelihood::new(outcome, design)?);
+    let everything = vec![role::TRAIN; outcome.y.len()];
+    let roles: Vec<&[u8]> =
+        std::iter::once(&everything[..]).chain(splits.iter().copied()).collect();
+    let is_usable = |roles: &&[u8]| {
+        roles.len() == everything.len()
+            && roles.contains(&role::TRAIN)
+            && roles.contains(&role::TEST)
+    };
+    if splits.is_empty() || !splits.iter().all(is_usable) {
+        return Err(Error::Invalid(
+            "every fold needs rows to train on and rows to hold out".into(),
+        ));
+    }
+    if scales.is_some_and(|scales| {
+        scales.len() != roles.len() || scales.iter().any(|fit| fit.len() != groups.len())
+    }) {
+        return Err(Error::Invalid("scales must have a value for each fit and group".into()));
     }
 
-    // Solved on a standard scale, where single precision is enough and units cannot matter.
-    let mean = y.iter().sum::<f64>() / y.len() as f64;
-    let spread = (y.iter().map(|y| (y - mean).powi(2)).sum::<f64>() / y.len() as f64)
-        .sqrt()
-        .max(f64::MIN_POSITIVE);
-    let response: Vec<f32> = y.iter().map(|y| ((y - mean) / spread) as f32).collect();
-    let penalty_unit = if scales.is_some() { spread * spread } else { spread };
+    let Likelihood { constant, spread, curvature, .. } = likelihood;
+    let penalty_unit = curvature * if scales.is_some() { spread * spread } else { spread };
     let factor = |fit: usize, group: usize| match scales {
-        _ if fit >= held_out.len() => f32::INFINITY,
-        Some(scales) => (spread / scales[fit][group]) as f32,
-        None => groups[group].weight,
+        _ if fit >= roles.len() => f32::INFINITY,
+        Some(scales) if groups[group].weight > 0.0 => (spread / scales[fit][group]) as f32,
+        _ => groups[group].weight,
     };
-    let solvers = parallel::map(held_out.chunks(LANES).enumerate(), |(pack, fits)| {
+    let solvers = parallel::map(roles.chunks(LANES).enumerate(), |(pack, fits)| {
         let factors = (0..groups.len())
             .map(|group| Lanes::from_fn(|lane| factor(pack * LANES + lane, group)));
-        let (weights, means) = pool_rows(design, fits, &response);
-        Solver::new(groups, factors.collect(), means, weights)
+        Solver::new(Problem::new(groups, factors.collect(), &likelihood, fits, settings.ridge))
     });
     let mut fits =
-        Fits { solvers, held_out, distinct_row, response: &response, repeats: folds.len() };
+        Fits { solvers, splits, design, likelihood: &likelihood, weights: outcome.weights };
+    let mut path = PathFit::default();
+    path.converged = fits.solve(f32::INFINITY, settings.tolerance, monitor)?;
+    path.null_error = fits.average(&fits.held_out_deviances());
+    // Too high for any group that is penalised at all.
+    path.converged &= fits.solve(1e25, settings.tolerance, monitor)?;
+    let baseline = fits.held_out_deviances();
 
     let penalties = match &settings.penalties {
         Penalties::Given(given) => given.clone(),
         &Penalties::Search { ratio, most } => {
-            let entries =
-                fits.solvers[0].entry_penalties(&(0..groups.len()).collect::<Vec<_>>(), monitor)?;
-            let largest = entries.iter().map(|entry| entry.0[0]).fold(1e-12, f32::max);
-            (0..most)
-                .map(|step| f64::from(largest) * penalty_unit * ratio.powi(step as i32))
-                .collect()
+            let largest = f64::from(fits.solvers[0].first_entry().max(1e-12)) * penalty_unit;
+            (0..most).map(|step| largest * ratio.powi(step as i32)).collect()
         }
-    };
-    let null_losses = fits.held_out_losses();
-    let mut path = PathFit {
-        null_error: average(&null_losses) * spread * spread,
-        converged: true,
-        ..PathFit::default()
     };
     for (step, &penalty) in penalties.iter().enumerate() {
-        let solve = |solver: &mut Solver| {
-            solver.solve((penalty / penalty_unit) as f32, settings.tolerance, monitor)
-        };
-        for converged in parallel::map(&mut fits.solvers, solve) {
-            path.converged &= converged?;
-        }
-        let (losses, full) = (fits.held_out_losses(), &fits.solvers[0]);
-        let unscaled = |value: &Lanes| f64::from(value.0[0]) * spread;
+        path.converged &=
+            fits.solve((penalty / penalty_unit).min(1e25) as f32, settings.tolerance, monitor)?;
+        let deviances = fits.held_out_deviances();
+        let mut coefficients: Vec<f64> = fits.solvers[0]
+            .coefficients()
+            .iter()
+            .map(|value| f64::from(value.0[0]) * spread)
+            .collect();
+        coefficients.last_mut().into_iter().for_each(|intercept| *intercept += constant);
+        path.coefficients.push(coefficients);
         path.penalties.push(penalty);
-        path.errors.push(average(&losses) * spread * spread);
-        path.intercepts.push(mean + unscaled(&full.intercept()));
-        path.coefficients.push(
-            (0..groups.len()).flat_map(|group| full.coefficients(group)).map(unscaled).collect(),
-        );
-        path.sizes.push((0..groups.len()).filter(|&group| fits.norm(0, group) > 0.0).count());
+        path.errors.push(fits.average(&deviances));
+        path.sizes.push(fits.norms(0).iter().filter(|&&norm| norm > 0.0).count());
         if step == 0 || path.errors[step] < path.errors[path.best] {
-            let gains: Vec<f64> =
-                null_losses.iter().zip(&losses).map(|(null, loss)| null - loss).collect();
-            path.best = step;
-            path.gain_error = standard_error(&gains) * spread * spread;
-            path.norms = (0..fits.held_out.len())
-                .map(|fit| (0..groups.len()).map(|group| fits.norm(fit, group) * spread).collect())
+            let gains: Vec<f64> = baseline
+                .iter()
+                .zip(&deviances)
+                .map(|(baseline, deviance)| baseline - deviance)
                 .collect();
-            path.fitted = (0..y.len())
-                .map(|row| {
-                    mean + f64::from(full.prediction(distinct_row[row] as usize, 0)) * spread
-                })
+            let unscale = |(eta, offset): (f64, &f64)| offset + constant + spread * eta;
+            (path.best, path.gain, path.gain_error) =
+                (step, fits.average(&gains), fits.standard_error(&gains));
+            path.norms = (0..roles.len()).map(|fit| fits.norms(fit)).collect();
+            path.fitted = (0..everything.len())
+                .map(|row| f64::from(fits.eta(0, row)))
+                .zip(outcome.offset)
+                .map(unscale)
+                .collect();
+            path.held_out = fits
+                .when_held_out(|_, eta| eta.into())
+                .into_iter()
+                .zip(outcome.offset)
+                .map(unscale)
                 .collect();
         }
         monitor.advance(1);
-        if matches!(settings.penalties, Penalties::Search { .. }) && path.has_turned_up() {
+        if matches!(settings.penalties, Penalties::Search { .. }) && path.is_past_its_best() {
             break;
         }
     }
@@ -141,74 +147,80 @@ pub fn fit_path(
 }
 
 impl PathFit {
-    /// Whether the last few errors are all clearly above the best; a wobble is not a turn.
-    fn has_turned_up(&self) -> bool {
+    /// Whether the last few errors are all clearly above the best (a wobble is not a turn), or
+    /// next to nothing is left to explain.
+    fn is_past_its_best(&self) -> bool {
         const PATIENCE: usize = 3;
-        let bar = self.errors[self.best] * 1.001;
-        self.errors[self.best..].iter().rev().take_while(|&&error| error > bar).count() >= PATIENCE
+        let best = self.errors[self.best];
+        let worse =
+            self.errors[self.best..].iter().rev().take_while(|&&error| error > best * 1.001);
+        worse.count() >= PATIENCE || best <= 1e-7 * self.null_error
     }
-}
-
-/// For each distinct row and fit, its share of the training rows and their mean response.
-fn pool_rows(
-    design: &Design,
-    fits: &[Option<(&[u32], u32)>],
-    response: &[f32],
-) -> (Vec<Lanes>, Vec<Lanes>) {
-    let mut weights = vec![Lanes::ZERO; design.distinct_rows()];
-    let mut means = weights.clone();
-    for (lane, held_out) in fits.iter().enumerate() {
-        let mut totals = vec![(0.0, 0.0); design.distinct_rows()];
-        for row in
-            (0..response.len()).filter(|&row| held_out.is_none_or(|(ids, fold)| ids[row] != fold))
-        {
-            let (count, sum) = &mut totals[design.distinct_row()[row] as usize];
-            (*count, *sum) = (*count + 1.0, *sum + f64::from(response[row]));
-        }
-        let training_rows: f64 = totals.iter().map(|(count, _)| count).sum();
-        for ((weight, mean), (count, sum)) in weights.iter_mut().zip(&mut means).zip(totals) {
-            (weight.0[lane], mean.0[lane]) =
-                ((count / training_rows) as f32, (sum / f64::max(count, 1.0)) as f32);
-        }
-    }
-    (weights, means)
 }
 
 struct Fits<'a> {
     solvers: Vec<Solver<'a>>,
-    held_out: Vec<Option<(&'a [u32], u32)>>,
-    distinct_row: &'a [u32],
-    response: &'a [f32],
-    repeats: usize,
+    splits: &'a [&'a [u8]],
+    design: &'a Design,
+    likelihood: &'a Likelihood,
+    weights: &'a [f64],
 }
 
 impl Fits<'_> {
-    fn norm(&self, fit: usize, group: usize) -> f64 {
-        f64::from(Lanes::norm(self.solvers[fit / LANES].coefficients(group)).0[fit % LANES])
+    fn solve(&mut self, penalty: f32, tolerance: f32, monitor: &Monitor) -> Result<bool> {
+        let solved =
+            parallel::map(&mut self.solvers, |solver| solver.solve(penalty, tolerance, monitor));
+        solved.into_iter().try_fold(true, |all, converged| Ok(all & converged?))
     }
 
-    /// Each row's squared error when it is held out, averaged over the repeats.
-    fn held_out_losses(&self) -> Vec<f64> {
-        let mut losses = vec![0.0; self.response.len()];
-        for (first_fit, held_out) in self.held_out.iter().enumerate() {
-            let Some((ids, 0)) = held_out else { continue };
-            for (row, (loss, &fold)) in losses.iter_mut().zip(*ids).enumerate() {
-                let fit = first_fit + fold as usize;
-                let error = self.response[row]
-                    - self.solvers[fit / LANES]
-                        .prediction(self.distinct_row[row] as usize, fit % LANES);
-                *loss += f64::from(error).powi(2) / self.repeats as f64;
+    fn norms(&self, fit: usize) -> Vec<f64> {
+        let norm = |group| f64::from(self.solvers[fit / LANES].norm(group).0[fit % LANES]);
+        (0..self.design.groups().len()).map(|group| norm(group) * self.likelihood.spread).collect()
+    }
+
+    fn eta(&self, fit: usize, row: usize) -> f32 {
+        self.solvers[fit / LANES].eta()[self.design.distinct_row()[row] as usize].0[fit % LANES]
+    }
+
+    /// For each row, the mean of `value(row, eta)` over the splits that hold it out; else NaN.
+    fn when_held_out(&self, value: impl Fn(usize, f32) -> f64) -> Vec<f64> {
+        let mut totals = vec![(0.0, 0.0); self.weights.len()];
+        for (split, roles) in self.splits.iter().enumerate() {
+            for (row, _) in roles.iter().enumerate().filter(|(_, role)| **role == role::TEST) {
+                totals[row] =
+                    (totals[row].0 + value(row, self.eta(split + 1, row)), totals[row].1 + 1.0);
             }
         }
-        losses
+        totals.into_iter().map(|(sum, count)| sum / count).collect()
     }
-}
 
-fn average(values: &[f64]) -> f64 {
-    values.iter().sum::<f64>() / values.len() as f64
-}
+    fn held_out_deviances(&self) -> Vec<f64> {
+        self.when_held_out(|row, eta| self.likelihood.deviance(row, eta))
+    }
 
-fn standard_error(values: &[f64]) -> f64 {
-    let mean = average(values);
-    values.iter().map(|value| (value - mean).powi(2)).sum::<f64>().sqrt() / values.len() as f64
+    /// The held-out rows' values, each with its weight.
+    fn weighted<'v>(&'v self, values: &'v [f64]) -> impl Iterator<Item = (f64, f64)> + 'v {
+        values
+            .iter()
+            .copied()
+            .zip(self.weights.iter().copied())
+            .filter(|(value, _)| !value.is_nan())
+    }
+
+    fn average(&self, values: &[f64]) -> f64 {
+        let (sum, total) =
+            self.weighted(values).fold((0.0, 0.0), |(sum, total), (value, weight)| {
+                (sum + weight * value, total + weight)
+            });
+        sum / total
+    }
+
+    fn standard_error(&self, values: &[f64]) -> f64 {
+        let (mean, total) =
+            (self.average(values), self.weighted(values).map(|(_, weight)| weight).sum::<f64>());
+        self.weighted(values)
+            .map(|(value, weight)| (weight / total * (value - mean)).powi(2))
+            .sum::<f64>()
+            .sqrt()
+    }
 }

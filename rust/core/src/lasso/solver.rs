@@ -1,7 +1,8 @@
-//! Block coordinate descent for up to eight weighted least-squares fits at once.
+//! Proximal Newton steps by block coordinate descent, for up to eight fits at once.
 //!
-//! Each lane minimises `sum(w * (y - f)^2) / 2 + penalty * sum(factor * |beta|)`, with weights
-//! that sum to one. The intercept is eliminated by centring every curve under the lane's weights.
+//! Each lane minimises `loss + penalty * sum(factor * |beta|) + sum(ridge * |beta|^2) / 2`. A round
+//! is a few passes of descent on the quadratic approximation of the loss. The intercept follows
+//! every update, which amounts to centring each curve under the lane's weights.
 
 use std::ops::Range;
 
@@ -10,34 +11,112 @@ use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::binning::BINS;
-use super::block::Block;
+use super::block::{Block, Penalty};
 use super::group::Group;
 use super::lanes::Lanes;
-use super::sweep::{self, Change, Term};
+use super::likelihood::{Evaluation, Likelihood};
+use super::sweep::{self, Change};
 use crate::Result;
 use crate::parallel::{self, Monitor};
 use crate::simd::vectorized;
 use crate::spline::MAX_SIZE;
 
-pub struct Solver<'a> {
+/// Coefficients with all that follows from them.
+#[derive(Clone)]
+struct Point {
+    /// Every group's, one group after the other, and the intercept last.
+    coefficients: Vec<Lanes>,
+    /// The linear predictor of each distinct row, held out or not.
+    eta: Vec<Lanes>,
+    evaluation: Evaluation,
+}
+
+/// What stays fixed along the path.
+pub struct Problem<'a> {
     groups: &'a [Group],
+    spans: Vec<Range<usize>>,
     /// Each group's share of the penalty; infinite in a fit that may not use it.
     factors: Vec<Lanes>,
-    /// Centred.
-    response: Vec<Lanes>,
+    likelihood: &'a Likelihood,
+    fits: &'a [&'a [u8]],
+    /// Each penalised group's ridge, as a multiple of the penalty: the elastic net.
+    ridge: f32,
+}
+
+impl<'a> Problem<'a> {
+    pub fn new(
+        groups: &'a [Group],
+        factors: Vec<Lanes>,
+        likelihood: &'a Likelihood,
+        fits: &'a [&'a [u8]],
+ ridge: f32,
+    ) -> Self {
+        let spans = groups
+            .iter()
+            .scan(0, |end, group| Some(std::mem::replace(end, *end + group.size())..*end));
+        Self {
+            groups,
+            spans: spans.collect(),
+            factors,
+            likelihood,
+            fits,
+            ridge,
+        }
+    }
+
+    fn is_active(&self, coefficients: &[Lanes], group: usize) -> bool {
+        coefficients[self.spans[group].clone()].iter().any(|&value| value != Lanes::ZERO)
+    }
+
+    /// Computed afresh, which also clears the rounding that updates leave behind.
+    fn point(&self, coefficients: Vec<Lanes>) -> Point {
+        let active = (0..self.groups.len()).filter(|&group| self.is_active(&coefficients, group));
+        let terms: Vec<_> = active
+            .map(|group| (&self.groups[group], &coefficients[self.spans[group].clone()]))
+            .collect();
+        let mut eta = vec![coefficients[coefficients.len() - 1]; self.likelihood.distinct_rows()];
+        sweep::add_curves(&terms, &mut eta);
+        Point { evaluation: self.likelihood.evaluate(self.fits, &eta), coefficients, eta }
+    }
+
+    /// In each lane, how far the objective at `to` lies above that at `from`.
+    fn rise(&self, from: &Point, to: &Point, penalty: f32) -> Lanes {
+        let loss_rise =
+            |lane: usize| Some(to.evaluation.losses.get(lane)? - from.evaluation.losses[lane]);
+        let mut rise = Lanes::from_fn(|lane| {
+            loss_rise(lane)
+                .map_or(0.0, |rise| if rise.is_nan() { f32::INFINITY } else { rise as f32 })
+        });
+        for (group, span) in self.spans.iter().enumerate() {
+            let (old, new) = (
+                Lanes::norm(&from.coefficients[span.clone()]),
+                Lanes::norm(&to.coefficients[span.clone()]),
+            );
+            let Penalty { threshold, ridge } = self.penalty(group, penalty);
+            let change = (threshold + Lanes::splat(0.5 * ridge) * (new + old)) * (new - old);
+            rise += (old + new).if_above(Lanes::ZERO, change, Lanes::ZERO);
+        }
+        rise
+    }
+
+    #[inline(always)]
+    fn penalty(&self, group: usize, penalty: f32) -> Penalty {
+        let Group { weight, ridge, .. } = self.groups[group];
+        let ridge = if weight > 0.0 { self.ridge * penalty } else { ridge };
+        Penalty { threshold: Lanes::splat(penalty) * self.factors[group], ridge }
+    }
+}
+
+pub struct Solver<'a> {
+    problem: Problem<'a>,
+    point: Point,
+    /// The quadratic approximation: each distinct row's weight, and its weighted residual.
     weights: Vec<Lanes>,
-    mean: Lanes,
-    /// Every group's coefficients, one group after the other.
-    coefficients: Vec<Lanes>,
-    spans: Vec<Range<usize>>,
-    /// Made when a group first enters.
+    residuals: Vec<Lanes>,
+    /// Made when a group is first needed under the current weights.
     blocks: Vec<Option<Block>>,
     /// The penalty at which each group would have entered, when last checked.
     entries: Vec<Lanes>,
-    /// The sum of the centred curves in each row, held-out rows included.
-    curves: Vec<Lanes>,
-    /// Weighted.
-    residuals: Vec<Lanes>,
     /// The solution before this one, and the two penalties.
     earlier: Vec<Lanes>,
     penalties: [f32; 2],
@@ -45,202 +124,221 @@ pub struct Solver<'a> {
 }
 
 impl<'a> Solver<'a> {
-    pub fn new(
-        groups: &'a [Group],
-        factors: Vec<Lanes>,
-        mut response: Vec<Lanes>,
-        weights: Vec<Lanes>,
-    ) -> Self {
-        let spans: Vec<_> = groups
-            .iter()
-            .scan(0, |end, group| Some(std::mem::replace(end, *end + group.size())..*end))
-            .collect();
-        let coefficients = vec![Lanes::ZERO; spans.last().map_or(0, |span| span.end)];
-        let mean = Lanes::from_fn(|lane| {
-            weights
-                .iter()
-                .zip(&response)
-                .map(|(weight, y)| f64::from(weight.0[lane] * y.0[lane]))
-                .sum::<f64>() as f32
-        });
-        response.iter_mut().for_each(|y| *y -= mean);
-        let rows = response.len();
-        let mut solver = Self {
-            groups,
-            factors,
-            response,
-            weights,
-            mean,
-            earlier: coefficients.clone(),
-            coefficients,
-            spans,
-            blocks: groups.iter().map(|_| None).collect(),
-            entries: vec![Lanes::splat(f32::INFINITY); groups.len()],
-            curves: vec![Lanes::ZERO; rows],
-            residuals: vec![Lanes::ZERO; rows],
+    pub fn new(problem: Problem<'a>) -> Self {
+        let point =
+            problem.point(vec![Lanes::ZERO; problem.spans.last().map_or(0, |span| span.end) + 1]);
+        Self {
+            weights: point.evaluation.curvatures.clone(),
+            residuals: point.evaluation.scores.clone(),
+            blocks: problem.groups.iter().map(|_| None).collect(),
+            entries: vec![Lanes::splat(f32::INFINITY); problem.groups.len()],
+            earlier: point.coefficients.clone(),
             penalties: [f32::NAN; 2],
             rng: Xoshiro256PlusPlus::seed_from_u64(0),
-        };
-        solver.refresh_residuals();
-        solver
-    }
-
-    pub fn prediction(&self, row: usize, lane: usize) -> f32 {
-        self.mean.0[lane] + self.curves[row].0[lane]
-    }
-
-    pub fn coefficients(&self, group: usize) -> &[Lanes] {
-        &self.coefficients[self.spans[group].clone()]
-    }
-
-    /// The intercept that goes with the uncentred basis.
-    pub fn intercept(&self) -> Lanes {
-        self.terms(&self.coefficients)
-            .iter()
-            .fold(self.mean, |intercept, term| intercept - term.mean)
-    }
-
-    fn is_active(&self, coefficients: &[Lanes], group: usize) -> bool {
-        coefficients[self.spans[group].clone()]
-            .iter()
-            .any(|&coefficient| coefficient != Lanes::ZERO)
-    }
-
-    fn terms<'s>(&'s self, coefficients: &'s [Lanes]) -> Vec<Term<'s>> {
-        let term = |group: usize| {
-            let (block, coefficients) =
-                (self.blocks[group].as_ref()?, &coefficients[self.spans[group].clone()]);
-            Some(Term {
-                group: &self.groups[group],
-                coefficients,
-                mean: Lanes::dot(&block.means, coefficients),
-            })
-        };
-        (0..self.groups.len())
-            .filter(|&group| self.is_active(coefficients, group))
-            .filter_map(term)
-            .collect()
-    }
-
-    /// For each listed group, the penalty below which it leaves zero, given the residuals.
-    pub fn entry_penalties(&self, groups: &[usize], monitor: &Monitor) -> Result<Vec<Lanes>> {
-        let groups_per_job = (1usize << 17).div_ceil(self.residuals.len());
-        let parts = parallel::map(groups.chunks(groups_per_job), |groups| {
-            monitor.check()?;
-            let mut gradient = [Lanes::ZERO; MAX_SIZE];
-            let mut penalties = Vec::with_capacity(groups.len());
-            vectorized(
-                #[inline(always)]
-                || {
-                    for &index in groups {
-                        let group = &self.groups[index];
-                        sweep::project(
-                            group,
-                            &sweep::histogram(group.codes(), &self.residuals),
-                            &mut gradient,
-                        );
-                        penalties
-                            .push(Lanes::norm(&gradient[..group.size()]) / self.factors[index]);
-                    }
-                },
-            );
-            Ok(penalties)
-        });
-        Ok(parts.into_iter().collect::<Result<Vec<_>>>()?.concat())
-    }
-
-    /// Solves at a penalty below the last, until no update changes its curve by a variance of more
-    /// than `tolerance` times the mean squared residual. Says whether it got there.
-    pub fn solve(&mut self, penalty: f32, tolerance: f32, monitor: &Monitor) -> Result<bool> {
-        const MOST_PASSES: usize = 10_000;
-        const PASSES_PER_CHECK: usize = 4;
-        self.start_from_trend(penalty);
-        let bar = (Lanes::splat(tolerance) * self.mean_squares()).max(Lanes::splat(1e-13));
-        // Between full checks, only groups that were close to entering are looked at.
-        let close = Lanes::splat(0.85 * penalty);
-        let mut working = Vec::new();
-        let mut has_settled = false;
-        for pass in 0..MOST_PASSES {
-            if has_settled || pass % PASSES_PER_CHECK == 0 {
-                let has_grown;
-                (working, has_grown) =
-                    self.working_set(penalty, (!has_settled).then_some(close), monitor)?;
-                if has_settled && !has_grown {
-                    self.refresh_curves();
-                    self.refresh_residuals();
-                    return Ok(true);
-                }
-            }
-            // Similarity columns all correlate, which is the worst case for a fixed order: a
-            // fresh random one needs a quarter of the passes, and leaves nothing to extrapolate.
-            working.shuffle(&mut self.rng);
-            has_settled = !self.descend(&working, penalty, monitor)?.any_above(bar);
+            problem,
+            point,
         }
-        self.refresh_curves();
-        Ok(false)
     }
 
-    /// Goes on in the direction that the path has been taking.
+    pub fn eta(&self) -> &[Lanes] {
+        &self.point.eta
+    }
+
+    /// Every group's in turn, and the intercept last.
+    pub fn coefficients(&self) -> &[Lanes] {
+        &self.point.coefficients
+    }
+
+    pub fn norm(&self, group: usize) -> Lanes {
+        Lanes::norm(&self.point.coefficients[self.problem.spans[group].clone()])
+    }
+
+    /// The highest penalty at which some penalised group leaves zero in the first fit.
+    pub fn first_entry(&self) -> f32 {
+        self.entries
+            .iter()
+            .map(|entry| entry.0[0])
+            .filter(|entry| entry.is_finite())
+            .fold(0.0, f32::max)
+    }
+
+    /// Solves at a penalty below the last, until no update changes the fit by more than
+    /// `tolerance` times the mean deviance. Says whether it got there.
+    pub fn solve(&mut self, penalty: f32, tolerance: f32, monitor: &Monitor) -> Result<bool> {
+        const MOST_ROUNDS: usize = 2500;
+        const PASSES_PER_ROUND: usize = 4;
+        let is_quadratic = self.problem.likelihood.is_quadratic();
+        self.start_from_trend(penalty);
+        self.approximate(!is_quadratic);
+        let deviance = Lanes::from_fn(|lane| {
+            self.point.evaluation.losses.get(lane).map_or(0.0, |&loss| 2.0 * loss as f32)
+        });
+        let bar = (Lanes::splat(tolerance) * deviance).max(Lanes::splat(1e-13));
+        let mut coefficients = self.point.coefficients.clone();
+        let (mut has_settled, mut has_converged) = (false, false);
+        for round in 1..=MOST_ROUNDS {
+            let (mut working, has_grown) =
+                self.working_set(&coefficients, penalty, has_settled, monitor)?;
+            has_converged = has_settled && !has_grown;
+            if has_converged {
+                break;
+            }
+            let mut passes = 0;
+            has_settled = false;
+            while !has_settled && passes < PASSES_PER_ROUND {
+                // Similarity columns all correlate, the worst case for a fixed order. A fresh
+                // random one needs a quarter of the passes, and leaves nothing to extrapolate.
+                working.shuffle(&mut self.rng);
+                has_settled =
+                    !self.descend(&mut coefficients, &working, penalty, monitor)?.any_above(bar);
+                passes += 1;
+            }
+            if !is_quadratic {
+                let was_damped =
+                    self.step_towards(coefficients, penalty, bar + Lanes::splat(1e-6) * deviance);
+                has_settled &= passes == 1;
+                // New weights cost several passes, and slightly stale ones converge as well.
+                self.approximate(was_damped || round % 4 == 0);
+                coefficients = self.point.coefficients.clone();
+            }
+        }
+        if is_quadratic {
+            self.point = self.problem.point(coefficients);
+        }
+        Ok(has_converged)
+    }
+
+    /// Expands the loss around the current point, with or without new weights.
+    fn approximate(&mut self, reweigh: bool) {
+        self.residuals.clone_from(&self.point.evaluation.scores);
+        if reweigh {
+            self.weights.clone_from(&self.point.evaluation.curvatures);
+            self.blocks.fill_with(|| None);
+        }
+    }
+
+    /// Moves to `target`, halving the step in the lanes whose objective would rise by more than
+    /// `slack`. Says whether it had to.
+    fn step_towards(&mut self, mut target: Vec<Lanes>, penalty: f32, slack: Lanes) -> bool {
+        const MOST_HALVINGS: usize = 40;
+        for halvings in 0..MOST_HALVINGS {
+            let candidate = self.problem.point(target);
+            let rise = self.problem.rise(&self.point, &candidate, penalty);
+            if !rise.any_above(slack) {
+                self.point = candidate;
+                return halvings > 0;
+            }
+            let halve = |(&to, &from): (&Lanes, &Lanes)| {
+                rise.if_above(slack, Lanes::splat(0.5) * (to + from), to)
+            };
+            target =
+                candidate.coefficients.iter().zip(&self.point.coefficients).map(halve).collect();
+        }
+        true
+    }
+
+    /// Goes on in the direction that the path has been taking, in the lanes where that helps.
     fn start_from_trend(&mut self, penalty: f32) {
         let [before, last] = self.penalties;
-        let ahead = Lanes::splat((penalty - last) / (last - before));
-        let earlier = std::mem::replace(&mut self.earlier, self.coefficients.clone());
+        let ahead = (penalty - last) / (last - before);
+        let earlier = std::mem::replace(&mut self.earlier, self.point.coefficients.clone());
         self.penalties = [last, penalty];
-        if ahead.0[0] > 0.0 {
-            let guess = self
-                .coefficients
-                .iter()
-                .zip(earlier)
-                .map(|(&now, earlier)| now + ahead * (now - earlier));
-            self.adopt_where_better(guess.collect(), penalty);
-            self.refresh_residuals();
+        if !(0.01..100.0).contains(&ahead) {
+            return;
+        }
+        let now = &self.point.coefficients;
+        let mut guess: Vec<Lanes> = now
+            .iter()
+            .zip(earlier)
+            .map(|(&now, earlier)| now + Lanes::splat(ahead) * (now - earlier))
+            .collect();
+        for span in &self.problem.spans {
+            // A group that would pass through zero stops there, and one that is at zero stays.
+            let agreement = Lanes::dot(&guess[span.clone()], &now[span.clone()]);
+            guess[span.clone()]
+                .iter_mut()
+                .for_each(|value| *value = agreement.if_above(Lanes::ZERO, *value, Lanes::ZERO));
+        }
+        let guess = self.problem.point(guess);
+        let gain = Lanes::ZERO - self.problem.rise(&self.point, &guess, penalty);
+        let blend = |current: &mut [Lanes], guess: &[Lanes]| {
+            current.iter_mut().zip(guess).for_each(|(current, &guess)| {
+                *current = gain.if_above(Lanes::ZERO, guess, *current)
+            });
+        };
+        let Point { coefficients, eta, evaluation } = &mut self.point;
+        blend(coefficients, &guess.coefficients);
+        blend(eta, &guess.eta);
+        blend(&mut evaluation.scores, &guess.evaluation.scores);
+        blend(&mut evaluation.curvatures, &guess.evaluation.curvatures);
+        for ((loss, &guess), gain) in
+            evaluation.losses.iter_mut().zip(&guess.evaluation.losses).zip(gain.0)
+        {
+            *loss = if gain > 0.0 { guess } else { *loss };
         }
     }
 
     /// The groups in use and those that should be, and whether there are any of the latter.
-    /// With `close`, an idle group is skipped if it last would not have entered at that penalty.
+    /// Unless `check_all`, only idle groups that were close to entering are looked at.
     fn working_set(
         &mut self,
+        coefficients: &[Lanes],
         penalty: f32,
-        close: Option<Lanes>,
+        check_all: bool,
         monitor: &Monitor,
     ) -> Result<(Vec<usize>, bool)> {
+        let Problem { groups, factors, .. } = &self.problem;
         let (mut working, mut idle): (Vec<_>, Vec<_>) =
-            (0..self.groups.len()).partition(|&group| self.is_active(&self.coefficients, group));
+            (0..groups.len()).partition(|&group| self.problem.is_active(coefficients, group));
+        let close = Lanes::splat(if check_all { -1.0 } else { 0.85 * penalty });
         idle.retain(|&group| {
-            Lanes::splat(f32::INFINITY).any_above(self.factors[group])
-                && close.is_none_or(|close| self.entries[group].any_above(close))
+            Lanes::splat(f32::INFINITY).any_above(factors[group])
+                && self.entries[group].any_above(close)
         });
-        for (&group, entry) in idle.iter().zip(self.entry_penalties(&idle, monitor)?) {
-            self.entries[group] = entry;
+        for (&group, norm) in
+            idle.iter().zip(sweep::gradient_norms(groups, &idle, &self.residuals, monitor)?)
+        {
+            self.entries[group] = norm.if_above(Lanes::ZERO, norm / factors[group], Lanes::ZERO);
         }
         // The margin keeps rounding from calling back, for ever, a group that then stays at zero.
         let bar = Lanes::splat(penalty * (1.0 + 1e-5) + 1e-7);
-        let entering: Vec<usize> =
-            idle.into_iter().filter(|&group| self.entries[group].any_above(bar)).collect();
-        let new = entering.iter().copied().filter(|&group| self.blocks[group].is_none());
-        for (group, block) in
-            parallel::map(new, |group| (group, Block::new(&self.groups[group], &self.weights)))
-        {
+        idle.retain(|&group| self.entries[group].any_above(bar));
+        working.extend(&idle);
+        let new = working.iter().copied().filter(|&group| self.blocks[group].is_none());
+        let make = |group: usize| {
+            monitor.check().map(|()| {
+                (group, Block::new(&groups[group], &self.weights, self.problem.fits.len()))
+            })
+        };
+        for made in parallel::map(new, make) {
+            let (group, block) = made?;
             self.blocks[group] = Some(block);
         }
-        working.extend(&entering);
-        Ok((working, !entering.is_empty()))
+        Ok((working, !idle.is_empty()))
     }
 
-    /// Updates each working group once, and returns the largest change.
-    fn descend(&mut self, working: &[usize], penalty: f32, monitor: &Monitor) -> Result<Lanes> {
+    /// Updates the intercept and then each working group, and returns the largest change.
+    fn descend(
+        &mut self,
+        coefficients: &mut [Lanes],
+        working: &[usize],
+        penalty: f32,
+        monitor: &Monitor,
+    ) -> Result<Lanes> {
+        let (intercept, coefficients) =
+            coefficients.split_last_mut().expect("there is an intercept");
         let (mut step, mut scratch) = ([Lanes::ZERO; MAX_SIZE], [Lanes::ZERO; 2 * MAX_SIZE]);
         let mut curve = [Lanes::ZERO; BINS];
         let mut changed: Option<&Group> = None;
-        let mut largest = Lanes::ZERO;
         vectorized(
             #[inline(always)]
             || {
+                let (shift, mut largest) = sweep::centre(&self.weights, &mut self.residuals);
+                *intercept += shift;
                 // The first group comes again only to bring the residuals up to date.
                 for (position, &index) in working.iter().chain(working.first()).enumerate() {
                     monitor.check()?;
-                    let group = &self.groups[index];
+                    let group = &self.problem.groups[index];
                     let step = &mut step[..group.size()];
                     let change =
                         changed.take().map(|group| Change { codes: group.codes(), curve: &curve });
@@ -256,84 +354,23 @@ impl<'a> Solver<'a> {
                     else {
                         break;
                     };
-                    let coefficients = &mut self.coefficients[self.spans[index].clone()];
+                    let coefficients = &mut coefficients[self.problem.spans[index].clone()];
                     let variance = block.minimize(
-                        Lanes::splat(penalty) * self.factors[index],
+                        self.problem.penalty(index, penalty),
                         coefficients,
                         step,
                         &mut scratch,
                     );
                     largest = largest.max(variance);
                     if variance.any_above(Lanes::ZERO) {
-                        sweep::curve(group, step, Lanes::dot(&block.means, step), &mut curve);
+                        let mean = Lanes::dot(&block.means, step);
+                        *intercept -= mean;
+                        sweep::curve(group, step, mean, &mut curve);
                         changed = Some(group);
                     }
                 }
                 Ok(largest)
             },
         )
-    }
-
-    /// Takes `guess` in the lanes where it lowers the objective. Leaves the residuals stale.
-    fn adopt_where_better(&mut self, mut guess: Vec<Lanes>, penalty: f32) {
-        for span in &self.spans {
-            // A group that would pass through zero stops there, and one that is at zero stays.
-            let agreement = Lanes::dot(&guess[span.clone()], &self.coefficients[span.clone()]);
-            guess[span.clone()]
-                .iter_mut()
-                .for_each(|value| *value = agreement.if_above(Lanes::ZERO, *value, Lanes::ZERO));
-        }
-        let mut curves = vec![Lanes::ZERO; self.curves.len()];
-        sweep::sum_curves(&self.terms(&guess), &mut curves);
-        let gain = self.gain(&guess, &curves, penalty);
-        let choose = |(current, guess): (&mut Lanes, Lanes)| {
-            *current = gain.if_above(Lanes::ZERO, guess, *current)
-        };
-        self.coefficients.iter_mut().zip(guess).for_each(choose);
-        self.curves.iter_mut().zip(curves).for_each(choose);
-    }
-
-    /// How far `guess` lowers the objective, summed from differences so that single precision does.
-    fn gain(&self, guess: &[Lanes], curves: &[Lanes], penalty: f32) -> Lanes {
-        let mut gain = Lanes::ZERO;
-        for (((&old, &new), &weight), &y) in
-            self.curves.iter().zip(curves).zip(&self.weights).zip(&self.response)
-        {
-            gain += weight * (new - old) * (y - Lanes::splat(0.5) * (new + old));
-        }
-        for (span, &factor) in self.spans.iter().zip(&self.factors) {
-            let (old, new) =
-                (Lanes::norm(&self.coefficients[span.clone()]), Lanes::norm(&guess[span.clone()]));
-            gain += old.if_above(
-                Lanes::ZERO,
-                Lanes::splat(penalty) * factor * (old - new),
-                Lanes::ZERO,
-            );
-        }
-        gain
-    }
-
-    fn mean_squares(&self) -> Lanes {
-        let mut total = Lanes::ZERO;
-        for ((&curve, &weight), &y) in self.curves.iter().zip(&self.weights).zip(&self.response) {
-            let residual = y - curve;
-            total += weight * residual * residual;
-        }
-        total
-    }
-
-    /// Computing afresh also clears the rounding that updates leave behind.
-    fn refresh_curves(&mut self) {
-        let mut curves = std::mem::take(&mut self.curves);
-        sweep::sum_curves(&self.terms(&self.coefficients), &mut curves);
-        self.curves = curves;
-    }
-
-    fn refresh_residuals(&mut self) {
-        for (((residual, &curve), &weight), &y) in
-            self.residuals.iter_mut().zip(&self.curves).zip(&self.weights).zip(&self.response)
-        {
-            *residual = weight * (y - curve);
-        }
     }
 }

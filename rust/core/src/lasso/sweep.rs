@@ -3,8 +3,10 @@
 use super::binning::BINS;
 use super::group::Group;
 use super::lanes::Lanes;
-use crate::parallel;
+use crate::Result;
+use crate::parallel::{self, Monitor};
 use crate::simd::vectorized;
+use crate::spline::MAX_SIZE;
 
 /// A value for each code, in each fit.
 pub type Table = [Lanes; BINS];
@@ -165,30 +167,63 @@ fn update_and_project_block(
     project(next, &sums, gradient);
 }
 
-/// A group with its coefficients, and the mean to take from its curve.
-pub struct Term<'a> {
-    pub group: &'a Group,
-    pub coefficients: &'a [Lanes],
-    pub mean: Lanes,
-}
-
-/// Sets each row of `out` to the sum of the terms' curves.
-pub fn sum_curves(terms: &[Term], out: &mut [Lanes]) {
-    // Three tables fit in the first-level cache, and save two of every three passes over `out`.
-    const AT_ONCE: usize = 3;
-    parallel::map(out.chunks_mut(BLOCK_ROWS).enumerate(), |(block, out)| {
+/// The length of the gradient of each chosen group.
+pub fn gradient_norms(
+    groups: &[Group],
+    chosen: &[usize],
+    residuals: &[Lanes],
+    monitor: &Monitor,
+) -> Result<Vec<Lanes>> {
+    let groups_per_job = (1usize << 17).div_ceil(residuals.len());
+    let parts = parallel::map(chosen.chunks(groups_per_job), |chosen| {
+        monitor.check()?;
+        let mut gradient = [Lanes::ZERO; MAX_SIZE];
+        let mut norms = Vec::with_capacity(chosen.len());
         vectorized(
             #[inline(always)]
             || {
-                out.fill(Lanes::ZERO);
+                for group in chosen.iter().map(|&index| &groups[index]) {
+                    project(group, &histogram(group.codes(), residuals), &mut gradient);
+                    norms.push(Lanes::norm(&gradient[..group.size()]));
+                }
+            },
+        );
+        Ok(norms)
+    });
+    Ok(parts.into_iter().collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// Takes the best constant out of the weighted residuals. Returns it, and the change that it makes.
+#[inline(always)]
+pub fn centre(weights: &[Lanes], residuals: &mut [Lanes]) -> (Lanes, Lanes) {
+    // In two levels, to keep the rounding small over many rows.
+    let sum = |values: &[Lanes]| {
+        let part = |values: &[Lanes]| values.iter().fold(Lanes::ZERO, |sum, &value| sum + value);
+        values.chunks(1024).fold(Lanes::ZERO, |sum, values| sum + part(values))
+    };
+    let total = sum(weights).max(Lanes::splat(f32::MIN_POSITIVE));
+    let shift = sum(residuals) / total;
+    residuals.iter_mut().zip(weights).for_each(|(residual, &weight)| *residual -= weight * shift);
+    (shift, total * shift * shift)
+}
+
+/// Adds to each row of `out` the curves of the groups, under the coefficients beside them.
+pub fn add_curves(terms: &[(&Group, &[Lanes])], out: &mut [Lanes]) {
+    // Three tables fit in the first-level cache, and save two of every three passes over `out`.
+    const AT_ONCE: usize = 3;
+    let block_rows = out.len().div_ceil(2).clamp(1024, BLOCK_ROWS);
+    parallel::map(out.chunks_mut(block_rows).enumerate(), |(block, out)| {
+        vectorized(
+            #[inline(always)]
+            || {
                 let mut tables = [[Lanes::ZERO; BINS]; AT_ONCE];
                 for terms in terms.chunks(AT_ONCE) {
-                    for (term, table) in terms.iter().zip(&mut tables) {
-                        curve(term.group, term.coefficients, term.mean, table);
+                    for ((group, coefficients), table) in terms.iter().zip(&mut tables) {
+                        curve(group, coefficients, Lanes::ZERO, table);
                     }
                     tables[terms.len()..].fill([Lanes::ZERO; BINS]);
                     let codes = |index: usize| {
-                        &terms[index.min(terms.len() - 1)].group.codes()[block * BLOCK_ROWS..]
+                        &terms[index.min(terms.len() - 1)].0.codes()[block * block_rows..]
                     };
                     for (((sum, &a), &b), &c) in
                         out.iter_mut().zip(codes(0)).zip(codes(1)).zip(codes(2))

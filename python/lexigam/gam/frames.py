@@ -1,0 +1,118 @@
+"""Frames and columns as users pass them: Polars, pandas, NumPy or plain Python."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from lexigam._arrays import Floats
+from lexigam.errors import InputError
+
+
+def is_frame(data: Any) -> bool:
+    is_dict = isinstance(data, Mapping) and not hasattr(data, "toarray")
+    return is_dict or isinstance(data, pl.LazyFrame) or hasattr(data, "columns")
+
+
+def column_names(frame: Any) -> list[Any]:
+    if isinstance(frame, pl.LazyFrame):
+        return frame.collect_schema().names()
+    return list(frame if isinstance(frame, Mapping) else frame.columns)
+
+
+def get_columns(frame: Any, names: list[Any]) -> dict[Any, Any]:
+    """The named columns of a frame or a dict. A lazy query runs once, so that rows line up."""
+    if not is_frame(frame):
+        raise InputError(
+            f"expected a data frame with the columns {names[:20]}, not {type(frame).__name__}"
+        )
+    present = column_names(frame)
+    if absent := set(names) - set(present):
+        shown = ", ".join(map(repr, present[:20])) + (", ..." if len(present) > 20 else "")
+        raise InputError(
+            f"there is no column {min(absent, key=names.index)!r}; the columns are {shown}"
+        )
+    if isinstance(frame, pl.LazyFrame):
+        frame = frame.select(pl.selectors.by_name(*dict.fromkeys(names))).collect()
+    columns = {name: frame[name] for name in names}
+    if len({len(column) for column in columns.values()}) > 1:
+        raise InputError("the columns differ in length")
+    return columns
+
+
+def as_series(name: str, column: Any, rows: int | None = None) -> pl.Series:
+    """One value for each row, with NaN as null."""
+    if isinstance(column, pl.DataFrame) and column.width == 1:
+        column = column.to_series()
+    if not isinstance(column, pl.Series):
+        is_categorical = str(getattr(column, "dtype", "")) == "category"
+        if hasattr(column, "isna") and (is_categorical or np.asarray(column).dtype == object):
+            column = column.astype(object).where(~column.isna(), None)
+        values = np.asarray(column, dtype=object if isinstance(column, list | tuple) else None)
+        if values.ndim == 0 or values.shape[1:] not in ((), (1,)) or values.dtype.kind == "c":
+            raise InputError(
+                f"{name} must be one column of real values, but has shape {values.shape} and type "
+                f"{values.dtype}"
+            )
+        values = values.ravel()
+        if values.dtype.kind in "OUS":
+            cleaned = [
+                None if it != it else it.item() if isinstance(it, np.generic) else it
+                for it in values.tolist()
+            ]
+            column = pl.Series(cleaned, strict=False)
+        else:
+            column = pl.Series(values)
+        if is_categorical and column.dtype != pl.String:
+            column = level_names(column)
+    if rows is not None and len(column) != rows:
+        raise InputError(
+            f"{name} must have one value for each of the {rows} rows, but has {len(column)}"
+        )
+    series: pl.Series = column.fill_nan(None) if column.dtype.is_float() else column
+    return series
+
+
+def level_names(column: pl.Series) -> pl.Series:
+    """Values as strings, in which 3 and 3.0 are the same: pandas makes floats of integers."""
+    names = column.cast(pl.String)
+    return names.str.strip_suffix(".0") if column.dtype.is_float() else names
+
+
+def is_numeric(column: pl.Series) -> bool:
+    return column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null, pl.Date, pl.Datetime)
+
+
+def as_numbers(name: str, column: pl.Series) -> Floats:
+    """Doubles, with NaN for null. A date counts in days since 1970."""
+    if not is_numeric(column):
+        raise InputError(f"{name} must be numeric, but has type {column.dtype}")
+    if column.dtype.is_temporal():
+        column = column.dt.epoch("ms") / 86_400_000
+    values: Floats = column.cast(pl.Float64).to_numpy()
+    refuse_rows(
+        np.abs(values) > 1e100, f"{name} is infinite or beyond 1e100", "drop or correct those rows"
+    )
+    return np.require(values, requirements=["A", "C"])
+
+
+def complete_numbers(name: str, column: Any, rows: int) -> Floats:
+    values = as_numbers(name, as_series(name, column, rows))
+    refuse_rows(np.isnan(values), f"{name} is null or NaN", "drop or fill those rows")
+    return values
+
+
+def frame_to_json(frame: pl.DataFrame) -> list[tuple[str, list[Any]]]:
+    """As pairs, since a JSON object does not keep its keys in order."""
+    return list(frame.to_dict(as_series=False).items())
+
+
+def refuse_rows(faulty: NDArray[np.bool_], problem: str, remedy: str) -> None:
+    if faulty.any():
+        count, first = int(faulty.sum()), int(faulty.argmax())
+        raise InputError(
+            f"{problem} in {count:,} of {len(faulty):,} rows, first in row {first} (counting from "
+            f"0); {remedy}"
+        )

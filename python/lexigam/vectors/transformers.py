@@ -1,0 +1,126 @@
+"""scikit-learn transformers for the similarity matrix and for embeddings."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from lexigam import _checks
+from lexigam._arrays import Singles
+from lexigam._columns import text_series
+from lexigam._files import FilePath
+from lexigam.errors import InputError
+from lexigam.vectors.word_vectors import Method, WordVectors, as_word_vectors, common_words
+
+
+class _TextTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Takes texts, or a frame or array of one text column. A null text counts as an empty one."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.one_d_array = True
+        return tags
+
+    @staticmethod
+    def _texts(X: Any) -> pl.Series:
+        if len(getattr(X, "shape", ())) == 2:
+            if X.shape[1] != 1:
+                raise InputError(f"expected one text column, not {X.shape[1]}")
+            X = X[X.columns[0]] if hasattr(X, "columns") else X[:, 0]
+        texts = text_series(X)
+        if texts.dtype == pl.List:
+            return texts.fill_null([])
+        return (
+            texts.cast(pl.String).fill_null("")
+            if texts.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null)
+            else texts
+        )
+
+
+class SimilarityTransformer(_TextTransformer):
+    """Turns texts into their similarity to each of a list of words.
+
+    Args:
+        vectors: As for `TextGAM`.
+        words: By default, the `max_words` commonest of those that `min_texts` training texts hold.
+        method, epsilon, sparse: As for `WordVectors.similarity`.
+    """
+
+    def __init__(
+        self,
+        vectors: WordVectors | FilePath | None = None,
+        words: Iterable[str] | None = None,
+        *,
+        method: Method = "max",
+        epsilon: float | None = None,
+        sparse: bool = False,
+        min_texts: int = 5,
+        max_words: int = 2000,
+    ) -> None:
+        self.vectors = vectors
+        self.words = words
+        self.method = method
+        self.epsilon = epsilon
+        self.sparse = sparse
+        self.min_texts = min_texts
+        self.max_words = max_words
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        vectors = as_word_vectors(self.vectors)
+        if self.words is not None:
+            words = _checks.word_list("words", self.words)
+        elif not (
+            words := common_words(
+                vectors, vectors._corpus(self._texts(X)), self.min_texts, self.max_words
+            )
+        ):
+            raise InputError(f"no known word is in {self.min_texts} texts; lower min_texts")
+        self.vectors_, self.words_ = vectors, words
+        return self
+
+    def transform(self, X: Any) -> Any:
+        check_is_fitted(self)
+        texts = self._texts(X)
+        if self.sparse:
+            return self.vectors_.similarity(
+                texts, self.words_, self.method, self.epsilon, sparse=True
+            )
+        return self.vectors_.similarity(texts, self.words_, self.method, self.epsilon).to_numpy(
+            writable=True
+        )
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        check_is_fitted(self)
+        return np.array(self.words_, dtype=np.object_)
+
+
+class EmbeddingTransformer(_TextTransformer):
+    """Turns texts into embeddings.
+
+    Args:
+        model: Anything with an `embed` method, or word vectors named as for `TextGAM`.
+    """
+
+    def __init__(self, model: Any = None) -> None:
+        self.model = model
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.model_ = self.model if hasattr(self.model, "embed") else as_word_vectors(self.model)
+        return self
+
+    def transform(self, X: Any) -> Singles:
+        check_is_fitted(self)
+        embeddings: Singles = self.model_.embed(self._texts(X)).to_numpy(writable=True)
+        return embeddings
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        check_is_fitted(self)
+        return np.array(
+            [f"embedding_{index}" for index in range(len(self.model_.embed(["a"])[0]))],
+            dtype=np.object_,
+        )

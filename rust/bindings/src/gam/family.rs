@@ -1,0 +1,56 @@
+use lexigam_core::family;
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::prelude::*;
+
+use crate::errors::OrRaise;
+use crate::vectors::Vector;
+
+#[pyclass(frozen, module = "lexigam._native")]
+pub struct Family(pub family::Family);
+
+type Values<'py> = PyReadonlyArray1<'py, f64>;
+
+fn map<'py>(values: &Values<'py>, function: impl Fn(f64) -> f64) -> Vector<'py, f64> {
+    PyArray1::from_iter(values.py(), values.as_array().iter().map(|&value| function(value)))
+}
+
+fn map_pairs<'py>(
+    a: &Values<'py>,
+    b: &Values<'py>,
+    function: impl Fn(f64, f64) -> f64,
+) -> Vector<'py, f64> {
+    PyArray1::from_iter(
+        a.py(),
+        a.as_array().iter().zip(b.as_array()).map(|(&a, &b)| function(a, b)),
+    )
+}
+
+#[pymethods]
+impl Family {
+    #[new]
+    fn new(name: &str, parameter: f64) -> PyResult<Self> {
+        family::Family::named(name, parameter).map(Self).or_raise()
+    }
+
+    fn mean<'py>(&self, eta: Values<'py>) -> Vector<'py, f64> {
+        map(&eta, |eta| self.0.mean(eta))
+    }
+
+    fn link<'py>(&self, mean: Values<'py>) -> Vector<'py, f64> {
+        map(&mean, |mean| self.0.link(mean))
+    }
+
+    fn deviance<'py>(&self, y: Values<'py>, eta: Values<'py>) -> Vector<'py, f64> {
+        map_pairs(&y, &eta, |y, eta| {
+            (2.0 * (self.0.loss(y, eta).value - self.0.least_loss(y))).max(0.0)
+        })
+    }
+
+    fn score<'py>(&self, y: Values<'py>, eta: Values<'py>) -> Vector<'py, f64> {
+        map_pairs(&y, &eta, |y, eta| self.0.loss(y, eta).score)
+    }
+
+    fn curvature<'py>(&self, y: Values<'py>, eta: Values<'py>) -> Vector<'py, f64> {
+        map_pairs(&y, &eta, |y, eta| self.0.loss(y, eta).curvature)
+    }
+}

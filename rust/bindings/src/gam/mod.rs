@@ -1,0 +1,26 @@
+//! The binned design, the group lasso on it, families and spline bases.
+
+pub mod bases;
+pub mod design;
+pub mod family;
+
+use numpy::PyReadonlyArray2;
+use pyo3::prelude::*;
+
+/// A matrix of either precision.
+#[derive(FromPyObject)]
+pub enum Numbers<'py> {
+    Single(PyReadonlyArray2<'py, f32>),
+    Double(PyReadonlyArray2<'py, f64>),
+}
+
+/// Evaluates `$body` with `$x` as the array inside, whichever it is.
+macro_rules! with_numbers {
+    ($x:ident => $body:expr) => {
+        match &$x {
+            $crate::gam::Numbers::Single($x) => $body,
+            $crate::gam::Numbers::Double($x) => $body,
+        }
+    };
+}
+use with_numbers;

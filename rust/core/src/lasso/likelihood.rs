@@ -1,0 +1,153 @@
+//! The target, on a standard scale, and its loss in each of up to eight fits.
+
+use super::design::Design;
+use super::lanes::Lanes;
+use crate::family::{Family, Loss};
+use crate::{Error, Result, parallel};
+
+/// What a fit does with a row.
+pub mod role {
+    pub const TRAIN: u8 = 1;
+    pub const TEST: u8 = 2;
+}
+
+pub struct Outcome<'a> {
+    pub family: Family,
+    pub y: &'a [f64],
+    pub weights: &'a [f64],
+    pub offset: &'a [f64],
+}
+
+struct Row {
+    y: f64,
+    weight: f64,
+    /// With the constant that best fits all rows.
+    offset: f64,
+    least_loss: f64,
+    distinct: usize,
+}
+
+/// An outcome scaled so that single precision is enough, and its units cannot matter: at the best
+/// constant, the linear predictor is zero and the mean curvature one.
+pub struct Likelihood {
+    family: Family,
+    rows: Vec<Row>,
+    distinct_rows: usize,
+    /// The caller's linear predictor is `offset + constant + spread * ours`.
+    pub constant: f64,
+    pub spread: f64,
+    /// The caller's loss is `spread^2 * curvature * ours`.
+    pub curvature: f64,
+}
+
+/// The loss of some fits at a linear predictor, with its derivatives at each distinct row.
+#[derive(Clone)]
+pub struct Evaluation {
+    /// Half the mean deviance.
+    pub losses: Vec<f64>,
+    pub scores: Vec<Lanes>,
+    pub curvatures: Vec<Lanes>,
+}
+
+impl Likelihood {
+    pub fn new(outcome: &Outcome, design: &Design) -> Result<Self> {
+        let &Outcome { family, y, weights, offset } = outcome;
+        if y.is_empty()
+            || [weights.len(), offset.len(), design.distinct_row().len()] != [y.len(); 3]
+        {
+            return Err(Error::Invalid(
+                "the design, target, weights and offset differ in size".into(),
+            ));
+        }
+        let total: f64 = weights.iter().sum();
+        let average = |value: &dyn Fn(usize) -> f64| {
+            (0..y.len()).map(|row| weights[row] * value(row)).sum::<f64>() / total
+        };
+        let at = |row: usize, constant: f64| family.loss(y[row], offset[row] + constant);
+        let mut constant = family.link(average(&|row| y[row])) - average(&|row| offset[row]);
+        for _ in 0..100 {
+            let step = average(&|row| at(row, constant).score)
+                / average(&|row| at(row, constant).curvature);
+            if family == Family::Gaussian || !step.is_finite() || step.abs() < 1e-10 {
+                break;
+            }
+            constant += step.clamp(-1.0, 1.0);
+        }
+        let curvature = average(&|row| at(row, constant).curvature).max(f64::MIN_POSITIVE);
+        let mut spread = 1.0;
+        if family == Family::Gaussian {
+            spread = average(&|row| at(row, constant).score.powi(2)).sqrt().max(1e-150);
+        }
+        let row = |(row, &distinct): (usize, &u32)| {
+            let (y, offset) = match family {
+                Family::Gaussian => (at(row, constant).score / spread, 0.0),
+                _ => (y[row], offset[row] + constant),
+            };
+            Row {
+                y,
+                offset,
+                weight: weights[row],
+                least_loss: family.least_loss(y),
+                distinct: distinct as usize,
+            }
+        };
+        let rows = design.distinct_row().iter().enumerate().map(row).collect();
+        Ok(Self {
+            family,
+            rows,
+            distinct_rows: design.distinct_rows(),
+            constant,
+            spread,
+            curvature,
+        })
+    }
+
+    pub fn is_quadratic(&self) -> bool {
+        self.family == Family::Gaussian
+    }
+
+    pub fn distinct_rows(&self) -> usize {
+        self.distinct_rows
+    }
+
+    /// The deviance of one row of the data, in the caller's units.
+    pub fn deviance(&self, row: usize, eta: f32) -> f64 {
+        let row = &self.rows[row];
+        2.0 * (self.family.loss(row.y, row.offset + f64::from(eta)).value - row.least_loss)
+            * self.spread
+            * self.spread
+    }
+
+    /// `fits` has each row's role in each fit, and `eta` each distinct row's predictor.
+    pub fn evaluate(&self, fits: &[&[u8]], eta: &[Lanes]) -> Evaluation {
+        let lanes = parallel::map(fits.iter().enumerate(), |(lane, roles)| {
+            let mut sums = vec![[0.0; 2]; self.distinct_rows];
+            let (mut total_weight, mut total_loss) = (0.0, 0.0);
+            for (row, _) in self.rows.iter().zip(*roles).filter(|(_, role)| **role == role::TRAIN) {
+                let Loss { value, score, curvature } =
+                    self.family.loss(row.y, row.offset + f64::from(eta[row.distinct].0[lane]));
+                total_weight += row.weight;
+                total_loss += row.weight * (value - row.least_loss);
+                sums[row.distinct][0] += row.weight * score;
+                // The floor bounds Newton's step where the loss is flat.
+                sums[row.distinct][1] += row.weight * curvature.max(1e-5 * self.curvature);
+            }
+            let scale = 1.0 / (total_weight * self.curvature);
+            (
+                total_loss * scale,
+                sums.iter().map(|sums| sums.map(|sum| (sum * scale) as f32)).collect::<Vec<_>>(),
+            )
+        });
+        let gather = |which: usize| {
+            let at = |row: usize| {
+                Lanes::from_fn(|lane| lanes.get(lane).map_or(0.0, |(_, sums)| sums[row][which]))
+            };
+            (0..self.distinct_rows).map(at).collect()
+        };
+        Evaluation {
+            scores: gather(0),
+            curvatures: gather(1),
+            losses: lanes.iter().map(|(loss, _)| *loss).collect(),
+        }
+    }
+}

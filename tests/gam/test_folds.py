@@ -1,0 +1,58 @@
+import datetime as dt
+
+import lexigam as lx
+import numpy as np
+import polars as pl
+import pytest
+from lexigam.gam.folds import TEST, TRAIN, make_splits
+from sklearn.model_selection import GroupKFold, ShuffleSplit
+
+
+@pytest.mark.parametrize("cv", [4, GroupKFold(4)])
+def test_a_group_is_never_split(cv):
+    groups = np.random.default_rng(0).zipf(2, 600).astype(str)
+    splits = make_splits(cv, 600, groups=groups)
+    assert ((splits == TEST).sum(axis=0) == 1).all()
+    for roles in splits:
+        assert not set(groups[roles == TRAIN]) & set(groups[roles == TEST])
+
+
+def test_time_only_predicts_forwards():
+    days = np.random.default_rng(0).integers(0, 50, 600)
+    splits = make_splits(
+        4, 600, time=pl.Series([dt.date(2020, 1, 1) + dt.timedelta(int(day)) for day in days])
+    )
+    assert len(splits) == 4
+    for roles in splits:
+        assert days[roles == TRAIN].max() < days[roles == TEST].min()
+        assert 80 < (roles == TEST).sum() < 160
+
+
+def test_classes_are_spread_evenly():
+    classes = np.repeat([0, 1, 2], [585, 10, 5])
+    for roles in make_splits(5, 600, classes=classes):
+        assert np.bincount(classes[roles == TEST]).tolist() == [117, 2, 1]
+
+
+def test_small_data_is_split_repeatedly():
+    assert (len(make_splits(5, 499)), len(make_splits(5, 500))) == (15, 5)
+
+
+def test_a_splitter_and_its_splits_agree():
+    data = lx.simulate_additive(400, 5, 2)
+    splitter = ShuffleSplit(3, train_size=0.5, test_size=0.2, random_state=0)
+    a, b = (
+        lx.ThreeStageGAM(cv=cv).fit(data.X, data.y)
+        for cv in (splitter, list(splitter.split(data.y)))
+    )
+    assert a.stage1_.path.equals(b.stage1_.path)
+    assert set(data.active) <= set(a.selected_)
+
+
+def test_folds_by_group_see_through_repeated_rows():
+    generator = np.random.default_rng(0)
+    groups = np.arange(60).repeat(10)
+    x, y = generator.random((60, 40))[groups], generator.normal(size=60)[groups]
+    assert lx.ThreeStageGAM(n_penalties=20).fit(x, y).cv_error_ < 0.5 * y.var()
+    with pytest.warns(lx.LexigamWarning, match="only an intercept"):
+        lx.ThreeStageGAM().fit(x, y, groups=groups)
