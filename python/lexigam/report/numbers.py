@@ -1,0 +1,121 @@
+"""Numbers as a reader wants them, and round values for an axis."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+Ticks = list[tuple[float, str]]
+_LARGEST_LOG = 600.0
+
+
+def number(value: float, digits: int = 3) -> str:
+    """At least `digits` significant digits, and an exponent only at the extremes."""
+    if not math.isfinite(value):
+        return "n/a"
+    if value == 0:
+        return "0"
+    if 1e-4 <= abs(value) < 1e12:
+        magnitude = math.floor(math.log10(abs(float(f"{value:.{digits}g}"))))
+        text = f"{value:,.{max(0, digits - 1 - magnitude)}f}"
+    else:
+        text = f"{value:.{digits}g}"
+    return text.replace("-", "−")
+
+
+def percent(share: float) -> str:
+    if not math.isfinite(share):
+        return "n/a"
+    if 0 < share < 0.001:
+        return "<0.1%"
+    is_near_an_end = 0 < abs(share) < 0.0995 or 0.99 < share < 1
+    return f"{share:.{int(is_near_an_end)}%}".replace("-", "−")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def exp(value: float) -> float:
+    return math.exp(max(-_LARGEST_LOG, min(value, _LARGEST_LOG)))
+
+
+def linear_ticks(low: float, high: float, most: int = 5) -> Ticks:
+    power = math.floor(math.log10((high - low) / most))
+    step = next(it * 10.0**power for it in (1, 2, 5, 10) if it * 10.0**power * most >= high - low)
+    values = [it * step for it in range(math.ceil(low / step), math.floor(high / step) + 1)]
+    if len(values) < 2:
+        return linear_ticks(low, high, most + 2)
+    return [(value, _round_number(value)) for value in values]
+
+
+def log_ticks(low: float, high: float) -> Ticks:
+    """For an axis of natural logs, labelled with what they are the logs of."""
+    low, high = max(low, -_LARGEST_LOG), min(high, _LARGEST_LOG)
+    if low >= high:
+        return []
+    if high - low < math.log(6):
+        ticks = linear_ticks(exp(low), exp(high))
+        return [(math.log(value), text) for value, text in ticks]
+    first, last = low / math.log(10), high / math.log(10)
+    leads = (1, 2, 5) if last - first < 2 else (1, 3) if last - first < 3 else (1,)
+    stride = int(last - first) // 5 + 1
+    powers = [it for it in range(math.floor(first), math.ceil(last) + 1) if it % stride == 0]
+    values = [lead * 10.0**power for power in powers for lead in leads]
+    return [(math.log(it), _round_number(it)) for it in values if low <= math.log(it) <= high]
+
+
+def _round_number(value: float) -> str:
+    """Short enough for an axis, with every digit that tells it from its neighbours."""
+    size = abs(value)
+    if size >= 1e15 or 0 < size < 1e-4:
+        text = f"{value:.9g}"
+    else:
+        units = ((1e12, 1e12, "T"), (1e9, 1e9, "B"), (1e6, 1e6, "M"), (1e5, 1e3, "k"), (0, 1, ""))
+        unit, suffix = next((unit, suffix) for least, unit, suffix in units if size >= least)
+        # No comma in four digits, which may be a year.
+        text = format(value / unit, ",.10g" if size >= 1e4 else ".10g") + suffix
+    return text.replace("-", "−")
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How an effect on the linear predictor is told: added to the outcome, or as a factor."""
+
+    kind: Literal["added", "factor", "odds"]
+
+    @property
+    def is_factor(self) -> bool:
+        return self.kind != "added"
+
+    @property
+    def title(self) -> str:
+        return {
+            "added": "added to outcome",
+            "factor": "factor on outcome",
+            "odds": "factor on odds",
+        }[self.kind]
+
+    def size(self, effect: float) -> str:
+        if not self.is_factor:
+            return "+" * (effect > 0) + number(effect, 2 if abs(effect) < 1 else 3)
+        factor = exp(effect)
+        return "×" + (f"{factor:.2f}" if 0.1 <= factor < 10 else number(factor, 2))
+
+    def change(self, effect: float) -> str:
+        """A factor as a percentage, where that is the easier to grasp."""
+        if self.kind != "factor" or not -4.6 < effect < math.log(10):
+            return ""
+        return "+" * (effect > 0) + f"{math.expm1(effect):.0%}".replace("-", "−")
+
+    def ticks(self, low: float, high: float) -> Ticks:
+        if self.is_factor:
+            return [
+                (
+                    at,
+                    "÷" + _round_number(float(f"{exp(-at):.2g}"))
+                    if at < math.log(0.002)
+                    else "×" + text,
+                )
+                for at, text in log_ticks(low, high)
+            ]
+        return [(value, "+" * (value > 0) + text) for value, text in linear_ticks(low, high)]

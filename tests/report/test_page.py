@@ -1,0 +1,175 @@
+import math
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+
+import lexigam as lx
+from lexigam.report import page as page_module
+
+
+def factor(cell):
+    return float(re.search(r"×([\d.]+)", cell)[1])
+
+
+def test_terms_are_ranked_with_direction_and_size(model, report):
+    rows = {row[1]: row for row in report(model).rows("Importance")}
+    assert list(rows) == model.terms_.sort("importance", descending=True)["term"].to_list()
+    assert rows["hail"][3].startswith("▲")
+    assert factor(rows["hail"][3]) == pytest.approx(3, rel=0.15)
+    assert rows["fire"][3].startswith("▼")
+    assert factor(rows["fire"][3]) == pytest.approx(0.5, rel=0.15)
+    assert re.search(r"−[45]\d%", rows["fire"][3])
+    assert float(rows["hail"][4].rstrip("%")) == pytest.approx(20, abs=2)
+    assert factor(rows["age"][3]) == pytest.approx(1.02**45, rel=0.1)
+
+
+def test_every_term_links_to_its_curve(model, report):
+    page = report(model)
+    targets = {it.get("id"): it for it in page.root.iter() if it.get("id")}
+    links = {page.text_of(it): targets[it.get("href")[1:]] for it in page.root.iter("a")}
+    for name in model.terms_["term"]:
+        assert page.text_of(links[name]).startswith(name)
+    drawn = {it.get("class") for it in links["hail"].iter("path")}
+    assert drawn >= {"curve", "band", "no-data", "rows", "present-rows"}
+
+
+def test_the_page_stands_alone_and_states_its_limits(model, report):
+    page = report(model)
+    assert not {it.tag for it in page.root.iter()} & {"script", "link", "img", "iframe"}
+    assert not re.search(r"https?:|url\(|@import|src=", page.source)
+    assert "Word order and negation are ignored" in page.text
+    assert "bands do not allow for selection" in page.text
+
+
+def test_a_factor_is_drawn_in_part_and_listed_in_full(model, losses, report):
+    page, levels = report(model), losses[:1200]["region"].n_unique()
+    assert f"region, 12 commonest of {levels}" in page.figures()
+    rows = {row[0]: row for row in page.rows("Level")}
+    assert len(rows) == levels
+    assert factor(rows["r0"][2]) / factor(rows["r1"][2]) == pytest.approx(6, rel=0.1)
+    assert factor(rows["r0"][3]) < factor(rows["r0"][2]) < factor(rows["r0"][4])
+
+
+def test_cross_validated_figures_say_so(model, report):
+    page = report(model)
+    assert "cross-validation of the selection stages, not from the delivered model" in page.text
+    assert "delivered model on held-out rows" not in page.text
+    assert f"{1 - model.cv_error_ / model.null_error_:.0%}" in page.text
+    assert sum(int(row[1]) for row in page.rows("Tenth")) == 1200
+    labels = page.text_of(page.figures()["Stage 1: screening"])
+    assert f"{len(model.stage1_.selected)} terms" in labels
+
+
+def test_held_out_figures_are_of_those_rows(model, losses, report):
+    held_out = losses[1200:]
+    page = report(model, held_out, "loss")
+    assert "delivered model on held-out rows" in page.text
+    assert "on 300 held-out rows" in page.text
+    assert ["Mean actual", f"{held_out['loss'].mean():,.0f}"] in page.rows("Score")
+    top = held_out["loss"].gather(np.argsort(model.predict(held_out))[-30:])
+    assert page.rows("Tenth")[-1][3] == f"{math.exp(top.log().mean()):,.0f}"
+
+
+def test_one_held_out_row(model, losses, report):
+    assert len(report(model, losses[-1:], "loss").rows("Tenth")) == 1
+
+
+@pytest.mark.parametrize(
+    ("family", "link", "heading"),
+    [
+        ("gaussian", "identity link", "Added to outcome"),
+        ("binomial", "logit link", "Factor on odds"),
+        ("poisson", "Poisson", "Factor on outcome"),
+        ("gamma", "gamma", "Factor on outcome"),
+        ("tweedie", "power 1.5", "Factor on outcome"),
+        ("negative_binomial", "theta", "Factor on outcome"),
+    ],
+)
+def test_every_family(family, link, heading, report):
+    random = np.random.default_rng(0)
+    x = pl.DataFrame({"speed": random.random(400), "noise": random.random(400)})
+    counts = random.poisson(np.exp(2 * x["speed"].to_numpy()))
+    y = np.where(counts > 2, "yes", "no") if family == "binomial" else counts + (family == "gamma")
+    model = lx.ThreeStageGAM(family, cv=3, penalty_ratio=0.6).fit(x, y)
+    for page in (report(model), report(model, x, y)):
+        first = page.rows(heading)[0]
+        assert (first[1], first[3][0]) == ("speed", "▲")
+        assert link in page.text
+        assert "Word order" not in page.text
+        assert not re.search(r"\b(nan|inf|None)\b", page.source)
+    assert ("“yes” rather than “no”" in page.text) == (family == "binomial")
+    assert model.plot().axes[0].get_ylabel() == heading.lower()
+
+
+def test_each_class_has_its_words_curves_and_deciles(classifier, report):
+    page = report(classifier)
+    raising = {row[0]: row[2].split(", ")[0] for row in page.rows("Class")}
+    assert raising == {name: name.lower() for name in classifier.classes_}
+    assert {"hail → HAIL", "HAIL", "Stage 1: screening → HAIL"} <= set(page.figures())
+    assert len(page.rows("Tenth")) == 40
+
+
+def test_curves_are_capped_but_every_term_is_listed(classifier, report, monkeypatch):
+    monkeypatch.setattr(page_module, "MOST_CURVES", 4)
+    page, terms = report(classifier), len(classifier.terms_)
+    assert f"most important 4 of {terms} curves" in page.text
+    assert len(page.rows("Importance")) == terms
+
+
+def test_an_intercept_only_model(intercept_only, report, summary):
+    page = report(intercept_only)
+    assert "the same prediction, 5.000" in page.text
+    assert "stage 2 did not run" in page.text
+    assert not page.rows("Importance")
+    assert "only an intercept" in summary(intercept_only).text
+
+
+def test_hundreds_of_terms_without_selection(text_gam, report):
+    random, words = np.random.default_rng(0), [f"w{it}" for it in range(120)]
+    frame = pl.DataFrame({"text": [" ".join(random.choice(words, 6)) for _ in range(400)]})
+    page = report(text_gam(select=False, n_splines=2).fit(frame, random.normal(size=400)))
+    assert set(page.figures()) >= set(words)
+    assert len(page.source) < 1_200_000
+    assert "Not measured" in page.text
+    assert "How the terms were chosen" not in page.text
+
+
+def test_text_stays_text(odd_model, odd_words, report, summary):
+    page, fragment = report(odd_model), summary(odd_model)
+    assert {row[1] for row in page.rows("Importance")} >= {*odd_words, "<b>$a_$"}
+    assert {row[0] for row in page.rows("Level")} == set(odd_words)
+    assert {row[0] for row in page.rows("Class")} == set(odd_words[:3])
+    assert {row[0] for row in fragment.rows("Class")} <= set(odd_words[:3])
+    for source in (page.source, fragment.source):
+        assert "<script" not in source
+        assert "<b>$a" not in source
+
+
+def test_a_loaded_model_gives_the_same_page(model, report, tmp_path):
+    model.save(tmp_path / "model.lexigam")
+    assert report(lx.load(tmp_path / "model.lexigam")).source == report(model).source
+
+
+def test_a_failure_leaves_the_old_page(model, tmp_path, monkeypatch):
+    def interrupt(term):
+        raise KeyboardInterrupt
+
+    path = tmp_path / "report.html"
+    path.write_text("old")
+    monkeypatch.setattr(page_module, "term_chart", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.report(path)
+    assert [it.read_text() for it in tmp_path.iterdir()] == ["old"]
+    with pytest.raises(FileNotFoundError, match="no folder"):
+        model.report(tmp_path / "absent/report.html")
+
+
+def test_the_notebook_summary_is_short_and_styles_only_itself(model, summary):
+    fragment = summary(model)
+    ranked = model.terms_.sort("importance", descending=True)["term"].to_list()
+    assert [row[0] for row in fragment.rows("Term")] == ranked[:10]
+    assert "cross-validation of the selection stages" in fragment.text
+    assert "<style" not in fragment.source
+    assert len(fragment.source) < 6000
