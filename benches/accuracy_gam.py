@@ -3,9 +3,10 @@
 uv run benches/accuracy_gam.py
 """
 
-import lexigam as lx
 import numpy as np
 import polars as pl
+
+import lexigam as lx
 from harness import DATA
 
 

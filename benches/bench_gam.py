@@ -5,9 +5,10 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-import lexigam as lx
 import numpy as np
 import polars as pl
+
+import lexigam as lx
 from bench_vectors import NumpySimilarity
 from harness import DATA, Result, claims, common_words, timed, vectors
 from lexigam import _native
@@ -104,15 +105,8 @@ def _fit_claims() -> lx.TextGAM:
 
 def _peak_megabytes() -> float:
     """Of a new process that loads the vectors from text and fits."""
-    script = "import bench_gam; bench_gam._fit_claims(); print(open('/proc/self/status').read())"
-    status = subprocess.run(
-        [sys.executable, "-c", script],
-        cwd=Path(__file__).parent,
-        capture_output=True,
-        text=True,
-        check=True,
-    ).stdout
-    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+    script = "import bench_gam, harness; bench_gam._fit_claims(); print(harness.peak_megabytes())"
+    return float(subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parent))
 
 
 def whole_fit() -> Iterator[Result]:

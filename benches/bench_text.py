@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-import lexigam as lx
 import polars as pl
+
+import lexigam as lx
 from harness import DATA, Result, corpus, timed
 
 

@@ -5,9 +5,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import lexigam as lx
 import numpy as np
 import polars as pl
+
+import lexigam as lx
 from harness import VECTOR_FILE, Result, claims, common_words, short_texts, timed, vectors
 
 

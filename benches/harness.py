@@ -9,9 +9,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import lexigam as lx
 import numpy as np
 import polars as pl
+
+import lexigam as lx
 
 DATA = Path(os.environ.get("LEXIGAM_SHARED", Path(__file__).parents[2] / "shared")) / "data"
 VECTOR_FILE = DATA / "vectors" / "en_core_web_lg.300d.subset.txt.gz"
@@ -61,6 +62,11 @@ def timed(job: Callable[[], Any], runs: int = 5) -> tuple[float, Any]:
         result = job()
         times.append(time.perf_counter() - start)
     return statistics.median(times), result
+
+
+def peak_megabytes() -> float:
+    """This process's highest resident memory."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
 @cache

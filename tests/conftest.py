@@ -1,10 +1,11 @@
 import os
 from pathlib import Path
 
-import lexigam as lx
 import numpy as np
 import pytest
 from hypothesis import settings
+
+import lexigam as lx
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")

@@ -9,12 +9,13 @@ import subprocess
 import sys
 import textwrap
 
-import lexigam as lx
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_series_equal
+
+import lexigam as lx
 
 TEXTS = [
     None,

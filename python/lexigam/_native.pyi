@@ -133,6 +133,7 @@ class Design:
         *,
         tolerance: float,
         ridge: float = 0.0,
+        most_groups: int | None = None,
         scales: _Floats | None = None,
         progress: _Progress | None = None,
     ) -> dict[str, Any]: ...

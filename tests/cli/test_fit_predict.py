@@ -3,10 +3,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import lexigam as lx
 import numpy as np
 import polars as pl
 import pytest
+
+import lexigam as lx
 
 EXAMPLE = Path(__file__).parents[2] / "examples/claims.csv"
 COLUMNS = ["--text", "description", "--target", "loss"]

@@ -9,11 +9,12 @@ import pytest
 import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
 from lexigam.cli import table_source
 from lexigam.cli.table_csv_clean import parse_clean
 from lexigam.cli.tables import TableOptions, check_output_format, open_table, write_table
 from lexigam.errors import FormatError, InputError, LexigamError, LexigamWarning
-from polars.testing import assert_frame_equal
 
 CLEAN = 'id,text,y\n00123,café,1.5\n2,NA,\n3,"a, ""b""",7\n'
 ROWS = [("00123", "café", "1.5"), ("2", "NA", None), ("3", 'a, "b"', "7")]

@@ -1,8 +1,9 @@
-import lexigam as lx
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+
+import lexigam as lx
 
 REGIONS = {"north": 0.5, "south": -0.5, "<east>": 0.0}
 

@@ -1,11 +1,12 @@
 import json
 import pickle
 
-import lexigam as lx
 import numpy as np
 import polars as pl
 import pytest
 from scipy.special import expit
+
+import lexigam as lx
 
 FAMILIES = ["gaussian", "binomial", "poisson", "gamma", "tweedie", "negative_binomial"]
 
@@ -72,16 +73,17 @@ def test_the_truth_is_recovered(case):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_confidence_intervals_cover_on_average(family):
     """One fit's curves are too few to tell: its coverage swings between 75 and 99%."""
-    shares = []
+    # Enough rows to find every column, since the intervals do not allow for a missed one.
+    shares, rows = [], 6000 if family == "binomial" else 1500
     for seed in range(8):
-        data = lx.simulate_additive(2000, 8, 4, seed=seed)
+        data = lx.simulate_additive(rows + 500, 8, 4, seed=seed)
         x, y = data.X.to_numpy(), draw(family, data.mean, np.random.default_rng(seed))
         low, high = (
-            lx.ThreeStageGAM(family).fit(x[:1500], y[:1500]).confidence_intervals(x[1500:], 0.9).T
+            lx.ThreeStageGAM(family).fit(x[:rows], y[:rows]).confidence_intervals(x[rows:], 0.9).T
         )
         truth = {"gaussian": data.mean, "binomial": expit(data.mean)}.get(
             family, np.exp(data.mean)
-        )[1500:]
+        )[rows:]
         shares.append(np.mean((low < truth) & (truth < high)))
     assert 0.85 < np.mean(shares) < 0.96
 

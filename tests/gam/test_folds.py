@@ -1,11 +1,12 @@
 import datetime as dt
 
-import lexigam as lx
 import numpy as np
 import polars as pl
 import pytest
-from lexigam.gam.folds import TEST, TRAIN, make_splits
 from sklearn.model_selection import GroupKFold, ShuffleSplit
+
+import lexigam as lx
+from lexigam.gam.folds import TEST, TRAIN, make_splits
 
 
 @pytest.mark.parametrize("cv", [4, GroupKFold(4)])

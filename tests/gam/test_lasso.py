@@ -3,9 +3,10 @@
 import json
 from dataclasses import replace
 
-import lexigam as lx
 import numpy as np
 import pytest
+
+import lexigam as lx
 from lexigam import _native
 from lexigam.gam.families import Family, Target
 from lexigam.gam.folds import TRAIN, make_splits

@@ -1,6 +1,5 @@
 import pickle
 
-import lexigam as lx
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +9,8 @@ from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import lexigam as lx
 
 WEIGHT_CHECKS = [f"check_sample_weight_equivalence_on_{it}_data" for it in ("dense", "sparse")]
 

@@ -3,11 +3,12 @@ import signal
 import threading
 import warnings
 
-import lexigam as lx
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+
+import lexigam as lx
 
 
 @pytest.fixture(scope="module")

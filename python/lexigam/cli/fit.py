@@ -10,6 +10,7 @@ import typer
 import lexigam as lx
 from lexigam.cli import options
 from lexigam.cli.model_inputs import convert, infer_kinds, kinds_of
+from lexigam.cli.summary import describe, describe_scores
 from lexigam.cli.tables import TableOptions, open_table
 from lexigam.errors import InputError
 
@@ -91,8 +92,6 @@ def fit(
       lexigam fit claims.csv --text description --target loss --family gamma \\
           --covariates region,age --validation later.csv --out m.lexigam --report m.html
     """
-    from lexigam.cli.summary import describe, describe_scores
-
     inputs = [data, *(Path(it) for it in (validation, vectors) if it)]
     options.check_output(out, *inputs)
     if report:

@@ -1,10 +1,14 @@
 """A fitted model in words, for the terminal."""
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING
 
 import polars as pl
 
-from lexigam.gam.text_gam import TextGAM
+if TYPE_CHECKING:
+    from lexigam.gam.text_gam import TextGAM
 
 
 def describe(model: TextGAM, target: str) -> str:

@@ -80,7 +80,7 @@ def _locate_header(
         separators = "\t" if given in ("tab", r"\t") else given
         if len(separators.encode()) != 1 or separators in '"\r\n':
             raise InputError(f"--separator must be one ASCII character or 'tab', not {given!r}")
-    ranks = {}
+    ranks: dict[tuple[str, int], tuple[int, bool, int, int]] = {}
     for separator in separators:
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
         rows, starts = [], [0]

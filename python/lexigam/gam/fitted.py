@@ -130,7 +130,7 @@ class Fitted:
             factor = (weights * np.exp(targets[0].y)).sum() / (
                 weights * np.exp(bare.eta(inputs)[0])
             ).sum()
-            found["outcome"] = replace(outcome, amount_factor=float(factor))
+            found["outcome"] = outcome = replace(outcome, amount_factor=float(factor))
         if selections:
             tested = ~np.isnan(selections[0].held_out)
             responses = np.array([it.y[tested] for it in targets])

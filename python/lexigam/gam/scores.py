@@ -63,8 +63,10 @@ def deciles(
     offset: Floats,
     weights: Floats,
 ) -> pl.DataFrame:
-    """The mean actual and expected response in each tenth of the rows, by predicted rate."""
+    """The mean actual and expected outcome in each tenth of the rows, by predicted rate."""
     means, parts = outcome.means(eta, family), []
+    if outcome.is_logged:
+        means, responses = outcome.predictions(eta, family)[np.newaxis], np.exp(responses)
     for index, label in enumerate(outcome.component_classes()):
         rate = means[index] if len(eta) > 1 else eta[0] - offset
         decile = rate.argsort(kind="stable").argsort() * 10 // len(rate) + 1

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -13,11 +13,13 @@ from lexigam._arrays import Floats, Indices
 from lexigam._progress import progress_bar
 from lexigam.errors import LexigamWarning
 from lexigam.gam.families import Target
-from lexigam.gam.folds import Splits
+from lexigam.gam.folds import SMALL_DATA, Splits
 from lexigam.gam.frames import frame_to_json
 
 TOLERANCE = 3e-6
 """A penalty is solved when no update changes the fit by this share of the mean deviance."""
+
+_MATCHING_PATH = (0.92, 200)
 
 Penalties: TypeAlias = Sequence[float] | tuple[float, int]
 """The penalties themselves, or the ratio of one to the last and the most to try."""
@@ -92,46 +94,76 @@ def select_columns(
     may_follow_stage1: bool,
     progress: bool | None,
 ) -> Selection:
-    def run(name: str, plan: Penalties, **settings: Any) -> dict[str, Any]:
+    def run(name: str, plan: Penalties, to: Target = target, **settings: Any) -> dict[str, Any]:
         with progress_bar(name, " penalties", show=progress) as advance:
             fit = design.fit_path(
-                target, search.splits, plan, tolerance=TOLERANCE, progress=advance, **settings
+                to, search.splits, plan, tolerance=TOLERANCE, progress=advance, **settings
             )
         if not fit["converged"]:
             warnings.warn(f"{name} did not converge at every penalty", LexigamWarning, stacklevel=2)
         return fit
 
+    def outcome(stage2: SelectionStage | None, chosen: Indices, fit: dict[str, Any]) -> Selection:
+        columns = np.union1d(chosen[: search.max_selected], kept)
+        error = float(fit["errors"][fit["best"]])
+        return Selection(
+            stage1,
+            stage2,
+            columns,
+            first["null_error"],
+            error,
+            fit is first,
+            fit["fitted"],
+            fit["held_out"],
+        )
+
     first = run("Stage 1, group lasso", search.penalties, ridge=search.ridge)
-    stage1, null_error = _stage(design, first), first["null_error"]
-    # The best of many penalties often wins by luck, but rarely by a standard error.
-    is_luck = first["gain"] <= max(first["gain_error"], 1e-9 * null_error)
-    if is_luck or not len(_strongest(stage1, kept)):
-        better = run("Kept columns", [1e300])
-        stage2, chosen, follows_stage1 = None, kept[:0], False
-    else:
-        # Each fold is weighted by its own stage-1 fit. Weights from all rows would leak the
-        # held-out targets, and let far too many columns through.
-        second = run("Stage 2, adaptive lasso", search.adaptive_penalties, scales=first["norms"])
-        stage2 = _stage(design, second)
-        follows_stage1 = may_follow_stage1 and stage1.cv_error < stage2.cv_error
-        better, chosen = first if follows_stage1 else second, _strongest(stage2, kept)
-        if follows_stage1:
-            # The signal is spread thinly, and half of stage 1's columns can carry nearly all of it.
-            survivors = _strongest(stage1, kept)
-            others = survivors[~np.isin(survivors, chosen)]
-            chosen = np.r_[chosen, others[: max(0, len(survivors) // 2 - len(chosen))]]
-    columns = np.union1d(chosen[: search.max_selected], kept)
-    cv_error = float(better["errors"][better["best"]])
-    return Selection(
-        stage1,
-        stage2,
-        columns,
-        null_error,
-        cv_error,
-        follows_stage1,
-        better["fitted"],
-        better["held_out"],
+    stage1 = _stage(design, first)
+    survivors = _strongest(stage1, kept)
+    # The best of many penalties often wins by luck, the more so on few rows.
+    margin = first["gain_error"] * (1.5 if len(target.y) < SMALL_DATA else 1)
+    if first["gain"] <= max(margin, 1e-9 * first["null_error"]) or not len(survivors):
+        return outcome(None, kept[:0], run("Kept columns", [1e300]))
+
+    # Each fold is weighted by its own stage-1 fit. Weights from all rows would leak the held-out
+    # targets, and let far too many columns through.
+    second = run(
+        "Stage 2, adaptive lasso",
+        search.adaptive_penalties,
+        scales=first["norms"],
+        most_groups=search.max_selected,
     )
+    stage2 = _stage(design, second)
+    chosen = _strongest(stage2, kept)
+    if not may_follow_stage1 or stage2.cv_error <= stage1.cv_error:
+        return outcome(stage2, chosen, second)
+
+    # The signal is spread thinly. Half of stage 1's columns can carry nearly all of it, if they
+    # are chosen to match its fit and not the noise.
+    first["fitted"] = _unshrunk(target, first["fitted"], first["held_out"])
+    wanted = min(len(survivors) // 2, search.max_selected or len(survivors))
+    if wanted > len(chosen):
+        means = replace(target, y=target.native_family.mean(first["fitted"]))
+        scales = np.tile(first["norms"][0], (len(first["norms"]), 1))
+        closest = run(
+            "Stage 2, matching stage 1", _MATCHING_PATH, means, scales=scales, most_groups=wanted
+        )
+        chosen = _strongest(_stage(design, closest), kept)
+    return outcome(stage2, chosen, first)
+
+
+def _unshrunk(target: Target, fitted: Floats, held_out: Floats) -> Floats:
+    """The fit, stretched by the slope that its held-out predictions call for."""
+    rows, family = ~np.isnan(held_out), target.native_family
+    y, weights, eta = target.y[rows], target.weights[rows], held_out[rows]
+    centre = np.average(eta - target.offset[rows], weights=weights)
+    spread = eta - target.offset[rows] - centre
+    curvature = (weights * target.family.information(eta) * spread**2).sum()
+    # One scoring step from a slope of one, which is exact for squared error.
+    stretch = np.clip(
+        (weights * family.score(y, eta) * spread).sum() / max(curvature, 1e-300), -0.2, 0.2
+    )
+    return fitted + stretch * (fitted - target.offset - centre)
 
 
 def _strongest(stage: SelectionStage, kept: Indices) -> Indices:

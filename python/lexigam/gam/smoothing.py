@@ -72,6 +72,10 @@ def fit_smooths(
             fit.eta,
             target.family.has_unit_scale,
         )
+        # Those penalties were weighed against the little noise in the means. The same prior
+        # against the real noise gives the covariance and the degrees of freedom.
+        noise = len(start) if target.family.has_unit_scale else target.pearson(rest.eta)
+        fit.weights *= noise / max(means.pearson(fit.eta), 1e-9 * noise, 1e-300)
         fit.solution[is_free] = rest.solution
         fit.weights[np.r_[np.column_stack([2 * free, 2 * free + 1]).ravel(), -1]] = rest.weights
         fit = replace(rest, solution=fit.solution, weights=fit.weights)

@@ -104,8 +104,9 @@ def decile_rows(deciles: pl.DataFrame, outcome: Outcome) -> list[list[str]]:
     """The decile, its rows, the expected and actual outcome, and their ratio."""
     show = number if outcome.classes is None else percent
     rows = []
-    for decile, count, *means in deciles.select("decile", "n_rows", "expected", "actual").rows():
-        expected, actual = map(exp, means) if outcome.is_logged else means
+    for decile, count, expected, actual in deciles.select(
+        "decile", "n_rows", "expected", "actual"
+    ).rows():
         ratio = f"{actual / expected:.2f}" if expected > 0 and actual >= 0 else "n/a"
         rows.append([str(decile), f"{count:,}", show(expected), show(actual), ratio])
     return rows

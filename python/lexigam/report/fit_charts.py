@@ -7,16 +7,14 @@ from lexigam.gam.outcome import Outcome
 from lexigam.gam.stages import Component
 from lexigam.report.chart import Axis, Chart, Label, padded
 from lexigam.report.labels import label_points
-from lexigam.report.numbers import counted, linear_ticks, log_ticks, number
+from lexigam.report.numbers import counted, linear_ticks, number
 
 
 def decile_chart(deciles: pl.DataFrame, outcome: Outcome, title: str) -> Chart:
     decile, expected, actual = deciles.select("decile", "expected", "actual").to_numpy().T
     values = np.append(expected, actual)
     low, high = padded(values[np.isfinite(values)], 0.08)
-    if outcome.is_logged:
-        y_axis = Axis(low, high, log_ticks(low, high), "geometric mean")
-    elif outcome.classes is not None:
+    if outcome.classes is not None:
         ticks = [(it / 100, f"{text}%") for it, text in linear_ticks(100 * low, 100 * high, 6)]
         y_axis = Axis(low, high, [it for it in ticks if 0 <= it[0] <= 1], "share of rows")
     else:

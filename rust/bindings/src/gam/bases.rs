@@ -64,7 +64,12 @@ impl Bases {
         })
     }
 
-    fn totals<'py>(&self, py: Python<'py>, x: Numbers, values: PyReadonlyArray1<f64>) -> PyResult<Vector<'py, f64>> {
+    fn totals<'py>(
+        &self,
+        py: Python<'py>,
+        x: Numbers,
+        values: PyReadonlyArray1<f64>,
+    ) -> PyResult<Vector<'py, f64>> {
         let values = values.as_slice()?;
         with_numbers!(x => {
             let (x, _) = self.checked(x, self.0.width())?;

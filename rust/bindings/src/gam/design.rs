@@ -131,7 +131,7 @@ impl Design {
         self.0.groups().iter().map(|group| group.column).collect()
     }
 
-    #[pyo3(signature = (target, splits, penalties, *, tolerance, ridge=0.0, scales=None, progress=None))]
+    #[pyo3(signature = (target, splits, penalties, *, tolerance, ridge=0.0, most_groups=None, scales=None, progress=None))]
     #[expect(clippy::too_many_arguments, reason = "keyword arguments of a Python method")]
     fn fit_path<'py>(
         &self,
@@ -140,6 +140,7 @@ impl Design {
         penalties: PenaltyPlan,
         tolerance: f32,
         ridge: f32,
+        most_groups: Option<usize>,
         scales: Option<PyReadonlyArray2<f64>>,
         progress: Option<Py<PyAny>>,
     ) -> PyResult<Bound<'py, PyDict>> {
@@ -156,7 +157,12 @@ impl Design {
             PenaltyPlan::Search(ratio, most) => Penalties::Search { ratio, most },
             PenaltyPlan::Given(given) => Penalties::Given(given),
         };
-        let settings = PathSettings { penalties, ridge, tolerance };
+        let settings = PathSettings {
+            penalties,
+            ridge,
+            tolerance,
+            most_groups: most_groups.unwrap_or(usize::MAX),
+        };
         let path = wait_for(py, progress.as_ref(), |monitor| {
             lasso::fit_path(&self.0, &outcome, &splits, scales.as_deref(), &settings, monitor)
         })?;

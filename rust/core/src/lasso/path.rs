@@ -18,6 +18,8 @@ pub struct PathSettings {
     pub penalties: Penalties,
     /// The ridge beside each penalty, as a multiple of it on the standard scale.
     pub ridge: f32,
+    /// The path ends before the full fit has more penalised groups than this.
+    pub most_groups: usize,
     pub tolerance: f32,
 }
 
@@ -105,6 +107,13 @@ pub fn fit_path(
     for (step, &penalty) in penalties.iter().enumerate() {
         path.converged &=
             fits.solve((penalty / penalty_unit).min(1e25) as f32, settings.tolerance, monitor)?;
+        let in_use: Vec<_> =
+            groups.iter().zip(fits.norms(0)).filter(|(_, norm)| *norm > 0.0).collect();
+        if step > 0
+            && in_use.iter().filter(|(group, _)| group.weight > 0.0).count() > settings.most_groups
+        {
+            break;
+        }
         let deviances = fits.held_out_deviances();
         let mut coefficients: Vec<f64> = fits.solvers[0]
             .coefficients()
@@ -115,7 +124,7 @@ pub fn fit_path(
         path.coefficients.push(coefficients);
         path.penalties.push(penalty);
         path.errors.push(fits.average(&deviances));
-        path.sizes.push(fits.norms(0).iter().filter(|&&norm| norm > 0.0).count());
+        path.sizes.push(in_use.len());
         if step == 0 || path.errors[step] < path.errors[path.best] {
             let gains: Vec<f64> = baseline
                 .iter()

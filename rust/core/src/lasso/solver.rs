@@ -49,19 +49,12 @@ impl<'a> Problem<'a> {
         factors: Vec<Lanes>,
         likelihood: &'a Likelihood,
         fits: &'a [&'a [u8]],
- ridge: f32,
+        ridge: f32,
     ) -> Self {
         let spans = groups
             .iter()
             .scan(0, |end, group| Some(std::mem::replace(end, *end + group.size())..*end));
-        Self {
-            groups,
-            spans: spans.collect(),
-            factors,
-            likelihood,
-            fits,
-            ridge,
-        }
+        Self { groups, spans: spans.collect(), factors, likelihood, fits, ridge }
     }
 
     fn is_active(&self, coefficients: &[Lanes], group: usize) -> bool {

@@ -1,0 +1,65 @@
+"""The whole fit on 100,000 and on 1,000,000 texts, each in a process of its own."""
+
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import lexigam as lx
+from harness import Result, common_words, peak_megabytes, short_texts, vectors
+
+
+def _fit(rows: int) -> dict[str, float]:
+    """Distinct texts of 12 words drawn at the corpus's frequencies; 50 words have an effect."""
+    generator = np.random.default_rng(0)
+    words = common_words(short_texts())[:1000]
+    effects = dict(
+        zip(
+            generator.choice(words[100:], 50, replace=False), generator.normal(size=50), strict=True
+        )
+    )
+    pool = short_texts().str.split(" ").explode(empty_as_null=True)
+    texts = pl.concat(
+        pool.gather(generator.integers(0, len(pool), 12 * 50_000)).reshape((-1, 12)).arr.join(" ")
+        for _ in range(rows // 50_000)
+    )
+    scores = vectors().similarity(texts, list(effects)).to_numpy()
+    y = np.maximum(scores - 0.5, 0) @ (2 * np.array(list(effects.values()))) + generator.normal(
+        size=rows
+    )
+    del scores, pool
+    start = time.perf_counter()
+    model = lx.TextGAM(vectors=vectors(), words=words).fit(texts, y)
+    seconds = time.perf_counter() - start
+    assert model.cv_error_ < 1.03 < model.null_error_
+    return {"seconds": seconds, "megabytes": peak_megabytes(), "words": len(model.words_)}
+
+
+def scale() -> Iterator[Result]:
+    small, large = (
+        json.loads(subprocess.check_output([sys.executable, Path(__file__), str(rows)]))
+        for rows in (100_000, 1_000_000)
+    )
+    note = (
+        f"{large['megabytes']:,.0f} MB, {large['words']} words; "
+        f"{large['seconds'] / small['seconds']:.1f}x the time of 100,000"
+    )
+    yield Result(
+        "Whole fit, 1,000,000 texts x 1,000 words",
+        large["seconds"],
+        "12 times our 100,000",
+        12 * small["seconds"],
+        1,
+        note,
+    )
+
+
+BENCHMARKS = [scale]
+
+if __name__ == "__main__":
+    print(json.dumps(_fit(int(sys.argv[1]))))
