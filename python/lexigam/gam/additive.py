@@ -116,7 +116,8 @@ class AdditiveModel:
     @classmethod
     def from_json(cls, saved: dict[str, Any], file: _native.ModelFile, prefix: str) -> Self:
         smooths = [Smooth(**it | {"shape": Shape(*it["shape"])}) for it in saved["smooths"]]
-        fields = saved | {name: file.array(prefix + name) for name in _ARRAYS}
+        fields = dict(saved)
+        fields.update({name: file.array(prefix + name) for name in _ARRAYS})
         fields.update(family=Family(**saved["family"]), smooths=smooths)
         return cls(**fields)
 

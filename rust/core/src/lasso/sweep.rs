@@ -13,6 +13,8 @@ pub type Table = [Lanes; BINS];
 
 /// Rows that one thread takes at a time. Fixed, so that sums do not depend on the thread count.
 const BLOCK_ROWS: usize = 16_384;
+/// Rows whose residuals fit in the second-level cache.
+const CACHED_ROWS: usize = 8192;
 
 /// The group's curve at each code, less `offset`.
 #[inline(always)]
@@ -174,21 +176,38 @@ pub fn gradient_norms(
     residuals: &[Lanes],
     monitor: &Monitor,
 ) -> Result<Vec<Lanes>> {
-    let groups_per_job = (1usize << 17).div_ceil(residuals.len());
-    let parts = parallel::map(chosen.chunks(groups_per_job), |chosen| {
-        monitor.check()?;
-        let mut gradient = [Lanes::ZERO; MAX_SIZE];
-        let mut norms = Vec::with_capacity(chosen.len());
-        vectorized(
-            #[inline(always)]
-            || {
-                for group in chosen.iter().map(|&index| &groups[index]) {
-                    project(group, &histogram(group.codes(), residuals), &mut gradient);
-                    norms.push(Lanes::norm(&gradient[..group.size()]));
-                }
-            },
-        );
-        Ok(norms)
+    // Several groups to a job, so that a block of residuals is fetched from memory once for all.
+    const GROUPS_PER_JOB: usize = 32;
+    let parts = parallel::map(chosen.chunks(GROUPS_PER_JOB), |chosen| {
+        let mut gradients = vec![[Lanes::ZERO; MAX_SIZE]; chosen.len()];
+        let mut part = [Lanes::ZERO; MAX_SIZE];
+        for (block, residuals) in residuals.chunks(CACHED_ROWS).enumerate() {
+            monitor.check()?;
+            vectorized(
+                #[inline(always)]
+                || {
+                    for (&index, gradient) in chosen.iter().zip(&mut gradients) {
+                        let group = &groups[index];
+                        let mut sums = [Lanes::ZERO; BINS];
+                        add_up(
+                            &group.codes()[block * CACHED_ROWS..][..residuals.len()],
+                            residuals,
+                            &mut sums,
+                        );
+                        project(group, &sums, &mut part);
+                        gradient
+                            .iter_mut()
+                            .zip(&part[..group.size()])
+                            .for_each(|(total, &part)| *total += part);
+                    }
+                },
+            );
+        }
+        Ok(chosen
+            .iter()
+            .zip(&gradients)
+            .map(|(&index, gradient)| Lanes::norm(&gradient[..groups[index].size()]))
+            .collect::<Vec<_>>())
     });
     Ok(parts.into_iter().collect::<Result<Vec<_>>>()?.concat())
 }
@@ -211,7 +230,7 @@ pub fn centre(weights: &[Lanes], residuals: &mut [Lanes]) -> (Lanes, Lanes) {
 pub fn add_curves(terms: &[(&Group, &[Lanes])], out: &mut [Lanes]) {
     // Three tables fit in the first-level cache, and save two of every three passes over `out`.
     const AT_ONCE: usize = 3;
-    let block_rows = out.len().div_ceil(2).clamp(1024, BLOCK_ROWS);
+    let block_rows = out.len().div_ceil(2).clamp(1024, CACHED_ROWS);
     parallel::map(out.chunks_mut(block_rows).enumerate(), |(block, out)| {
         vectorized(
             #[inline(always)]
