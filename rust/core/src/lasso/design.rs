@@ -3,6 +3,7 @@
 use hashbrown::HashMap;
 
 use super::group::Group;
+use super::sketch::Sketch;
 use crate::{Error, Result, parallel};
 
 pub struct Design {
@@ -11,6 +12,7 @@ pub struct Design {
     /// For each row of the data, which distinct row it is.
     distinct_row: Vec<u32>,
     distinct_rows: usize,
+    pub(super) sketch: Option<Sketch>,
 }
 
 impl Design {
@@ -27,10 +29,13 @@ impl Design {
                 firsts.len() as u32 - 1
             })
         };
-        let distinct_row =
+        let distinct_row: Vec<u32> =
             fingerprints(&groups, rows).into_iter().enumerate().map(number).collect();
-        parallel::map(&mut groups, |group| group.keep_rows(&firsts));
-        Ok(Self { groups, distinct_row, distinct_rows: firsts.len() })
+        parallel::map(&mut groups, |group| *group = group.of_rows(&firsts));
+        let mut counts = vec![0.0; firsts.len()];
+        distinct_row.iter().for_each(|&row| counts[row as usize] += 1.0);
+        let sketch = Sketch::new(&groups, &counts);
+        Ok(Self { groups, distinct_row, distinct_rows: firsts.len(), sketch })
     }
 
     pub fn groups(&self) -> &[Group] {

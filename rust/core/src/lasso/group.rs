@@ -80,9 +80,9 @@ impl Group {
         (&self.codes, bytemuck::cast_slice(self.basis.as_flattened()))
     }
 
-    /// Keeps the listed rows, and renumbers their codes for speed. Unused codes go. A common one
+    /// The listed rows, with their codes renumbered for speed. Unused codes go. A common one
     /// becomes several that take turns, as adding to one bin twice in a row stalls a histogram.
-    pub(super) fn keep_rows(&mut self, rows: &[usize]) {
+    pub(super) fn of_rows(&self, rows: &[usize]) -> Self {
         const MOST_COPIES: usize = 24;
         let mut counts = [0; BINS];
         rows.iter().for_each(|&row| counts[usize::from(self.codes[row])] += 1);
@@ -100,12 +100,14 @@ impl Group {
             next[code] = if turn + 1 == end { first } else { turn + 1 };
             turn as u8
         };
-        self.codes = rows.iter().map(take_turn).collect();
-        self.bins = originals.len();
-        for table in &mut self.basis {
-            *table = std::array::from_fn(|code| {
-                originals.get(code).map_or(0.0, |&original| table[original])
-            });
+        let renumber = |table: &[f32; BINS]| {
+            std::array::from_fn(|code| originals.get(code).map_or(0.0, |&original| table[original]))
+        };
+        Self {
+            codes: rows.iter().map(take_turn).collect(),
+            basis: self.basis.iter().map(renumber).collect(),
+            bins: originals.len(),
+            ..*self
         }
     }
 }

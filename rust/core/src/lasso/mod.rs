@@ -11,6 +11,8 @@ mod group;
 mod lanes;
 mod likelihood;
 mod path;
+mod problem;
+mod sketch;
 mod solver;
 mod sweep;
 mod terms;

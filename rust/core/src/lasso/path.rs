@@ -3,7 +3,8 @@
 use super::design::Design;
 use super::lanes::{LANES, Lanes};
 use super::likelihood::{Likelihood, Outcome, role};
-use super::solver::{Problem, Solver};
+use super::problem::Problem;
+use super::solver::Solver;
 use crate::parallel::{self, Monitor};
 use crate::{Error, Result};
 
@@ -86,7 +87,10 @@ pub fn fit_path(
     let solvers = parallel::map(roles.chunks(LANES).enumerate(), |(pack, fits)| {
         let factors = (0..groups.len())
             .map(|group| Lanes::from_fn(|lane| factor(pack * LANES + lane, group)));
-        Solver::new(Problem::new(groups, factors.collect(), &likelihood, fits, settings.ridge))
+        Solver::new(
+            Problem::new(groups, factors.collect(), &likelihood, fits, settings.ridge),
+            design.sketch.as_ref(),
+        )
     });
     let mut fits =
         Fits { solvers, splits, design, likelihood: &likelihood, weights: outcome.weights };

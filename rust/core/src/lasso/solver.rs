@@ -1,111 +1,33 @@
 //! Proximal Newton steps by block coordinate descent, for up to eight fits at once.
 //!
-//! Each lane minimises `loss + penalty * sum(factor * |beta|) + sum(ridge * |beta|^2) / 2`. A round
-//! is a few passes of descent on the quadratic approximation of the loss. The intercept follows
-//! every update, which amounts to centring each curve under the lane's weights.
-
-use std::ops::Range;
+//! A round is a few passes of descent on a quadratic approximation of the loss. The intercept
+//! follows every update, which amounts to centring each curve under the lane's weights.
 
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::binning::BINS;
-use super::block::{Block, Penalty};
+use super::block::Block;
 use super::group::Group;
 use super::lanes::Lanes;
-use super::likelihood::{Evaluation, Likelihood};
+use super::problem::{Point, Problem};
+use super::sketch::Sketch;
 use super::sweep::{self, Change};
 use crate::Result;
 use crate::parallel::{self, Monitor};
 use crate::simd::vectorized;
 use crate::spline::MAX_SIZE;
 
-/// Coefficients with all that follows from them.
-#[derive(Clone)]
-struct Point {
-    /// Every group's, one group after the other, and the intercept last.
-    coefficients: Vec<Lanes>,
-    /// The linear predictor of each distinct row, held out or not.
-    eta: Vec<Lanes>,
-    evaluation: Evaluation,
-}
-
-/// What stays fixed along the path.
-pub struct Problem<'a> {
-    groups: &'a [Group],
-    spans: Vec<Range<usize>>,
-    /// Each group's share of the penalty; infinite in a fit that may not use it.
-    factors: Vec<Lanes>,
-    likelihood: &'a Likelihood,
-    fits: &'a [&'a [u8]],
-    /// Each penalised group's ridge, as a multiple of the penalty: the elastic net.
-    ridge: f32,
-}
-
-impl<'a> Problem<'a> {
-    pub fn new(
-        groups: &'a [Group],
-        factors: Vec<Lanes>,
-        likelihood: &'a Likelihood,
-        fits: &'a [&'a [u8]],
-        ridge: f32,
-    ) -> Self {
-        let spans = groups
-            .iter()
-            .scan(0, |end, group| Some(std::mem::replace(end, *end + group.size())..*end));
-        Self { groups, spans: spans.collect(), factors, likelihood, fits, ridge }
-    }
-
-    fn is_active(&self, coefficients: &[Lanes], group: usize) -> bool {
-        coefficients[self.spans[group].clone()].iter().any(|&value| value != Lanes::ZERO)
-    }
-
-    /// Computed afresh, which also clears the rounding that updates leave behind.
-    fn point(&self, coefficients: Vec<Lanes>) -> Point {
-        let active = (0..self.groups.len()).filter(|&group| self.is_active(&coefficients, group));
-        let terms: Vec<_> = active
-            .map(|group| (&self.groups[group], &coefficients[self.spans[group].clone()]))
-            .collect();
-        let mut eta = vec![coefficients[coefficients.len() - 1]; self.likelihood.distinct_rows()];
-        sweep::add_curves(&terms, &mut eta);
-        Point { evaluation: self.likelihood.evaluate(self.fits, &eta), coefficients, eta }
-    }
-
-    /// In each lane, how far the objective at `to` lies above that at `from`.
-    fn rise(&self, from: &Point, to: &Point, penalty: f32) -> Lanes {
-        let loss_rise =
-            |lane: usize| Some(to.evaluation.losses.get(lane)? - from.evaluation.losses[lane]);
-        let mut rise = Lanes::from_fn(|lane| {
-            loss_rise(lane)
-                .map_or(0.0, |rise| if rise.is_nan() { f32::INFINITY } else { rise as f32 })
-        });
-        for (group, span) in self.spans.iter().enumerate() {
-            let (old, new) = (
-                Lanes::norm(&from.coefficients[span.clone()]),
-                Lanes::norm(&to.coefficients[span.clone()]),
-            );
-            let Penalty { threshold, ridge } = self.penalty(group, penalty);
-            let change = (threshold + Lanes::splat(0.5 * ridge) * (new + old)) * (new - old);
-            rise += (old + new).if_above(Lanes::ZERO, change, Lanes::ZERO);
-        }
-        rise
-    }
-
-    #[inline(always)]
-    fn penalty(&self, group: usize, penalty: f32) -> Penalty {
-        let Group { weight, ridge, .. } = self.groups[group];
-        let ridge = if weight > 0.0 { self.ridge * penalty } else { ridge };
-        Penalty { threshold: Lanes::splat(penalty) * self.factors[group], ridge }
-    }
-}
-
 pub struct Solver<'a> {
     problem: Problem<'a>,
     point: Point,
-    /// The quadratic approximation: each distinct row's weight, and its weighted residual.
+    /// The quadratic approximation: the weight and weighted residual of each distinct row, or of
+    /// each in the sketch. With a sketch, `corrections` make each coefficient's gradient exact.
+    sketch: Option<&'a Sketch>,
     weights: Vec<Lanes>,
     residuals: Vec<Lanes>,
+    corrections: Vec<Lanes>,
     /// Made when a group is first needed under the current weights.
     blocks: Vec<Option<Block>>,
     /// The penalty at which each group would have entered, when last checked.
@@ -117,12 +39,14 @@ pub struct Solver<'a> {
 }
 
 impl<'a> Solver<'a> {
-    pub fn new(problem: Problem<'a>) -> Self {
+    pub fn new(problem: Problem<'a>, sketch: Option<&'a Sketch>) -> Self {
         let point =
             problem.point(vec![Lanes::ZERO; problem.spans.last().map_or(0, |span| span.end) + 1]);
-        Self {
-            weights: point.evaluation.curvatures.clone(),
-            residuals: point.evaluation.scores.clone(),
+        let mut solver = Self {
+            sketch,
+            weights: Vec::new(),
+            residuals: Vec::new(),
+            corrections: vec![Lanes::ZERO; point.coefficients.len()],
             blocks: problem.groups.iter().map(|_| None).collect(),
             entries: vec![Lanes::splat(f32::INFINITY); problem.groups.len()],
             earlier: point.coefficients.clone(),
@@ -130,7 +54,9 @@ impl<'a> Solver<'a> {
             rng: Xoshiro256PlusPlus::seed_from_u64(0),
             problem,
             point,
-        }
+        };
+        solver.approximate(true);
+        solver
     }
 
     pub fn eta(&self) -> &[Lanes] {
@@ -159,7 +85,6 @@ impl<'a> Solver<'a> {
     /// `tolerance` times the mean deviance. Says whether it got there.
     pub fn solve(&mut self, penalty: f32, tolerance: f32, monitor: &Monitor) -> Result<bool> {
         const MOST_ROUNDS: usize = 2500;
-        const PASSES_PER_ROUND: usize = 4;
         let is_quadratic = self.problem.likelihood.is_quadratic();
         self.start_from_trend(penalty);
         self.approximate(!is_quadratic);
@@ -168,17 +93,19 @@ impl<'a> Solver<'a> {
         });
         let bar = (Lanes::splat(tolerance) * deviance).max(Lanes::splat(1e-13));
         let mut coefficients = self.point.coefficients.clone();
-        let (mut has_settled, mut has_converged) = (false, false);
+        let (mut has_settled, mut has_converged, mut setbacks) = (false, false, 0);
         for round in 1..=MOST_ROUNDS {
+            let is_sketched = self.sketch.is_some();
+            let check_all = has_settled || (is_sketched && round > 1);
             let (mut working, has_grown) =
-                self.working_set(&coefficients, penalty, has_settled, monitor)?;
+                self.working_set(&coefficients, penalty, check_all, monitor)?;
             has_converged = has_settled && !has_grown;
             if has_converged {
                 break;
             }
             let mut passes = 0;
             has_settled = false;
-            while !has_settled && passes < PASSES_PER_ROUND {
+            while !has_settled && passes < if is_sketched { 16 } else { 4 } {
                 // Similarity columns all correlate, the worst case for a fixed order. A fresh
                 // random one needs a quarter of the passes, and leaves nothing to extrapolate.
                 working.shuffle(&mut self.rng);
@@ -186,16 +113,26 @@ impl<'a> Solver<'a> {
                     !self.descend(&mut coefficients, &working, penalty, monitor)?.any_above(bar);
                 passes += 1;
             }
-            if !is_quadratic {
-                let was_damped =
-                    self.step_towards(coefficients, penalty, bar + Lanes::splat(1e-6) * deviance);
-                has_settled &= passes == 1;
-                // New weights cost several passes, and slightly stale ones converge as well.
-                self.approximate(was_damped || round % 4 == 0);
-                coefficients = self.point.coefficients.clone();
+            if is_quadratic && !is_sketched {
+                continue;
             }
+            has_settled &= passes == 1;
+            if is_sketched && has_settled && check_all {
+                return Ok(true);
+            }
+            let was_damped =
+                self.step_towards(coefficients, penalty, bar + Lanes::splat(1e-6) * deviance);
+            setbacks += usize::from(was_damped);
+            if is_sketched && setbacks > 2 {
+                // The weights are too uneven for the sample to represent.
+                self.sketch = None;
+                self.corrections.fill(Lanes::ZERO);
+            }
+            // New weights cost several passes, and slightly stale ones converge as well.
+            self.approximate(was_damped || (!is_quadratic && round % 4 == 0));
+            coefficients = self.point.coefficients.clone();
         }
-        if is_quadratic {
+        if coefficients != self.point.coefficients {
             self.point = self.problem.point(coefficients);
         }
         Ok(has_converged)
@@ -203,11 +140,25 @@ impl<'a> Solver<'a> {
 
     /// Expands the loss around the current point, with or without new weights.
     fn approximate(&mut self, reweigh: bool) {
-        self.residuals.clone_from(&self.point.evaluation.scores);
+        let (scores, curvatures) =
+            (&self.point.evaluation.scores, &self.point.evaluation.curvatures);
         if reweigh {
-            self.weights.clone_from(&self.point.evaluation.curvatures);
+            self.weights =
+                self.sketch.map_or_else(|| curvatures.clone(), |sketch| sketch.weights(curvatures));
             self.blocks.fill_with(|| None);
         }
+        if self.sketch.is_none() {
+            return self.residuals.clone_from(scores);
+        }
+        // The sample carries only the intercept's gradient.
+        let share =
+            sweep::sum(scores) / sweep::sum(&self.weights).max(Lanes::splat(f32::MIN_POSITIVE));
+        self.residuals = self.weights.iter().map(|&weight| weight * share).collect();
+    }
+
+    /// The groups over the rows that descent works on.
+    fn descent_groups(&self) -> &'a [Group] {
+        self.sketch.map_or(self.problem.groups, |sketch| &sketch.groups)
     }
 
     /// Moves to `target`, halving the step in the lanes whose objective would rise by more than
@@ -288,15 +239,20 @@ impl<'a> Solver<'a> {
             Lanes::splat(f32::INFINITY).any_above(factors[group])
                 && self.entries[group].any_above(close)
         });
-        for (&group, norm) in
-            idle.iter().zip(sweep::gradient_norms(groups, &idle, &self.residuals, monitor)?)
-        {
+        let exact =
+            if self.sketch.is_some() { &self.point.evaluation.scores } else { &self.residuals };
+        let wanted =
+            if self.sketch.is_some() { [&idle[..], &working].concat() } else { idle.clone() };
+        let gradients = sweep::gradients(groups, &wanted, exact, monitor)?;
+        for (&group, gradient) in idle.iter().zip(&gradients) {
+            let norm = Lanes::norm(gradient);
             self.entries[group] = norm.if_above(Lanes::ZERO, norm / factors[group], Lanes::ZERO);
         }
         // The margin keeps rounding from calling back, for ever, a group that then stays at zero.
         let bar = Lanes::splat(penalty * (1.0 + 1e-5) + 1e-7);
         idle.retain(|&group| self.entries[group].any_above(bar));
         working.extend(&idle);
+        let groups = self.descent_groups();
         let new = working.iter().copied().filter(|&group| self.blocks[group].is_none());
         let make = |group: usize| {
             monitor.check().map(|()| {
@@ -306,6 +262,18 @@ impl<'a> Solver<'a> {
         for made in parallel::map(new, make) {
             let (group, block) = made?;
             self.blocks[group] = Some(block);
+        }
+        if self.sketch.is_some() {
+            let total = sweep::sum(&self.residuals);
+            for (&group, gradient) in wanted.iter().zip(gradients) {
+                let Some(block) = &self.blocks[group] else { continue };
+                let corrections = &mut self.corrections[self.problem.spans[group].clone()];
+                for ((correction, exact), &mean) in
+                    corrections.iter_mut().zip(gradient).zip(&block.means)
+                {
+                    *correction = exact - mean * total;
+                }
+            }
         }
         Ok((working, !idle.is_empty()))
     }
@@ -323,6 +291,7 @@ impl<'a> Solver<'a> {
         let (mut step, mut scratch) = ([Lanes::ZERO; MAX_SIZE], [Lanes::ZERO; 2 * MAX_SIZE]);
         let mut curve = [Lanes::ZERO; BINS];
         let mut changed: Option<&Group> = None;
+        let groups = self.descent_groups();
         vectorized(
             #[inline(always)]
             || {
@@ -331,7 +300,7 @@ impl<'a> Solver<'a> {
                 // The first group comes again only to bring the residuals up to date.
                 for (position, &index) in working.iter().chain(working.first()).enumerate() {
                     monitor.check()?;
-                    let group = &self.problem.groups[index];
+                    let group = &groups[index];
                     let step = &mut step[..group.size()];
                     let change =
                         changed.take().map(|group| Change { codes: group.codes(), curve: &curve });
@@ -347,7 +316,11 @@ impl<'a> Solver<'a> {
                     else {
                         break;
                     };
-                    let coefficients = &mut coefficients[self.problem.spans[index].clone()];
+                    let span = self.problem.spans[index].clone();
+                    step.iter_mut()
+                        .zip(&self.corrections[span.clone()])
+                        .for_each(|(step, &correction)| *step += correction);
+                    let coefficients = &mut coefficients[span];
                     let variance = block.minimize(
                         self.problem.penalty(index, penalty),
                         coefficients,

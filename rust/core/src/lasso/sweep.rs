@@ -12,9 +12,8 @@ use crate::spline::MAX_SIZE;
 pub type Table = [Lanes; BINS];
 
 /// Rows that one thread takes at a time. Fixed, so that sums do not depend on the thread count.
-const BLOCK_ROWS: usize = 16_384;
-/// Rows whose residuals fit in the second-level cache.
-const CACHED_ROWS: usize = 8192;
+/// Their residuals fit in the second-level cache.
+const BLOCK_ROWS: usize = 8192;
 
 /// The group's curve at each code, less `offset`.
 #[inline(always)]
@@ -169,19 +168,20 @@ fn update_and_project_block(
     project(next, &sums, gradient);
 }
 
-/// The length of the gradient of each chosen group.
-pub fn gradient_norms(
+/// The gradient of each chosen group.
+pub fn gradients(
     groups: &[Group],
     chosen: &[usize],
     residuals: &[Lanes],
     monitor: &Monitor,
-) -> Result<Vec<Lanes>> {
+) -> Result<Vec<Vec<Lanes>>> {
     // Several groups to a job, so that a block of residuals is fetched from memory once for all.
     const GROUPS_PER_JOB: usize = 32;
     let parts = parallel::map(chosen.chunks(GROUPS_PER_JOB), |chosen| {
-        let mut gradients = vec![[Lanes::ZERO; MAX_SIZE]; chosen.len()];
+        let mut gradients: Vec<_> =
+            chosen.iter().map(|&index| vec![Lanes::ZERO; groups[index].size()]).collect();
         let mut part = [Lanes::ZERO; MAX_SIZE];
-        for (block, residuals) in residuals.chunks(CACHED_ROWS).enumerate() {
+        for (block, residuals) in residuals.chunks(BLOCK_ROWS).enumerate() {
             monitor.check()?;
             vectorized(
                 #[inline(always)]
@@ -190,36 +190,31 @@ pub fn gradient_norms(
                         let group = &groups[index];
                         let mut sums = [Lanes::ZERO; BINS];
                         add_up(
-                            &group.codes()[block * CACHED_ROWS..][..residuals.len()],
+                            &group.codes()[block * BLOCK_ROWS..][..residuals.len()],
                             residuals,
                             &mut sums,
                         );
                         project(group, &sums, &mut part);
-                        gradient
-                            .iter_mut()
-                            .zip(&part[..group.size()])
-                            .for_each(|(total, &part)| *total += part);
+                        gradient.iter_mut().zip(&part).for_each(|(total, &part)| *total += part);
                     }
                 },
             );
         }
-        Ok(chosen
-            .iter()
-            .zip(&gradients)
-            .map(|(&index, gradient)| Lanes::norm(&gradient[..groups[index].size()]))
-            .collect::<Vec<_>>())
+        Ok(gradients)
     });
     Ok(parts.into_iter().collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// In two levels, to keep the rounding small over many rows.
+#[inline(always)]
+pub fn sum(values: &[Lanes]) -> Lanes {
+    let part = |values: &[Lanes]| values.iter().fold(Lanes::ZERO, |sum, &value| sum + value);
+    values.chunks(1024).fold(Lanes::ZERO, |sum, values| sum + part(values))
 }
 
 /// Takes the best constant out of the weighted residuals. Returns it, and the change that it makes.
 #[inline(always)]
 pub fn centre(weights: &[Lanes], residuals: &mut [Lanes]) -> (Lanes, Lanes) {
-    // In two levels, to keep the rounding small over many rows.
-    let sum = |values: &[Lanes]| {
-        let part = |values: &[Lanes]| values.iter().fold(Lanes::ZERO, |sum, &value| sum + value);
-        values.chunks(1024).fold(Lanes::ZERO, |sum, values| sum + part(values))
-    };
     let total = sum(weights).max(Lanes::splat(f32::MIN_POSITIVE));
     let shift = sum(residuals) / total;
     residuals.iter_mut().zip(weights).for_each(|(residual, &weight)| *residual -= weight * shift);
@@ -230,7 +225,7 @@ pub fn centre(weights: &[Lanes], residuals: &mut [Lanes]) -> (Lanes, Lanes) {
 pub fn add_curves(terms: &[(&Group, &[Lanes])], out: &mut [Lanes]) {
     // Three tables fit in the first-level cache, and save two of every three passes over `out`.
     const AT_ONCE: usize = 3;
-    let block_rows = out.len().div_ceil(2).clamp(1024, CACHED_ROWS);
+    let block_rows = out.len().div_ceil(2).clamp(1024, BLOCK_ROWS);
     parallel::map(out.chunks_mut(block_rows).enumerate(), |(block, out)| {
         vectorized(
             #[inline(always)]
