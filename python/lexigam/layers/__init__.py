@@ -1,0 +1,1 @@
+"""Hidden states of a transformer, and embeddings and word vectors made from them."""

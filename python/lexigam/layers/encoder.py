@@ -1,0 +1,291 @@
+"""A transformer whose layers and tokens you choose."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from functools import partial
+from typing import Any, Literal, Self, overload
+
+import numpy as np
+import polars as pl
+
+from lexigam import _checks, _native
+from lexigam._arrays import Singles
+from lexigam._columns import Column, Texts, map_texts
+from lexigam._files import FilePath, as_path
+from lexigam._progress import progress_bar
+from lexigam.errors import InputError
+from lexigam.layers import words as word_forms
+from lexigam.layers.pieces import PieceTokenizer
+from lexigam.layers.reader import Reader
+from lexigam.layers.rules import (
+    AcrossLayers,
+    AcrossTokens,
+    Aggregation,
+    Layers,
+    TokenNames,
+    distinct_values,
+    token_rows,
+)
+from lexigam.text import Tokenizer, as_tokenizer
+from lexigam.vectors.word_vectors import WordVectors
+
+# The tokens of a batch, and the padding that costs as much as starting another batch.
+_CPU_BATCH = (1024, 48)
+_GPU_BATCH = (16_384, 2048)
+# transformers gives 1e30 as the length of a tokenizer that states none.
+_LONGEST_REAL_LIMIT = 2**32
+_USUAL_LIMIT = 512
+_AS_STRINGS = {"strings": None}
+
+
+class Encoder:
+    """A transformer from the Hugging Face Hub or a folder. It needs the `transformers` extra.
+
+    Args:
+        model: A name on the hub, or a folder. Of an encoder-decoder, the encoder is used.
+        precision: "bfloat16" is faster on hardware that has it, and warns on any other.
+        device: A torch device, such as "cpu" or "cuda:1". By default a GPU if there is one.
+        revision: A branch, tag or commit on the hub.
+        trust_remote_code: Run the Python code that the model comes with.
+        max_length: The tokens that the model reads at once; by default its limit. A longer text is
+            read whole, in overlapping windows.
+        batch_tokens: The tokens in a batch, which bounds the memory at work.
+        progress: Whether to show progress. By default, on a terminal or in a notebook.
+    """
+
+    def __init__(
+        self,
+        model: FilePath,
+        precision: Literal["float32", "bfloat16"] = "float32",
+        *,
+        device: str | None = None,
+        revision: str | None = None,
+        trust_remote_code: bool = False,
+        max_length: int | None = None,
+        batch_tokens: int | None = None,
+        progress: bool | None = None,
+    ) -> None:
+        if not isinstance(model, str | os.PathLike) or not os.fspath(model):
+            raise InputError(f"model must be a name on the hub or a folder, not {model!r}")
+        if not isinstance(trust_remote_code, bool):
+            raise InputError(f"trust_remote_code must be True or False, not {trust_remote_code!r}")
+        if batch_tokens is not None:
+            batch_tokens = _checks.whole_number("batch_tokens", batch_tokens, 1, 2**32)
+        self.name = str(as_path(model).resolve()) if as_path(model).is_dir() else os.fspath(model)
+        self.precision = _checks.one_of("precision", precision, ("float32", "bfloat16"))
+        self._progress = progress
+
+        # First, as it explains how to install what the other imports.
+        from lexigam.layers import loading  # isort: skip
+        from lexigam.layers.network import Network
+
+        place = loading.choose_device(device)
+        tokenizer, weights = loading.load_pretrained(
+            self.name, revision, trust_remote_code, precision, place
+        )
+        pieces, network = PieceTokenizer(tokenizer, self.name), Network(weights, place, self.name)
+        usual_tokens, max_padding = _CPU_BATCH if place.type == "cpu" else _GPU_BATCH
+        length = _window_length(max_length, pieces, network.max_positions)
+        self._reader = Reader(pieces, network, length, batch_tokens or usual_tokens, max_padding)
+        self.device = str(place)
+        self._options = {
+            "device": device,
+            "revision": revision,
+            "trust_remote_code": trust_remote_code,
+            "max_length": max_length,
+            "batch_tokens": batch_tokens,
+            "progress": progress,
+        }
+
+    @property
+    def n_layers(self) -> int:
+        """The number of the last layer. Layer 0 is the input."""
+        return self._reader.network.n_layers
+
+    @property
+    def dim(self) -> int:
+        """The length of a token's vector in one layer."""
+        return self._reader.network.dim
+
+    @property
+    def max_length(self) -> int:
+        return self._reader.max_length
+
+    @property
+    def special_tokens(self) -> list[str]:
+        """The tokens to deselect to be left with those of the text itself."""
+        return list(self._reader.tokenizer.special_tokens)
+
+    def __repr__(self) -> str:
+        return (
+            f"Encoder({self.name!r}, {self.n_layers} layers, dim={self.dim}, "
+            f"{self.precision} on {self.device})"
+        )
+
+    def hidden_states(self, texts: Texts, layers: Layers = -2) -> pl.DataFrame:
+        """Every token's vector in `layers`: `text_id`, `token_id`, `token`, `layer`, `embedding`.
+
+        Both ids are positions, from 0. A null text, or one without tokens, is one row of nulls.
+        """
+        aggregation = self._aggregation(layers, "concatenate", None)
+        strings = _in_hand("texts", texts)
+        lists = self._embed(aggregation, strings)
+        tokens = token_rows(pl.Series(np.arange(len(strings), dtype=np.int64)), lists)
+        return _row_per_layer(tokens, aggregation)
+
+    @overload
+    def embed(  # type: ignore[overload-overlap]
+        self,
+        texts: Column,
+        layers: Layers = -2,
+        across_layers: AcrossLayers = "concatenate",
+        across_tokens: AcrossTokens = "mean",
+        tokens_select: TokenNames = None,
+        tokens_deselect: TokenNames = None,
+    ) -> pl.Expr: ...
+    @overload
+    def embed(
+        self,
+        texts: Texts,
+        layers: Layers = -2,
+        across_layers: AcrossLayers = "concatenate",
+        across_tokens: AcrossTokens = "mean",
+        tokens_select: TokenNames = None,
+        tokens_deselect: TokenNames = None,
+    ) -> pl.Series: ...
+    def embed(
+        self,
+        texts: Column | Texts,
+        layers: Layers = -2,
+        across_layers: AcrossLayers = "concatenate",
+        across_tokens: AcrossTokens = "mean",
+        tokens_select: TokenNames = None,
+        tokens_deselect: TokenNames = None,
+    ) -> pl.Expr | pl.Series:
+        """`aggregate_layers` of `hidden_states`, without holding the states: `<column>_embedding`.
+
+        The arguments are those of `aggregate_layers`. With `across_tokens=None`, a text's result
+        is a list of structs: `token_id`, `token`, `embedding`.
+        """
+        aggregation = self._aggregation(
+            layers, across_layers, across_tokens, tokens_select, tokens_deselect
+        )
+        strings = map_texts(texts, "_embedding", _AS_STRINGS)
+        if isinstance(strings, pl.Series):
+            return self._embed(aggregation, strings)
+        return strings.map_batches(
+            partial(self._embed, aggregation), aggregation.dtype, is_elementwise=True
+        )
+
+    def word_vectors(
+        self,
+        words: Iterable[str] | None = None,
+        *,
+        corpus: Texts | None = None,
+        layers: Layers = -2,
+        across_layers: AcrossLayers = "concatenate",
+        center: bool = False,
+        tokenizer: Tokenizer | None = None,
+    ) -> WordVectors:
+        """The chosen layers as word vectors, for `similarity` and `TextGAM`.
+
+        By default each entry of the model's vocabulary is read alone, and any other word is
+        composed from its pieces and its spelling, as in `WordVectors.from_pretrained`.
+
+        Args:
+            words: Only these words, each read alone and averaged over its pieces.
+            corpus: Only the words of these texts, each averaged over the distinct texts it is in.
+            layers: As in `aggregate_layers`.
+            across_layers: As in `aggregate_layers`.
+            center: Subtract the mean vector. A layer's vectors share a large common part, which
+                makes the cosine of any two words high.
+            tokenizer: What finds the words in a text. By default, lower-cased Unicode words.
+        """
+        if words is not None and corpus is not None:
+            raise InputError("pass words or corpus, not both")
+        aggregation, reader = self._aggregation(layers, across_layers), self._reader
+        tokenizer = as_tokenizer(tokenizer)
+        bar = partial(progress_bar, "Encoding", show=self._progress)
+
+        def finish(matrix: Singles) -> Singles:
+            return (
+                matrix - matrix.mean(axis=0, dtype=np.float64).astype(np.float32)
+                if center
+                else matrix
+            )
+
+        if corpus is not None:
+            texts = _in_hand("corpus", corpus).drop_nulls().unique(maintain_order=True)
+            with bar("text", len(texts)) as advance:
+                words, matrix = word_forms.vectors_in_context(
+                    reader, aggregation, texts, tokenizer, advance
+                )
+        elif words is not None:
+            words = list(dict.fromkeys(_checks.word_list("words", words)))
+            if not words:
+                raise InputError("words is empty; leave it out for the whole vocabulary")
+            with bar("word", len(words)) as advance:
+                matrix = word_forms.vectors_alone(reader, aggregation, words, advance)
+        else:
+            with bar("piece", reader.tokenizer.size) as advance:
+                matrix = word_forms.piece_vectors(reader, aggregation, advance)
+            table = _native.Vectors.from_pieces(reader.tokenizer.definition(), finish(matrix))
+            return WordVectors._wrap(table, tokenizer)
+        return WordVectors(words, finish(matrix), tokenizer=tokenizer)
+
+    def _aggregation(self, layers: Layers, *rules: Any) -> Aggregation:
+        aggregation = Aggregation.check(range(self.n_layers + 1), self.dim, layers, *rules)
+        for argument, tokens in aggregation.named_tokens.items():
+            self._reader.tokenizer.check_tokens(argument, tokens)
+        return aggregation
+
+    def _embed(self, aggregation: Aggregation, texts: pl.Series) -> pl.Series:
+        reader = self._reader
+        distinct, positions = distinct_values(texts)
+        results = pl.Series(texts.name, dtype=aggregation.dtype)
+        with progress_bar("Encoding", "text", len(distinct), show=self._progress) as advance:
+            for block in reader.blocks(distinct):
+                sequences = reader.tokenizer.texts(distinct[block].to_list())
+                batches = reader.read(sequences, aggregation.layers, advance)
+                tokens = reader.tokenizer.table(sequences)
+                results.append(aggregation.apply(tokens, len(sequences.lengths), batches))
+        return results if len(distinct) == len(texts) else results.gather(positions)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker loads the model itself, from its cache or the same folder."""
+        return partial(type(self), **self._options), (self.name, self.precision)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+
+def _in_hand(argument: str, texts: Texts) -> pl.Series:
+    if isinstance(texts, str | pl.Expr):
+        raise InputError(f'{argument} must be the texts themselves: df["text"], or ["your text"]')
+    return pl.Series(map_texts(texts, "", _AS_STRINGS))
+
+
+def _window_length(asked: int | None, tokenizer: PieceTokenizer, positions: int | None) -> int:
+    limits = [it for it in (tokenizer.max_length, positions) if it and it < _LONGEST_REAL_LIMIT]
+    if asked is None:
+        return min(limits, default=_USUAL_LIMIT)
+    # Room for the token that may be put before a lone word, and for one piece.
+    shortest = tokenizer.added_tokens + 2
+    return _checks.whole_number("max_length", asked, shortest, positions or _LONGEST_REAL_LIMIT)
+
+
+def _row_per_layer(tokens: pl.DataFrame, aggregation: Aggregation) -> pl.DataFrame:
+    """Takes apart the concatenated layers of each token."""
+    layers, has_token = aggregation.layers, pl.col("token_id").is_not_null()
+    numbers = pl.lit(list(layers), pl.List(pl.Int64))
+    keys = tokens.drop("embedding").with_columns(layer=pl.when(has_token).then(numbers))
+    keys = keys.explode("layer", empty_as_null=True)
+    matrix = tokens["embedding"].drop_nulls().to_numpy().reshape(-1, aggregation.dim)
+    states = pl.Series("embedding", matrix, pl.Array(pl.Float32, aggregation.dim))
+    if len(states) < len(keys):
+        states = states.gather(
+            keys.select(pl.when(has_token).then(has_token.cum_sum() - 1)).to_series()
+        )
+    return keys.with_columns(states)

@@ -1,0 +1,123 @@
+"""Opening a model with transformers. With `network`, the only module that needs the extra."""
+
+import logging
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from lexigam._files import as_path
+from lexigam.errors import (
+    FileError,
+    FormatError,
+    InputError,
+    LexigamWarning,
+    MissingExtraError,
+    MissingFileError,
+)
+
+try:
+    import torch
+    import transformers
+except ImportError as error:
+    raise MissingExtraError(
+        f"Encoder needs torch and transformers ({error}). "
+        'In lexigam\'s folder, run: pip install ".[transformers]"'
+    ) from error
+
+
+def choose_device(device: str | None) -> Any:
+    if device is None:
+        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    try:
+        chosen = torch.device(device)
+        torch.zeros(1, device=chosen).cpu()
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        raise InputError(f"device {device!r} cannot be used: {_first_line(error)}") from error
+    return chosen
+
+
+def has_native_bfloat16(device: Any) -> bool:
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    if device.type != "cpu":
+        return True
+    if torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+        # oneDNN also counts the slow emulation that plain AVX-512 allows.
+        return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+    return bool(
+        torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    )
+
+
+def load_pretrained(
+    name: str, revision: str | None, trust_remote_code: bool, precision: str, device: Any
+) -> tuple[Any, Any]:
+    """The tokenizer, and the part of the model that reads a text, ready on `device`."""
+    folder = as_path(name)
+    if not folder.is_dir() and (folder.is_absolute() or name.startswith(".") or folder.exists()):
+        raise MissingFileError(f"{name} is not a folder; a model is a folder or a name on the hub")
+    if precision == "bfloat16" and not has_native_bfloat16(device):
+        warnings.warn(
+            f"this {device.type.upper()} has no bfloat16 instructions, so precision='bfloat16' "
+            "halves the model's memory but is several times slower than 'float32'",
+            LexigamWarning,
+            stacklevel=3,
+        )
+    options = {"revision": revision, "trust_remote_code": trust_remote_code}
+    with _quietly(), _explaining_failure(name):
+        model, report = transformers.AutoModel.from_pretrained(
+            name, dtype=getattr(torch, precision), output_loading_info=True, **options
+        )
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
+    unused = ("pooler.", "decoder.")
+    if missing := sorted(key for key in report["missing_keys"] if not key.startswith(unused)):
+        raise FormatError(
+            f"{name} lacks {len(missing)} of its model's weights, such as {missing[0]}, "
+            "which would be left random"
+        )
+    if hasattr(model, "decoder") and hasattr(model, "encoder"):
+        model = model.get_encoder()
+    # A causal model would keep every layer's keys and values for a next token that never comes.
+    model.config.use_cache = False
+    return tokenizer, model.to(device).eval()
+
+
+@contextmanager
+def _explaining_failure(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if "trust_remote_code" in str(error):
+            raise InputError(
+                f"{name} comes with code of its own. If you have read it and want it run, pass "
+                "trust_remote_code=True (--trust-remote-code)"
+            ) from error
+        if isinstance(error, OSError) and not as_path(name).is_dir():
+            raise FileError(
+                f"{name} is not a local folder, and could not be loaded from the Hugging Face Hub: "
+                f"{_first_line(error)}"
+            ) from error
+        raise FormatError(f"transformers cannot load {name}: {_first_line(error)}") from error
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Without the report on unused heads, which looks like a fault, or bars in a log file."""
+    settings = transformers.utils.logging
+    verbosity = settings.get_verbosity()
+    hide_bars = settings.is_progress_bar_enabled() and not (sys.stderr and sys.stderr.isatty())
+    settings.set_verbosity(max(verbosity, logging.ERROR))
+    if hide_bars:
+        settings.disable_progress_bar()
+    try:
+        yield
+    finally:
+        settings.set_verbosity(verbosity)
+        if hide_bars:
+            settings.enable_progress_bar()
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -1,0 +1,100 @@
+"""Running a model on one padded batch, no further than the last layer needed."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from lexigam._arrays import Indices, Singles
+from lexigam.errors import FormatError, TooLargeError
+
+
+class _DeepEnough(Exception):  # noqa: N818
+    """Raised by a hook to leave the model."""
+
+
+class Network:
+    """A loaded model. Layer 0 is its input, and layer `n_layers` its output."""
+
+    def __init__(self, model: Any, device: Any, name: str) -> None:
+        self._model, self._device, self._name = model, device, name
+        # Polars calls from several threads, and hooks belong to the model, not to a call.
+        self._lock = threading.Lock()
+        self._blocks: Any = None
+        try:
+            self._probe()
+        except (TypeError, ValueError, AttributeError, LookupError, RuntimeError) as error:
+            raise FormatError(f"{name} does not give a vector for each token: {error}") from error
+
+    @property
+    def max_positions(self) -> int | None:
+        positions = getattr(self._model.config, "max_position_embeddings", None)
+        table = getattr(getattr(self._model, "embeddings", None), "position_embeddings", None)
+        # RoBERTa and its relatives number their positions from after the padding id.
+        unused = getattr(table, "padding_idx", None)
+        if not isinstance(positions, int) or positions <= 0:
+            return None
+        return positions if unused is None else positions - int(unused) - 1
+
+    def run(self, ids: Indices, mask: NDArray[np.bool_], layers: Sequence[int]) -> list[Singles]:
+        """A matrix for each of `layers`, with a row for each cell of `ids`."""
+        if ids.max() >= self._n_pieces:
+            raise FormatError(f"the tokenizer of {self._name} has tokens that its model lacks")
+        try:
+            with self._lock, torch.inference_mode():
+                states = self._states(self._inputs(ids, mask), layers)
+                return [
+                    it.float().contiguous().cpu().numpy().reshape(-1, self.dim) for it in states
+                ]
+        except torch.OutOfMemoryError as error:
+            raise TooLargeError(
+                f"{len(ids)} x {ids.shape[1]} tokens do not fit in the memory of {self._device}; "
+                "lower batch_tokens or max_length"
+            ) from error
+
+    def _inputs(self, ids: Indices, mask: NDArray[np.bool_]) -> dict[str, Any]:
+        arrays = {"input_ids": ids, "attention_mask": mask.astype(np.int64)}
+        return {name: torch.from_numpy(array).to(self._device) for name, array in arrays.items()}
+
+    def _states(self, inputs: dict[str, Any], layers: Sequence[int]) -> list[Any]:
+        if self._blocks is None:
+            every = self._model(**inputs, output_hidden_states=True).hidden_states
+            return [every[layer] for layer in layers]
+        # Layer k is what enters block k. The last is the model's output, which may follow a norm.
+        found = {}
+
+        def keep(layer: int, block: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+            found[layer] = args[0] if args else kwargs["hidden_states"]
+            if layer == max(layers):
+                raise _DeepEnough
+
+        with ExitStack() as hooks, suppress(_DeepEnough):
+            for layer in set(layers) - {self.n_layers}:
+                block, hook = self._blocks[layer], partial(keep, layer)
+                hooks.enter_context(block.register_forward_pre_hook(hook, with_kwargs=True))
+            found[self.n_layers] = self._model(**inputs).last_hidden_state
+        return [found[layer] for layer in layers]
+
+    def _probe(self) -> None:
+        """Measure the model, and use hooks only if they see what transformers itself reports."""
+        self._n_pieces: int = self._model.get_input_embeddings().weight.shape[0]
+        ids = np.arange(self._n_pieces - 6, self._n_pieces).reshape(2, 3)
+        inputs = self._inputs(ids, np.ones(ids.shape, dtype=bool))
+        with torch.inference_mode():
+            reported = self._model(**inputs, output_hidden_states=True).hidden_states
+            self.n_layers, self.dim = len(reported) - 1, int(reported[0].shape[-1])
+            if (shapes := {tuple(it.shape) for it in reported}) != {(*ids.shape, self.dim)}:
+                raise ValueError(f"for {ids.shape} tokens its layers have shapes {sorted(shapes)}")
+            for blocks in self._model.modules():
+                if isinstance(blocks, torch.nn.ModuleList) and len(blocks) == self.n_layers:
+                    self._blocks = blocks
+                    with suppress(KeyError, AttributeError, TypeError):
+                        hooked = self._states(inputs, range(len(reported)))
+                        if all(map(torch.equal, hooked, reported)):
+                            return
+            self._blocks = None

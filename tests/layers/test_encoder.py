@@ -1,0 +1,273 @@
+"""`Encoder` on small models with random weights, against transformers one text at a time."""
+
+import gc
+import json
+import pickle
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from polars.testing import assert_frame_equal, assert_series_equal
+
+import lexigam as lx
+from lexigam.errors import FormatError, InputError, MissingFileError
+
+ROUNDING = {"abs_tol": 2e-5}
+
+
+@pytest.fixture
+def layer_inputs(extra):
+    """The shape of what each of BERT's layers is given, in order."""
+    import torch
+
+    def note(module, args, output):
+        if type(module).__name__ == "BertLayer":
+            shapes.append(tuple(args[0].shape[:2]))
+
+    shapes = []
+    with torch.nn.modules.module.register_module_forward_hook(note):
+        yield shapes
+
+
+def test_hidden_states_are_tidy(tiny, plain):
+    states = tiny.hidden_states([None, "Windy café", ""], layers=[3, 0])
+    tokens = ["[CLS]", "wind", "##y", "café", "[SEP]"]
+    assert states.schema == {
+        "text_id": pl.Int64,
+        "token_id": pl.Int64,
+        "token": pl.String,
+        "layer": pl.Int64,
+        "embedding": pl.Array(pl.Float32, 16),
+    }
+    assert states.row(0) == (0, None, None, None, None)
+    assert states.drop("embedding")[1:].rows() == [
+        (text, at, token, layer)
+        for text, own in [(1, tokens), (2, ["[CLS]", "[SEP]"])]
+        for at, token in enumerate(own)
+        for layer in (3, 0)
+    ]
+    expected = plain("Windy café")[[3, 0]].transpose(1, 0, 2).reshape(-1, 16)
+    assert_allclose(states["embedding"][1:11], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("across_layers", ["concatenate", "mean", "min", "max"])
+@pytest.mark.parametrize("across_tokens", ["mean", "min", "max", "concatenate", "normalize", None])
+def test_embed_is_aggregate_layers_of_hidden_states(tiny, texts, across_layers, across_tokens):
+    texts = [*texts, None, texts[0]]
+    states = tiny.hidden_states(texts, layers=range(4))
+    for chosen in [(None, None), (["[CLS]"], None), (None, ["[CLS]", "[SEP]", "the"])]:
+        rules = ([3, -3], across_layers, across_tokens, *chosen)
+        found = tiny.embed(texts, *rules).to_frame("embedding").with_row_index("text_id")
+        if across_tokens is None:
+            found = found.explode("embedding", empty_as_null=True).unnest("embedding")
+        expected = lx.aggregate_layers(states, *rules)
+        assert_frame_equal(found.cast({"text_id": pl.Int64}), expected, **ROUNDING)
+
+
+def test_a_long_text_is_read_in_overlapping_windows(tiny, plain, texts):
+    first, *own, last = plain.tokenizer(texts[1])["input_ids"]
+    assert (len(own), tiny.max_length) == (80, 34)
+    a, b, c = (plain.of_ids([first, *own[at : at + 32], last])[2] for at in (0, 24, 48))
+    ends = (a + b + c) / 3
+    expected = np.vstack([ends[0], a[1:29], b[5:29], c[5:-1], ends[-1]])
+    states = tiny.hidden_states([texts[1]], layers=2)
+    assert states["token"].to_list() == ["[CLS]", *texts[1].split(), "[SEP]"]
+    assert_allclose(states["embedding"], expected, atol=1e-5)
+
+
+def test_batching_changes_nothing(tiny, tiny_folder, texts):
+    texts = [f"{text} {word}" for text in texts for word in ("", "hail", "fire")]
+    alone = lx.Encoder(tiny_folder, batch_tokens=1)
+    for how in ("max", "concatenate", None):
+        expected = alone.embed(texts, "all", across_tokens=how)
+        assert_series_equal(tiny.embed(texts, "all", across_tokens=how), expected, **ROUNDING)
+
+
+def test_no_work_is_wasted(tiny, layer_inputs):
+    tiny.embed(["hail storm", None, "roof fire", "hail storm"] * 50, layers=[0, 2])
+    assert layer_inputs == [(2, 4)] * 2
+
+
+def test_a_huge_text_is_read_within_the_batch_budget(tiny, layer_inputs):
+    assert tiny.embed(["hail storm " * 3000], layers=1).null_count() == 0
+    assert max(rows * length for rows, length in layer_inputs) <= 1024
+
+
+@pytest.mark.parametrize("engine", ["in-memory", "streaming"])
+@pytest.mark.parametrize("how", ["mean", "concatenate", None])
+def test_expressions_on_several_columns(tiny, texts, engine, how):
+    frame = pl.DataFrame({"a": [*texts, None], "b": [None, *texts]})
+    query = pl.concat([frame[:3], frame[3:]]).lazy()
+    query = query.with_columns(tiny.embed(pl.col("a", "b"), across_tokens=how))
+    expected = frame.with_columns(tiny.embed(column, across_tokens=how) for column in frame)
+    assert expected.columns == ["a", "b", "a_embedding", "b_embedding"]
+    assert query.collect_schema() == expected.schema
+    assert_frame_equal(query.collect(engine=engine), expected, **ROUNDING)
+
+
+def test_expressions_in_any_context(tiny, texts):
+    frame = pl.DataFrame({"text": texts, "group": np.arange(len(texts)) // 2})
+    embed, expected = tiny.embed("text"), tiny.embed(texts)
+    grouped = frame.group_by("group", maintain_order=True).agg(embed)
+    for found in [
+        frame.select(embed.over("group")),
+        frame.select(pl.when(pl.col("group") >= 0).then(embed)),
+        frame.select(pl.col("text").lex.embed(tiny, layers=2)),
+        frame.cast({"text": pl.Categorical}).select(embed),
+        frame.with_columns(lx.tokenize("text").alias("text")).select(embed),
+        grouped.select(pl.col("text_embedding").explode(empty_as_null=False)),
+    ]:
+        assert_series_equal(found.to_series(), expected, **ROUNDING)
+
+
+@pytest.mark.parametrize("texts", [[], [None], [None, None], pd.Series([np.nan])])
+@pytest.mark.parametrize("how", ["mean", "concatenate", None])
+def test_no_texts(tiny, texts, how):
+    found = tiny.embed(texts, across_tokens=how)
+    assert found.to_list() == [None] * len(texts)
+    assert found.dtype == tiny.embed(["a"], across_tokens=how).dtype
+    assert tiny.hidden_states(texts).rows() == [(at, *[None] * 4) for at in range(len(texts))]
+
+
+def test_threads_that_want_different_layers_do_not_mix(tiny, texts):
+    jobs = [0, 1, 2, 3] * 4
+    with ThreadPoolExecutor(4) as threads:
+        results = list(threads.map(lambda layer: tiny.embed(texts, layer), jobs))
+    for layer, found in zip(jobs, results, strict=True):
+        assert_series_equal(found, tiny.embed(texts, layer), **ROUNDING)
+
+
+def test_a_pickle_keeps_the_settings_and_an_expression_its_model(tiny_folder, texts):
+    encoder = lx.Encoder(tiny_folder, max_length=10)
+    copy = pickle.loads(pickle.dumps(encoder))
+    expression = copy.embed("text")
+    del copy
+    gc.collect()
+    found = pl.DataFrame({"text": texts}).select(expression).to_series()
+    assert_series_equal(found, encoder.embed(texts))
+
+
+def test_states_straight_from_transformers(tiny, plain):
+    texts = ["hail", "wind damage to the roof"]
+    inputs = plain.tokenizer(texts, padding=True, return_tensors="pt")
+    states = plain.model(**inputs, output_hidden_states=True).hidden_states
+    found = lx.aggregate_layers(states, mask=inputs["attention_mask"])["embedding"]
+    assert_allclose(found, tiny.embed(texts, "all"), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "settings"),
+    [
+        ("albert", {"intermediate_size": 32, "embedding_size": 8}),
+        ("gpt2", {"bos_token_id": 2, "eos_token_id": 3}),
+        ("llama", {"intermediate_size": 32}),
+        ("mpnet", {"intermediate_size": 32}),
+        ("t5", {"d_ff": 32, "d_kv": 8}),
+    ],
+)
+def test_other_architectures(make_model, plain_model, texts, architecture, settings):
+    folder = make_model(architecture, **settings)
+    encoder, plain = lx.Encoder(folder), plain_model(folder)
+    expected = np.stack([plain(text).mean(axis=1) for text in texts], axis=1)
+    for layer in range(4):
+        assert_allclose(encoder.embed(texts, layer), expected[layer], atol=1e-5)
+
+
+def test_the_limit_allows_for_positions_that_roberta_skips(make_model, texts):
+    encoder = lx.Encoder(make_model("roberta", intermediate_size=32, max_position_embeddings=20))
+    assert encoder.max_length == 19
+    assert encoder.embed(texts).null_count() == 0
+
+
+def test_bfloat16_is_close_and_warns_where_it_is_slow(tiny, tiny_folder, texts, monkeypatch):
+    monkeypatch.setattr("lexigam.layers.loading.has_native_bfloat16", lambda device: False)
+    with pytest.warns(lx.LexigamWarning, match="slower than 'float32'"):
+        halved = lx.Encoder(tiny_folder, "bfloat16")
+    cosines = lx.pairwise_similarity(halved.embed(texts), tiny.embed(texts)).diagonal()
+    assert 0.999 < cosines.min() < 1 - 1e-6
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda it: it.embed("text", 4), "no layer 4; the layers are 0 to 3, or -4 to -1"),
+        (lambda it: it.embed("text", tokens_select="<s>"), r"no token '<s>'.*'\[CLS\]'"),
+        (lambda it: it.embed("text", tokens_deselect=["windy"]), r"as \['wind', '##y'\]"),
+        (lambda it: it.embed(pl.Series("id", [1])), '"id" has type Int64'),
+        (lambda it: it.hidden_states("hail"), "the texts themselves"),
+    ],
+)
+def test_bad_arguments_name_what_exists(tiny, call, message):
+    with pytest.raises(InputError, match=message):
+        call(tiny)
+
+
+def test_a_missing_column_suggests_a_list(tiny):
+    with pytest.raises(pl.exceptions.PolarsError, match=r'pass a list: \["hail"\]'):
+        pl.DataFrame({"text": ["a"]}).select(tiny.embed("hail"))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"precision": "float16"},
+        {"device": "abacus"},
+        {"device": "cuda:99"},
+        {"max_length": 35},
+        {"max_length": 2},
+        {"batch_tokens": 0},
+        {"trust_remote_code": "no"},
+    ],
+)
+def test_bad_settings_are_named(tiny_folder, options):
+    with pytest.raises(InputError, match=next(iter(options))):
+        lx.Encoder(tiny_folder, **options)
+
+
+@pytest.fixture
+def folder(tiny_folder, tmp_path):
+    return shutil.copytree(tiny_folder, tmp_path / "model")
+
+
+def edit_config(folder, **changes):
+    file = folder / "config.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
+
+
+@pytest.mark.parametrize(
+    ("damage", "error", "message"),
+    [
+        (shutil.rmtree, MissingFileError, "not a folder"),
+        (lambda it: (it / "config.json").unlink(), FormatError, "cannot load"),
+        (lambda it: (it / "model.safetensors").write_text("<html>"), FormatError, "cannot load"),
+        (lambda it: [file.unlink() for file in it.glob("tok*")], FormatError, "no tokenizer"),
+        (lambda it: edit_config(it, num_hidden_layers=4), FormatError, "left random"),
+    ],
+)
+def test_a_damaged_folder_is_refused(folder, damage, error, message):
+    damage(folder)
+    with pytest.raises(error, match=message):
+        lx.Encoder(folder)
+
+
+def test_a_models_own_code_runs_only_when_asked_for(folder, tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr("transformers.dynamic_module_utils.HF_MODULES_CACHE", str(tmp_path))
+    monkeypatch.syspath_prepend(tmp_path)
+    trace = tmp_path / "ran"
+    (folder / "own.py").write_text(
+        "from transformers import BertConfig, BertModel\n"
+        f"open({str(trace)!r}, 'w').close()\n"
+        "class Config(BertConfig): model_type = 'own'\n"
+        "class Model(BertModel): config_class = Config\n"
+    )
+    classes = {"AutoConfig": "own.Config", "AutoModel": "own.Model"}
+    edit_config(folder, model_type="own", auto_map=classes)
+    with pytest.raises(InputError, match="trust_remote_code=True"):
+        lx.Encoder(folder)
+    assert not trace.exists()
+    assert_series_equal(lx.Encoder(folder, trust_remote_code=True).embed(["a"]), tiny.embed(["a"]))
+    assert trace.exists()
