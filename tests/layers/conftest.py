@@ -7,7 +7,8 @@ import pytest
 
 import lexigam as lx
 
-WORDS = "storm wind hail fire roof damage to the a at school it s hydrant water".split()
+WORDS = ["storm", "wind", "hail", "fire", "roof", "damage", "to", "the", "a", "at", "school"]
+WORDS += ["it", "s", "hydrant", "water"]
 SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 PIECES = [*SPECIAL, *WORDS, "##s", "##y", "##proof", ".", ",", "'", "café"]
 

@@ -159,7 +159,7 @@ def test_a_token_that_never_occurs_is_pointed_out():
         (tidy().with_columns(embedding=1.0), {}, "Array or List of numbers"),
         (tidy().with_columns(embedding=pl.int_ranges("layer")), {}, "one length"),
         (tidy().with_columns(pl.col("layer").replace(2, None)), {}, "row 2 of states has a null"),
-        (tidy().with_columns(pl.col("layer") - 4), {}, "layers count up from 0"),
+        (tidy().with_columns(pl.col("layer") - 4), {}, "each layer must be .* from 0"),
         (tidy().head(-1), {}, "different tokens.*'text_id': 1, 'token_id': 3"),
         (pl.concat([tidy(), tidy()[5]]), {}, "more than one row.*'token_id': 1, 'layer': 1"),
         (STATES[0], {}, r"pass \[states\] and layers=0"),

@@ -1,4 +1,4 @@
-"""Published models. Set LEXIGAM_ALL_MODELS=1 to add the two larger ones."""
+"""Published models. Set LEXIGAM_ALL_MODELS=1 to add the larger ones."""
 
 import os
 from functools import cache
@@ -104,4 +104,6 @@ def test_agrees_with_the_states_that_r_text_ships(shared, load):
     table = pl.read_parquet(shared / "data/rtext/language_based_assessment_data_8.parquet")
     ours = load("google-bert/bert-base-uncased").hidden_states(table["harmonywords"][:3], [11, 12])
     assert ours["token"].to_list() == theirs["tokens"].to_list()
-    assert_allclose(ours["embedding"].to_numpy()[:, :6], theirs.select(r"^dim\d$"), atol=1e-4)
+    # That file has a token's two layers interleaved, and then cut into halves named 11 and 12.
+    halves = ours["embedding"].to_numpy().reshape(-1, 2, 768).transpose(0, 2, 1).reshape(-1, 768)
+    assert_allclose(halves[:, :6], theirs.select(r"^dim\d$"), atol=1e-4)

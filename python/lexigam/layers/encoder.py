@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from functools import partial
-from typing import Any, Literal, Self, overload
+from typing import Any, Literal, Self, cast, overload
 
 import numpy as np
 import polars as pl
@@ -90,7 +90,7 @@ class Encoder:
         length = _window_length(max_length, pieces, network.max_positions)
         self._reader = Reader(pieces, network, length, batch_tokens or usual_tokens, max_padding)
         self.device = str(place)
-        self._options = {
+        self._options: dict[str, Any] = {
             "device": device,
             "revision": revision,
             "trust_remote_code": trust_remote_code,
@@ -264,7 +264,7 @@ class Encoder:
 def _in_hand(argument: str, texts: Texts) -> pl.Series:
     if isinstance(texts, str | pl.Expr):
         raise InputError(f'{argument} must be the texts themselves: df["text"], or ["your text"]')
-    return pl.Series(map_texts(texts, "", _AS_STRINGS))
+    return cast(pl.Series, map_texts(texts, "", _AS_STRINGS))
 
 
 def _window_length(asked: int | None, tokenizer: PieceTokenizer, positions: int | None) -> int:

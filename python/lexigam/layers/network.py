@@ -14,7 +14,7 @@ from lexigam._arrays import Indices, Singles
 from lexigam.errors import FormatError, TooLargeError
 
 
-class _DeepEnough(Exception):  # noqa: N818
+class _DeepEnough(Exception):
     """Raised by a hook to leave the model."""
 
 

@@ -135,10 +135,12 @@ def add_to_pool(pool: _native.Pool, batch: Batch, tokens: Indices, groups: Indic
     place = np.full(max(tokens.max(initial=0), batch.tokens.max(initial=0)) + 1, -1)
     place[batch.tokens] = np.arange(len(batch.tokens))
     places = place[tokens]
-    present = np.flatnonzero(places >= 0)
-    present = present[np.argsort(groups[present], kind="stable")]
-    rows = batch.rows.take(places[present], axis=0)
-    pool.add(batch.parts, rows.astype(np.uintp), groups[present].astype(np.uintp))
+    if not (is_present := places >= 0).all():
+        places, groups = places[is_present], groups[is_present]
+    if (groups[1:] < groups[:-1]).any():
+        order = np.argsort(groups, kind="stable")
+        places, groups = places[order], groups[order]
+    pool.add(batch.parts, batch.rows.take(places, axis=0).view(np.uintp), groups.view(np.uintp))
 
 
 def rows_in_layers(rows: Indices, layer_size: int, n_layers: int) -> Indices:
@@ -148,9 +150,12 @@ def rows_in_layers(rows: Indices, layer_size: int, n_layers: int) -> Indices:
 
 def distinct_values(values: pl.Series) -> tuple[pl.Series, Indices]:
     """The distinct values in the order of their first rows, and each row's position among them."""
+    distinct = values.unique(maintain_order=True)
+    if len(distinct) == len(values):
+        return distinct, np.arange(len(values))
     first_row = pl.col("row").min().over("value").rank("dense").cast(pl.Int64) - 1
     positions = values.to_frame("value").with_row_index("row").select(first_row)
-    return values.unique(maintain_order=True), positions.to_series().to_numpy()
+    return distinct, positions.to_series().to_numpy()
 
 
 def token_rows(text_ids: pl.Series, lists: pl.Series) -> pl.DataFrame:

@@ -8,12 +8,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from lexigam import _checks
 from lexigam._arrays import Indices, Singles
 from lexigam._columns import text_series
 from lexigam.errors import InputError
 from lexigam.layers.rules import Batch, distinct_values, rows_in_layers
 
 _KEYS = ("text_id", "token_id", "layer")
+_TOKEN_BITS = 31
 _SHAPE = "(layers, texts, tokens, dimensions)"
 
 
@@ -27,22 +29,19 @@ class FrameStates:
         self._embeddings = _as_arrays(frame["embedding"])
         self.dim: int = self._embeddings.dtype.size  # type: ignore[attr-defined]
         self.layers: list[int] = frame["layer"].unique().drop_nulls().sort().to_list()
-        if self.layers and self.layers[0] < 0:
-            raise InputError(f"states has a layer {self.layers[0]}; layers count up from 0")
 
     def read(self, layers: Sequence[int]) -> tuple[pl.DataFrame, Batch]:
         """The tokens, as `Aggregation.apply` takes them, and their states."""
         frame = self._frame
-        token_ids = frame["token_id"].fill_null(0).cast(pl.Int64).to_numpy()
-        layer_numbers = frame["layer"].cast(pl.Int64).fill_null(-1).to_numpy()
-        first = self._in_order(np.flatnonzero(layer_numbers == layers[0]), token_ids)
-        texts, ids = self._texts[first], token_ids[first]
+        # One number that sorts by text, and then by token.
+        keys = self._texts << _TOKEN_BITS
+        keys |= _whole_numbers(frame["token_id"], 0)
+        layer_numbers = _whole_numbers(frame["layer"], -1)
+        first, first_keys = self._in_order(np.flatnonzero(layer_numbers == layers[0]), keys)
         rows = [first]
         for layer in layers[1:]:
-            own = self._in_order(np.flatnonzero(layer_numbers == layer), token_ids)
-            if not (
-                np.array_equal(self._texts[own], texts) and np.array_equal(token_ids[own], ids)
-            ):
+            own, own_keys = self._in_order(np.flatnonzero(layer_numbers == layer), keys)
+            if not np.array_equal(own_keys, first_keys):
                 pair = frame.select(_KEYS)[np.concatenate([first, own])]
                 lone = pair.filter(pl.struct("text_id", "token_id").is_unique())
                 raise InputError(
@@ -51,24 +50,21 @@ class FrameStates:
                 )
             rows.append(own)
         names = frame["token"].gather(first).cast(pl.String) if "token" in frame else None
+        table = _token_table(first_keys >> _TOKEN_BITS, first_keys & (2**_TOKEN_BITS - 1), names)
         parts = [_as_singles(chunk.to_numpy()) for chunk in self._embeddings.get_chunks()]
-        batch = Batch(parts, np.column_stack(rows), np.arange(len(first)))
-        return _token_table(texts, ids, names), batch
+        return table, Batch(parts, np.column_stack(rows), np.arange(len(first)))
 
-    def _in_order(self, rows: Indices, token_ids: Indices) -> Indices:
-        """The rows of one layer, by text and then by token."""
-
-        def rises(rows: Indices) -> NDArray[np.bool_]:
-            text_steps = np.diff(self._texts[rows])
-            return (text_steps > 0) | ((text_steps == 0) & (np.diff(token_ids[rows]) > 0))
-
-        if rises(rows).all():
-            return rows
-        rows = rows[np.lexsort((token_ids[rows], self._texts[rows]))]
-        if not (is_new := rises(rows)).all():
-            key = self._frame.select(_KEYS).row(int(rows[is_new.argmin()]), named=True)
+    def _in_order(self, rows: Indices, keys: Indices) -> tuple[Indices, Indices]:
+        """The rows of one layer and their keys, sorted by key."""
+        own = keys[rows]
+        if (own[1:] > own[:-1]).all():
+            return rows, own
+        order = own.argsort()
+        rows, own = rows[order], own[order]
+        if len(repeated := rows[1:][own[1:] == own[:-1]]):
+            key = self._frame.select(_KEYS).row(int(repeated[0]), named=True)
             raise InputError(f"states has more than one row for {key}")
-        return rows
+        return rows, own
 
 
 class ArrayStates:
@@ -76,7 +72,7 @@ class ArrayStates:
 
     def __init__(self, states: Any, mask: Any, tokens: Any) -> None:
         is_sequence = isinstance(states, Sequence) and not isinstance(states, str | bytes)
-        if hasattr(states, "columns") or not (is_sequence or getattr(states, "ndim", 0)):
+        if hasattr(states, "columns") or not (is_sequence or getattr(states, "ndim", 0) > 0):
             raise InputError(
                 f"states must be a Polars frame or an array of shape {_SHAPE}, "
                 f"not {type(states).__module__}.{type(states).__name__}"
@@ -125,8 +121,11 @@ def _check_columns(frame: pl.DataFrame) -> None:
             "layer and embedding, and token to select tokens"
         )
     for name in ("token_id", "layer"):
-        if not frame[name].dtype.is_integer():
-            raise InputError(f"column {name!r} must hold whole numbers, not {frame[name].dtype}")
+        column = frame[name]
+        if not column.dtype.is_integer():
+            raise InputError(f"column {name!r} must hold whole numbers, not {column.dtype}")
+        for extreme in (column.min(), column.max()):
+            _checks.whole_number(f"each {name}", extreme or 0, 0, 2**_TOKEN_BITS - 1)
     if any(frame[name].has_nulls() for name in (*_KEYS, "embedding")):
         nulls = pl.sum_horizontal(pl.col("token_id", "layer", "embedding").is_null())
         is_partial = frame.select(pl.col("text_id").is_null() | nulls.is_in([1, 2])).to_series()
@@ -135,6 +134,11 @@ def _check_columns(frame: pl.DataFrame) -> None:
                 f"row {is_partial.arg_max()} of states has a null text_id, token_id, layer or "
                 "embedding; only a text without tokens may have nulls, in all of the last three"
             )
+
+
+def _whole_numbers(column: pl.Series, for_null: int) -> Indices:
+    numbers = column.cast(pl.Int64)
+    return (numbers.fill_null(for_null) if numbers.has_nulls() else numbers).to_numpy()
 
 
 def _number_texts(ids: pl.Series) -> tuple[pl.Series, Indices]:

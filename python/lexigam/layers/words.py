@@ -66,7 +66,7 @@ def vectors_in_context(
     tokenizer: Tokenizer,
     advance: Advance,
 ) -> tuple[list[str], Singles]:
-    """The words of `texts`, commonest first, each with the mean of its pieces wherever it stands."""
+    """The words of `texts`, commonest first, and the mean of each one's pieces in context."""
     corpus = _native.Corpus(texts, tokenizer._json())
     found = corpus.words()
     words = [

@@ -1,6 +1,8 @@
 //! The arithmetic of aggregation. Tokens are folded into groups as they arrive, so a group (a
 //! text, a word in all its contexts, or one token) may be spread over any number of batches.
 
+use std::iter::once;
+
 use serde::Deserialize;
 
 use super::States;
@@ -47,15 +49,32 @@ impl Fold {
         }
     }
 
-    /// A NaN wins, where `f32::min` would hide it.
+    /// Folds each of `vectors` into `totals`. A NaN wins, where `f32::min` would hide it.
     #[inline(always)]
-    fn apply(self, totals: &mut [f32], values: &[f32]) {
-        let pairs = totals.iter_mut().zip(values);
+    fn apply<'a>(self, totals: &mut [f32], vectors: impl ExactSizeIterator<Item = &'a [f32]>) {
         match self {
-            Self::Sum => pairs.for_each(|(a, &b)| *a += b),
-            Self::Min => pairs.for_each(|(a, &b)| *a = if b < *a || b.is_nan() { b } else { *a }),
-            Self::Max => pairs.for_each(|(a, &b)| *a = if b > *a || b.is_nan() { b } else { *a }),
+            Self::Sum => fold_into(totals, vectors, |a, b| a + b),
+            Self::Min => fold_into(totals, vectors, |a, b| if b < a || b.is_nan() { b } else { a }),
+            Self::Max => fold_into(totals, vectors, |a, b| if b > a || b.is_nan() { b } else { a }),
         }
+    }
+}
+
+/// Four vectors at a time: the work waits on memory, which serves several streams at once.
+#[inline(always)]
+fn fold_into<'a>(
+    totals: &mut [f32],
+    mut vectors: impl ExactSizeIterator<Item = &'a [f32]>,
+    fold: impl Fn(f32, f32) -> f32,
+) {
+    while vectors.len() >= 4 {
+        let [a, b, c, d] = std::array::from_fn(|_| vectors.next().unwrap_or_default());
+        for ((((total, &a), &b), &c), &d) in totals.iter_mut().zip(a).zip(b).zip(c).zip(d) {
+            *total = fold(*total, fold(fold(a, b), fold(c, d)));
+        }
+    }
+    for vector in vectors {
+        totals.iter_mut().zip(vector).for_each(|(total, &value)| *total = fold(*total, value));
     }
 }
 
@@ -179,14 +198,15 @@ impl Rules {
         };
         let (run, token) = scratch.split_at_mut(pooled.len());
         run.fill(fold.identity());
-        for rows in rows.chunks(self.layers) {
-            if self.across_layers == AcrossLayers::Concatenate {
-                for (part, &row) in run.chunks_mut(self.dim).zip(rows) {
-                    fold.apply(part, states.row(row));
-                }
-            } else {
+        let tokens = rows.chunks(self.layers);
+        if self.across_layers == AcrossLayers::Concatenate {
+            for (layer, part) in run.chunks_mut(self.dim).enumerate() {
+                fold.apply(part, tokens.clone().map(|rows| states.row(rows[layer])));
+            }
+        } else {
+            for rows in tokens {
                 self.combine_layers(states, rows, token);
-                fold.apply(run, token);
+                fold.apply(run, once(&*token));
             }
         }
         let share = 1.0 / (seen + rows.len() / self.layers) as f64;
@@ -199,7 +219,7 @@ impl Rules {
                 *mean = ((f64::from(*mean) * seen as f64 + f64::from(*sum)) * share) as f32;
             }),
             (_, 0) => pooled.copy_from_slice(run),
-            _ => fold.apply(pooled, run),
+            _ => fold.apply(pooled, once(&*run)),
         }
     }
 
@@ -211,9 +231,7 @@ impl Rules {
             _ => (Fold::Sum, 1.0 / self.layers as f32),
         };
         token.copy_from_slice(states.row(rows[0]));
-        for &row in &rows[1..] {
-            fold.apply(token, states.row(row));
-        }
+        fold.apply(token, rows[1..].iter().map(|&row| states.row(row)));
         token.iter_mut().for_each(|value| *value *= scale);
     }
 }
