@@ -1,5 +1,6 @@
 import io
 import sys
+import warnings
 
 import numpy as np
 import polars as pl
@@ -18,7 +19,8 @@ TABLE = pl.DataFrame(
 def embed(tmp_path, monkeypatch):
     """Runs the command on TABLE, in this process so that torch is imported once."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("warnings.formatwarning", None)
+    # The command replaces it for good.
+    monkeypatch.setattr(warnings, "formatwarning", warnings.formatwarning)
     TABLE.write_csv("in.csv")
 
     def run(model, arguments):

@@ -109,6 +109,12 @@ def test_expressions_on_several_columns(tiny, texts, engine, how):
     assert_frame_equal(query.collect(engine=engine), expected, **ROUNDING)
 
 
+def test_two_settings_in_one_query_stay_apart(tiny, texts):
+    query = pl.LazyFrame({"text": texts}).select(a=tiny.embed("text", 1), b=tiny.embed("text", 2))
+    expected = pl.DataFrame({"a": tiny.embed(texts, 1), "b": tiny.embed(texts, 2)})
+    assert_frame_equal(query.collect(), expected, **ROUNDING)
+
+
 def test_expressions_in_any_context(tiny, texts):
     frame = pl.DataFrame({"text": texts, "group": np.arange(len(texts)) // 2})
     embed, expected = tiny.embed("text"), tiny.embed(texts)

@@ -3,6 +3,8 @@
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import lexigam as lx
@@ -40,6 +42,16 @@ def test_a_corpus_of_long_texts_in_many_blocks(tiny, tiny_folder, texts):
     for word in vectors:
         own = states.filter(token=word)["embedding"].to_numpy()
         assert_allclose(vectors[word], own.mean(axis=0), atol=1e-5)
+
+
+@given(st.text("aeΣİß屋🔥1.:_'’ \n\u00ad\u0301\u200d", max_size=12))
+def test_words_are_located_after_any_characters(tiny, noise):
+    text = f"{noise} hail {noise}"
+    vectors = tiny.word_vectors(corpus=[noise, text])
+    read = lx.Tokenizer(lowercase=False).normalize([text])
+    expected = tiny.embed(read, tokens_select="hail")
+    assert_allclose(vectors[["hail"]], expected, atol=1e-5)
+    assert set(vectors.words) <= set(lx.tokenize([text])[0])
 
 
 def test_the_whole_vocabulary_is_open_to_any_word(tiny, tmp_path):

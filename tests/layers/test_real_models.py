@@ -90,11 +90,12 @@ def test_a_text_without_tokens_is_null(load):
     assert load(GPT2).embed(["", "hail", None]).is_null().to_list() == [True, False, True]
 
 
-def test_the_whole_vocabulary_of_a_real_tokenizer(load):
-    vectors = load(MINILM).word_vectors(layers=0)
-    assert vectors.words == lx.WordVectors.from_pretrained(MINILM).words
-    wet, dry = vectors.similarity(["hydrants burst", "a quiet library"], ["hydrant"]).to_numpy()
-    assert wet > 0.6 > dry
+@every_model
+def test_the_whole_vocabulary_of_a_real_tokenizer(load, name):
+    vectors = load(name).word_vectors(layers=0, center=True)
+    assert vectors.words == lx.WordVectors.from_pretrained(name).words
+    wet, dry = vectors.similarity(["two floodwaters", "a quiet library"], ["flood"]).to_numpy()
+    assert wet > dry + 0.2
 
 
 @on_request
