@@ -86,7 +86,7 @@ def _encode(texts: list[str], precision: str, target: float | None, note: str = 
         assert cosine >= 0.999
         note = f"lowest cosine to float32 {cosine:.5f}{note}"
     tokens = np.mean([len(ids) for ids in _peer().tokenizer(texts)["input_ids"]])
-    work = f"Encode {len(texts)} texts of {tokens:.0f} tokens, BERT-base, layer -2, {precision}"
+    work = f"Encode {len(texts)} x {tokens:.0f} tokens, BERT-base, layer -2, {precision}"
     return Result(work, ours, f"{PEER}, float32", theirs, target, note)
 
 

@@ -79,7 +79,9 @@ def word_vectors(source: str, arguments: argparse.Namespace, texts: pl.Series):
 def main() -> None:
     arguments = parse_arguments()
     train, validation = (
-        pl.read_csv(path) if path.suffix == ".csv" else pl.read_parquet(path)
+        pl.read_csv(path, infer_schema_length=None)
+        if path.suffix == ".csv"
+        else pl.read_parquet(path)
         for path in (arguments.train, arguments.validation)
     )
     y, truth = (frame[arguments.target].log().to_numpy() for frame in (train, validation))

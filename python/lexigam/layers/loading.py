@@ -1,4 +1,4 @@
-"""Opening a model with transformers. With `network`, the only module that needs the extra."""
+"""Opening a model with transformers. Only this module and `network` need the extra."""
 
 import logging
 import sys
