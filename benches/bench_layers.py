@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import DATA, Result, short_texts, timed
 
 import lexigam as lx
+from harness import DATA, Result, short_texts, timed
 
 BERT = "google-bert/bert-base-uncased"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"

@@ -8,16 +8,14 @@ Each benchmark checks that both sides agree before it reports.
 import sys
 
 import bench_gam
+import bench_layers
 import bench_scale
 import bench_text
 import bench_vectors
 from harness import HEADER
 
-BENCHMARKS = {
-    job.__name__: job
-    for module in (bench_text, bench_vectors, bench_gam, bench_scale)
-    for job in module.BENCHMARKS
-}
+MODULES = (bench_text, bench_vectors, bench_gam, bench_scale, bench_layers)
+BENCHMARKS = {job.__name__: job for module in MODULES for job in module.BENCHMARKS}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(BENCHMARKS):

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from lexigam.gam.simulate import simulate_additive
     from lexigam.gam.text_gam import TextGAM
     from lexigam.gam.three_stage import ThreeStageGAM
+    from lexigam.layers.aggregate import aggregate_layers
+    from lexigam.layers.encoder import Encoder
     from lexigam.vectors.matrices import pairwise_similarity, top_k
     from lexigam.vectors.transformers import EmbeddingTransformer, SimilarityTransformer
     from lexigam.vectors.word_vectors import WordVectors
@@ -21,9 +23,11 @@ if TYPE_CHECKING:
 _LAZY = {
     "EmbeddingTransformer": "vectors.transformers",
     "SimilarityTransformer": "vectors.transformers",
+    "Encoder": "layers.encoder",
     "TextGAM": "gam.text_gam",
     "ThreeStageGAM": "gam.three_stage",
     "WordVectors": "vectors.word_vectors",
+    "aggregate_layers": "layers.aggregate",
     "pairwise_similarity": "vectors.matrices",
     "simulate_additive": "gam.simulate",
     "top_k": "vectors.matrices",
@@ -31,6 +35,7 @@ _LAZY = {
 
 __all__ = [
     "EmbeddingTransformer",
+    "Encoder",
     "LexNamespace",
     "LexigamError",
     "LexigamWarning",
@@ -40,6 +45,7 @@ __all__ = [
     "Tokenizer",
     "WordVectors",
     "__version__",
+    "aggregate_layers",
     "load",
     "ngram_hashes",
     "pairwise_similarity",

@@ -48,6 +48,11 @@ def map_texts(
     return expression.name.suffix(suffix)
 
 
+def as_strings(texts: Column | Texts, suffix: str = "") -> pl.Expr | pl.Series:
+    """The texts as plain strings, with the errors that every row-wise function gives."""
+    return map_texts(texts, suffix, {"strings": None})
+
+
 class _Owner:
     """Names the output, and keeps the model alive for as long as the query."""
 
@@ -74,6 +79,8 @@ def text_series(texts: object) -> pl.Series:
         raise InputError(f"expected a column of texts, not {type(texts).__name__}")
     name = getattr(texts, "name", None)
     name = name if isinstance(name, str) else ""
+    if getattr(texts, "shape", ())[1:] == (1,):
+        return text_series(texts[:, 0])  # type: ignore[index]
     rows = texts.tolist() if hasattr(texts, "tolist") else list(texts)
     try:
         return (

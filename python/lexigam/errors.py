@@ -32,5 +32,9 @@ class TooLargeError(LexigamError, MemoryError):
     """A result that would not fit in memory."""
 
 
+class MissingExtraError(LexigamError, ImportError):
+    """A feature whose optional packages are not installed."""
+
+
 class LexigamWarning(UserWarning):
     """The result is valid, but may not be what was hoped for."""

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from lexigam.text import Tokenizer, ngram_hashes, tokenize
 
 if TYPE_CHECKING:
+    from lexigam.layers.encoder import Encoder
     from lexigam.vectors.word_vectors import Method, WordVectors
 
 
@@ -28,8 +29,8 @@ class LexNamespace:
     ) -> pl.Expr:
         return ngram_hashes(self._texts, n, buckets, tokenizer=tokenizer)
 
-    def embed(self, model: WordVectors) -> pl.Expr:
-        return model.embed(self._texts)
+    def embed(self, model: WordVectors | Encoder, **options: Any) -> pl.Expr:
+        return model.embed(self._texts, **options)
 
     def similarity(
         self,

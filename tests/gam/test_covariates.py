@@ -77,7 +77,9 @@ def test_covariates_stay_unless_selection_may_drop_them(make, frame):
 
 def test_nulls_and_unseen_levels_get_the_average_effect(model, frame):
     rows = frame[:2].with_columns(region=pl.Series(["west", None]), age=None, zone=9)
-    contributions = model.explain(rows).filter(pl.col("term").is_in(["region", "age", "zone"]))
+    with pytest.warns(lx.LexigamWarning, match="unseen in training, such as ('west'|9)"):
+        explained = model.explain(rows)
+    contributions = explained.filter(pl.col("term").is_in(["region", "age", "zone"]))
     assert contributions["contribution"].to_list() == [0] * 6
     in_training = model.explain(frame[:1500]).group_by("term").agg(pl.col("contribution").mean())
     assert in_training.filter(pl.col("term") != "(intercept)")["contribution"].abs().max() < 1e-9
@@ -158,3 +160,47 @@ def test_exposure_weights_and_groups_by_name(default_vectors, frame):
 def test_the_target_cannot_be_a_covariate(make, frame):
     with pytest.raises(lx.LexigamError, match="also among the inputs"):
         make().fit(frame, "age")
+
+
+@pytest.mark.parametrize("kind", ["skewed", "outlier"])
+def test_a_crowded_column_keeps_its_resolution(kind):
+    generator = np.random.default_rng(0)
+    x = (
+        np.exp(generator.normal(12, 2, 2000))
+        if kind == "skewed"
+        else generator.uniform(18, 80, 2000)
+    )
+    truth = np.log(x) / 2 if kind == "skewed" else ((x - 45) / 20) ** 2
+    x[0] = x[0] if kind == "skewed" else 99_999
+    x, y = x[:, np.newaxis], truth + generator.normal(0, 0.3, 2000)
+    model = lx.ThreeStageGAM().fit(x[:1000], y[:1000])
+    assert model.score(x[1000:], truth[1000:]) > 0.99
+    np.testing.assert_allclose(model.gam_.predict(x), model.predict(x), atol=1e-7)
+    assert model.effects()["value"].median() == pytest.approx(np.median(x), rel=0.2)
+
+
+def test_levels_match_as_other_programs_write_them():
+    rows = pl.DataFrame({"flag": [True, False] * 50, "zone": [1, 1, 2, 2] * 25})
+    y = 3.0 * rows["flag"] + rows["zone"]
+    model = lx.ThreeStageGAM(select=False, categorical=["flag", "zone"]).fit(rows, y)
+    for flags, zones in [(["True", "FALSE"], ["1.0", "2.0"]), ([1, 0], [1.0, 2.0])]:
+        np.testing.assert_allclose(model.predict({"flag": flags, "zone": zones}), [4, 2], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda days: pd.cut(days, 20),
+        lambda days: pd.Series(days.astype("M8[D]").astype("M8[s]")),
+        lambda days: pd.to_timedelta(days, unit="D"),
+    ],
+)
+def test_pandas_bins_dates_and_durations(convert):
+    days = np.arange(400)
+    table = pd.DataFrame({"x": convert(days)})
+    assert lx.ThreeStageGAM(select=False).fit(table, days).score(table, days) > 0.99
+
+
+def test_an_identifier_is_pointed_out():
+    with pytest.warns(lx.LexigamWarning, match="100 levels in 100 rows"):
+        lx.ThreeStageGAM(select=False).fit({"id": [f"p{i}" for i in range(100)]}, np.ones(100))

@@ -57,3 +57,20 @@ def test_folds_by_group_see_through_repeated_rows():
     assert lx.ThreeStageGAM(n_penalties=20).fit(x, y).cv_error_ < 0.5 * y.var()
     with pytest.warns(lx.LexigamWarning, match="only an intercept"):
         lx.ThreeStageGAM().fit(x, y, groups=groups)
+
+
+def test_dates_that_would_sort_wrongly_are_refused():
+    with pytest.raises(lx.LexigamError, match="ISO date"):
+        make_splits(2, 4, time=["02/01/2020", "01/02/2020", "03/01/2021", "04/01/2019"])
+
+
+@pytest.mark.parametrize("family", ["binomial", "tweedie"])
+def test_a_fold_without_events_is_left_out(family):
+    generator = np.random.default_rng(0)
+    x = generator.random((3000, 3))
+    y = (generator.random(3000) < 0.3 * x[:, 0] ** 2) & (np.arange(3000) >= 500)
+    with pytest.warns(lx.LexigamWarning, match="1 of 5 folds are left out"):
+        model = lx.ThreeStageGAM(family).fit(x, y * 1.0, time=np.arange(3000))
+    assert 0 in model.selected_
+    with pytest.warns(lx.LexigamWarning, match="left out|only an intercept"):
+        assert not len(lx.ThreeStageGAM(family).fit(x, 1.0 * (np.arange(3000) == 3)).selected_)

@@ -68,7 +68,15 @@ SCORES = {
 }
 
 
-@pytest.mark.parametrize(("rows", "family"), [(25_003, "gaussian"), (210_000, "gaussian"), (210_000, "gamma"), *((301, it) for it in SCORES)])
+@pytest.mark.parametrize(
+    ("rows", "family"),
+    [
+        (25_003, "gaussian"),
+        (210_000, "gaussian"),
+        (210_000, "gamma"),
+        *((301, it) for it in SCORES),
+    ],
+)
 def test_every_solution_is_optimal(rows, family):
     design, target = problem(rows, family)
     path = design.fit_path(target, make_splits(3, rows), (0.6, 8), tolerance=1e-11)

@@ -99,7 +99,7 @@ def test_a_saved_model_is_complete_and_holds_no_rows(make, example, tmp_path):
     back = lx.load(tmp_path / "m.lexigam")
     texts = [*example["description"], "hydrants 🔥", None]
     assert np.array_equal(back.predict(texts), model.predict(texts))
-    assert (back.words_, back.cv_error_, back.cv) == (model.words_, model.cv_error_, None)
+    assert (back.words_, back.cv_error_, back.cv) == (model.words_, model.cv_error_, 5)
     assert b"damage to roof" not in (tmp_path / "m.lexigam").read_bytes().lower()
 
 
@@ -147,3 +147,62 @@ def test_bad_input_is_named(make, example):
     ]:
         with pytest.raises(lx.LexigamError, match=message):
             call()
+
+
+def test_gamma_on_raw_claims_beats_the_mean(make, claims):
+    scores = make(family="gamma").fit(claims[0], "loss").evaluate(claims[1], "loss")
+    assert scores["deviance"] < scores["null_deviance"]
+
+
+def test_peril_accuracy(make, claims):
+    assert make(family="multinomial").fit(claims[0], "peril").score(claims[1], "peril") >= 0.84
+
+
+def test_wine_accuracy_and_coverage(make, shared):
+    train, test = (pl.read_parquet(shared / f"data/wine/{it}.parquet") for it in ("train", "test"))
+    model = make().fit(train, "points")
+    assert model.score(test, "points") >= 0.625
+    low, high = model.prediction_intervals(test, 0.9).T
+    assert 0.87 < test["points"].is_between(pl.Series(low), pl.Series(high)).mean() < 0.93
+
+
+def test_contributions_add_up_to_the_log_of_an_amount(model, example):
+    totals = (
+        model.explain(example[:5]).group_by("row", maintain_order=True).agg(pl.sum("contribution"))
+    )
+    np.testing.assert_allclose(totals["contribution"].exp(), model.predict(example[:5]))
+
+
+def test_a_name_of_several_tokens_is_excluded_whole(make, example):
+    named = pl.when(pl.col("loss") > 9000).then(pl.lit(" Smith-Jones")).otherwise(pl.lit(""))
+    model = make(exclude_words=["Smith-Jones"]).fit(
+        example.with_columns(pl.col("description") + named), "loss"
+    )
+    assert not {"smith", "jones"} & set(model.candidates_)
+    with pytest.raises(lx.LexigamError, match="single words"):
+        make(words=["water damage"]).fit(example, "loss")
+
+
+def test_a_fitted_model_ignores_later_settings(make, example, tmp_path):
+    rows = example.with_columns(years=2.0, w=1.0)
+    model = make(log_target=True, exposure="years", weights="w", penalties=[np.float32(0.02)]).fit(
+        rows, "loss"
+    )
+    expected = model.predict(rows)
+    model.set_params(exposure=None, text="other", family="binomial").save(tmp_path / "m")
+    assert np.array_equal(lx.load(tmp_path / "m").predict(rows), expected)
+    assert not hasattr(model, "predict_proba")
+    with pytest.raises(lx.LexigamError, match="needs the row's weight"):
+        model.prediction_intervals(rows.drop("w"))
+
+
+def test_a_column_matrix_is_texts_and_a_string_is_a_name(model, example):
+    assert np.array_equal(
+        model.predict(example.select("description").to_numpy()), model.predict(example)
+    )
+    renamed = example.rename({"description": "note"})
+    assert np.array_equal(
+        renamed.select(model.predict("note"))["prediction"], model.predict(example)
+    )
+    with pytest.raises(pl.exceptions.ComputeError, match="pass a list"):
+        example.select(model.predict("fire in school"))

@@ -62,6 +62,7 @@ def test_cross_validated_figures_say_so(model, report):
     assert f"{len(model.stage1_.selected)} terms" in labels
 
 
+@pytest.mark.filterwarnings("ignore:.*levels unseen in training")
 def test_held_out_figures_are_of_those_rows(model, losses, report):
     held_out = losses[1200:]
     page = report(model, held_out, "loss")

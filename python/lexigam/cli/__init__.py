@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from lexigam import __version__
+from lexigam.cli.embed import embed
 from lexigam.cli.fit import fit
 from lexigam.cli.predict import predict
 from lexigam.errors import LexigamError
@@ -21,6 +22,7 @@ app = typer.Typer(
 )
 app.command()(fit)
 app.command()(predict)
+app.command()(embed)
 
 
 def _show_version(asked: bool) -> None:

@@ -10,7 +10,7 @@ import typer
 import lexigam as lx
 from lexigam.cli import options
 from lexigam.cli.model_inputs import convert, infer_kinds, kinds_of
-from lexigam.cli.summary import describe, describe_scores
+from lexigam.cli.summary import describe, describe_balance, describe_scores
 from lexigam.cli.tables import TableOptions, open_table
 from lexigam.errors import InputError
 
@@ -133,12 +133,13 @@ def fit(
     used = list(dict.fromkeys([*text, target, *others, *factors, *named.values()]))
     frame = pl.concat(batch.select(map(pl.selectors.by_name, used)) for batch in table.batches())
     frame = convert(table, frame, infer_kinds(table, frame, model, target))
-    held_out_table = (
-        None if validation is None else open_table(validation, [*text, target], reading)
-    )
+    scored = [*text, target, *others, *factors, *filter(None, [exposure, offset])]
+    held_out_table = None if validation is None else open_table(validation, scored, reading)
     print(f"Fitting {frame.height:,} rows of {data}", file=sys.stderr)
     model.fit(frame, target).save(out)
     print(describe(model, target), flush=True)
+    if family not in ("binomial", "multinomial"):
+        print(describe_balance(target, model.evaluate(frame, target)))
     print(f"Saved {out}", file=sys.stderr)
 
     held_out = None

@@ -33,7 +33,7 @@ def kinds_of(
     """How a fitted model's columns must be read; with a target, also those that scoring reads."""
     kinds: dict[str, Kind] = dict.fromkeys(model.input_columns_, "number")
     kinds |= {it.name: "category" if it.kind == "factor" else "time" for it in model._covariates()}
-    kinds |= dict.fromkeys(model._text_names(), "text")
+    kinds |= dict.fromkeys(model.columns_["texts"], "text")
     if target is not None:
         kinds[target] = _target_kind(model)
         if table is not None and model.weights in table.columns:
@@ -48,6 +48,8 @@ def convert(table: Table, frame: pl.DataFrame, kinds: dict[str, Kind]) -> pl.Dat
         column = frame[table.column(name)]
         if kind == "category" and column.dtype == pl.String:
             column = column.str.strip_chars().replace("", None)
+        elif kind != "text" and _is_true_or_false(column):
+            column = column.str.strip_chars().str.to_lowercase() == "true"
         elif kind == "time" and _is_iso_dates(column):
             column = _dates(table, column)
         elif kind == "number" or (kind == "time" and not column.dtype.is_temporal()):
@@ -58,6 +60,10 @@ def convert(table: Table, frame: pl.DataFrame, kinds: dict[str, Kind]) -> pl.Dat
 
 def _target_kind(model: TextGAM) -> Kind:
     return "category" if model.family in ("binomial", "multinomial") else "number"
+
+
+def _is_true_or_false(column: pl.Series) -> bool:
+    return column.dtype == pl.String and column.str.contains(r"(?i)^\s*(true|false)\s*$").all()
 
 
 def _is_iso_dates(column: pl.Series) -> bool:

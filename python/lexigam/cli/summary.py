@@ -57,6 +57,12 @@ def describe_scores(model: TextGAM, target: str, scores: dict[str, float]) -> st
     )
 
 
+def describe_balance(target: str, scores: dict[str, float]) -> str:
+    """A gamma or Tweedie fit need not reproduce the training total, and pricing depends on it."""
+    actual, expected = scores["mean_actual"], scores["mean_expected"]
+    return f"Mean {target} in the training rows: {actual:,.6g} actual, {expected:,.6g} expected"
+
+
 def _error_name(model: TextGAM, target: str) -> str:
     if model.family != "gaussian":
         return "mean deviance"

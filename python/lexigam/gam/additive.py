@@ -14,12 +14,33 @@ from lexigam.gam.variables import row_blocks
 
 
 class Shape(NamedTuple):
-    """A basis: `size` splines over a range and flat outside it, or a factor's indicators."""
+    """A basis: `size` splines over a range and flat outside it, or a factor's indicators.
 
-    low: float
-    high: float
+    The knots are equally spaced on the scale on which the `anchors` are. There are two, the ends
+    of the range, unless most rows crowd into a small part of it.
+    """
+
+    anchors: list[float]
     size: int
     is_factor: bool
+
+    @property
+    def low(self) -> float:
+        return self.anchors[0]
+
+    @property
+    def high(self) -> float:
+        return self.anchors[-1]
+
+    def positions(self, values: NDArray[Any]) -> Floats:
+        """Where values lie on that scale, from 0 to 1."""
+        return np.interp(values, self.anchors, np.linspace(0, 1, len(self.anchors)))
+
+    def grid(self, points: int) -> Floats:
+        """Values equally spaced on that scale."""
+        return np.interp(
+            np.linspace(0, 1, points), np.linspace(0, 1, len(self.anchors)), self.anchors
+        )
 
 
 @dataclass(frozen=True)
@@ -52,6 +73,7 @@ class AdditiveModel:
         coefficients: Each smooth's in turn, and the intercept last.
         covariance: The coefficients' Bayesian covariance.
         scale: The square root of the real target's dispersion.
+        mean_deviance: The training deviance over the residual degrees of freedom.
         n_rows: The number of training rows.
         preconditioned: Whether it was fitted to stage 1's means rather than to the target.
     """
@@ -61,6 +83,7 @@ class AdditiveModel:
     coefficients: Floats
     covariance: Floats
     scale: float
+    mean_deviance: float
     n_rows: int
     preconditioned: bool
 

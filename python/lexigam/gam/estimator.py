@@ -2,7 +2,7 @@
 
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -55,6 +55,12 @@ Candidates = tuple[Variables, list[int], Callable[[], _native.DesignBuilder]]
 
 
 def _is_classifier(model: Any) -> bool:
+    if model.__sklearn_is_fitted__():
+        return model._fitted.outcome.classes is not None
+    return _asks_for_classes(model)
+
+
+def _asks_for_classes(model: Any) -> bool:
     return isinstance(model.family, str) and model.family in CLASS_FAMILIES
 
 
@@ -93,7 +99,7 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = tags.input_tags.allow_nan = True
-        if _is_classifier(self):
+        if _asks_for_classes(self):
             tags.estimator_type = "classifier"
             tags.classifier_tags = ClassifierTags(multi_class=self.family == "multinomial")
         else:
@@ -137,7 +143,7 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
             raise InputError(f"log_target goes with the gaussian family, not with {self.family}")
         outcome = (
             Outcome.of_labels(rows.y, self.family)
-            if _is_classifier(self)
+            if _asks_for_classes(self)
             else Outcome(is_logged=log_target)
         )
         responses, weights = outcome.responses(rows.y, len(inputs), family), rows.checked_weights()
@@ -185,7 +191,7 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
                 LexigamWarning,
                 stacklevel=3,
             )
-        self._fit = fitted
+        self._fit, self.has_weights_ = fitted, rows.weights is not None
 
     def features(self, X: Any) -> NDArray[Any]:
         """The matrix that `gam_` takes: a column for each of `selected_`, NaN where missing."""
@@ -219,6 +225,10 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
         from lexigam.gam.intervals import outcome_quantile
 
         fitted, rows = self._fitted, self._read(X, **columns)
+        if self.has_weights_ and rows.weights is None:
+            raise InputError(
+                "the model was fitted with weights, so an interval needs the row's weight"
+            )
         eta, errors = fitted.eta_with_errors(rows.inputs)
         weights, tail = rows.checked_weights(), (1 - check_width(width)) / 2
         refuse_rows(weights == 0, "the weight is zero", "such a row has no interval")
@@ -229,7 +239,7 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
         return np.exp(limits) if fitted.outcome.is_logged else limits
 
     def explain(self, X: Any, **columns: Any) -> pl.DataFrame:
-        """Each row's `contribution` per `term`, which add up to its linear predictor.
+        """Each row's `contribution` per `term`, which add up to its prediction on the link scale.
 
         `value` is the term's input, and `match` the word of the text, or the level, that gave it.
         """
@@ -239,6 +249,8 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
         self, X: Any, y: Any, columns: dict[str, Any]
     ) -> tuple[Floats, Floats, Floats, Floats]:
         """The responses, linear predictors, offsets and weights of some rows."""
+        if y is None:
+            raise InputError("scoring rows needs their outcome, y")
         fitted, rows = self._fitted, self._read(X, y, **columns)
         if len(rows.inputs) == 0:
             raise InputError("there are no rows to score")
@@ -328,13 +340,7 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
 def _plain(name: str, value: Any) -> Any:
     """A setting as JSON. Folds given row by row describe the training rows, and are not kept."""
     if name == "cv" and not isinstance(value, int | np.integer):
-        return None
-    if isinstance(value, dict):
-        return {key: _plain(key, item) for key, item in value.items()}
-    if isinstance(value, set | frozenset):
-        value = sorted(value)
-    return (
-        np.asarray(value, dtype=object).tolist()
-        if not isinstance(value, np.generic)
-        else value.item()
-    )
+        return 5
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return [_plain("", item) for item in (sorted(value) if isinstance(value, Set) else value)]
+    return value.item() if isinstance(value, np.generic) else value

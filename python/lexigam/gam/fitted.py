@@ -131,8 +131,8 @@ class Fitted:
                 weights * np.exp(bare.eta(inputs)[0])
             ).sum()
             found["outcome"] = outcome = replace(outcome, amount_factor=float(factor))
-        if selections:
-            tested = ~np.isnan(selections[0].held_out)
+        tested = ~np.isnan([it.held_out for it in selections]).any(axis=0)
+        if selections and tested.any():
             responses = np.array([it.y[tested] for it in targets])
             eta = np.array([it.held_out[tested] for it in selections])
             found["calibration"] = scores.deciles(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from lexigam import _checks
 from lexigam._arrays import Indices
 from lexigam.errors import InputError
-from lexigam.gam.frames import as_series, refuse_rows
+from lexigam.gam.frames import as_series, is_numeric, refuse_rows
 
 Splits: TypeAlias = NDArray[np.uint8]
 """For each split and row: `TRAIN`, `TEST`, or zero if the split does not use the row."""
@@ -39,7 +39,9 @@ def make_splits(
         try:
             return _from_pairs(list(cv.split(np.empty((rows, 0)), classes, group_ids)), rows)
         except (ValueError, TypeError) as error:
-            raise InputError(f"cv: {error}") from error
+            raise InputError(
+                f"cv: {cv!r} cannot split these rows and this family: {error}"
+            ) from error
     if isinstance(cv, Iterable) and not isinstance(cv, str):
         if groups is not None or time is not None:
             raise InputError("with folds by group or time, cv must be a number")
@@ -52,7 +54,7 @@ def make_splits(
     if rows < folds:
         raise InputError(f"{folds} folds need at least {folds} rows, but n_samples={rows}")
     if time is not None:
-        return _forward(_equal_parts(_ranks("the time", time, rows), folds + 1))
+        return _forward(_equal_parts(_ranks("the time", _ordered(time, rows), rows), folds + 1))
     seed = None if random_state is None else _checks.whole_number("random_state", random_state, 0)
     generator = np.random.default_rng(seed)
     repeats = range(_REPEATS if rows < SMALL_DATA else 1)
@@ -63,6 +65,18 @@ def make_splits(
     if classes is not None:
         places = [np.lexsort((place, classes)).argsort() for place in places]
     return np.vstack([_leaving_out(place % folds) for place in places])
+
+
+def _ordered(time: Any, rows: int) -> pl.Series:
+    """Strings sort in time order only if they start with the year."""
+    values = as_series("the time", time, rows)
+    if not is_numeric(values):
+        values = values.cast(pl.String)
+        is_iso = values.str.contains(r"^\d{4}(-\d\d|-?Q\d|$)").fill_null(True).to_numpy()
+        refuse_rows(
+            ~is_iso, "the time is not a number, a date or an ISO date (2024-01-31)", "parse it"
+        )
+    return values
 
 
 def _ranks(name: str, column: Any, rows: int) -> Indices:

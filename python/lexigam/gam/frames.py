@@ -1,6 +1,8 @@
 """Frames and columns as users pass them: Polars, pandas, NumPy or plain Python."""
 
+import re
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -44,53 +46,106 @@ def get_columns(frame: Any, names: list[Any]) -> dict[Any, Any]:
 
 def as_series(name: str, column: Any, rows: int | None = None) -> pl.Series:
     """One value for each row, with NaN as null."""
+    if isinstance(column, str):
+        raise InputError(f"{name} must be the values themselves, not the name {column!r}")
+    if isinstance(column, Real) and rows is not None:
+        column = np.full(rows, column)
     if isinstance(column, pl.DataFrame) and column.width == 1:
         column = column.to_series()
-    if not isinstance(column, pl.Series):
-        is_categorical = str(getattr(column, "dtype", "")) == "category"
-        if hasattr(column, "isna") and (is_categorical or np.asarray(column).dtype == object):
-            column = column.astype(object).where(~column.isna(), None)
-        values = np.asarray(column, dtype=object if isinstance(column, list | tuple) else None)
-        if values.ndim == 0 or values.shape[1:] not in ((), (1,)) or values.dtype.kind == "c":
-            raise InputError(
-                f"{name} must be one column of real values, but has shape {values.shape} and type "
-                f"{values.dtype}"
-            )
-        values = values.ravel()
-        if values.dtype.kind in "OUS":
-            cleaned = [
-                None if it != it else it.item() if isinstance(it, np.generic) else it
-                for it in values.tolist()
-            ]
-            column = pl.Series(cleaned, strict=False)
-        else:
-            column = pl.Series(values)
-        if is_categorical and column.dtype != pl.String:
-            column = level_names(column)
-    if rows is not None and len(column) != rows:
+    series: pl.Series = column if isinstance(column, pl.Series) else _foreign_series(name, column)
+    if rows is not None and len(series) != rows:
         raise InputError(
-            f"{name} must have one value for each of the {rows} rows, but has {len(column)}"
+            f"{name} must have one value for each of the {rows} rows, but has {len(series)}"
         )
-    series: pl.Series = column.fill_nan(None) if column.dtype.is_float() else column
-    return series
+    return series.fill_nan(None) if series.dtype.is_float() else series
+
+
+def _foreign_series(name: str, column: Any) -> pl.Series:
+    is_categorical = str(getattr(column, "dtype", "")) == "category"
+    if hasattr(column, "isna") and (is_categorical or np.asarray(column).dtype == object):
+        column = column.astype(object).where(~column.isna(), None)
+    values = np.asarray(column, dtype=object if isinstance(column, list | tuple) else None)
+    if values.ndim == 0 or values.shape[1:] not in ((), (1,)) or values.dtype.kind == "c":
+        raise InputError(
+            f"{name} must be one column of real values, but has shape {values.shape} and type "
+            f"{values.dtype}"
+        )
+    values = values.ravel()
+    if values.dtype.kind in "Mm":
+        return pl.Series(values.astype(f"{values.dtype.kind}8[us]"))
+    if values.dtype.kind not in "OUS":
+        return pl.Series(values)
+    items = [
+        None if it != it else it.item() if isinstance(it, np.generic) else it
+        for it in values.tolist()
+    ]
+    series = pl.Series(items, strict=False)
+    if not is_categorical:
+        return series
+    # Such as the intervals of `pandas.cut`.
+    return (
+        pl.Series([it and str(it) for it in items])
+        if series.dtype == pl.Object
+        else level_names(series)
+    )
 
 
 def level_names(column: pl.Series) -> pl.Series:
     """Values as strings, in which 3 and 3.0 are the same: pandas makes floats of integers."""
+    if column.dtype == pl.Duration:
+        return column.dt.to_string("polars")
     names = column.cast(pl.String)
     return names.str.strip_suffix(".0") if column.dtype.is_float() else names
 
 
+def level_indices(column: pl.Series, levels: list[str]) -> pl.Series:
+    """Where each value is among the levels, or null.
+
+    A value that is not there as written matches the one level that another program could have
+    written so: `True` for `true` or `1`, `2.0` for `2`, or the same in another letter case.
+    """
+    names, exact = level_names(column), {level: index for index, level in enumerate(levels)}
+    found = names.drop_nulls().unique().to_list()
+    if strangers := [name for name in found if name not in exact]:
+        keys = [_plain_spelling(level) for level in levels]
+        alike = {key: index for index, key in enumerate(keys)}
+        ambiguous = {key for index, key in enumerate(keys) if alike[key] != index}
+        spellings = {name: _plain_spelling(name) for name in strangers}
+        exact |= {
+            name: alike[key]
+            for name, key in spellings.items()
+            if key in alike and key not in ambiguous
+        }
+    return (
+        names.replace_strict(
+            list(exact), list(exact.values()), default=None, return_dtype=pl.UInt32
+        )
+        if exact
+        else pl.Series([None] * len(names), dtype=pl.UInt32)
+    )
+
+
+def _plain_spelling(name: str) -> str:
+    folded = " ".join(name.casefold().split())
+    return {"true": "1", "false": "0"}.get(folded) or re.sub(r"^(-?\d+)\.0+$", r"\1", folded)
+
+
 def is_numeric(column: pl.Series) -> bool:
-    return column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null, pl.Date, pl.Datetime)
+    return (
+        column.dtype.is_numeric()
+        or column.dtype.is_temporal()
+        or column.dtype in (pl.Boolean, pl.Null)
+    )
 
 
 def as_numbers(name: str, column: pl.Series) -> Floats:
-    """Doubles, with NaN for null. A date counts in days since 1970."""
+    """Doubles, with NaN for null. Dates (since 1970), times and durations count in days."""
     if not is_numeric(column):
         raise InputError(f"{name} must be numeric, but has type {column.dtype}")
-    if column.dtype.is_temporal():
-        column = column.dt.epoch("ms") / 86_400_000
+    if column.dtype in (pl.Duration, pl.Time):
+        column = column.cast(pl.Duration("us")).dt.total_microseconds() / 86_400e6
+    elif column.dtype.is_temporal():
+        column = column.dt.epoch("ms") / 86_400e3
     values: Floats = column.cast(pl.Float64).to_numpy()
     refuse_rows(
         np.abs(values) > 1e100, f"{name} is infinite or beyond 1e100", "drop or correct those rows"

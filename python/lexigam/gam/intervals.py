@@ -25,6 +25,9 @@ def outcome_quantile(
             dispersion + errors**2
         )
     elif family.name == "gamma":
+        # Close to maximum likelihood. Pearson's estimate follows the few largest amounts.
+        deviance = model.mean_deviance / weights
+        dispersion = deviance * (6 + deviance) / (6 + 2 * deviance)
         shape = 1 / np.maximum(dispersion * (1 + doubt) + doubt, 1e-12)
         quantile = mean * stats.gamma.ppf(level, shape) / shape
     elif family.name == "tweedie":

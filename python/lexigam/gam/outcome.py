@@ -11,7 +11,7 @@ from scipy.special import log_expit, softmax
 from lexigam._arrays import Floats, Indices
 from lexigam.errors import InputError
 from lexigam.gam.families import Family, check_range
-from lexigam.gam.frames import as_series, complete_numbers, level_names, refuse_rows
+from lexigam.gam.frames import as_series, complete_numbers, level_indices, level_names, refuse_rows
 
 MAX_CLASSES = 200
 
@@ -56,8 +56,7 @@ class Outcome:
         refuse_rows(
             labels.is_null().to_numpy(), "the target is null or NaN", "drop or fill those rows"
         )
-        known = pl.Enum(level_names(pl.Series(self.classes)))
-        indices = level_names(labels).cast(known, strict=False).to_physical()
+        indices = level_indices(labels, level_names(pl.Series(self.classes)).to_list())
         refuse_rows(
             indices.is_null().to_numpy(),
             "the target has a class unseen in training",

@@ -22,7 +22,7 @@ class Profile:
     """A variable in the training rows. Shares are of all rows.
 
     Attributes:
-        shares: In each of `BINS` equal bins over its range, or in each level; without `present`.
+        shares: In each of `BINS` steps of its `Shape.grid`, or in each level; less `present`.
         present: For a word, the share of texts that hold it.
         missing: The share of rows without a value.
         landmarks: For a word, other words with their cosines.
@@ -46,9 +46,7 @@ def profile(
         is_missing = np.isnan(values)
         is_present = (values == 1) & (variable.kind == "word")
         bins = shape.size if shape.is_factor else BINS
-        positions = (values[~is_missing & ~is_present].astype(float) - shape.low) / (
-            shape.high - shape.low
-        )
+        positions = shape.positions(values[~is_missing & ~is_present])
         shares = np.bincount(
             np.clip(positions * bins, 0, bins - 1).astype(int), minlength=bins
         ) / len(values)

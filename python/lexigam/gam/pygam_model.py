@@ -15,16 +15,19 @@ from pygam.terms import SplineTerm, TermList
 from scipy import sparse, special
 
 from lexigam._arrays import Floats
-from lexigam.gam.additive import AdditiveModel, Smooth
+from lexigam.gam.additive import AdditiveModel, Shape, Smooth
 from lexigam.gam.basis import centred_axes
 from lexigam.gam.families import Family
 
 
 class FlatSplineTerm(SplineTerm):  # type: ignore[misc]
-    """A spline that stays level outside its training range."""
+    """A spline that stays level outside its training range, with knots as its `Shape` has them."""
+
+    shape_: Shape
 
     def build_columns(self, X: Floats, verbose: bool = False) -> Any:
-        inside = np.clip(X[:, [self.feature]], *self.edge_knots_)
+        low, high = self.edge_knots_
+        inside = np.minimum(low + self.shape_.positions(X[:, [self.feature]]) * (high - low), high)
         return super().build_columns(np.broadcast_to(inside, X.shape), verbose=verbose)
 
 
@@ -116,7 +119,7 @@ def _term(feature: int, smooth: Smooth, rows: int) -> FlatSplineTerm:
         line = centred_axes(shape, means)[0][:, 0]
         penalties = ["derivative", DirectionPenalty(tuple((line - line.sum() * means).tolist()))]
         weights = [smooth.roughness_penalty, smooth.line_penalty]
-    return FlatSplineTerm(
+    term = FlatSplineTerm(
         feature,
         n_splines=shape.size,
         spline_order=0 if shape.is_factor else min(3, shape.size - 1),
@@ -125,6 +128,8 @@ def _term(feature: int, smooth: Smooth, rows: int) -> FlatSplineTerm:
         penalties=[*penalties, DirectionPenalty(tuple(smooth.means))],
         lam=[*weights, float(rows)],
     )
+    term.shape_ = shape
+    return term
 
 
 def to_pygam(model: AdditiveModel, features: list[int], names: list[str]) -> pygam.GAM:

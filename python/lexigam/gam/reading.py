@@ -12,7 +12,7 @@ from lexigam.gam.scores import with_class
 from lexigam.gam.variables import Inputs, Variable, row_blocks
 from lexigam.text import tokenize
 
-INTERCEPT, OFFSET = "(intercept)", "(offset)"
+INTERCEPT, OFFSET, BALANCE = "(intercept)", "(offset)", "(log amount factor)"
 _EFFECTS = pl.Schema(
     {"term": pl.String, "value": pl.Float64, "level": pl.String}
     | dict.fromkeys(("effect", "lower", "upper"), pl.Float64)
@@ -27,11 +27,7 @@ def effects(fitted: Fitted, points: int, width: float) -> pl.DataFrame:
             zip(component.columns, component.stage3.smooths, strict=True)
         ):
             variable, shape = fitted.variables.all[column], smooth.shape
-            values = (
-                np.arange(float(shape.size))
-                if shape.is_factor
-                else np.linspace(shape.low, shape.high, points)
-            )
+            values = np.arange(float(shape.size)) if shape.is_factor else shape.grid(points)
             effect, error = component.stage3.curve(term, values)
             margin = ndtri(0.5 + width / 2) * error
             columns = [
@@ -64,17 +60,21 @@ def _explain_block(
         fitted.parts(x), fitted.outcome.component_classes(), strict=True
     ):
         positions = fitted.positions(component)
-        constants = [np.full(rows, component.stage3.intercept), *[inputs.offset] * has_offset]
-        terms = pl.Series(
-            [INTERCEPT, *[OFFSET] * has_offset, *(fitted.chosen.all[it].name for it in positions)]
-        )
+        constants = {INTERCEPT: np.full(rows, component.stage3.intercept)}
+        if fitted.outcome.is_logged:
+            constants[BALANCE] = np.full(rows, np.log(fitted.outcome.amount_factor))
+        if has_offset:
+            constants[OFFSET] = inputs.offset
+        terms = pl.Series([*constants, *(fitted.chosen.all[it].name for it in positions)])
         blank = np.zeros((rows, len(constants)), np.int64)
         columns = {
             "row": np.repeat(first_row + np.arange(rows), len(terms)),
             "term": terms.gather(np.tile(np.arange(len(terms)), rows)),
             "value": pl.Series(np.hstack([blank * np.nan, own]).ravel(), nan_to_null=True),
             "match": names.gather(np.hstack([blank, matches[:, positions]]).ravel()),
-            "contribution": np.column_stack([*constants, component.stage3.effects(own)]).ravel(),
+            "contribution": np.column_stack(
+                [*constants.values(), component.stage3.effects(own)]
+            ).ravel(),
         }
         tables.append(with_class(pl.DataFrame(columns), label, len(fitted.components)))
     return pl.concat(tables).sort("row", maintain_order=True)

@@ -7,13 +7,14 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from lexigam import _native
 from lexigam._arrays import Floats, Indices
 from lexigam._progress import progress_bar
-from lexigam.errors import LexigamWarning
+from lexigam.errors import InputError, LexigamWarning
 from lexigam.gam.families import Target
-from lexigam.gam.folds import SMALL_DATA, Splits
+from lexigam.gam.folds import SMALL_DATA, TEST, TRAIN, Splits
 from lexigam.gam.frames import frame_to_json
 
 TOLERANCE = 3e-6
@@ -94,10 +95,12 @@ def select_columns(
     may_follow_stage1: bool,
     progress: bool | None,
 ) -> Selection:
+    splits, can_judge = _informative_splits(search.splits, target)
+
     def run(name: str, plan: Penalties, to: Target = target, **settings: Any) -> dict[str, Any]:
         with progress_bar(name, " penalties", show=progress) as advance:
             fit = design.fit_path(
-                to, search.splits, plan, tolerance=TOLERANCE, progress=advance, **settings
+                to, splits, plan, tolerance=TOLERANCE, progress=advance, **settings
             )
         if not fit["converged"]:
             warnings.warn(f"{name} did not converge at every penalty", LexigamWarning, stacklevel=2)
@@ -122,8 +125,9 @@ def select_columns(
     survivors = _strongest(stage1, kept)
     # The best of many penalties often wins by luck, the more so on few rows.
     margin = first["gain_error"] * (1.5 if len(target.y) < SMALL_DATA else 1)
-    if first["gain"] <= max(margin, 1e-9 * first["null_error"]) or not len(survivors):
-        return outcome(None, kept[:0], run("Kept columns", [1e300]))
+    is_luck = first["gain"] <= max(margin, 1e-9 * first["null_error"])
+    if is_luck or not can_judge or not len(survivors):
+        return outcome(None, kept[:0], run("The model without selected columns", [1e300]))
 
     # Each fold is weighted by its own stage-1 fit. Weights from all rows would leak the held-out
     # targets, and let far too many columns through.
@@ -150,6 +154,29 @@ def select_columns(
         )
         chosen = _strongest(_stage(design, closest), kept)
     return outcome(stage2, chosen, first)
+
+
+def _informative_splits(splits: Splits, target: Target) -> tuple[Splits, bool]:
+    """The splits with a finite fit, and whether their held-out rows can judge a model.
+
+    Rows without any event, or of one class, would be fitted by a mean of exactly zero or one.
+    """
+
+    def has_events(rows: NDArray[np.bool_]) -> bool:
+        y, name = target.y[rows], target.family.name
+        return name == "gaussian" or bool(y.any() and not (name == "binomial" and y.all()))
+
+    usable = splits[[has_events(roles == TRAIN) for roles in splits]]
+    if not len(usable):
+        raise InputError("every fold trains on only one class, or on no event; use other folds")
+    if len(usable) < len(splits):
+        warnings.warn(
+            f"{len(splits) - len(usable)} of {len(splits)} folds are left out, as their training "
+            "rows have no event or only one class",
+            LexigamWarning,
+            stacklevel=2,
+        )
+    return usable, has_events((usable == TEST).any(axis=0))
 
 
 def _unshrunk(target: Target, fitted: Floats, held_out: Floats) -> Floats:

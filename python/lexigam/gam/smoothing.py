@@ -174,6 +174,7 @@ def _model(
         coefficients,
         covariance,
         float(variance) ** 0.5,
+        target.deviance(fit.eta) / max(rows - float(edf.sum()), 1.0),
         rows,
         preconditioned,
     )

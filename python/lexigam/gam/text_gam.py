@@ -1,15 +1,15 @@
 """The three-stage GAM for text, with or without other columns beside it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
-from dataclasses import replace
-from typing import Any, Self, overload
+from dataclasses import dataclass
+from typing import Any, Self, cast, overload
 
 import polars as pl
 from numpy.typing import NDArray
 
 from lexigam import _checks, _native
-from lexigam._columns import text_series
+from lexigam._columns import as_strings, text_series
 from lexigam._files import FilePath
 from lexigam.errors import InputError
 from lexigam.gam import words as candidates
@@ -23,6 +23,36 @@ from lexigam.vectors.word_vectors import WordVectors, as_word_vectors, common_wo
 
 _COVARIATE_SMOOTHING = (10, 0.001)
 _BARE_TEXT = "text"
+
+
+@dataclass(frozen=True)
+class _Columns:
+    """The names that a model reads, fixed when it is fitted."""
+
+    texts: list[str]
+    exposure: str | None
+    offset: str | None
+    weights: str | None
+    is_multiplicative: bool
+
+    def table(self, X: Any, others: list[Any]) -> dict[Any, Any]:
+        """The columns that every use reads, and those of `others` that are names."""
+        if isinstance(X, str):
+            raise InputError(f"expected a frame or a list of texts; for one text, pass [{X!r}]")
+        if not is_frame(X):
+            X = {self.texts[0]: text_series(X)}
+        elif self.texts == [_BARE_TEXT] and _BARE_TEXT not in column_names(X):
+            raise InputError('name the text column: TextGAM(text="...")')
+        names = [*self.texts, self.exposure, self.offset, *others]
+        return get_columns(X, [name for name in names if isinstance(name, str)])
+
+    def inputs(self, table: dict[Any, Any], covariates: list[Variable]) -> Inputs:
+        texts = [text_series(table[name]).alias(name) for name in self.texts]
+        columns = [as_series(f"column {it.name!r}", table[it.name]) for it in covariates]
+        offset = total_offset(
+            len(texts[0]), table.get(self.offset), table.get(self.exposure), self.is_multiplicative
+        )
+        return Inputs(texts, encode(covariates, columns, len(offset)), offset)
 
 
 class TextGAM(StagedGAM):
@@ -58,7 +88,7 @@ class TextGAM(StagedGAM):
     """
 
     _kind = "TextGAM"
-    _facts = ("n_missing_",)
+    _facts = ("n_missing_", "columns_", "has_weights_")
     text: str | Sequence[str] | None
     vectors: WordVectors | FilePath | None
     covariates: Sequence[str] | None
@@ -120,14 +150,21 @@ class TextGAM(StagedGAM):
         names = list(dict.fromkeys(_names("covariates", self.covariates) + categorical))
         if isinstance(y, str) and y in (*names, *self._text_names()):
             raise InputError(f"the target {y!r} is also among the inputs")
-        table = self._table(X, [*names, y, self.weights, self.group, self.time])
+        for name in ("words", "exclude_words"):
+            if isinstance(getattr(self, name), Iterator):
+                raise InputError(f"{name} must be a list, as an iterator can be read only once")
+        is_multiplicative = has_log_link(self.family) or bool(self.log_target)
+        layout = _Columns(
+            self._text_names(), self.exposure, self.offset, self.weights, is_multiplicative
+        )
+        table = layout.table(X, [*names, y, self.weights, self.group, self.time])
         columns = [as_series(f"column {name!r}", table[name]) for name in names]
         covariates = [
             covariate(name, index, columns[index], name in categorical)
             for index, name in enumerate(names)
         ]
         rows = Rows(
-            self._inputs(table, covariates),
+            layout.inputs(table, covariates),
             table[y] if isinstance(y, str) else y,
             table.get(self.weights) if sample_weight is None else sample_weight,
             table.get(self.group) if groups is None else groups,
@@ -154,7 +191,7 @@ class TextGAM(StagedGAM):
             )
 
         self._fit_rows(rows, find_candidates, bool(self.log_target))
-        self.n_missing_ = missing
+        self.n_missing_, self.columns_ = missing, vars(layout)
         return self
 
     @property
@@ -183,10 +220,10 @@ class TextGAM(StagedGAM):
     def input_columns_(self) -> list[str]:
         """The columns that prediction reads, the texts first."""
         names = [
-            *self._text_names(),
+            *self._layout.texts,
             *(it.name for it in self._covariates()),
-            self.exposure,
-            self.offset,
+            self._layout.exposure,
+            self._layout.offset,
         ]
         return [name for name in dict.fromkeys(names) if name is not None]
 
@@ -202,16 +239,14 @@ class TextGAM(StagedGAM):
         """
         if X is not None and not isinstance(X, str | pl.Expr):
             return super().predict(X)
-        names, classes = self.input_columns_, self._fitted.outcome.classes
+        classes, names = self._fitted.outcome.classes, self.input_columns_
         columns = [pl.selectors.by_name(name).as_expr() for name in names]
         if X is not None:
-            if len(self._text_names()) > 1:
+            if len(self._layout.texts) > 1:
                 raise InputError(
                     "a model of several text columns reads them by name; call predict()"
                 )
-            columns[0] = (pl.selectors.by_name(X).as_expr() if isinstance(X, str) else X).alias(
-                names[0]
-            )
+            columns[0] = cast(pl.Expr, as_strings(X)).alias(names[0])
         dtype = pl.Float64 if classes is None else pl.Series(classes).dtype
         # A copy, so that refitting this model does not change a query already built.
         frozen = copy(self)
@@ -221,48 +256,33 @@ class TextGAM(StagedGAM):
 
         return pl.struct(columns).map_batches(run, dtype, is_elementwise=True).alias("prediction")
 
+    @property
+    def _layout(self) -> _Columns:
+        return _Columns(**self.columns_)
+
     def _text_names(self) -> list[str]:
         return _names("text", self.text) or [_BARE_TEXT]
 
     def _covariates(self) -> list[Variable]:
         return [it for it in self._fitted.variables.all if not it.is_text]
 
-    def _table(self, X: Any, others: list[Any]) -> dict[Any, Any]:
-        """The columns that every use reads, and those of `others` that are names."""
-        texts = self._text_names()
-        if isinstance(X, str):
-            raise InputError(f"expected a frame or a list of texts; for one text, pass [{X!r}]")
-        if not is_frame(X):
-            X = {texts[0]: text_series(X)}
-        elif self.text is None and _BARE_TEXT not in column_names(X):
-            raise InputError('name the text column: TextGAM(text="...")')
-        names = [*texts, self.exposure, self.offset, *others]
-        return get_columns(X, [name for name in names if isinstance(name, str)])
-
-    def _inputs(self, table: dict[Any, Any], covariates: list[Variable]) -> Inputs:
-        texts = [text_series(table[name]).alias(name) for name in self._text_names()]
-        columns = [as_series(f"column {it.name!r}", table[it.name]) for it in covariates]
-        is_multiplicative = has_log_link(self.family) or bool(self.log_target)
-        offset = total_offset(
-            len(texts[0]), table.get(self.offset), table.get(self.exposure), is_multiplicative
-        )
-        return Inputs(texts, encode(covariates, columns, len(offset)), offset)
-
     def _read(self, X: Any, y: Any = None, **columns: Any) -> Rows:
         weights, covariates = columns.pop("sample_weight", None), self._covariates()
         if columns:
             raise TypeError(f"unexpected argument {next(iter(columns))!r}")
-        has_weights = is_frame(X) and self.weights in column_names(X)
-        table = self._table(
-            X, [*(it.name for it in covariates), y, self.weights if has_weights else None]
+        has_weights = is_frame(X) and self._layout.weights in column_names(X)
+        table = self._layout.table(
+            X, [*(it.name for it in covariates), y, self._layout.weights if has_weights else None]
         )
-        weights = table.get(self.weights) if weights is None else weights
-        return Rows(self._inputs(table, covariates), table[y] if isinstance(y, str) else y, weights)
+        weights = table.get(self._layout.weights) if weights is None else weights
+        return Rows(
+            self._layout.inputs(table, covariates), table[y] if isinstance(y, str) else y, weights
+        )
 
     def _text_variables(
         self, vectors: WordVectors, corpus: _native.Corpus, source: int
     ) -> list[Variable]:
-        candidates.check_coverage(vectors, corpus)
+        candidates.check_coverage(vectors, corpus, self._text_names()[source])
         if self.words is None:
             words = common_words(vectors, corpus, self.min_texts, self.max_words)
         else:
@@ -275,8 +295,7 @@ class TextGAM(StagedGAM):
         vectors = as_word_vectors(self.vectors)
         tokenizer = vectors.tokenizer if self.tokenizer is None else as_tokenizer(self.tokenizer)
         if self.exclude_words is not None:
-            excluded = _checks.word_list("exclude_words", self.exclude_words)
-            tokenizer = replace(tokenizer, stopwords=(*tokenizer.stopwords, *excluded))
+            tokenizer = candidates.without_words(tokenizer, self.exclude_words)
         return vectors if tokenizer == vectors.tokenizer else vectors.with_tokenizer(tokenizer)
 
     @classmethod

@@ -52,7 +52,7 @@ class ThreeStageGAM(StagedGAM):
     """
 
     _kind = "ThreeStageGAM"
-    _facts = ("n_features_in_", "has_names_", "has_offset_")
+    _facts = ("n_features_in_", "has_names_", "has_offset_", "has_weights_")
     categorical: Sequence[str | int] | None
     keep: Sequence[str | int] | None
 
@@ -132,7 +132,13 @@ class ThreeStageGAM(StagedGAM):
                 stacklevel=2,
             )
         self._fit_rows(
-            Rows(self._inputs(variables, table, offset, exposure), y, sample_weight, groups, time),
+            Rows(
+                self._inputs(variables, table, self.family, offset, exposure),
+                y,
+                sample_weight,
+                groups,
+                time,
+            ),
             candidates,
         )
         self.n_features_in_ = len(names)
@@ -146,9 +152,7 @@ class ThreeStageGAM(StagedGAM):
         return np.array([variable.name for variable in self._fitted.variables.all], dtype=object)
 
     def features(self, X: Any) -> NDArray[Any]:
-        return self._fitted.chosen.values(
-            self._inputs(self._fitted.variables, self._matching(X), None, None)
-        )
+        return self._fitted.chosen.values(self._inputs(self._fitted.variables, self._matching(X)))
 
     def _read(self, X: Any, y: Any = None, **columns: Any) -> Rows:
         offset, exposure, weights = (
@@ -161,7 +165,15 @@ class ThreeStageGAM(StagedGAM):
                 "the model was fitted with an offset or exposure, and needs one for these rows"
             )
         return Rows(
-            self._inputs(self._fitted.variables, self._matching(X), offset, exposure), y, weights
+            self._inputs(
+                self._fitted.variables,
+                self._matching(X),
+                self._fitted.family.name,
+                offset,
+                exposure,
+            ),
+            y,
+            weights,
         )
 
     def _matching(self, X: Any) -> "_Table":
@@ -174,13 +186,20 @@ class ThreeStageGAM(StagedGAM):
             )
         return table
 
-    def _inputs(self, variables: Variables, table: "_Table", offset: Any, exposure: Any) -> Inputs:
+    def _inputs(
+        self,
+        variables: Variables,
+        table: "_Table",
+        family: str = "",
+        offset: Any = None,
+        exposure: Any = None,
+    ) -> Inputs:
         numbers = table
         if isinstance(numbers, dict) or any(it.kind == "factor" for it in variables.all):
             columns = _columns(table)
             numbers = encode(variables.all, columns, len(columns[0]))
         return Inputs(
-            [], numbers, total_offset(len(numbers), offset, exposure, has_log_link(self.family))
+            [], numbers, total_offset(len(numbers), offset, exposure, has_log_link(family))
         )
 
 

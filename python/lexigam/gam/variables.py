@@ -1,5 +1,6 @@
 """The columns that a model can choose from, and their values in some rows."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -11,8 +12,8 @@ from numpy.typing import NDArray
 
 from lexigam import _native
 from lexigam._arrays import Floats, Indices
-from lexigam.errors import InputError
-from lexigam.gam.frames import as_numbers, is_numeric, level_names
+from lexigam.errors import InputError, LexigamWarning
+from lexigam.gam.frames import as_numbers, is_numeric, level_indices, level_names
 from lexigam.vectors.word_vectors import WordVectors
 
 MAX_LEVELS = 2000
@@ -78,6 +79,13 @@ def covariate(name: str, source: int, column: pl.Series, is_categorical: bool) -
             f"column {name!r} has {len(levels):,} categories, over the limit of {MAX_LEVELS:,}; "
             "group them, or pass numbers as numbers"
         )
+    if len(levels) > max(50, len(column) // 2):
+        warnings.warn(
+            f"column {name!r} is a factor with {len(levels):,} levels in {len(column):,} rows, "
+            "all of which the model will hold; parse dates, and leave identifiers out",
+            LexigamWarning,
+            stacklevel=2,
+        )
     return Variable(name, "factor", source, levels=levels.to_list())
 
 
@@ -86,7 +94,16 @@ def encode(covariates: Sequence[Variable], columns: Sequence[pl.Series], rows: i
     numbers = np.empty((rows, len(covariates)))
     for variable, column in zip(covariates, columns, strict=True):
         if variable.kind == "factor":
-            column = level_names(column).cast(pl.Enum(variable.levels), strict=False).to_physical()
+            indices = level_indices(column, variable.levels)
+            if len(unseen := column.filter(indices.is_null()).drop_nulls()):
+                warnings.warn(
+                    f"column {variable.name!r} has levels unseen in training, such as "
+                    f"{unseen[0]!r}, in {len(unseen):,} of {rows:,} rows; they get its average "
+                    "effect",
+                    LexigamWarning,
+                    stacklevel=2,
+                )
+            column = indices
         numbers[:, variable.source] = as_numbers(f"column {variable.name!r}", column)
     return numbers
 

@@ -2,12 +2,15 @@
 
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from lexigam import _checks, _native
 from lexigam.errors import InputError, LexigamWarning
 from lexigam.gam.variables import Variable
+from lexigam.text import Tokenizer, tokenize
 from lexigam.vectors.hub import MULTILINGUAL_MODEL
 from lexigam.vectors.word_vectors import WordVectors
 
@@ -15,10 +18,19 @@ WORD_COUNT = "(word count)"
 
 
 def given_words(vectors: WordVectors, words: Iterable[str]) -> list[str]:
-    tokenizer = vectors.tokenizer
-    tokens = dict.fromkeys(tokenizer.normalize(_checks.word_list("words", words)))
-    stopwords = set(tokenizer.normalize(tokenizer.stopwords))
-    return [token for token in tokens if token not in stopwords]
+    """The user's words as tokens, less the stop words."""
+    listed = _checks.word_list("words", words)
+    split = tokenize(listed, tokenizer=vectors.tokenizer).to_list()
+    for word, tokens in zip(listed, split, strict=True):
+        if len(tokens) > 1:
+            raise InputError(f"words must be single words, but {word!r} is the tokens {tokens}")
+    return list(dict.fromkeys(token for tokens in split for token in tokens))
+
+
+def without_words(tokenizer: Tokenizer, words: Iterable[str]) -> Tokenizer:
+    """With each token of these words, which may be names of several, as a stop word."""
+    split = tokenize(_checks.word_list("exclude_words", words), tokenizer=tokenizer).to_list()
+    return replace(tokenizer, stopwords=(*tokenizer.stopwords, *chain.from_iterable(split)))
 
 
 def text_variables(
@@ -33,11 +45,11 @@ def text_variables(
     return [*variables, Variable(name(WORD_COUNT), "length", source)]
 
 
-def check_coverage(vectors: WordVectors, corpus: _native.Corpus) -> None:
+def check_coverage(vectors: WordVectors, corpus: _native.Corpus, column: str) -> None:
     """Say so if the vectors do not suit the texts' language."""
     counts, known = corpus.text_counts(), vectors._table.known_words(corpus)
     if not known.any():
-        raise InputError("no text has a word with a vector")
+        raise InputError(f"no text has a word with a vector in column {column!r}")
     has_letters = np.array([word.isalpha() for word in corpus.words()], dtype=bool)
     unknown = counts[~known].sum() / counts.sum()
     fragmented = (

@@ -12,7 +12,7 @@ import polars as pl
 
 from lexigam import _checks, _native
 from lexigam._arrays import Singles
-from lexigam._columns import Column, Texts, map_texts
+from lexigam._columns import Column, Texts, as_strings
 from lexigam._files import FilePath, as_path
 from lexigam._progress import progress_bar
 from lexigam.errors import InputError
@@ -37,7 +37,6 @@ _GPU_BATCH = (16_384, 2048)
 # transformers gives 1e30 as the length of a tokenizer that states none.
 _LONGEST_REAL_LIMIT = 2**32
 _USUAL_LIMIT = 512
-_AS_STRINGS = {"strings": None}
 
 
 class Encoder:
@@ -172,7 +171,7 @@ class Encoder:
         aggregation = self._aggregation(
             layers, across_layers, across_tokens, tokens_select, tokens_deselect
         )
-        strings = map_texts(texts, "_embedding", _AS_STRINGS)
+        strings = as_strings(texts, "_embedding")
         if isinstance(strings, pl.Series):
             return self._embed(aggregation, strings)
         return strings.map_batches(
@@ -264,7 +263,7 @@ class Encoder:
 def _in_hand(argument: str, texts: Texts) -> pl.Series:
     if isinstance(texts, str | pl.Expr):
         raise InputError(f'{argument} must be the texts themselves: df["text"], or ["your text"]')
-    return cast(pl.Series, map_texts(texts, "", _AS_STRINGS))
+    return cast(pl.Series, as_strings(texts))
 
 
 def _window_length(asked: int | None, tokenizer: PieceTokenizer, positions: int | None) -> int:

@@ -9,7 +9,7 @@ from lexigam._arrays import Floats
 from lexigam.report.chart import Axis, Chart, Label, padded
 from lexigam.report.labels import label_points
 from lexigam.report.lettering import shorten, text_width
-from lexigam.report.numbers import linear_ticks, log_ticks, percent
+from lexigam.report.numbers import linear_ticks, log_ticks, number, percent
 from lexigam.report.terms import Term
 
 MOST_LEVELS = 12
@@ -37,9 +37,10 @@ def _titles(term: Term) -> tuple[str, str]:
 def _curve_chart(term: Term) -> Chart:
     has_rows = np.repeat(np.array(term.profile.shares) > 0, _STEPS_PER_BIN)
     x = np.linspace(term.shape.low, term.shape.high, len(has_rows) + 1)
+    values = term.shape.grid(len(x))
     if term.kind == "word" and x[-1] < 1:
-        x, has_rows = np.append(x, 1), np.append(has_rows, False)
-    effect, lower, upper = term.curve(x)
+        x, values, has_rows = np.append(x, 1), np.append(values, 1), np.append(has_rows, False)
+    effect, lower, upper = term.curve(values)
 
     # A band can be so wide, above all far from any row, that it would flatten the curve.
     is_supported = np.append(has_rows, term.profile.present > 0) | np.append(False, has_rows)
@@ -77,6 +78,10 @@ def _x_axis(term: Term, x: Floats) -> Axis:
     if term.kind == "word":
         ticks = [it for it in linear_ticks(low, high, 6) if it[0] < 1 - (high - low) / 8]
         return Axis(low, high, [*ticks, (1, "same")], "similarity of the text's closest word")
+    if len(term.shape.anchors) > 2:
+        values = np.exp(term.shape.grid(5)) if term.kind == "length" else term.shape.grid(5)
+        ticks = list(zip(np.linspace(x[0], x[-1], 5).tolist(), map(number, values), strict=True))
+        return Axis(low, high, ticks, f"{shorten(term.name, 160)} (uneven scale)")
     if term.kind == "length":
         whole = [
             it

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, overload
 
 import numpy as np
@@ -263,10 +264,13 @@ def as_word_vectors(source: WordVectors | FilePath | None) -> WordVectors:
         raise InputError(
             f"vectors must be WordVectors, a path or a model's name, not {source!r}"
         ) from None
+    return WordVectors.load(path) if names_a_file(path) else WordVectors.from_pretrained(source)
+
+
+def names_a_file(path: Path) -> bool:
+    """As opposed to a model's folder, or its name on the hub."""
     is_file_name = path.suffix in (".txt", ".vec", ".bin", ".gz", ".zip", ".lexigam")
-    if not path.is_dir() and (path.exists() or is_file_name or path.is_absolute()):
-        return WordVectors.load(path)
-    return WordVectors.from_pretrained(source)
+    return not path.is_dir() and (path.exists() or is_file_name or path.is_absolute())
 
 
 def common_words(

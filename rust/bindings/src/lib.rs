@@ -5,6 +5,7 @@ mod columns;
 mod errors;
 mod files;
 mod gam;
+mod layers;
 mod plugin;
 mod registry;
 mod text;
@@ -23,6 +24,8 @@ mod _native {
     use crate::files::{ModelFile, model_bytes, write_model};
     #[pymodule_export]
     use crate::gam::{bases::Bases, design::Design, design::DesignBuilder, family::Family};
+    #[pymodule_export]
+    use crate::layers::{Pool, split_into_lists};
     #[pymodule_export]
     use crate::plugin::apply;
     #[pymodule_export]

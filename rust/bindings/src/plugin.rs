@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use crate::columns::{check_text_dtype, with_texts};
 use crate::errors::{OrRaise, from_json, invalid};
+use crate::layers::Strings;
 use crate::registry::{self, TextFunction};
 use crate::text::{HashNgrams, Tokenize};
 
@@ -18,6 +19,7 @@ use crate::text::{HashNgrams, Tokenize};
 enum Recipe {
     Tokenize(TokenizerSettings),
     HashNgrams { tokenizer: TokenizerSettings, n: usize, buckets: u64 },
+    Strings(()),
     Model(u64),
 }
 
@@ -27,6 +29,7 @@ fn prepare(recipe: &str) -> lexigam_core::Result<Arc<dyn TextFunction>> {
         Recipe::HashNgrams { tokenizer, n, buckets } => {
             Arc::new(HashNgrams(Tokenizer::new(tokenizer), NgramHasher::new(n, buckets)?))
         }
+        Recipe::Strings(()) => Arc::new(Strings),
         Recipe::Model(key) => registry::find(key)?,
     })
 }

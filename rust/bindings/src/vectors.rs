@@ -69,6 +69,12 @@ impl Vectors {
             .or_raise()
     }
 
+    #[staticmethod]
+    fn from_pieces(py: Python, tokenizer: String, matrix: PyReadonlyArray2<f32>) -> PyResult<Self> {
+        let (values, dim) = (matrix.as_slice()?, matrix.shape()[1]);
+        py.detach(|| formats::from_pieces(tokenizer, values, dim)).map(Self::from).or_raise()
+    }
+
     fn write_word2vec_text(&self, py: Python, path: PathBuf) -> PyResult<()> {
         wait_for(py, None, |monitor| formats::write_word2vec_text(&self.0, &path, monitor))
     }

@@ -5,6 +5,7 @@
 pub mod error;
 pub mod family;
 pub mod lasso;
+pub mod layers;
 pub mod memory;
 pub mod model_file;
 pub mod parallel;

@@ -2,13 +2,14 @@
 
 use crate::{Result, memory, parallel};
 
-/// A basis of `size` functions over `low..=high`, flat outside. It is cubic from four functions
+/// A basis of `size` functions over a range, flat outside. It is cubic from four functions
 /// up, a parabola with three and a line with two. A factor's is of degree zero: an indicator for
 /// each of the levels 0, 1, 2, ...
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Spline {
-    pub low: f64,
-    pub high: f64,
+    /// Rising values from the low end to the high, which are mapped to equal steps. More than two
+    /// stretch a crowded part of the range.
+    anchors: Vec<f64>,
     size: usize,
     degree: usize,
     intervals_per_unit: f64,
@@ -18,23 +19,27 @@ pub struct Spline {
 pub const MAX_SIZE: usize = 64;
 
 impl Spline {
-    pub fn new(low: f64, high: f64, size: usize) -> Result<Self> {
+    pub fn new(anchors: Vec<f64>, size: usize) -> Result<Self> {
         let degree = size.saturating_sub(1).min(3);
-        let intervals_per_unit = (size - degree) as f64 / (high - low);
-        if !((2..=MAX_SIZE).contains(&size)
-            && intervals_per_unit > 0.0
-            && intervals_per_unit.is_finite())
+        let is_step =
+            |pair: &[f64]| pair[1] > pair[0] && (MAX_SIZE as f64 / (pair[1] - pair[0])).is_normal();
+        if !(2..=MAX_SIZE).contains(&size) || anchors.len() < 2 || !anchors.windows(2).all(is_step)
         {
             return Err(crate::Error::Invalid(format!(
-                "no basis of {size} splines spans {low:e} to {high:e}"
+                "no basis of {size} splines spans {anchors:?}"
             )));
         }
-        Ok(Self { low, high, size, degree, intervals_per_unit })
+        let intervals_per_unit = (size - degree) as f64 / (anchors[anchors.len() - 1] - anchors[0]);
+        Ok(Self { anchors, size, degree, intervals_per_unit })
     }
 
     pub fn levels(count: usize) -> Self {
         let size = count.max(1);
-        Self { low: -0.5, high: size as f64 - 0.5, size, degree: 0, intervals_per_unit: 1.0 }
+        Self { anchors: vec![-0.5, size as f64 - 0.5], size, degree: 0, intervals_per_unit: 1.0 }
+    }
+
+    pub fn anchors(&self) -> &[f64] {
+        &self.anchors
     }
 
     pub fn is_factor(&self) -> bool {
@@ -49,7 +54,15 @@ impl Spline {
     #[inline]
     fn at(&self, x: f64) -> (usize, [f64; 4]) {
         let intervals = self.size - self.degree;
-        let position = ((x - self.low) * self.intervals_per_unit).clamp(0.0, intervals as f64);
+        let position = match self.anchors[..] {
+            [low, _] => (x - low) * self.intervals_per_unit,
+            ref anchors => {
+                let step = anchors[1..anchors.len() - 1].partition_point(|&anchor| anchor <= x);
+                let within = (x - anchors[step]) / (anchors[step + 1] - anchors[step]);
+                (step as f64 + within) * intervals as f64 / (anchors.len() - 1) as f64
+            }
+        };
+        let position = position.clamp(0.0, intervals as f64);
         let first = (position as usize).min(intervals - 1);
         let t = position - first as f64;
         let s = 1.0 - t;
@@ -218,7 +231,7 @@ mod tests {
     #[test]
     fn the_basis_follows_the_recursion_and_is_flat_outside() {
         for size in 2..12 {
-            let (spline, degree) = (Spline::new(2.0, 5.0, size).unwrap(), (size - 1).min(3));
+            let (spline, degree) = (Spline::new(vec![2.0, 5.0], size).unwrap(), (size - 1).min(3));
             for x in (0..=70).map(|step| f64::from(step) / 10.0) {
                 let mut row = vec![0.0; size];
                 spline.fill(x, &mut row);

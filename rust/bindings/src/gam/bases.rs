@@ -6,11 +6,11 @@ use super::{Numbers, with_numbers};
 use crate::errors::{OrRaise, invalid};
 use crate::vectors::{Matrix, Vector, to_matrix};
 
-/// A basis as Python holds it: low, high, size, and whether it is a factor's.
-pub type Shape = (f64, f64, usize, bool);
+/// A basis as Python holds it: anchors, size, and whether it is a factor's.
+pub type Shape = (Vec<f64>, usize, bool);
 
 pub fn shape_of(spline: Spline) -> Shape {
-    (spline.low, spline.high, spline.size(), spline.is_factor())
+    (spline.anchors().to_vec(), spline.size(), spline.is_factor())
 }
 
 #[pyclass(frozen, module = "lexigam._native")]
@@ -38,8 +38,8 @@ impl Bases {
 impl Bases {
     #[new]
     fn new(shapes: Vec<Shape>) -> PyResult<Self> {
-        let spline = |(low, high, size, is_factor)| {
-            if is_factor { Ok(Spline::levels(size)) } else { Spline::new(low, high, size) }
+        let spline = |(anchors, size, is_factor)| {
+            if is_factor { Ok(Spline::levels(size)) } else { Spline::new(anchors, size) }
         };
         let splines: lexigam_core::Result<_> = shapes.into_iter().map(spline).collect();
         Ok(Self(spline::Bases::new(splines.or_raise()?)))

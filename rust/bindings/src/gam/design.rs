@@ -32,7 +32,10 @@ impl DesignBuilder {
             let x = x.as_array();
             wait_for(py, None, |monitor| lasso::bin_numbers(x.nrows(), x.ncols(), |row, column| to_double(x[(row, column)]), monitor))?
         });
-        py.detach(|| self.0.add_smooths(binned, Smoothing { n_splines, roughness })).or_raise()
+        py.detach(|| {
+            self.0.add_smooths(binned, Smoothing { n_splines, roughness, spreads_crowds: true })
+        })
+        .or_raise()
     }
 
     fn add_similarities(
@@ -45,7 +48,7 @@ impl DesignBuilder {
     ) -> PyResult<()> {
         wait_for(py, None, |monitor| {
             let binned = lasso::bin_similarities(&similarity.0, &corpus.inner, monitor)?;
-            self.0.add_smooths(binned, Smoothing { n_splines, roughness })
+            self.0.add_smooths(binned, Smoothing { n_splines, roughness, spreads_crowds: false })
         })
     }
 

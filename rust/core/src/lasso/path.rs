@@ -152,7 +152,9 @@ pub fn fit_path(
                 .collect();
         }
         monitor.advance(1);
-        if matches!(settings.penalties, Penalties::Search { .. }) && path.is_past_its_best() {
+        if matches!(settings.penalties, Penalties::Search { .. })
+            && path.is_past_its_best(everything.len())
+        {
             break;
         }
     }
@@ -162,11 +164,14 @@ pub fn fit_path(
 impl PathFit {
     /// Whether the last few errors are all clearly above the best (a wobble is not a turn), or
     /// next to nothing is left to explain.
-    fn is_past_its_best(&self) -> bool {
+    fn is_past_its_best(&self, rows: usize) -> bool {
         const PATIENCE: usize = 3;
+        let wobble = (30.0 / rows as f64).min(1e-3);
         let best = self.errors[self.best];
-        let worse =
-            self.errors[self.best..].iter().rev().take_while(|&&error| error > best * 1.001);
+        let worse = self.errors[self.best..]
+            .iter()
+            .rev()
+            .take_while(|&&error| error > best * (1.0 + wobble));
         worse.count() >= PATIENCE || best <= 1e-7 * self.null_error
     }
 }

@@ -28,6 +28,8 @@ pub struct Solver<'a> {
     weights: Vec<Lanes>,
     residuals: Vec<Lanes>,
     corrections: Vec<Lanes>,
+    /// Each group's gradient at the current point, once a sketch has needed it.
+    exact: Vec<Option<Vec<Lanes>>>,
     /// Made when a group is first needed under the current weights.
     blocks: Vec<Option<Block>>,
     /// The penalty at which each group would have entered, when last checked.
@@ -47,6 +49,7 @@ impl<'a> Solver<'a> {
             weights: Vec::new(),
             residuals: Vec::new(),
             corrections: vec![Lanes::ZERO; point.coefficients.len()],
+            exact: vec![None; problem.groups.len()],
             blocks: problem.groups.iter().map(|_| None).collect(),
             entries: vec![Lanes::splat(f32::INFINITY); problem.groups.len()],
             earlier: point.coefficients.clone(),
@@ -93,13 +96,15 @@ impl<'a> Solver<'a> {
         });
         let bar = (Lanes::splat(tolerance) * deviance).max(Lanes::splat(1e-13));
         let mut coefficients = self.point.coefficients.clone();
-        let (mut has_settled, mut has_converged, mut setbacks) = (false, false, 0);
+        let (mut has_settled, mut has_converged) = (false, false);
+        let (mut has_stayed, mut setbacks) = (0, 0);
+        self.exact.fill(None);
         for round in 1..=MOST_ROUNDS {
             let is_sketched = self.sketch.is_some();
-            let check_all = has_settled || (is_sketched && round > 1);
             let (mut working, has_grown) =
-                self.working_set(&coefficients, penalty, check_all, monitor)?;
-            has_converged = has_settled && !has_grown;
+                self.working_set(&coefficients, penalty, has_settled, monitor)?;
+            // Staying put twice means that the groups which would enter change nothing.
+            has_converged = has_settled && (!has_grown || has_stayed > 1);
             if has_converged {
                 break;
             }
@@ -117,9 +122,15 @@ impl<'a> Solver<'a> {
                 continue;
             }
             has_settled &= passes == 1;
-            if is_sketched && has_settled && check_all {
-                return Ok(true);
+            if is_sketched && has_settled {
+                // Not worth a pass over all rows: stay, and keep the gradients already known.
+                self.approximate(false);
+                coefficients.clone_from(&self.point.coefficients);
+                has_stayed += 1;
+                continue;
             }
+            has_stayed = 0;
+            self.exact.fill(None);
             let was_damped =
                 self.step_towards(coefficients, penalty, bar + Lanes::splat(1e-6) * deviance);
             setbacks += usize::from(was_damped);
@@ -239,14 +250,18 @@ impl<'a> Solver<'a> {
             Lanes::splat(f32::INFINITY).any_above(factors[group])
                 && self.entries[group].any_above(close)
         });
-        let exact =
-            if self.sketch.is_some() { &self.point.evaluation.scores } else { &self.residuals };
-        let wanted =
-            if self.sketch.is_some() { [&idle[..], &working].concat() } else { idle.clone() };
-        let gradients = sweep::gradients(groups, &wanted, exact, monitor)?;
-        for (&group, gradient) in idle.iter().zip(&gradients) {
-            let norm = Lanes::norm(gradient);
+        let (residuals, wanted) = if self.sketch.is_some() {
+            let unknown = idle.iter().chain(&working).filter(|&&group| self.exact[group].is_none());
+            (&self.point.evaluation.scores, unknown.copied().collect())
+        } else {
+            (&self.residuals, idle.clone())
+        };
+        for (&group, gradient) in
+            wanted.iter().zip(sweep::gradients(groups, &wanted, residuals, monitor)?)
+        {
+            let norm = Lanes::norm(&gradient);
             self.entries[group] = norm.if_above(Lanes::ZERO, norm / factors[group], Lanes::ZERO);
+            self.exact[group] = self.sketch.map(|_| gradient);
         }
         // The margin keeps rounding from calling back, for ever, a group that then stays at zero.
         let bar = Lanes::splat(penalty * (1.0 + 1e-5) + 1e-7);
@@ -265,13 +280,16 @@ impl<'a> Solver<'a> {
         }
         if self.sketch.is_some() {
             let total = sweep::sum(&self.residuals);
-            for (&group, gradient) in wanted.iter().zip(gradients) {
-                let Some(block) = &self.blocks[group] else { continue };
+            for &group in &working {
+                let (Some(block), Some(gradient)) = (&self.blocks[group], &self.exact[group])
+                else {
+                    continue;
+                };
                 let corrections = &mut self.corrections[self.problem.spans[group].clone()];
                 for ((correction, exact), &mean) in
                     corrections.iter_mut().zip(gradient).zip(&block.means)
                 {
-                    *correction = exact - mean * total;
+                    *correction = *exact - mean * total;
                 }
             }
         }

@@ -15,6 +15,8 @@ pub struct Smoothing {
     pub n_splines: usize,
     /// The weight of squared second differences in the group norm.
     pub roughness: f64,
+    /// Whether a column whose rows crowd into a small part of its range is stretched there.
+    pub spreads_crowds: bool,
 }
 
 /// A design being put together, column by column.
@@ -78,7 +80,7 @@ impl DesignBuilder {
         let mut seen = HashSet::with_hasher(foldhash::fast::RandomState::default());
         let is_copy = |(column, identity)| {
             let column: usize = column;
-            let is_smooth = self.bases[column].is_some_and(|basis| !basis.is_factor());
+            let is_smooth = self.bases[column].as_ref().is_some_and(|basis| !basis.is_factor());
             is_smooth && !kept.contains(&column) && !seen.insert(identity)
         };
         let copies: Vec<bool> =
@@ -119,7 +121,12 @@ fn smooth(
         .map(|(&value, _)| value)
         .collect();
     let [low, .., high] = seen[..] else { return Ok(None) };
-    let spline = Spline::new(low, high, smoothing.n_splines.min(seen.len()))?;
+    let anchors =
+        smoothing.spreads_crowds.then(|| crowd_anchors(&column.values, &shares, low, high));
+    let spline = Spline::new(
+        anchors.flatten().unwrap_or(vec![low, high]),
+        smoothing.n_splines.min(seen.len()),
+    )?;
 
     // The functions sum to one, so after centring the last adds nothing.
     let size = spline.size() - 1;
@@ -151,4 +158,24 @@ fn smooth(
     // The size of the group's gradient under pure noise, so that no column has a head start.
     let weight = (whitening.tr_mul(&variance) * &whitening).trace().sqrt();
     Ok(Some((Group::new(index, column.codes, &(centred * whitening), weight as f32)?, spline)))
+}
+
+/// Anchors that put a column on the scale of its normal scores, if skew or an outlier would leave
+/// most rows between two equally spaced knots. For a log-normal column that scale is the log.
+fn crowd_anchors(values: &[f64], shares: &[f64], low: f64, high: f64) -> Option<Vec<f64>> {
+    const CROWDED: f64 = 1.0 / 7.0;
+    let total: f64 = shares.iter().sum();
+    let quantile = |level: f64| {
+        let mut below = 0.0;
+        let reaches = |share: &f64| {
+            below += share;
+            below >= level * total
+        };
+        shares.iter().position(reaches).map_or(high, |code| values[code])
+    };
+    // The logistic curve with this slope is within 0.01 of the normal distribution function.
+    let inner = (-10..=10).map(|step| quantile(1.0 / (1.0 + (-1.7 * f64::from(step) / 4.0).exp())));
+    let mut anchors: Vec<f64> = [low].into_iter().chain(inner).chain([high]).collect();
+    anchors.dedup();
+    (quantile(0.9) - quantile(0.1) < CROWDED * (high - low)).then_some(anchors)
 }

@@ -11,7 +11,7 @@ mod text;
 use std::path::Path;
 
 pub use export::write_word2vec_text;
-pub use pretrained::{input_table_name, read_input_table};
+pub use pretrained::{from_pieces, input_table_name, read_input_table};
 
 use super::WordVectors;
 use super::table::{Table, check_dim};

@@ -33,7 +33,7 @@ pub fn input_table_name(names: &[String]) -> Option<&String> {
 
 pub fn read_input_table(weights: &Path, tokenizer_json: &Path) -> Result<WordVectors> {
     let definition = std::fs::read_to_string(tokenizer_json).map_err(Error::io(tokenizer_json))?;
-    let mut subwords = Subwords::new(definition)
+    let subwords = Subwords::new(definition)
         .map_err(|problem| Error::format(tokenizer_json.display(), problem))?;
     let file = TensorFile::open(weights)?;
     let names = file.names();
@@ -63,21 +63,47 @@ pub fn read_input_table(weights: &Path, tokenizer_json: &Path) -> Result<WordVec
         other => return Err(file.error(format!("{name} holds {other:?} values, not floats"))),
     };
 
+    let row_bytes = dim * info.dtype.bitsize() / 8;
+    let fill = |piece: usize, row: &mut [f32]| {
+        convert(&file.bytes(info)[piece * row_bytes..][..row_bytes], row)
+    };
+    subword_table(subwords, dim, fill, || {
+        file.error(format!("{name} has a value that is not finite"))
+    })
+}
+
+/// An open table from the content of a `tokenizer.json` and a row of `dim` for each of its pieces.
+pub fn from_pieces(definition: String, values: &[f32], dim: usize) -> Result<WordVectors> {
+    let subwords = Subwords::new(definition).map_err(Error::Invalid)?;
+    check_dim(dim).map_err(Error::Invalid)?;
+    if values.len() < subwords.piece_ids() * dim {
+        return Err(Error::Invalid("the tokenizer has more pieces than there are vectors".into()));
+    }
+    let fill = |piece: usize, row: &mut [f32]| row.copy_from_slice(&values[piece * dim..][..dim]);
+    subword_table(subwords, dim, fill, || Error::Invalid("a piece's vector is not finite".into()))
+}
+
+fn subword_table(
+    mut subwords: Subwords,
+    dim: usize,
+    fill: impl Fn(usize, &mut [f32]) + Sync,
+    not_finite: impl FnOnce() -> Error,
+) -> Result<WordVectors> {
+    let pieces = subwords.piece_ids();
     let (words, order) = whole_words_first(&subwords, pieces);
     subwords.rows = vec![0; pieces];
     (0..).zip(&order).for_each(|(row, &piece)| subwords.rows[piece] = row);
 
-    let row_bytes = dim * info.dtype.bitsize() / 8;
     let mut values = memory::zeroed(pieces, dim)?;
     let finite =
         parallel::map(order.chunks(JOB).zip(values.chunks_mut(JOB * dim)), |(order, rows)| {
             for (piece, row) in order.iter().zip(rows.chunks_mut(dim)) {
-                convert(&file.bytes(info)[piece * row_bytes..][..row_bytes], row);
+                fill(*piece, row);
             }
             all_finite(rows)
         });
     if finite.contains(&false) {
-        return Err(file.error(format!("{name} has a value that is not finite")));
+        return Err(not_finite());
     }
     Ok(WordVectors::from_table(Table {
         words,
