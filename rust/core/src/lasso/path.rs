@@ -94,9 +94,9 @@ pub fn fit_path(
     });
     let mut fits =
         Fits { solvers, splits, design, likelihood: &likelihood, weights: outcome.weights };
-    let mut path = PathFit::default();
-    path.converged = fits.solve(f32::INFINITY, settings.tolerance, monitor)?;
-    path.null_error = fits.average(&fits.held_out_deviances());
+    let converged = fits.solve(f32::INFINITY, settings.tolerance, monitor)?;
+    let null_error = fits.average(&fits.held_out_deviances());
+    let mut path = PathFit { converged, null_error, ..PathFit::default() };
     // Too high for any group that is penalised at all.
     path.converged &= fits.solve(1e25, settings.tolerance, monitor)?;
     let baseline = fits.held_out_deviances();
