@@ -1,0 +1,300 @@
+"""A trained space: its embeddings, its predictions and its contents."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, overload
+
+import numpy as np
+import polars as pl
+
+from lexigam import _checks, _native, storage
+from lexigam._arrays import Singles
+from lexigam._columns import Column, Texts, map_texts
+from lexigam._files import FilePath
+from lexigam.errors import InputError
+from lexigam.space import evaluation, inspection, original, symbols
+from lexigam.space.ranking import Candidates
+from lexigam.space.record import Record
+from lexigam.space.rows import Data
+from lexigam.space.tasks import TASKS
+from lexigam.text import Tokenizer
+from lexigam.vectors.matrices import Metric
+from lexigam.vectors.word_vectors import WordVectors
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Side: TypeAlias = Literal["query", "answer"]
+Rows: TypeAlias = Texts | Iterable[Any]
+"""Texts in hand, or for a model without text, lists of items or `[entity, relation]` pairs."""
+
+_HISTORY = pl.Schema({"epoch": pl.Int64(), "loss": pl.Float64(), "validation_loss": pl.Float64()})
+
+
+class Space(storage.Storable):
+    """Words, labels and ngrams in one vector space. Immutable.
+
+    Get one from a `train_*` function, from `lexigam.load` or from `Space.from_starspace`.
+    """
+
+    def __init__(self, space: _native.Space, record: Record, counts: Any) -> None:
+        self._space = space
+        self._record = record
+        self._counts = np.asarray(counts, dtype=np.float64)
+
+    @classmethod
+    def from_starspace(
+        cls,
+        path: FilePath,
+        p: float = 0.5,
+        *,
+        similarity: Metric | None = None,
+        label_prefix: str = original.LABEL_PREFIX,
+    ) -> Self:
+        """Import a StarSpace or ruimtehol model, binary or TSV.
+
+        Args:
+            path: The file. Its content tells the format.
+            p: As in training; neither format stores it. It matters only for dot similarity.
+            similarity: By default that of a binary file, or cosine for TSV.
+            label_prefix: What the labels start with. It is taken off.
+        """
+        return cls(*original.read(path, p, similarity, label_prefix))
+
+    def save_tsv(self, path: FilePath, *, label_prefix: str = original.LABEL_PREFIX) -> None:
+        """Write the words and the labels as the TSV that StarSpace and ruimtehol read."""
+        original.write_tsv(self, path, label_prefix)
+
+    @property
+    def task(self) -> str:
+        return self._record.task
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options of training, with their defaults filled in."""
+        return dict(self._record.options)
+
+    @property
+    def skipped(self) -> dict[str, int]:
+        """How many training rows gave no pair, by reason."""
+        return dict(self._record.skipped)
+
+    @property
+    def history(self) -> pl.DataFrame:
+        """A row for each epoch: `epoch`, `loss`, `validation_loss`."""
+        return pl.DataFrame(self._record.history, schema=_HISTORY)
+
+    @property
+    def dim(self) -> int:
+        return self._space.table().dim
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer(**json.loads(self._space.table().tokenizer()))
+
+    @property
+    def words(self) -> list[str]:
+        """Commonest first. In a graph these are the relations."""
+        return self._space.table().words()
+
+    @property
+    def labels(self) -> pl.Series:
+        """The labels, items or entities in their own type, commonest first."""
+        dtype = symbols.type_from_json(self._record.label_type)
+        return symbols.from_strings(self._space.labels(), dtype)
+
+    @property
+    def word_matrix(self) -> Singles:
+        """A read-only view with a row for each of `words`."""
+        return self._space.table().matrix()
+
+    @property
+    def label_matrix(self) -> Singles:
+        """A row for each of `labels`: the rows that `predict` ranks."""
+        return self._space.label_matrix("answer")
+
+    @property
+    def dictionary(self) -> pl.DataFrame:
+        """The words, then the labels: `term`, `kind` and `count` in the training rows."""
+        return inspection.dictionary(self.words, self._space.labels(), self._counts)
+
+    def __repr__(self) -> str:
+        words, labels = len(self._space.table()), len(self._counts) - len(self._space.table())
+        return f"Space({self.task}, {words:,} words, {labels:,} labels, dim={self.dim})"
+
+    def word_vectors(self) -> WordVectors:
+        """The words' rows with this model's tokenizer, for `similarity` and `TextGAM`."""
+        if not len(self._space.table()):
+            raise InputError(f"a {self.task}space has no words; its items are in label_matrix")
+        return WordVectors(self.words, self.word_matrix, tokenizer=self.tokenizer)
+
+    @overload
+    def embed(self, texts: Column, *, side: Side = "query") -> pl.Expr: ...  # type: ignore[overload-overlap]
+    @overload
+    def embed(self, texts: Rows, *, side: Side = "query") -> pl.Series: ...
+    def embed(self, texts: Column | Rows, *, side: Side = "query") -> pl.Expr | pl.Series:
+        """The sum of each text's known words and ngrams, normalised: `<column>_embedding`.
+
+        The sum is divided by its length for cosine similarity, and by `size**p` for dot. A text
+        with no known feature gets zeros. `side` matters only if embeddings are not shared.
+        """
+        return map_texts(self._input(texts), "_embedding", self._space.embedding(side))
+
+    @overload
+    def embed_ngram(self, terms: Column) -> pl.Expr: ...  # type: ignore[overload-overlap]
+    @overload
+    def embed_ngram(self, terms: Rows) -> pl.Series: ...
+    def embed_ngram(self, terms: Column | Rows) -> pl.Expr | pl.Series:
+        """A word's own row, or the bucket row of a phrase: `<column>_embedding`.
+
+        An unknown word gives null. A phrase longer than the model's `ngrams` is an error.
+        """
+        return map_texts(self._input(terms), "_embedding", self._space.ngram_embedding())
+
+    @overload
+    def predict(  # type: ignore[overload-overlap]
+        self,
+        texts: Column,
+        k: int = 1,
+        *,
+        candidates: Texts | None = None,
+        ids: Iterable[Any] | None = None,
+        exclude: Column | None = None,
+    ) -> pl.Expr: ...
+    @overload
+    def predict(
+        self,
+        texts: Rows,
+        k: int = 1,
+        *,
+        candidates: Texts | None = None,
+        ids: Iterable[Any] | None = None,
+        exclude: Rows | None = None,
+    ) -> pl.Series: ...
+    def predict(
+        self,
+        texts: Column | Rows,
+        k: int = 1,
+        *,
+        candidates: Texts | None = None,
+        ids: Iterable[Any] | None = None,
+        exclude: Column | Rows | None = None,
+    ) -> pl.Expr | pl.Series:
+        """The best `k` as `List(Struct{label, score, probability})`: `<column>_prediction`.
+
+        Args:
+            texts: A column name, an expression, or rows in hand.
+            k: How many to give for each row. Ties go to the earlier candidate.
+            candidates: Documents to rank in place of the labels.
+            ids: What to call the candidates; by default, their positions.
+            exclude: For each row, the labels or ids to leave out, such as the items already seen.
+        """
+        k = _checks.whole_number("k", k, 1)
+        return self._candidates(candidates, ids).best(self._input(texts), k, exclude)
+
+    @overload
+    def scores(  # type: ignore[overload-overlap]
+        self, texts: Column, *, candidates: Texts | None = None, probabilities: bool = False
+    ) -> pl.Expr: ...
+    @overload
+    def scores(
+        self, texts: Rows, *, candidates: Texts | None = None, probabilities: bool = False
+    ) -> pl.Series: ...
+    def scores(
+        self, texts: Column | Rows, *, candidates: Texts | None = None, probabilities: bool = False
+    ) -> pl.Expr | pl.Series:
+        """The similarity to each of `labels` or `candidates`, in order: `<column>_scores`."""
+        function = self._candidates(candidates).ranker.all(bool(probabilities))
+        return map_texts(self._input(texts), "_scores", function)
+
+    def evaluate(
+        self,
+        data: Data,
+        k: int | Iterable[int] = (1, 10),
+        *,
+        known: Data | None = None,
+        **columns: Column,
+    ) -> dict[str, float]:
+        """How high the right answers rank: `hit@k` for each `k`, `mrr` and `queries`.
+
+        Args:
+            data: Rows like those of training. docs/training.md says what each task is asked.
+            k: The places to count hits within.
+            known: For a pagespace, the users' earlier items; for a graph, all true triples.
+                They are left out of the ranking.
+            columns: Columns that have other names than in training, such as `text="body"`.
+        """
+        return evaluation.evaluate(self, data, k, known, columns)
+
+    def nearest(
+        self, query: Any, k: int = 10, *, among: Literal["words", "labels"] | None = None
+    ) -> pl.DataFrame:
+        """The words or labels with the highest cosine to a word, a text, a label or a vector.
+
+        Returns `word` or `label`, and `similarity`. The query itself is left out. By default the
+        search is among the words, or among the labels of a model without text.
+        """
+        return inspection.nearest(self, query, _checks.whole_number("k", k, 1), among)
+
+    def similarity_distribution(
+        self, quantiles: Iterable[float] | None = None, *, sample: int = 1000, seed: int = 0
+    ) -> pl.DataFrame:
+        """Quantiles of the similarity among `words`, among `labels`, and from `words_to_labels`.
+
+        They tell what counts as high in this space. At most `sample` of each kind are compared.
+        """
+        return inspection.similarity_distribution(self, quantiles, sample, seed)
+
+    def plot_history(self, ax: Axes | None = None) -> Axes:
+        """Draw the loss of each epoch."""
+        return inspection.plot_history(self.history, ax)
+
+    @property
+    def _takes_text(self) -> bool:
+        return self._record.input in ("text", "verbatim")
+
+    def _input(self, rows: Any) -> Any:
+        return rows if self._takes_text else symbols.string_lists("items", rows)
+
+    def _candidates(self, documents: Any, ids: Any = None) -> Candidates:
+        if documents is not None:
+            if isinstance(documents, str | pl.Expr):
+                raise InputError('candidates must be the texts themselves, such as df["text"]')
+            return Candidates.of_documents(self._space, self._input(documents), ids)
+        if ids is not None:
+            raise InputError("ids name the candidates, but no candidates were given")
+        return self._label_candidates
+
+    @cached_property
+    def _label_candidates(self) -> Candidates:
+        labels = self.labels
+        if labels.is_empty():
+            raise InputError(f"a {self.task}space has no labels; pass the candidates to rank")
+        return Candidates(self._space, labels)
+
+    def _contents(self) -> storage.Contents:
+        model = {"record": asdict(self._record), "labels": self._space.labels()}
+        return storage.contents("Space", model, {"counts": self._counts}, self._space.table())
+
+    @classmethod
+    def _restore(cls, model: dict[str, Any], file: _native.ModelFile) -> Self:
+        record, table, counts = Record(**model["record"]), file.vectors(), file.array("counts")
+        if table is None or counts.shape != (len(table) + len(model["labels"]),):
+            raise InputError("its dictionary is incomplete")
+        space = cls(_native.Space(table, model["labels"], record.native_settings()), record, counts)
+        try:
+            # Whatever is wrong with these must show now, not at some later call.
+            _ = TASKS[record.task], space.labels, space.history, space.skipped
+        except pl.exceptions.PolarsError as error:
+            raise InputError(str(error)) from error
+        return space
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return storage.from_bytes, (_native.model_bytes(self._contents()),)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self

@@ -1,0 +1,156 @@
+"""The options of training: their checks and their defaults."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+from lexigam import _checks, _native
+from lexigam._columns import Column
+from lexigam._files import FilePath
+from lexigam.errors import InputError
+from lexigam.space.tasks import Task
+from lexigam.text import Tokenizer
+
+if TYPE_CHECKING:
+    from lexigam.space.model import Space
+    from lexigam.space.rows import Data
+    from lexigam.vectors.word_vectors import WordVectors
+
+
+class Options(TypedDict, total=False):
+    """What every `train_*` function takes. `None` asks for the default; see docs/training.md."""
+
+    dim: int | None
+    epochs: int | None
+    learning_rate: float | None
+    loss: Literal["softmax", "hinge"] | None
+    margin: float | None
+    similarity: Literal["cosine", "dot"] | None
+    p: float | None
+    scale: float | None
+    negatives: int | None
+    max_negatives: int | None
+    adagrad: bool | None
+    batch_size: int | None
+    window: int | None
+    subsample: float | None
+    max_context: int | None
+    min_count: int | None
+    min_count_label: int | None
+    ngrams: int | None
+    buckets: int | None
+    dropout_lhs: float | None
+    dropout_rhs: float | None
+    share_embeddings: bool | None
+    init_sd: float | None
+    max_norm: float | None
+    word_weight: float | None
+    patience: int | None
+    max_time: float | None
+    seed: int | None
+    threads: int | None
+    max_memory: int | None
+    tokenizer: Tokenizer | None
+    weight: Column | None
+    feature_weights: Column | None
+    validation: Data | float | None
+    init: Space | WordVectors | None
+    checkpoint: FilePath | None
+    progress: bool | None
+    floor: float
+
+
+def _flag(name: str, value: object) -> bool:
+    if value in (True, False):
+        return bool(value)
+    raise InputError(f"{name} must be True or False, not {value!r}")
+
+
+def _whole(low: int, high: int = 2**62) -> Callable[[str, Any], int]:
+    return partial(_checks.whole_number, low=low, high=high)
+
+
+def _between(low: float, high: float) -> Callable[[str, Any], float]:
+    return partial(_checks.number, low=low, high=high)
+
+
+# The check and the default of each plain option. A default of None depends on the data, or is off.
+SETTINGS: dict[str, tuple[Callable[[str, Any], Any], Any]] = {
+    "floor": (_between(0, 1e9), 1e-6),
+    "dim": (_whole(1, 4096), 100),
+    "epochs": (_whole(1), 5),
+    "learning_rate": (_between(0, 1e30), 0.02),
+    "loss": (partial(_checks.one_of, choices=("softmax", "hinge")), "softmax"),
+    "margin": (_between(0, 1e6), 0.05),
+    "similarity": (partial(_checks.one_of, choices=("cosine", "dot")), "cosine"),
+    "p": (_between(0, 2), 0.5),
+    "scale": (_between(1e-3, 1e3), None),
+    "negatives": (_whole(1, 2**16), None),
+    "max_negatives": (_whole(1), 10),
+    "adagrad": (_flag, True),
+    "batch_size": (_whole(1, 2**16), None),
+    "window": (_whole(1, 1000), 5),
+    "subsample": (_between(0, 1), 1e-3),
+    "max_context": (_whole(1, 2**16), 20),
+    "min_count": (_whole(1), 1),
+    "min_count_label": (_whole(1), 1),
+    "ngrams": (_whole(1, 32), 1),
+    "buckets": (_whole(1, 2**28), None),
+    "dropout_lhs": (_between(0, 0.99), 0.0),
+    "dropout_rhs": (_between(0, 0.99), 0.0),
+    "share_embeddings": (_flag, True),
+    "init_sd": (_between(1e-9, 1e3), 0.01),
+    "max_norm": (_between(1e-9, 1e9), None),
+    "word_weight": (_between(0, 1e3), 0.0),
+    "patience": (_whole(1), None),
+    "max_time": (_between(0, 1e9), None),
+    "seed": (_whole(0, 2**64 - 1), 0),
+    "threads": (_whole(1, 64), None),
+    "max_memory": (_whole(0), 2**30),
+}
+
+_ALL_LABELS = 1024
+"""Up to this many labels, every one is a negative."""
+
+
+def checked(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The plain options that were given."""
+    for name in options.keys() - Options.__annotations__.keys():
+        close = difflib.get_close_matches(name, Options.__annotations__, n=1)
+        raise InputError(f"there is no option {name!r}" + (f"; try {close[0]!r}" if close else ""))
+    return {
+        name: check(name, options[name])
+        for name, (check, _) in SETTINGS.items()
+        if options.get(name) is not None
+    }
+
+
+def with_defaults(task: Task, given: dict[str, Any]) -> dict[str, Any]:
+    settings = {name: default for name, (_, default) in SETTINGS.items()} | task.defaults | given
+    if settings["similarity"] == "dot" and "scale" not in given:
+        settings["scale"] = 1.0
+    settings["scale"] = settings["scale"] or 10.0
+    if task.input != "text" and (settings["ngrams"] > 1 or settings["word_weight"]):
+        raise InputError(f"ngrams and word_weight need text, and {task.name}space has none")
+    return settings
+
+
+def fitted_to(data: _native.Dataset, task: Task, settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings with the defaults that depend on the size of the data."""
+    examples = data.token_count if task.name == "word" else data.row_counts(False)[0]
+    ngram_count = data.token_count * (settings["ngrams"] - 1)
+    sized = {
+        "negatives": data.label_count if data.label_count <= _ALL_LABELS else 256,
+        # Small data needs many steps, and large data needs batches that are worth a thread.
+        "batch_size": _power_of_two(examples // 256, 32, 4096 if task.name == "word" else 1024),
+        "buckets": _power_of_two(2 * ngram_count, 2**10, 2**20),
+    }
+    settings = settings | {name: value for name, value in sized.items() if settings[name] is None}
+    return settings | {"buckets": settings["buckets"] if settings["ngrams"] > 1 else 0}
+
+
+def _power_of_two(at_most: int, low: int, high: int) -> int:
+    return min(1 << (max(at_most, low).bit_length() - 1), high)

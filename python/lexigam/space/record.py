@@ -1,0 +1,25 @@
+"""All that a space knows besides its rows."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+NATIVE_OPTIONS = ("similarity", "p", "ngrams", "buckets", "share_embeddings", "scale")
+
+
+@dataclass(frozen=True)
+class Record:
+    """Saved as JSON in the header of a model file."""
+
+    task: str
+    input: str
+    options: dict[str, Any]
+    columns: dict[str, str] = field(default_factory=dict)
+    """The name that each role had in training."""
+    label_type: str | list[str] = "String"
+    history: list[dict[str, Any]] = field(default_factory=list)
+    skipped: dict[str, int] = field(default_factory=dict)
+
+    def native_settings(self) -> str:
+        settings = {name: self.options[name] for name in NATIVE_OPTIONS}
+        return json.dumps(settings | {"input": self.input})

@@ -1,0 +1,161 @@
+"""One run of training: read the rows, then go through the epochs."""
+
+import json
+import math
+import os
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+from lexigam import _checks, _native
+from lexigam._columns import Column
+from lexigam._files import check_destination
+from lexigam._progress import progress_bar
+from lexigam.errors import InputError
+from lexigam.space import options as rules
+from lexigam.space import symbols
+from lexigam.space.model import Space
+from lexigam.space.record import NATIVE_OPTIONS, Record
+from lexigam.space.rows import Data, Feeder, shown_name
+from lexigam.space.tasks import Task
+from lexigam.text import Tokenizer, as_tokenizer
+from lexigam.vectors.word_vectors import WordVectors
+
+# These change how a model is made but not the model, so they stay out of its file.
+_UNRECORDED = ("threads", "max_memory")
+
+
+def train(task: Task, data: Data, columns: Mapping[str, Column], options: Mapping[str, Any]) -> Space:
+    init, checkpoint = options.get("init"), options.get("checkpoint")
+    given = rules.checked(options)
+    settings = rules.with_defaults(task, _inherited(task, init, given) | given)
+    has_validation = options.get("validation") is not None
+    if settings["patience"] and not has_validation:
+        raise InputError("patience needs validation: a frame, or a share of the rows such as 0.1")
+    if checkpoint is not None:
+        check_destination(_checkpoint_path(checkpoint, 1))
+
+    dataset, label_type = _read(task, data, columns, settings, options)
+    skipped = _check_usable(dataset, task, settings, held_out=False)
+    if has_validation:
+        _check_usable(dataset, task, settings, held_out=True)
+    settings = rules.fitted_to(dataset, task, settings)
+    record = Record(
+        task.name,
+        task.input,
+        {name: value for name, value in settings.items() if name not in _UNRECORDED},
+        {role: shown_name(columns, role) for role in task.columns},
+        label_type,
+        skipped=skipped,
+    )
+    trainer = _native.Trainer(dataset, json.dumps(settings | {"input": task.input}))
+
+    def model(space: _native.Space, history: list[dict[str, Any]]) -> Space:
+        return Space(space, replace(record, history=history), dataset.counts())
+
+    def save_checkpoint(history: list[dict[str, Any]]) -> None:
+        if checkpoint is not None:
+            model(trainer.space(), history).save(_checkpoint_path(checkpoint, len(history)))
+
+    return model(*_run(trainer, settings, has_validation, save_checkpoint, options.get("progress")))
+
+
+def _run(
+    trainer: _native.Trainer,
+    settings: dict[str, Any],
+    has_validation: bool,
+    after_epoch: Callable[[list[dict[str, Any]]], None],
+    show: bool | None,
+) -> tuple[_native.Space, list[dict[str, Any]]]:
+    history: list[dict[str, Any]] = []
+    best, best_loss, best_epoch = None, math.inf, 0
+    deadline = time.monotonic() + (math.inf if settings["max_time"] is None else settings["max_time"])
+    total = settings["epochs"] * trainer.batches_per_epoch
+    with progress_bar("Training", " batches", total, show=show) as advance:
+        for epoch in range(1, settings["epochs"] + 1):
+            loss = trainer.train_epoch(deadline - time.monotonic(), advance)
+            held_out_loss = trainer.validation_loss() if has_validation else None
+            history.append({"epoch": epoch, "loss": loss, "validation_loss": held_out_loss})
+            after_epoch(history)
+            if settings["patience"] and held_out_loss is not None:
+                if held_out_loss < best_loss:
+                    best, best_loss, best_epoch = trainer.space(), held_out_loss, epoch
+                elif epoch - best_epoch >= settings["patience"]:
+                    break
+            if time.monotonic() >= deadline:
+                break
+    return best or trainer.space(), history
+
+
+def _inherited(task: Task, init: object, given: dict[str, Any]) -> dict[str, Any]:
+    """The defaults that come from the model or the vectors to go on from."""
+    if init is None:
+        return {}
+    if isinstance(init, WordVectors):
+        return {"dim": init.dim}
+    if not isinstance(init, Space):
+        raise InputError(f"init must be a Space or WordVectors, not {type(init).__name__}")
+    earlier = init.options
+    if earlier["buckets"] and given.get("buckets", earlier["buckets"]) != earlier["buckets"]:
+        raise InputError(f"buckets must be {earlier['buckets']}, as it is in init")
+    names = NATIVE_OPTIONS if init.task == task.name else ("ngrams", "buckets")
+    if given.get("similarity", earlier["similarity"]) != earlier["similarity"]:
+        names = tuple(name for name in names if name != "scale")
+    inherited = {name: earlier[name] for name in names}
+    return inherited | {"dim": init.dim, "buckets": earlier["buckets"] or None}
+
+
+def _read(
+    task: Task,
+    data: Data,
+    columns: Mapping[str, Column],
+    settings: dict[str, Any],
+    options: Mapping[str, Any],
+) -> tuple[_native.Dataset, str | list[str]]:
+    init, validation, share = options.get("init"), options.get("validation"), 0.0
+    if isinstance(validation, Real):
+        share, validation = _checks.number("validation", validation, 0.001, 0.999), None
+    weights = {it: options[it] for it in ("weight", "feature_weights") if options.get(it) is not None}
+    if task.name == "graph" and "feature_weights" in weights:
+        raise InputError("a triple has no features to weigh; use weight")
+    tokenizer: Tokenizer = as_tokenizer(options.get("tokenizer") or getattr(init, "tokenizer", None))
+    reader = _native.RowReader(
+        json.dumps(settings | {"task": task.name, "held_out_share": share}),
+        tokenizer._json(),
+        init._space if isinstance(init, Space) else getattr(init, "_table", None),
+    )
+    feeder = Feeder(reader, task, {**columns, **weights})
+    with progress_bar("Reading", " rows", show=options.get("progress")) as advance:
+        for part, held_out in [(data, False), (validation, True)][: 1 if validation is None else 2]:
+            for rows in feeder.feed(part, held_out=held_out):
+                advance(rows)
+    label_type = symbols.type_to_json(feeder.label_type)
+    # Earlier labels of another type have only their spelling in common with the new ones.
+    if isinstance(init, Space) and len(init.labels) and init._record.label_type != label_type:
+        label_type = symbols.type_to_json(init.labels.dtype) if not task.ranks_labels else "String"
+    return reader.finish(), label_type
+
+
+def _check_usable(
+    dataset: _native.Dataset, task: Task, settings: dict[str, Any], *, held_out: bool
+) -> dict[str, int]:
+    """The number of rows that give no pair, by reason."""
+    used, counts = dataset.row_counts(held_out)
+    skipped = task.reasons(json.loads(counts))
+    if not used:
+        hints = [f"{it} is {settings[it]}" for it in ("min_count", "min_count_label") if settings[it] > 1]
+        cause = "; ".join([describe(skipped), *hints]) if skipped else "there are no rows"
+        raise InputError(f"no {'validation' if held_out else 'training'} row gives a pair: {cause}")
+    return skipped
+
+
+def describe(skipped: dict[str, int]) -> str:
+    return "; ".join(f"{reason}: {count:,}" for reason, count in skipped.items())
+
+
+def _checkpoint_path(pattern: Any, epoch: int) -> str:
+    if not isinstance(pattern, str | os.PathLike):
+        raise InputError(f"checkpoint must be a path, not {pattern!r}")
+    return os.fsdecode(pattern).replace("{epoch}", str(epoch))

@@ -1,0 +1,80 @@
+"""Labels, items and ids. The core knows them as strings, and users get back their own type."""
+
+from typing import Any
+
+import polars as pl
+
+from lexigam._columns import Column, text_series
+from lexigam.errors import InputError
+
+_NUMBERS = [pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.Int128, pl.Float32, pl.Float64]
+_NUMBERS += [pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64]
+_TYPES = {kind.__name__: kind() for kind in [*_NUMBERS, pl.Boolean, pl.String, pl.Categorical]}
+
+
+def symbol_type(name: str, dtype: pl.DataType) -> pl.DataType:
+    """The type of the symbols in a column that holds one in a row, or a list of them."""
+    inner = dtype.inner if isinstance(dtype, pl.List | pl.Array) else dtype
+    if isinstance(inner, pl.Enum):
+        return inner
+    kind = "String" if inner == pl.Null else inner.base_type().__name__
+    if kind not in _TYPES:
+        raise InputError(
+            f"column {name!r} has type {dtype}, but must hold strings, numbers or Booleans"
+        )
+    return _TYPES[kind]
+
+
+def type_to_json(dtype: pl.DataType) -> str | list[str]:
+    return dtype.categories.to_list() if isinstance(dtype, pl.Enum) else dtype.base_type().__name__
+
+
+def type_from_json(stored: str | list[str]) -> pl.DataType:
+    return _TYPES[stored] if isinstance(stored, str) else pl.Enum(stored)
+
+
+def as_strings(column: pl.Series) -> pl.Series:
+    """`String` or `List(String)`, with NaN as null."""
+    inner = symbol_type(column.name, column.dtype)
+    if not column.dtype.is_nested():
+        return (column.fill_nan(None) if inner.is_float() else column).cast(pl.String)
+    column = column.cast(pl.List(inner))
+    if inner.is_float():
+        column = column.list.eval(pl.element().fill_nan(None))
+    return column.cast(pl.List(pl.String))
+
+
+def from_strings(strings: list[str], dtype: pl.DataType) -> pl.Series:
+    column = pl.Series("label", strings, dtype=pl.String)
+    return column == "true" if dtype == pl.Boolean else column.cast(dtype)
+
+
+def as_series(name: str, values: Any) -> pl.Series:
+    """Values in hand, of any kind."""
+    if isinstance(values, pl.Series):
+        return values
+    try:
+        return text_series(values)
+    except InputError:
+        if isinstance(values, str) or not hasattr(values, "__len__"):
+            raise
+    try:
+        if hasattr(values, "isna"):
+            values = values.astype(object).where(~values.isna(), None)
+        rows = values.tolist() if hasattr(values, "tolist") else values
+        return pl.Series(name, [row.tolist() if hasattr(row, "tolist") else row for row in rows])
+    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"{name} must be a column of values of one type: {error}") from error
+
+
+def as_expression(column: Column) -> pl.Expr:
+    # Unlike pl.col, this takes a name such as "*" literally.
+    return pl.selectors.by_name(column).as_expr() if isinstance(column, str) else column
+
+
+def string_lists(name: str, rows: Any) -> pl.Expr | pl.Series:
+    """A column, an expression or values in hand, with symbols of any type, as strings."""
+    if not isinstance(rows, str | pl.Expr):
+        return as_strings(as_series(name, rows))
+    rows = as_expression(rows)
+    return pl.when(rows.is_not_null()).then(pl.concat_list(rows).cast(pl.List(pl.String)))

@@ -1,0 +1,79 @@
+"""What sets the eight tasks apart: their columns, their defaults, and why a row may be of no use."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    columns: tuple[str, ...]
+    """The roles of its columns. Where there is a group, it is the first."""
+    defaults: dict[str, Any]
+    no_query: str = "no known word"
+    no_answer: str = ""
+    input: str = "text"
+    """What `embed` and `predict` take: "text", "items", or a "link" of entity and relation."""
+    is_grouped: bool = False
+
+    @property
+    def ranks_labels(self) -> bool:
+        return self.name in ("tag", "page", "graph")
+
+    def reasons(self, skipped: dict[str, int]) -> dict[str, int]:
+        """The reader's counts of unused rows, under the words of this task."""
+        wording = {
+            "no_query": self.no_query,
+            "no_answer": self.no_answer,
+            "no_group": f"no {self.columns[0]}",
+            "alone": f"the only usable row of its {self.columns[0]}",
+            "no_weight": "a weight of 0",
+        }
+        reasons: dict[str, int] = {}
+        for key, reason in wording.items():
+            if skipped[key]:
+                reasons[reason] = reasons.get(reason, 0) + skipped[key]
+        return reasons
+
+
+_RETRIEVAL = {"epochs": 10, "negatives": 64, "batch_size": 128}
+_INCOMPLETE = "a missing or rare head, relation or tail"
+
+TASKS = {
+    task.name: task
+    for task in [
+        Task("tag", ("text", "labels"), {}, no_answer="no label (or only rare ones)"),
+        Task(
+            "pair",
+            ("query", "document"),
+            _RETRIEVAL,
+            no_query="no known word in the query",
+            no_answer="no known word in the document",
+        ),
+        Task(
+            "page",
+            ("user", "item"),
+            {"share_embeddings": False},
+            no_query="no item (or a rare one)",
+            input="items",
+            is_grouped=True,
+        ),
+        Task("doc", ("user", "text"), _RETRIEVAL, is_grouped=True),
+        Task("article", ("article", "sentence"), _RETRIEVAL, is_grouped=True),
+        Task("sentence", ("group", "sentence"), _RETRIEVAL, is_grouped=True),
+        Task(
+            "graph",
+            ("head", "relation", "tail"),
+            {"share_embeddings": False},
+            no_query=_INCOMPLETE,
+            no_answer=_INCOMPLETE,
+            input="link",
+        ),
+        Task(
+            "word",
+            ("text",),
+            {"min_count": 5, "negatives": 16, "share_embeddings": False},
+            no_query="fewer than two known words",
+        ),
+    ]
+}

@@ -1,0 +1,98 @@
+"""The training files of StarSpace and fastText, as frames."""
+
+from typing import Literal
+
+import polars as pl
+
+from lexigam import _checks
+from lexigam._files import FilePath, as_path, file_start
+from lexigam.errors import FormatError
+from lexigam.space.original import LABEL_PREFIX
+from lexigam.space.tasks import TASKS
+
+TaskName = Literal["tag", "pair", "page", "doc", "article", "sentence", "graph", "word"]
+
+_WEIGHT = r"(?:^|[ \t])__weight__:([^ \t]+)"
+_TOKEN = r"[^ \t\r]+"
+_WEIGHTED_TOKEN = r"^(.+):(\d*\.?\d+(?:[eE][-+]?\d+)?)$"
+
+
+def scan_starspace(
+    path: FilePath,
+    task: TaskName = "tag",
+    *,
+    label_prefix: str = LABEL_PREFIX,
+    weighted: bool = False,
+) -> pl.LazyFrame:
+    """A training file as a frame with the default columns of `train_<task>space`, and `weight`.
+
+    The tasks tag, page and word read the fastText format: words and prefixed labels between
+    spaces. The tasks pair, doc, article and sentence read labelDoc: texts between tabs. A line of
+    a graph is a head, a relation and a tail.
+
+    Args:
+        path: A UTF-8 file, plain or gzip.
+        task: Which task the rows are for.
+        label_prefix: What the labels start with. It is taken off.
+        weighted: Whether tokens are written `word:0.5`, which gives a column `feature_weights`.
+    """
+    roles = TASKS[_checks.one_of("task", task, TASKS)].columns
+    file = as_path(path)
+    if file_start(file).startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise FormatError(f"{path}: it is UTF-16; save it as UTF-8")
+    line = pl.col("line")
+    lines = (
+        pl.scan_lines(file, glob=False, row_index_name="number", row_index_offset=1)
+        .with_columns(line.str.strip_prefix("\ufeff").str.strip_chars(" \t\r"))
+        .filter(line != "")
+        .with_columns(
+            line.str.replace(_WEIGHT, "").str.strip_chars(" \t"),
+            weight=line.str.extract(_WEIGHT).fill_null("1").cast(pl.Float32, strict=False),
+        )
+    )
+    columns = _columns(task, label_prefix)
+    rows = lines.select("weight", **dict(zip(roles, columns, strict=True)))
+    if TASKS[task].is_grouped or task == "pair":
+        rows = rows.explode(roles[1], empty_as_null=True)
+    if weighted and task != "graph":
+        rows = _split_weights(rows, task, roles)
+    return rows.select(*roles, pl.exclude(roles))
+
+
+def _columns(task: str, prefix: str) -> list[pl.Expr]:
+    line, token = pl.col("line"), pl.element()
+    tokens, fields = line.str.extract_all(_TOKEN), line.str.split("\t")
+    is_label, bare = token.str.starts_with(prefix), token.str.strip_prefix(prefix)
+    text = tokens.list.filter(~is_label).list.join(" ")
+    match task:
+        case "tag":
+            return [text, tokens.list.filter(is_label).list.eval(bare)]
+        case "word":
+            return [text]
+        case "page":
+            return [pl.col("number"), tokens.list.eval(bare)]
+        case "graph":
+            # Only tabs separate if there are any, so that a name may hold spaces.
+            parts = pl.when(line.str.contains("\t")).then(fields).otherwise(tokens).list.eval(bare)
+            return [pl.when(parts.list.len() == 3).then(parts.list.get(it, null_on_oob=True)) for it in range(3)]
+        case "pair":
+            return [fields.list.first(), fields.list.slice(1)]
+        case _:
+            return [pl.col("number"), fields]
+
+
+def _split_weights(rows: pl.LazyFrame, task: str, roles: tuple[str, ...]) -> pl.LazyFrame:
+    def bare(token: pl.Expr) -> pl.Expr:
+        return token.str.replace(_WEIGHTED_TOKEN, "$1")
+
+    def weight(token: pl.Expr) -> pl.Expr:
+        return token.str.extract(_WEIGHTED_TOKEN, 2).fill_null("1").cast(pl.Float32)
+
+    if task == "page":
+        return rows.with_columns(bare(pl.col("item")), feature_weights=weight(pl.col("item")))
+    tokens = pl.col(roles[TASKS[task].is_grouped]).str.extract_all(_TOKEN)
+    columns = [tokens.list.eval(bare(pl.element())), tokens.list.eval(weight(pl.element())).alias("feature_weights")]
+    if task in ("tag", "pair"):
+        answers = pl.col("labels") if task == "tag" else pl.col("document").str.extract_all(_TOKEN)
+        columns.append(answers.list.eval(bare(pl.element())))
+    return rows.with_columns(columns)

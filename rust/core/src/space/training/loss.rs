@@ -1,0 +1,67 @@
+//! The loss of one query, and its slope in each similarity.
+
+use pulp::Simd;
+use serde::Deserialize;
+
+use super::TrainingSettings;
+use crate::space::kernels::{exp, exponentiate, largest, scale};
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Loss {
+    Hinge,
+    Softmax,
+}
+
+/// One query's similarities. A negative that does not count has minus infinity.
+pub struct Scores<'a> {
+    /// Replaced by their slopes.
+    pub answers: &'a mut [f32],
+    pub negatives: &'a [f32],
+    /// Zeros, to be replaced by the negatives' slopes.
+    pub slopes: &'a mut [f32],
+}
+
+/// Returns the mean loss over the answers. The slopes are those of `weight` times that.
+#[inline(always)]
+pub fn loss_and_slopes<S: Simd>(simd: S, scores: Scores, weight: f32, settings: &TrainingSettings) -> f32 {
+    match settings.loss {
+        Loss::Softmax => softmax(simd, scores, weight, settings.space.scale),
+        Loss::Hinge => hinge(scores, weight, settings.margin, settings.max_negatives),
+    }
+}
+
+#[inline(always)]
+fn softmax<S: Simd>(simd: S, scores: Scores, weight: f32, sharpness: f32) -> f32 {
+    let Scores { answers, negatives, slopes } = scores;
+    let share = 1.0 / answers.len() as f32;
+    let top = answers.iter().fold(largest(simd, negatives), |top, &score| top.max(score));
+    let (mut total, mut loss) = (exponentiate(simd, negatives, top, sharpness, slopes), 0.0);
+    for score in &mut *answers {
+        let logit = sharpness * (*score - top);
+        loss -= share * logit;
+        *score = exp(logit);
+        total += *score;
+    }
+    scale(simd, slopes, weight * sharpness / total);
+    answers.iter_mut().for_each(|slope| *slope = weight * sharpness * (*slope / total - share));
+    loss + total.ln()
+}
+
+/// As in StarSpace: the mean over the first `max_negatives` that come within the margin.
+#[inline(always)]
+fn hinge(scores: Scores, weight: f32, margin: f32, max_negatives: usize) -> f32 {
+    let Scores { answers, negatives, slopes } = scores;
+    let (share, mut loss) = (1.0 / answers.len() as f32, 0.0);
+    for answer in answers {
+        let bar = *answer - margin;
+        let count = negatives.iter().filter(|&&score| score > bar).count().min(max_negatives);
+        let close = negatives.iter().zip(&mut *slopes).filter(|(score, _)| **score > bar);
+        for (score, slope) in close.take(count) {
+            loss += share * (score - bar) / count as f32;
+            *slope += weight * share / count as f32;
+        }
+        *answer = if count == 0 { 0.0 } else { -weight * share };
+    }
+    loss
+}

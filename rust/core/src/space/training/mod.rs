@@ -1,0 +1,46 @@
+//! Synchronous mini-batch training, with the same result on any number of threads.
+//!
+//! A batch is a fixed number of blocks. First each block draws its pairs and works out its
+//! gradients against weights that nothing changes; its random numbers come from its place in the
+//! run. Then each thread applies the gradients to the rows that it owns, in the order of the blocks.
+
+mod bags;
+mod block;
+mod loss;
+mod sampling;
+mod start;
+mod team;
+mod trainer;
+mod weights;
+mod windows;
+
+use serde::Deserialize;
+
+use super::SpaceSettings;
+pub use trainer::Trainer;
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct TrainingSettings {
+    #[serde(flatten)]
+    pub space: SpaceSettings,
+    pub dim: usize,
+    pub epochs: usize,
+    pub learning_rate: f32,
+    pub loss: loss::Loss,
+    pub margin: f32,
+    pub negatives: usize,
+    pub max_negatives: usize,
+    pub adagrad: bool,
+    pub floor: f32,
+    pub batch_size: usize,
+    pub window: usize,
+    pub max_context: usize,
+    pub subsample: f32,
+    pub dropout_lhs: f32,
+    pub dropout_rhs: f32,
+    pub init_sd: f32,
+    pub max_norm: Option<f32>,
+    pub word_weight: f32,
+    pub seed: u64,
+    pub threads: Option<usize>,
+}
