@@ -34,6 +34,8 @@ class Options(TypedDict, total=False):
     negatives: int | None
     max_negatives: int | None
     adagrad: bool | None
+    adagrad_epsilon: float | None
+    idf: bool | None
     batch_size: int | None
     window: int | None
     subsample: float | None
@@ -60,7 +62,6 @@ class Options(TypedDict, total=False):
     init: Space | WordVectors | None
     checkpoint: FilePath | None
     progress: bool | None
-    floor: float
 
 
 def _flag(name: str, value: object) -> bool:
@@ -79,22 +80,23 @@ def _between(low: float, high: float) -> Callable[[str, Any], float]:
 
 # The check and the default of each plain option. A default of None depends on the data, or is off.
 SETTINGS: dict[str, tuple[Callable[[str, Any], Any], Any]] = {
-    "floor": (_between(0, 1e9), 1e-6),
     "dim": (_whole(1, 4096), 100),
-    "epochs": (_whole(1), 5),
+    "epochs": (_whole(1), None),
     "learning_rate": (_between(0, 1e30), 0.02),
     "loss": (partial(_checks.one_of, choices=("softmax", "hinge")), "softmax"),
     "margin": (_between(0, 1e6), 0.05),
     "similarity": (partial(_checks.one_of, choices=("cosine", "dot")), "cosine"),
     "p": (_between(0, 2), 0.5),
-    "scale": (_between(1e-3, 1e3), None),
+    "scale": (_between(1e-3, 1e3), 8.0),
     "negatives": (_whole(1, 2**16), None),
     "max_negatives": (_whole(1), 10),
     "adagrad": (_flag, True),
+    "adagrad_epsilon": (_between(1e-30, 1e9), 1e-6),
+    "idf": (_flag, True),
     "batch_size": (_whole(1, 2**16), None),
     "window": (_whole(1, 1000), 5),
-    "subsample": (_between(0, 1), 1e-3),
-    "max_context": (_whole(1, 2**16), 20),
+    "subsample": (_between(0, 1), 1e-4),
+    "max_context": (_whole(1, 2**16), 32),
     "min_count": (_whole(1), 1),
     "min_count_label": (_whole(1), 1),
     "ngrams": (_whole(1, 32), 1),
@@ -102,7 +104,7 @@ SETTINGS: dict[str, tuple[Callable[[str, Any], Any], Any]] = {
     "dropout_lhs": (_between(0, 0.99), 0.0),
     "dropout_rhs": (_between(0, 0.99), 0.0),
     "share_embeddings": (_flag, True),
-    "init_sd": (_between(1e-9, 1e3), 0.01),
+    "init_sd": (_between(1e-9, 1e3), 0.02),
     "max_norm": (_between(1e-9, 1e9), None),
     "word_weight": (_between(0, 1e3), 0.0),
     "patience": (_whole(1), None),
@@ -114,6 +116,9 @@ SETTINGS: dict[str, tuple[Callable[[str, Any], Any], Any]] = {
 
 _ALL_LABELS = 1024
 """Up to this many labels, every one is a negative."""
+_FEWEST_EXAMPLES = 10_000
+"""Small data gets more epochs, until it has given this many examples."""
+_MOST_EPOCHS = 50
 
 
 def checked(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -129,10 +134,14 @@ def checked(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def with_defaults(task: Task, given: dict[str, Any]) -> dict[str, Any]:
-    settings = {name: default for name, (_, default) in SETTINGS.items()} | task.defaults | given
-    if settings["similarity"] == "dot" and "scale" not in given:
-        settings["scale"] = 1.0
-    settings["scale"] = settings["scale"] or 10.0
+    defaults = {name: default for name, (_, default) in SETTINGS.items()} | task.defaults
+    chosen = defaults | given
+    if chosen["similarity"] == "dot":
+        defaults |= {"scale": 1.0, "learning_rate": 0.1}
+    elif task.name == "tag" and chosen["loss"] == "softmax":
+        # Words seen once then move less, which suits the size of this loss's gradients alone.
+        defaults |= {"adagrad_epsilon": 0.1, "learning_rate": 0.04}
+    settings = defaults | given
     if task.input != "text" and (settings["ngrams"] > 1 or settings["word_weight"]):
         raise InputError(f"ngrams and word_weight need text, and {task.name}space has none")
     return settings
@@ -143,10 +152,11 @@ def fitted_to(data: _native.Dataset, task: Task, settings: dict[str, Any]) -> di
     examples = data.token_count if task.name == "word" else data.row_counts(False)[0]
     ngram_count = data.token_count * (settings["ngrams"] - 1)
     sized = {
+        "epochs": min(max(-(-_FEWEST_EXAMPLES // examples), task.epochs), _MOST_EPOCHS),
         "negatives": data.label_count if data.label_count <= _ALL_LABELS else 256,
         # Small data needs many steps, and large data needs batches that are worth a thread.
-        "batch_size": _power_of_two(examples // 256, 32, 4096 if task.name == "word" else 1024),
-        "buckets": _power_of_two(2 * ngram_count, 2**10, 2**20),
+        "batch_size": _power_of_two(examples // 256, 32, 1024),
+        "buckets": _power_of_two(ngram_count, 2**10, 2**20),
     }
     settings = settings | {name: value for name, value in sized.items() if settings[name] is None}
     return settings | {"buckets": settings["buckets"] if settings["ngrams"] > 1 else 0}

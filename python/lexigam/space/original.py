@@ -50,9 +50,14 @@ def read(path: FilePath, p: float, similarity: str | None, prefix: str) -> tuple
             f' starspace_save_model(starspace_load_model({json.dumps(str(path))}, method = "ruimtehol"),'
             ' file = "model.bin", method = "binary"), and import model.bin'
         )
-    if start[4:9] == b"\0\0\0\0{":
+    if is_ours(start):
         raise FormatError(f"{path}: not a StarSpace model; open ours with lexigam.load")
     return _read_tsv(file, given, prefix)
+
+
+def is_ours(start: bytes) -> bool:
+    """Whether a file begins as safetensors does: with a 64-bit length, and then JSON."""
+    return start[4:9] == b"\0\0\0\0{"
 
 
 def _is_r_data(file: Path, start: bytes) -> bool:

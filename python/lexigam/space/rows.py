@@ -51,8 +51,7 @@ def _frames(data: Any, columns: Mapping[str, Column]) -> Iterator[pl.DataFrame |
 
 def _select(frame: Any, columns: Mapping[str, Column]) -> Any:
     _check_present(columns, frame.collect_schema().names())
-    selected = frame.select(**{role: symbols.as_expression(it) for role, it in columns.items()})
-    return selected
+    return frame.select(**{role: symbols.as_expression(it) for role, it in columns.items()})
 
 
 def _check_present(columns: Mapping[str, Column], present: list[str]) -> None:

@@ -15,6 +15,7 @@ class Task:
     input: str = "text"
     """What `embed` and `predict` take: "text", "items", or a "link" of entity and relation."""
     is_grouped: bool = False
+    epochs: int = 5
 
     @property
     def ranks_labels(self) -> bool:
@@ -36,7 +37,7 @@ class Task:
         return reasons
 
 
-_RETRIEVAL = {"epochs": 10, "negatives": 64, "batch_size": 128}
+_RETRIEVAL = {"negatives": 64, "batch_size": 128, "init_sd": 0.04}
 _INCOMPLETE = "a missing or rare head, relation or tail"
 
 TASKS = {
@@ -49,22 +50,23 @@ TASKS = {
             _RETRIEVAL,
             no_query="no known word in the query",
             no_answer="no known word in the document",
+            epochs=10,
         ),
         Task(
             "page",
             ("user", "item"),
-            {"share_embeddings": False},
+            {"scale": 10.0, "idf": False},
             no_query="no item (or a rare one)",
             input="items",
             is_grouped=True,
         ),
-        Task("doc", ("user", "text"), _RETRIEVAL, is_grouped=True),
-        Task("article", ("article", "sentence"), _RETRIEVAL, is_grouped=True),
-        Task("sentence", ("group", "sentence"), _RETRIEVAL, is_grouped=True),
+        Task("doc", ("user", "text"), _RETRIEVAL, is_grouped=True, epochs=10),
+        Task("article", ("article", "sentence"), _RETRIEVAL, is_grouped=True, epochs=10),
+        Task("sentence", ("group", "sentence"), _RETRIEVAL, is_grouped=True, epochs=10),
         Task(
             "graph",
             ("head", "relation", "tail"),
-            {"share_embeddings": False},
+            {"scale": 10.0, "idf": False},
             no_query=_INCOMPLETE,
             no_answer=_INCOMPLETE,
             input="link",
@@ -72,7 +74,7 @@ TASKS = {
         Task(
             "word",
             ("text",),
-            {"min_count": 5, "negatives": 16, "share_embeddings": False},
+            {"min_count": 5, "negatives": 16, "similarity": "dot", "p": 1.0, "idf": False},
             no_query="fewer than two known words",
         ),
     ]

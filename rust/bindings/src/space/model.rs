@@ -29,12 +29,22 @@ impl Space {
 
     /// `rows` has one for each of `words`, then one for each of `labels`.
     #[staticmethod]
-    fn from_rows(rows: &Vectors, words: Vec<String>, labels: Vec<String>, settings: &str) -> PyResult<Self> {
-        let (words, values) = (words.iter().collect::<lexigam_core::text::Vocabulary>(), rows.0.matrix());
+    fn from_rows(
+        rows: &Vectors,
+        words: Vec<String>,
+        labels: Vec<String>,
+        settings: &str,
+    ) -> PyResult<Self> {
+        let (words, values) =
+            (words.iter().collect::<lexigam_core::text::Vocabulary>(), rows.0.matrix());
         if words.len() > rows.0.words().len() {
             return Err(crate::errors::invalid("there are more words than rows")).or_raise();
         }
-        let table = lexigam_core::vectors::WordVectors::with_extra_rows(words, values.to_vec(), rows.0.dim());
+        let table = lexigam_core::vectors::WordVectors::with_extra_rows(
+            words,
+            values.to_vec(),
+            rows.0.dim(),
+        );
         Self::new(&table.with_tokenizer(rows.0.tokenizer().clone()).into(), labels, settings)
     }
 
@@ -82,7 +92,9 @@ impl TextFunction for NgramEmbedding {
     fn apply(&self, terms: &[Text]) -> Result<Series> {
         let (dim, mut found) = (self.0.dim(), terms.to_vec());
         let mut values = lexigam_core::memory::zeroed(terms.len(), dim)?;
-        for ((row, out), term) in self.0.ngram_rows(terms)?.iter().zip(values.chunks_mut(dim)).zip(&mut found) {
+        for ((row, out), term) in
+            self.0.ngram_rows(terms)?.iter().zip(values.chunks_mut(dim)).zip(&mut found)
+        {
             match row {
                 Some(row) => out.copy_from_slice(row),
                 None => *term = Text::Null,

@@ -27,7 +27,12 @@ impl Ranker {
     /// `ids` are what predictions show. `documents` are the candidates' ids as strings and their
     /// texts; without them the candidates are the labels.
     #[new]
-    fn new(py: Python, space: &Space, ids: PySeries, documents: Option<(PySeries, PySeries)>) -> PyResult<Self> {
+    fn new(
+        py: Python,
+        space: &Space,
+        ids: PySeries,
+        documents: Option<(PySeries, PySeries)>,
+    ) -> PyResult<Self> {
         let space = space.0.clone();
         let ranker = py.detach(|| match documents {
             None => core::Ranker::of_labels(space),
@@ -46,8 +51,16 @@ impl Ranker {
         Handle::new(Arc::new(self.best_of(k)))
     }
 
-    fn best_excluding(&self, py: Python, texts: PySeries, excluded: PySeries, k: usize) -> PyResult<PySeries> {
-        let choose = |texts: &[Text]| with_texts(&excluded.0, |excluded| self.best_of(k).choose(texts, excluded));
+    fn best_excluding(
+        &self,
+        py: Python,
+        texts: PySeries,
+        excluded: PySeries,
+        k: usize,
+    ) -> PyResult<PySeries> {
+        let choose = |texts: &[Text]| {
+            with_texts(&excluded.0, |excluded| self.best_of(k).choose(texts, excluded))
+        };
         py.detach(|| with_texts(&texts.0, choose)).map(PySeries).or_raise()
     }
 
@@ -65,7 +78,9 @@ impl Ranker {
         let ranks = wait_for(py, None, |monitor| {
             with_texts(&texts.0, |texts| {
                 with_texts(&answers.0, |answers| {
-                    with_texts(&excluded.0, |excluded| self.inner.ranks(texts, answers, excluded, monitor))
+                    with_texts(&excluded.0, |excluded| {
+                        self.inner.ranks(texts, answers, excluded, monitor)
+                    })
                 })
             })
         })?;
@@ -96,8 +111,11 @@ impl Best {
 
     fn choose(&self, texts: &[Text], excluded: &[Text]) -> Result<Series> {
         let (choices, lengths) = self.ranker.best(texts, excluded, self.k)?;
-        let floats = |field: fn(&Choice) -> f32| PrimitiveArray::from_vec(choices.iter().map(field).collect()).boxed();
-        let fields = vec![self.ids_of(&choices)?, floats(|it| it.score), floats(|it| it.probability)];
+        let floats = |field: fn(&Choice) -> f32| {
+            PrimitiveArray::from_vec(choices.iter().map(field).collect()).boxed()
+        };
+        let fields =
+            vec![self.ids_of(&choices)?, floats(|it| it.score), floats(|it| it.probability)];
         let dtype = self.choice_dtype().to_physical().to_arrow(CompatLevel::newest());
         let choices = StructArray::new(dtype, choices.len(), fields, None);
         let mut bounds = vec![0];

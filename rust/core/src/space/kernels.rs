@@ -63,7 +63,11 @@ pub fn dot<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
 
 /// Replaces each vector of `out` with `combine(itself, that of other)`.
 #[inline(always)]
-fn zip_with<S: Simd>(out: &mut [f32], other: &[f32], combine: impl Fn(S::f32s, S::f32s) -> S::f32s) {
+fn zip_with<S: Simd>(
+    out: &mut [f32],
+    other: &[f32],
+    combine: impl Fn(S::f32s, S::f32s) -> S::f32s,
+) {
     let (out, other) = (out.as_chunks_mut::<PADDING>().0, other.as_chunks::<PADDING>().0);
     for (out, other) in out.iter_mut().zip(other) {
         for (out, &other) in vectors_mut::<S>(out).iter_mut().zip(vectors::<S>(other)) {
@@ -156,7 +160,14 @@ pub const TILE: usize = 4;
 /// `out[i * stride + j] = dot(a[i], b[j])`, for rows of `width`. A partial tile is filled out by
 /// repeating its last row, so `out` needs room for whole tiles in both directions.
 #[inline(always)]
-pub fn dot_all<S: Simd>(simd: S, a: &[f32], b: &[f32], width: usize, out: &mut [f32], stride: usize) {
+pub fn dot_all<S: Simd>(
+    simd: S,
+    a: &[f32],
+    b: &[f32],
+    width: usize,
+    out: &mut [f32],
+    stride: usize,
+) {
     let len = width / S::F32_LANES;
     for (column, b) in vectors::<S>(b).chunks(TILE * len).enumerate() {
         let b: [_; TILE] = tile_rows(b, len);

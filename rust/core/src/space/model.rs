@@ -47,7 +47,9 @@ impl SpaceSettings {
         let Self { ngrams, buckets, share_embeddings: shared, .. } = *self;
         let layout = Layout { words, labels, buckets, ngrams, shared };
         if !(1..=MAX_ORDER).contains(&ngrams) || (ngrams > 1 && buckets == 0) {
-            return Err(Error::Invalid(format!("{ngrams}-grams in {buckets} buckets are not possible")));
+            return Err(Error::Invalid(format!(
+                "{ngrams}-grams in {buckets} buckets are not possible"
+            )));
         }
         if buckets > Layout::MAX_ROWS || layout.rows() > Layout::MAX_ROWS {
             return Err(Error::Invalid("words, labels and buckets exceed 2**31 rows".to_owned()));
@@ -110,7 +112,11 @@ struct Found {
 }
 
 impl Space {
-    pub fn new(table: Arc<WordVectors>, labels: Vocabulary, settings: SpaceSettings) -> Result<Self> {
+    pub fn new(
+        table: Arc<WordVectors>,
+        labels: Vocabulary,
+        settings: SpaceSettings,
+    ) -> Result<Self> {
         let layout = settings.layout(table.words().len(), labels.len())?;
         let rows = table.all_rows().len() / table.dim();
         if rows != layout.rows() {
@@ -150,11 +156,19 @@ impl Space {
         let jobs = partition(texts, 8 * parallel::threads()).into_iter().map(|texts| {
             (texts, rest.split_off_mut(..texts.len() * dim).expect("a row for each text"))
         });
-        parallel::map(jobs, |(texts, out)| self.embed_into(texts, side, &mut Scratch::default(), out));
+        parallel::map(jobs, |(texts, out)| {
+            self.embed_into(texts, side, &mut Scratch::default(), out)
+        });
         Ok(out)
     }
 
-    pub(super) fn embed_into(&self, texts: &[Text], side: Side, scratch: &mut Scratch, out: &mut [f32]) {
+    pub(super) fn embed_into(
+        &self,
+        texts: &[Text],
+        side: Side,
+        scratch: &mut Scratch,
+        out: &mut [f32],
+    ) {
         let matrix = &self.table.all_rows()[self.layout.first_row(side) as usize * self.dim()..];
         for (text, out) in texts.iter().zip(out.chunks_mut(self.dim())) {
             self.find_words(text, scratch);

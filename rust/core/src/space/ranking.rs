@@ -69,7 +69,12 @@ impl Ranker {
 
     /// The best `k` candidates of each text, end to end, and how many each text has.
     /// `excluded` is empty, or names for each text the candidates to leave out.
-    pub fn best(&self, texts: &[Text], excluded: &[Text], k: usize) -> Result<(Vec<Choice>, Vec<u32>)> {
+    pub fn best(
+        &self,
+        texts: &[Text],
+        excluded: &[Text],
+        k: usize,
+    ) -> Result<(Vec<Choice>, Vec<u32>)> {
         let k = k.min(self.width());
         // The cheapest way to learn whether the result can be had.
         drop(memory::zeroed::<[f32; 3]>(texts.len(), k)?);
@@ -178,7 +183,8 @@ impl Ranker {
     ) {
         let (dim, stride) = (self.space.dim(), self.stride());
         let block_rows = self.block_rows().min(rows.len());
-        let (mut vectors, mut scores) = (vec![0.0; block_rows * dim], vec![0.0; block_rows * stride]);
+        let (mut vectors, mut scores) =
+            (vec![0.0; block_rows * dim], vec![0.0; block_rows * stride]);
         let mut scratch = Scratch::default();
         for (first, texts) in rows.clone().step_by(block_rows).zip(texts[rows].chunks(block_rows)) {
             self.space.embed_into(texts, Side::Query, &mut scratch, &mut vectors);

@@ -54,8 +54,13 @@ impl Dataset {
         rows: Vec<Row>,
     ) -> Self {
         let (training, validation) = Default::default();
-        let mut data = Self { task, tokenizer, start, dictionary, stream, training, validation, rows };
+        let mut data =
+            Self { task, tokenizer, start, dictionary, stream, training, validation, rows };
         (data.training, data.validation) = (data.select(false), data.select(true));
+        // Only the ratios of the weights should matter, not their unit.
+        let total: f64 = data.training.rows.iter().map(|&row| f64::from(data.weight(row))).sum();
+        let mean = total / data.training.rows.len().max(1) as f64;
+        data.rows.iter_mut().for_each(|row| row.weight = (f64::from(row.weight) / mean) as f32);
         data
     }
 

@@ -33,7 +33,8 @@ impl Tally {
             (Reverse(self.counts[id]), Token::from(symbol).head.swap_bytes(), symbol, id as u32)
         };
         let mut keys: Vec<_> = (0..self.counts.len()).filter(is_kept).map(key).collect();
-        parallel::pool().install(|| rayon::slice::ParallelSliceMut::par_sort_unstable(&mut keys[..]));
+        parallel::pool()
+            .install(|| rayon::slice::ParallelSliceMut::par_sort_unstable(&mut keys[..]));
         keys.into_iter().map(|(.., id)| id).collect()
     }
 }

@@ -72,7 +72,8 @@ impl Stream {
     /// The documents that have a token in `tokens`, and any empty ones between them.
     pub fn documents_in(&self, tokens: Range<usize>) -> impl Iterator<Item = usize> {
         let first = self.ends.partition_point(|&end| end <= tokens.start);
-        (first..self.ends.len()).take_while(move |&document| self.range(document).start < tokens.end)
+        (first..self.ends.len())
+            .take_while(move |&document| self.range(document).start < tokens.end)
     }
 }
 
@@ -178,7 +179,9 @@ impl Reader {
 
     fn describe(&mut self, batch: &Batch, index: usize) -> Row {
         let group = match batch.second.get(index) {
-            Some(Text::Raw(key)) if self.settings.task.is_grouped() => Some(self.groups.intern(*key)),
+            Some(Text::Raw(key)) if self.settings.task.is_grouped() => {
+                Some(self.groups.intern(*key))
+            }
             _ => None,
         };
         let unit = group.map_or(self.rows.len() as u64, u64::from);

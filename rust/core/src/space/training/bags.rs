@@ -92,7 +92,9 @@ pub struct Pairs {
 
 impl Pairs {
     pub fn clear(&mut self) {
-        [&mut self.queries, &mut self.answers, &mut self.negatives].into_iter().for_each(Bags::clear);
+        [&mut self.queries, &mut self.answers, &mut self.negatives]
+            .into_iter()
+            .for_each(Bags::clear);
         self.examples.clear();
         self.exempt.clear();
     }

@@ -5,13 +5,15 @@ use pulp::{Simd, WithSimd};
 use super::TrainingSettings;
 use super::bags::Pairs;
 use super::loss::{Scores, loss_and_slopes};
-use super::weights::{Update, Weights, owner, padded};
+use super::weights::{EXTRAS, Update, Weights, owner, padded};
 use crate::space::kernels::{
     PADDING, TILE, add_scaled, combine_rows, dot, dot_all, scale, set_scaled, sum_rows,
 };
 use crate::space::layout::Feature;
 use crate::vectors::Metric;
 use crate::vectors::product::dispatch;
+
+const LOOK_AHEAD: usize = 4;
 
 /// A weighted sum of losses, and the sum of the weights.
 #[derive(Clone, Copy, Default)]
@@ -73,7 +75,12 @@ pub struct Block {
 
 impl Block {
     /// Works out the loss of `pairs`, and their updates if `outcome` has lists for them.
-    pub fn evaluate(&mut self, weights: &Weights, settings: &TrainingSettings, outcome: &mut Outcome) {
+    pub fn evaluate(
+        &mut self,
+        weights: &Weights,
+        settings: &TrainingSettings,
+        outcome: &mut Outcome,
+    ) {
         outcome.tally = Tally::default();
         outcome.updates.iter_mut().for_each(|updates| updates.0.clear());
         if !self.pairs.examples.is_empty() {
@@ -120,17 +127,25 @@ impl Pass<'_> {
 
     #[inline(always)]
     fn embed<S: Simd>(&mut self, simd: S) {
-        let (len, space, weights) = (self.extents().iter().sum(), self.settings.space, self.weights);
+        let (len, space, weights) =
+            (self.extents().iter().sum(), self.settings.space, self.weights);
         let Block { pairs, slots, vectors, factors, .. } = self.block;
         let vectors = vectors.take(len);
         let mut sums = vectors.chunks_exact_mut(self.width);
         factors.clear();
+        // Short bags end too soon for the processor to look ahead by itself. The last feature is
+        // the only one of a label, and the newest of a window.
+        let mut ahead = pairs.sides().into_iter().flat_map(|bags| bags.iter()).skip(LOOK_AHEAD);
         for bags in pairs.sides() {
             for ((features, size), sum) in bags.iter().zip(&mut sums) {
+                if let Some(([.., last], _)) = ahead.next() {
+                    weights.prefetch(last.row);
+                }
                 slots.clear();
-                slots.extend(features.iter().map(|it| Feature { row: weights.slot(it.row), ..*it }));
+                slots
+                    .extend(features.iter().map(|it| Feature { row: weights.slot(it.row), ..*it }));
                 sum_rows(weights.values(), slots, sum);
-                sum[self.width - 1] = 0.0;
+                sum[self.width - EXTRAS..].fill(0.0);
                 factors.push(size.max(1) as f32);
             }
         }
@@ -163,7 +178,9 @@ impl Pass<'_> {
             scores[query as usize * stride + negative as usize] = f32::NEG_INFINITY;
         }
         answer_slopes.clear();
-        for (index, (&(end, _), query)) in pairs.examples.iter().zip(queries.chunks(width)).enumerate() {
+        for (index, (&(end, _), query)) in
+            pairs.examples.iter().zip(queries.chunks(width)).enumerate()
+        {
             scores[index * stride..][pairs.negatives.len()..stride].fill(f32::NEG_INFINITY);
             for answer in answer_slopes.len()..end {
                 answer_slopes.push(dot(simd, query, &answers[answer * width..][..width]));

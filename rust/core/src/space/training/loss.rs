@@ -24,7 +24,12 @@ pub struct Scores<'a> {
 
 /// Returns the mean loss over the answers. The slopes are those of `weight` times that.
 #[inline(always)]
-pub fn loss_and_slopes<S: Simd>(simd: S, scores: Scores, weight: f32, settings: &TrainingSettings) -> f32 {
+pub fn loss_and_slopes<S: Simd>(
+    simd: S,
+    scores: Scores,
+    weight: f32,
+    settings: &TrainingSettings,
+) -> f32 {
     match settings.loss {
         Loss::Softmax => softmax(simd, scores, weight, settings.space.scale),
         Loss::Hinge => hinge(scores, weight, settings.margin, settings.max_negatives),

@@ -6,6 +6,8 @@
 
 mod bags;
 mod block;
+#[cfg(test)]
+mod gradient_tests;
 mod loss;
 mod sampling;
 mod start;
@@ -31,7 +33,8 @@ pub struct TrainingSettings {
     pub negatives: usize,
     pub max_negatives: usize,
     pub adagrad: bool,
-    pub floor: f32,
+    pub adagrad_epsilon: f32,
+    pub idf: bool,
     pub batch_size: usize,
     pub window: usize,
     pub max_context: usize,

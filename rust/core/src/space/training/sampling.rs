@@ -34,7 +34,12 @@ pub struct Sampler<'a> {
 }
 
 impl Sampler<'_> {
-    pub fn draw(&mut self, chosen: impl Iterator<Item = usize>, ring: &LabelRing, pairs: &mut Pairs) {
+    pub fn draw(
+        &mut self,
+        chosen: impl Iterator<Item = usize>,
+        ring: &LabelRing,
+        pairs: &mut Pairs,
+    ) {
         if self.data.task.ranks_labels() {
             self.draw_against_labels(chosen, ring, pairs);
         } else {
@@ -42,10 +47,16 @@ impl Sampler<'_> {
         }
     }
 
-    fn draw_against_labels(&mut self, chosen: impl Iterator<Item = usize>, ring: &LabelRing, pairs: &mut Pairs) {
+    fn draw_against_labels(
+        &mut self,
+        chosen: impl Iterator<Item = usize>,
+        ring: &LabelRing,
+        pairs: &mut Pairs,
+    ) {
         let (data, layout) = (self.data, self.layout);
         let first_label = layout.first_row(Side::Answer) + layout.label_row(0);
-        let (start, count) = (self.random.below(layout.labels), self.settings.negatives.min(layout.labels));
+        let (start, count) =
+            (self.random.below(layout.labels), self.settings.negatives.min(layout.labels));
         for &label in ring.labels[start..].iter().chain(&ring.labels).take(count) {
             pairs.negatives.push_single(first_label + label);
         }
@@ -55,7 +66,8 @@ impl Sampler<'_> {
         };
         let negative_of = |label: u32| {
             let place = ring.places[label as usize] as usize;
-            Some(if place < start { place + layout.labels } else { place } - start).filter(|&it| it < count)
+            Some(if place < start { place + layout.labels } else { place } - start)
+                .filter(|&it| it < count)
         };
         for example in chosen {
             let row = self.examples.rows[example];
@@ -148,7 +160,13 @@ impl Sampler<'_> {
     }
 
     #[inline]
-    pub fn add_ngrams(&mut self, dictionary: &Dictionary, ids: &[u32], side: Side, bags: &mut Bags) {
+    pub fn add_ngrams(
+        &mut self,
+        dictionary: &Dictionary,
+        ids: &[u32],
+        side: Side,
+        bags: &mut Bags,
+    ) {
         if self.layout.ngrams > 1 {
             let (dropout, first_row) = (self.dropout(side), self.layout.first_row(side));
             self.hashes.clear();

@@ -8,7 +8,11 @@ use crate::space::random::{Purpose, Random};
 use crate::space::{Space, Start};
 use crate::{Error, Result};
 
-pub fn initial_weights(data: &Dataset, layout: Layout, settings: &TrainingSettings) -> Result<Weights> {
+pub fn initial_weights(
+    data: &Dataset,
+    layout: Layout,
+    settings: &TrainingSettings,
+) -> Result<Weights> {
     let inherited_dim = match &data.start {
         Start::Random => settings.dim,
         Start::Space(space) => space.dim(),
@@ -30,12 +34,31 @@ pub fn initial_weights(data: &Dataset, layout: Layout, settings: &TrainingSettin
                 .is_some(),
             _ => false,
         };
+        let pace = pace(data, layout, index as usize, settings.idf);
         // Buckets start at zero, so that an ngram never seen adds no noise to a text.
         if !is_inherited && (index as usize) < layout.words + layout.labels {
             let random = Random::new(settings.seed, Purpose::InitialRow, &[row.into()]);
-            fill_uniform(values, settings.init_sd, random);
+            fill_uniform(values, pace * settings.init_sd, random);
         }
+        pace
     })
+}
+
+/// The factor of a row's start and of its steps. Scaling both is the same as weighting the feature,
+/// and leaves nothing to fold into the row afterwards.
+fn pace(data: &Dataset, layout: Layout, row: usize, idf: bool) -> f32 {
+    /// Words that occur less than once in this many rows all have the full weight.
+    const RARE: f32 = 200.0;
+    /// Most ngrams occur once, and at full weight they would learn their row by heart.
+    const NGRAM: f32 = 0.3;
+    match data.counts().get(row) {
+        Some(&count) if idf && row < layout.words => {
+            let rarity = data.training.rows.len() as f32 / count.max(1) as f32;
+            rarity.min(RARE).ln_1p() / RARE.ln_1p()
+        }
+        Some(_) => 1.0,
+        None => NGRAM,
+    }
 }
 
 /// The row that a word, a label or a bucket has in an earlier model.
@@ -54,6 +77,9 @@ fn fill_uniform(values: &mut [f32], sd: f32, mut random: Random) {
     let unit = sd * 3f32.sqrt() / 32_768.0;
     for values in values.chunks_mut(4) {
         let draws: [i16; 4] = bytemuck::cast(random.next());
-        values.iter_mut().zip(draws).for_each(|(value, draw)| *value = (f32::from(draw) + 0.5) * unit);
+        values
+            .iter_mut()
+            .zip(draws)
+            .for_each(|(value, draw)| *value = (f32::from(draw) + 0.5) * unit);
     }
 }

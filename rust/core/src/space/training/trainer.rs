@@ -53,7 +53,9 @@ impl Trainer {
 
     /// The steps that an epoch reports to its monitor.
     pub fn batches_per_epoch(&self) -> usize {
-        Epoch::new(&self.plan, &self.plan.data.training, 0).len().div_ceil(self.plan.blocks_per_batch)
+        Epoch::new(&self.plan, &self.plan.data.training, 0)
+            .len()
+            .div_ceil(self.plan.blocks_per_batch)
     }
 
     /// Trains for an epoch, or until the time is up, and returns the mean loss.
@@ -67,7 +69,8 @@ impl Trainer {
             for (step, blocks) in parallel::ranges(epoch.len(), plan.blocks_per_batch).enumerate() {
                 monitor.check()?;
                 let outcomes = batch.evaluate(team, &epoch, blocks, weights)?;
-                let done = (*epochs_done as f64 + step as f64 / batches as f64) / settings.epochs as f64;
+                let done =
+                    (*epochs_done as f64 + step as f64 / batches as f64) / settings.epochs as f64;
                 let rate = settings.learning_rate * (1.0 - done).max(0.0) as f32;
                 team.for_each(weights.shares(threads), |mut share| {
                     for Outcome { updates, gradients, .. } in outcomes {
@@ -164,7 +167,8 @@ impl<'a> Epoch<'a> {
         let task_blocks = if is_words { 0 } else { examples.rows.len().div_ceil(plan.block_size) };
         let has_spans = is_words || (plan.settings.word_weight > 0.0 && !examples.held_out);
         let spans = if has_spans { &examples.spans[..] } else { &[] };
-        let shuffle = |len, purpose| Shuffle::new(len, Random::new(plan.settings.seed, purpose, &[number]));
+        let shuffle =
+            |len, purpose| Shuffle::new(len, Random::new(plan.settings.seed, purpose, &[number]));
         let block_order = shuffle(task_blocks + spans.len(), Purpose::BlockOrder);
         let example_order = shuffle(examples.rows.len(), Purpose::ExampleOrder);
         Self { plan, examples, number, task_blocks, spans, block_order, example_order }
@@ -175,9 +179,11 @@ impl<'a> Epoch<'a> {
     }
 
     fn draw(&self, place: usize, block: &mut Block) {
-        let (Plan { data, settings, layout, ring, odds, block_size, .. }, examples) = (self.plan, self.examples);
+        let (Plan { data, settings, layout, ring, odds, block_size, .. }, examples) =
+            (self.plan, self.examples);
         let random = Random::new(settings.seed, Purpose::Block, &[self.number, place as u64]);
-        let mut sampler = Sampler { data, examples, layout: *layout, settings, random, hashes: Vec::new() };
+        let mut sampler =
+            Sampler { data, examples, layout: *layout, settings, random, hashes: Vec::new() };
         let (index, pairs) = (self.block_order.get(place), &mut block.pairs);
         pairs.clear();
         if let Some(span) = index.checked_sub(self.task_blocks) {
@@ -204,7 +210,8 @@ struct Batch {
 impl Batch {
     /// With no `owners`, only the loss is worked out.
     fn new(blocks: usize, threads: usize, owners: usize) -> Self {
-        let outcome = |_| Outcome { updates: vec![Updates::default(); owners], ..Outcome::default() };
+        let outcome =
+            |_| Outcome { updates: vec![Updates::default(); owners], ..Outcome::default() };
         Self {
             outcomes: (0..blocks).map(outcome).collect(),
             blocks: (0..threads).map(|_| Mutex::default()).collect(),

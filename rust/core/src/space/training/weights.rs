@@ -15,8 +15,9 @@ pub const SHELVES: usize = 64;
 /// Beyond this, the squares in a norm overflow.
 const DIVERGED: f32 = 1e15;
 
-/// Each row is padded to whole cache lines. Its last float is Adagrad's sum of squared gradients,
-/// which thus comes into the cache with the row; that of a gradient is its own mean square.
+/// Each row is padded to whole cache lines. Its last two floats, which thus come into the cache
+/// with it, are a factor of its learning rate and Adagrad's sum of squared gradients. The last
+/// float of a gradient is its own mean square.
 pub struct Weights {
     values: Aligned,
     rows: usize,
@@ -40,8 +41,11 @@ pub struct Share<'a> {
     values: &'a mut [f32],
 }
 
+/// The floats at the end of a row that are not part of its vector.
+pub const EXTRAS: usize = 2;
+
 pub fn padded(dim: usize) -> usize {
-    (dim + 1).next_multiple_of(PADDING)
+    (dim + EXTRAS).next_multiple_of(PADDING)
 }
 
 #[inline(always)]
@@ -60,15 +64,20 @@ pub fn diverged() -> Error {
 }
 
 impl Weights {
-    /// `fill(row, values)` is given each row as zeros.
-    pub fn new(rows: usize, dim: usize, fill: impl Fn(u32, &mut [f32]) + Sync) -> Result<Self> {
+    /// `fill(row, values)` is given each row as zeros, and returns the factor of its learning rate.
+    pub fn new(
+        rows: usize,
+        dim: usize,
+        fill: impl Fn(u32, &mut [f32]) -> f32 + Sync,
+    ) -> Result<Self> {
         // Odd, so that the busy first rows of the shelves do not compete for one cache set.
         let (shelf_len, width) = (rows.div_ceil(SHELVES) | 1, padded(dim));
         let mut values = Aligned::zeroed(SHELVES * shelf_len, width)?;
         parallel::map(values.chunks_mut(shelf_len * width).enumerate(), |(index, values)| {
             let first = (0..).find(|&row| shelf(row) == index).expect("every shelf is used");
-            for (row, values) in (first..rows as u32).step_by(SHELVES).zip(values.chunks_mut(width)) {
-                fill(row, &mut values[..dim]);
+            for (row, values) in (first..rows as u32).step_by(SHELVES).zip(values.chunks_mut(width))
+            {
+                values[width - 2] = fill(row, &mut values[..dim]);
             }
         });
         Ok(Self { values, rows, dim, shelf_len })
@@ -82,6 +91,22 @@ impl Weights {
     #[inline(always)]
     pub fn slot(&self, row: u32) -> u32 {
         (shelf(row) * self.shelf_len + row as usize / SHELVES) as u32
+    }
+
+    /// Starts a row on its way to the cache.
+    #[inline(always)]
+    pub fn prefetch(&self, row: u32) {
+        let width = padded(self.dim);
+        for _line in self.values[self.slot(row) as usize * width..][..width].chunks_exact(PADDING) {
+            // SAFETY: a prefetch changes nothing that a program can see, and every x86-64 has it.
+            #[cfg(target_arch = "x86_64")]
+            unsafe {
+                std::arch::x86_64::_mm_prefetch(
+                    _line.as_ptr().cast(),
+                    std::arch::x86_64::_MM_HINT_T0,
+                );
+            }
+        }
     }
 
     pub fn shares(&mut self, threads: usize) -> impl Iterator<Item = Share<'_>> {
@@ -100,20 +125,27 @@ impl Weights {
         const ROWS_PER_JOB: usize = 8192;
         let (dim, width) = (self.dim, padded(self.dim));
         let mut matrix = memory::zeroed(self.rows, dim)?;
-        let sound = parallel::map(matrix.chunks_mut(ROWS_PER_JOB * dim).enumerate(), |(job, out)| {
-            let mut is_sound = true;
-            for (row, out) in (job as u32 * ROWS_PER_JOB as u32..).zip(out.chunks_mut(dim)) {
-                out.copy_from_slice(&self.values[self.slot(row) as usize * width..][..dim]);
-                is_sound &= out.iter().fold(true, |all, value| all & (value.abs() < DIVERGED));
-            }
-            is_sound
-        });
+        let sound =
+            parallel::map(matrix.chunks_mut(ROWS_PER_JOB * dim).enumerate(), |(job, out)| {
+                let mut is_sound = true;
+                for (row, out) in (job as u32 * ROWS_PER_JOB as u32..).zip(out.chunks_mut(dim)) {
+                    out.copy_from_slice(&self.values[self.slot(row) as usize * width..][..dim]);
+                    is_sound &= out.iter().fold(true, |all, value| all & (value.abs() < DIVERGED));
+                }
+                is_sound
+            });
         if sound.contains(&false) { Err(diverged()) } else { Ok(matrix) }
     }
 }
 
 impl Share<'_> {
-    pub fn apply(&mut self, updates: &[Update], gradients: &[f32], rate: f32, settings: &TrainingSettings) {
+    pub fn apply(
+        &mut self,
+        updates: &[Update],
+        gradients: &[f32],
+        rate: f32,
+        settings: &TrainingSettings,
+    ) {
         dispatch(Step { share: self, updates, gradients, rate, settings });
     }
 }
@@ -133,19 +165,21 @@ impl WithSimd for Step<'_, '_> {
     fn with_simd<S: Simd>(self, simd: S) {
         let (width, first_slot) = (self.share.width, self.share.first_slot);
         let values = &mut *self.share.values;
-        let TrainingSettings { adagrad, max_norm, floor, .. } = *self.settings;
+        let TrainingSettings { adagrad, adagrad_epsilon: epsilon, max_norm, .. } = *self.settings;
         for update in self.updates {
             let row = &mut values[(update.slot as usize - first_slot) * width..][..width];
             let gradient = &self.gradients[update.gradient as usize * width..][..width];
             let squares = row[width - 1] + update.weight * update.weight * gradient[width - 1];
-            let rate = if adagrad { self.rate / (squares + floor).sqrt() } else { self.rate };
-            add_scaled(simd, row, -rate * update.weight, gradient);
+            let rate = if adagrad { self.rate / (squares + epsilon).sqrt() } else { self.rate };
+            let pace = row[width - 2];
+            add_scaled(simd, row, -rate * pace * update.weight, gradient);
             if let Some(limit) = max_norm {
-                row[width - 1] = 0.0;
+                row[width - EXTRAS..].fill(0.0);
                 let norm = dot(simd, row, row).sqrt();
                 if norm > limit {
                     scale(simd, row, if norm.is_finite() { limit / norm } else { f32::NAN });
                 }
+                row[width - 2] = pace;
             }
             row[width - 1] = squares;
         }

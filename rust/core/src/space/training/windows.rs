@@ -27,7 +27,10 @@ impl WordOdds {
             *sum += (16.0 * (count as f64).powf(0.75)) as u64;
             Some(*sum)
         };
-        Self { skips: counts.iter().map(skip).collect(), cumulative: counts.iter().scan(0, add).collect() }
+        Self {
+            skips: counts.iter().map(skip).collect(),
+            cumulative: counts.iter().scan(0, add).collect(),
+        }
     }
 }
 
@@ -40,7 +43,14 @@ struct Kept {
 
 impl Sampler<'_> {
     /// A pair for each word in one stretch of the stream.
-    pub fn draw_words(&mut self, span: usize, odds: &WordOdds, count: usize, weight: f32, pairs: &mut Pairs) {
+    pub fn draw_words(
+        &mut self,
+        span: usize,
+        odds: &WordOdds,
+        count: usize,
+        weight: f32,
+        pairs: &mut Pairs,
+    ) {
         let (stream, first_row) = (&self.data.stream, self.layout.first_row(Side::Answer));
         let Some(&total) = odds.cumulative.last().filter(|&&total| total > 0) else { return };
         let draw = |_| {
@@ -66,7 +76,11 @@ impl Sampler<'_> {
                 if let Some(row) = self.data.dictionary.word_row(id)
                     && self.random.fraction() >= odds.skips[row as usize]
                 {
-                    kept.push(Kept { place, row, weight: text.weights.get(place).copied().unwrap_or(1.0) });
+                    kept.push(Kept {
+                        place,
+                        row,
+                        weight: text.weights.get(place).copied().unwrap_or(1.0),
+                    });
                 }
             }
             for (centre, word) in kept.iter().enumerate() {
@@ -74,7 +88,9 @@ impl Sampler<'_> {
                     self.add_context(&kept, centre, text.ids, pairs);
                     pairs.answers.push_single(first_row + word.row);
                     if negatives.contains(&word.row) {
-                        (0..count).filter(|&it| negatives[it] == word.row).for_each(|it| pairs.exempt(it));
+                        (0..count)
+                            .filter(|&it| negatives[it] == word.row)
+                            .for_each(|it| pairs.exempt(it));
                     }
                     pairs.close_example(weight);
                 }
@@ -85,7 +101,8 @@ impl Sampler<'_> {
     /// The reach is drawn anew for each word, so that near words count for more.
     #[inline]
     fn add_context(&mut self, kept: &[Kept], centre: usize, ids: &[u32], pairs: &mut Pairs) {
-        let (reach, dropout) = (1 + self.random.below(self.settings.window), self.dropout(Side::Query));
+        let (reach, dropout) =
+            (1 + self.random.below(self.settings.window), self.dropout(Side::Query));
         let around: Range<usize> = centre.saturating_sub(reach)..kept.len().min(centre + reach + 1);
         for word in kept[around.start..centre].iter().chain(&kept[centre + 1..around.end]) {
             if survives(dropout, &mut self.random) {

@@ -1,0 +1,193 @@
+"""`lexigam train`."""
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import polars as pl
+import typer
+
+import lexigam as lx
+from lexigam import _checks
+from lexigam.cli import options
+from lexigam.cli.tables import TableOptions, open_table
+from lexigam.errors import InputError
+
+_TABLES = (".parquet", ".pq", ".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".xlsx", ".xlsm")
+
+
+def _column(tasks: str) -> Any:
+    return typer.Option(metavar="COL", help=f"For {tasks}.")
+
+
+def train(
+    data: Annotated[
+        Path, typer.Argument(metavar="DATA", help="A table, or a fastText or labelDoc file.")
+    ],
+    out: Annotated[
+        Path, typer.Option(metavar="MODEL", help="Where to save the model; .tsv is StarSpace's.")
+    ],
+    task: Annotated[
+        str, typer.Option(help="tag, pair, page, doc, article, sentence, graph or word.")
+    ] = "tag",
+    text: Annotated[str | None, _column("tag, doc and word")] = None,
+    labels: Annotated[str | None, _column("tag")] = None,
+    query: Annotated[str | None, _column("pair")] = None,
+    document: Annotated[str | None, _column("pair")] = None,
+    user: Annotated[str | None, _column("page and doc")] = None,
+    item: Annotated[str | None, _column("page")] = None,
+    article: Annotated[str | None, _column("article")] = None,
+    group: Annotated[str | None, _column("sentence")] = None,
+    sentence: Annotated[str | None, _column("article and sentence")] = None,
+    head: Annotated[str | None, _column("graph")] = None,
+    relation: Annotated[str | None, _column("graph")] = None,
+    tail: Annotated[str | None, _column("graph")] = None,
+    weight: Annotated[str | None, _column("a weight on each row")] = None,
+    label_separator: Annotated[
+        str | None, typer.Option(help="Between the labels in one cell of a table.")
+    ] = None,
+    format: Annotated[
+        str | None, typer.Option(help="table or starspace. [default: by the file's name]")
+    ] = None,
+    label_prefix: Annotated[str, typer.Option(help="In a StarSpace file.")] = "__label__",
+    weighted: Annotated[
+        bool, typer.Option("--weighted", help="A StarSpace file's tokens are word:weight.")
+    ] = False,
+    validation: Annotated[
+        str | None, typer.Option(metavar="DATA", help="Held-out rows, or a share such as 0.1.")
+    ] = None,
+    init: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="A model or word vectors to go on from.")
+    ] = None,
+    dim: Annotated[int | None, typer.Option(help="The length of the vectors.")] = None,
+    epochs: Annotated[int | None, typer.Option(help="Passes over the rows.")] = None,
+    ngrams: Annotated[int | None, typer.Option(help="The longest run of words.")] = None,
+    seed: Annotated[int, typer.Option(help="The same seed gives the same model.")] = 0,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="Any other option; may be repeated."),
+    ] = None,
+    encoding: options.Encoding = "utf-8",
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Train a StarSpace model of texts, labels or items.
+
+    \b
+    Examples:
+      lexigam train claims.csv --text description --labels peril --out m.lexigam
+      lexigam train cooking.train --set loss=hinge --validation cooking.valid --out m.lexigam
+    """
+    from lexigam.space.tasks import TASKS
+    from lexigam.space.train import train_task
+
+    roles = TASKS[_checks.one_of("--task", task, TASKS)].columns
+    named = {
+        **{"text": text, "labels": labels, "query": query, "document": document, "user": user},
+        **{"item": item, "article": article, "group": group, "sentence": sentence, "head": head},
+        **{"relation": relation, "tail": tail, "weight": weight},
+    }
+    named = {role: name for role, name in named.items() if name is not None}
+    for role in named.keys() - {*roles, "weight"}:
+        raise InputError(f"--task {task} takes --{', --'.join(roles)}, but not --{role}")
+    held_out = None if validation is None else _share_or_path(validation)
+    options.check_output(out, data, *([held_out] if isinstance(held_out, Path) else []))
+
+    chosen: dict[str, Any] = {"dim": dim, "epochs": epochs, "ngrams": ngrams, "seed": seed}
+    chosen |= dict(map(_parse_setting, settings or []))
+    guess = "table" if named or data.suffix.lower() in _TABLES else "starspace"
+    is_table = _checks.one_of("--format", format or guess, ("table", "starspace")) == "table"
+    if is_table:
+        columns = {role: role for role in roles} | {it: str(name) for it, name in named.items()}
+        chosen["weight"] = weight
+    elif named or encoding.lower() not in ("utf-8", "utf8"):
+        raise InputError(
+            f"{data} is read as a StarSpace file, which is UTF-8 and has no columns;"
+            " for a table, pass --format table"
+        )
+    else:
+        columns = {role: role for role in roles}
+        chosen |= {"weight": "weight", "feature_weights": "feature_weights" if weighted else None}
+
+    def rows(path: Path) -> Any:
+        if is_table:
+            reading = TableOptions(encoding, separator, decimal, sheet)
+            return _table_rows(path, columns, label_separator, reading)
+        return lx.scan_starspace(path, task, label_prefix=label_prefix, weighted=weighted)
+
+    chosen["validation"] = rows(held_out) if isinstance(held_out, Path) else held_out
+    chosen["init"] = None if init is None else _starting_point(init)
+    space = train_task(task, rows(data), [columns[role] for role in roles], chosen)
+    if out.suffix.lower() == ".tsv":
+        space.save_tsv(out, label_prefix=label_prefix)
+    else:
+        space.save(out)
+
+    print(space)
+    for epoch, loss, held_out_loss in space.history.iter_rows():
+        suffix = "" if held_out_loss is None else f", validation loss {held_out_loss:.4f}"
+        print(f"epoch {epoch}: loss {loss:.4f}{suffix}")
+    if isinstance(held_out, Path) and task != "word":
+        scores = space.evaluate(rows(held_out))
+        count = scores.pop("queries")
+        print(f"{count:,} validation queries:", ", ".join(f"{k} {v:.3f}" for k, v in scores.items()))
+    print(f"Saved {out}", file=sys.stderr)
+
+
+def _table_rows(
+    path: Path, columns: dict[str, str], label_separator: str | None, reading: TableOptions
+) -> Iterator[pl.DataFrame]:
+    """The batches of a table, with the columns spelt as the user spelt them."""
+    table = open_table(path, list(dict.fromkeys(columns.values())), reading)
+    for batch in table.batches():
+        found = {name: batch[table.column(name)] for name in columns.values()}
+        if "weight" in columns:
+            found[columns["weight"]] = table.numbers(found[columns["weight"]])
+        for name in (columns[role] for role in ("labels", "item") if role in columns):
+            if found[name].dtype == pl.String:
+                found[name] = _labels(found[name], label_separator)
+        yield pl.DataFrame(found)
+
+
+def _labels(cells: pl.Series, separator: str | None) -> pl.Series:
+    if not separator:
+        return cells.str.strip_chars()
+    return cells.str.split(separator).list.eval(pl.element().str.strip_chars())
+
+
+def _share_or_path(validation: str) -> float | Path:
+    try:
+        return float(validation)
+    except ValueError:
+        return Path(validation)
+
+
+def _parse_setting(setting: str) -> tuple[str, Any]:
+    name, equals, value = setting.partition("=")
+    name = name.strip().replace("-", "_")
+    if not equals:
+        raise InputError(f"--set takes NAME=VALUE, such as loss=hinge, not {setting!r}")
+    if name in ("init", "validation", "weight", "feature_weights", "tokenizer"):
+        raise InputError(f"{name} cannot be given with --set; see lexigam train --help")
+    for parse in (int, float, json.loads):
+        try:
+            return name, parse(value.lower())
+        except ValueError:
+            continue
+    return name, value
+
+
+def _starting_point(path: Path) -> Any:
+    """A model of ours or of StarSpace, or else word vectors."""
+    from lexigam._files import file_start
+    from lexigam.space.original import is_ours
+
+    start = file_start(path)
+    if is_ours(start):
+        return lx.load(path)
+    if start.startswith(b"STARSPACE-") or path.suffix.lower() == ".tsv":
+        return lx.Space.from_starspace(path)
+    return lx.WordVectors.load(path)
