@@ -54,7 +54,9 @@ def _fasttext(name: str, **settings: float) -> tuple[float, Any, float]:
     return seconds, model, float(np.mean(hits))
 
 
-def _race(name: str, options: dict[str, Any], settings: dict[str, float]) -> tuple[float, float, str]:
+def _race(
+    name: str, options: dict[str, Any], settings: dict[str, float]
+) -> tuple[float, float, str]:
     train, test = tasks.classification(name)
     ours, space = timed(lambda: lx.train_tagspace(train, **options), runs=3)
     theirs, _, their_accuracy = _fasttext(name, **settings)

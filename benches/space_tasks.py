@@ -36,7 +36,11 @@ CLASSIFICATION = {
     "dekamer": (None, pl.col("question"), "question_theme_main"),
     "banking77": ("test", pl.col("text"), "label"),
     "cooking": ("validation", pl.col("text"), "labels"),
-    "newsgroups20": ("test", pl.concat_str("subject", "text", separator=" ", ignore_nulls=True), "label"),
+    "newsgroups20": (
+        "test",
+        pl.concat_str("subject", "text", separator=" ", ignore_nulls=True),
+        "label",
+    ),
 }
 
 

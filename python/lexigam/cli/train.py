@@ -133,7 +133,9 @@ def train(
     if isinstance(held_out, Path) and task != "word":
         scores = space.evaluate(rows(held_out))
         count = scores.pop("queries")
-        print(f"{count:,} validation queries:", ", ".join(f"{k} {v:.3f}" for k, v in scores.items()))
+        print(
+            f"{count:,} validation queries:", ", ".join(f"{k} {v:.3f}" for k, v in scores.items())
+        )
     print(f"Saved {out}", file=sys.stderr)
 
 

@@ -55,7 +55,9 @@ class TagSpaceClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         texts, target = _texts(X), np.asarray(y)
         if target.shape not in ((len(texts),), (len(texts), 1)):
-            raise InputError(f"y must have a label for each of {len(texts)} texts, not {target.shape}")
+            raise InputError(
+                f"y must have a label for each of {len(texts)} texts, not {target.shape}"
+            )
         try:
             kind = type_of_target(target)
             classes, codes = np.unique(target.ravel(), return_inverse=True)
@@ -96,7 +98,9 @@ class TagSpaceClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not hasattr(self, "space_"):
             raise _NotFittedError("this TagSpaceClassifier is not fitted yet; call fit first")
         texts = _texts(X)
-        return texts.fill_null([]) if texts.dtype == pl.List else texts.cast(pl.String).fill_null("")
+        return (
+            texts.fill_null([]) if texts.dtype == pl.List else texts.cast(pl.String).fill_null("")
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

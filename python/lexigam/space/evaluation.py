@@ -20,7 +20,11 @@ if TYPE_CHECKING:
 
 
 def evaluate(
-    space: Space, data: Data, k: int | Iterable[int], known: Data | None, renamed: Mapping[str, Column]
+    space: Space,
+    data: Data,
+    k: int | Iterable[int],
+    known: Data | None,
+    renamed: Mapping[str, Column],
 ) -> dict[str, float]:
     task = TASKS[space.task]
     places = [_checks.whole_number("k", it, 1) for it in (k if isinstance(k, Iterable) else [k])]

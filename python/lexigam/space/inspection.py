@@ -75,7 +75,10 @@ def _query_vector(space: Space, query: Any, among: str) -> tuple[Singles, list[i
 def similarity_distribution(
     space: Space, quantiles: Iterable[float] | None, sample: int, seed: int
 ) -> pl.DataFrame:
-    shares = [_checks.number("quantiles", it, 0, 1) for it in (_QUANTILES if quantiles is None else quantiles)]
+    shares = [
+        _checks.number("quantiles", it, 0, 1)
+        for it in (_QUANTILES if quantiles is None else quantiles)
+    ]
     sample = _checks.whole_number("sample", sample, 2, 10_000)
     random = np.random.default_rng(_checks.whole_number("seed", seed, 0))
     words, labels = (
@@ -83,7 +86,11 @@ def similarity_distribution(
         for matrix in (space.word_matrix, space.label_matrix)
     )
     columns = {"quantile": pl.Series(shares, dtype=pl.Float64)}
-    pairs = {"words": (words, words), "labels": (labels, labels), "words_to_labels": (words, labels)}
+    pairs = {
+        "words": (words, words),
+        "labels": (labels, labels),
+        "words_to_labels": (words, labels),
+    }
     for name, (a, b) in pairs.items():
         if min(len(a), len(b)) > (a is b):
             scores = _native.pairwise(a, b, space.options["similarity"])

@@ -39,7 +39,9 @@ _TASKS = {
 }
 
 
-def read(path: FilePath, p: float, similarity: str | None, prefix: str) -> tuple[_native.Space, Record, Any]:
+def read(
+    path: FilePath, p: float, similarity: str | None, prefix: str
+) -> tuple[_native.Space, Record, Any]:
     given, file = checked({"p": p, "similarity": similarity}), as_path(path)
     start = file_start(file)
     if start.startswith(b"STARSPACE-"):
@@ -78,16 +80,22 @@ def _without_prefix(labels: list[str], prefix: str) -> list[str]:
     return [label.removeprefix(prefix) for label in labels]
 
 
-def _read_binary(file: Path, given: dict[str, Any], prefix: str) -> tuple[_native.Space, Record, Any]:
+def _read_binary(
+    file: Path, given: dict[str, Any], prefix: str
+) -> tuple[_native.Space, Record, Any]:
     text, table = _native.read_starspace(file)
     header = json.loads(text)
     try:
         tasks = _TASKS[_checks.whole_number("its training mode", header["mode"], 0, 5)]
-        options = checked({name: header[name] for name in ("similarity", "ngrams", "share_embeddings")})
+        options = checked(
+            {name: header[name] for name in ("similarity", "ngrams", "share_embeddings")}
+        )
         options |= {"buckets": header["buckets"]} | given
         record = _record(tasks[header["file_format"] == "labelDoc"], options)
         labels = _without_prefix(header["labels"], prefix)
-        space = _native.Space(table.with_tokenizer(_TOKENIZER._json()), labels, record.native_settings())
+        space = _native.Space(
+            table.with_tokenizer(_TOKENIZER._json()), labels, record.native_settings()
+        )
     except InputError as error:
         raise FormatError(f"{file}: a damaged StarSpace model ({error})") from error
     return space, record, header["counts"]
@@ -112,11 +120,15 @@ def write_tsv(space: Space, path: FilePath, prefix: str) -> None:
     terms = pl.Series("term", space.words + labels).str.replace_all(r"(?-u:\s)", "_")
     if terms.is_duplicated().any():
         twice = terms.filter(terms.is_duplicated())[0]
-        raise InputError(f"two terms would both be written as {twice!r}, since TSV allows no spaces")
+        raise InputError(
+            f"two terms would both be written as {twice!r}, since TSV allows no spaces"
+        )
     if space.options["buckets"] or (not space.options["share_embeddings"] and space.task != "word"):
         lost = "ngram buckets" if space.options["buckets"] else "second side of unshared embeddings"
         message = f"TSV has no room for the {lost}, so the file will not predict as this model does"
         warnings.warn(message, LexigamWarning, stacklevel=3)
     rows = pl.DataFrame(np.vstack([space.word_matrix, space.label_matrix]), orient="row")
     with replacing(path) as temporary, temporary.open("wb") as file:
-        rows.insert_column(0, terms).write_csv(file, include_header=False, separator="\t", quote_style="never")
+        rows.insert_column(0, terms).write_csv(
+            file, include_header=False, separator="\t", quote_style="never"
+        )

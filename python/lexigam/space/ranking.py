@@ -47,7 +47,9 @@ class Candidates:
         excluded = symbols.string_lists("exclude", exclude)
         if isinstance(excluded, pl.Series):
             texts = text_series(texts)
-            return self._best_excluding(texts, excluded, k).alias(f"{texts.name or 'text'}{_SUFFIX}")
+            return self._best_excluding(texts, excluded, k).alias(
+                f"{texts.name or 'text'}{_SUFFIX}"
+            )
         # The plugin takes one column, so this goes to the same native code through Python.
         both = pl.map_batches(
             [symbols.as_expression(texts), excluded],

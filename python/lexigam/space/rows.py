@@ -71,7 +71,9 @@ def shown_name(columns: Mapping[str, Column], role: str) -> str:
 class Feeder:
     """Hands batches to a reader, and notes the type of the labels."""
 
-    def __init__(self, reader: _native.RowReader, task: Task, columns: Mapping[str, Column]) -> None:
+    def __init__(
+        self, reader: _native.RowReader, task: Task, columns: Mapping[str, Column]
+    ) -> None:
         self._reader = reader
         self._task = task
         self._columns = columns
@@ -84,7 +86,9 @@ class Feeder:
             if batch.is_empty():
                 continue
             named = self._one_item_a_row(batch)
-            parts = {role: named[role].alias(shown_name(self._columns, role)) for role in named.columns}
+            parts = {
+                role: named[role].alias(shown_name(self._columns, role)) for role in named.columns
+            }
             first, second = self._sides(parts, held_out)
             weights = _weights(parts["weight"], first_row) if "weight" in parts else None
             spread = self._feature_weights(first, parts.get("feature_weights"), first_row)
@@ -99,7 +103,9 @@ class Feeder:
         try:
             return batch.explode(lists, empty_as_null=True)
         except pl.exceptions.PolarsError as error:
-            raise InputError(f"feature_weights must have a number for each item: {error}") from error
+            raise InputError(
+                f"feature_weights must have a number for each item: {error}"
+            ) from error
 
     def _sides(self, parts: dict[str, pl.Series], held_out: bool) -> tuple[pl.Series, pl.Series]:
         task, nothing = self._task, pl.Series(dtype=pl.String)

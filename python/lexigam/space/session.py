@@ -27,7 +27,9 @@ from lexigam.vectors.word_vectors import WordVectors
 _UNRECORDED = ("threads", "max_memory")
 
 
-def train(task: Task, data: Data, columns: Mapping[str, Column], options: Mapping[str, Any]) -> Space:
+def train(
+    task: Task, data: Data, columns: Mapping[str, Column], options: Mapping[str, Any]
+) -> Space:
     init, checkpoint = options.get("init"), options.get("checkpoint")
     given = rules.checked(options)
     settings = rules.with_defaults(task, _inherited(task, init, given) | given)
@@ -71,7 +73,9 @@ def _run(
 ) -> tuple[_native.Space, list[dict[str, Any]]]:
     history: list[dict[str, Any]] = []
     best, best_loss, best_epoch = None, math.inf, 0
-    deadline = time.monotonic() + (math.inf if settings["max_time"] is None else settings["max_time"])
+    deadline = time.monotonic() + (
+        math.inf if settings["max_time"] is None else settings["max_time"]
+    )
     total = settings["epochs"] * trainer.batches_per_epoch
     with progress_bar("Training", " batches", total, show=show) as advance:
         for epoch in range(1, settings["epochs"] + 1):
@@ -117,10 +121,14 @@ def _read(
     init, validation, share = options.get("init"), options.get("validation"), 0.0
     if isinstance(validation, Real):
         share, validation = _checks.number("validation", validation, 0.001, 0.999), None
-    weights = {it: options[it] for it in ("weight", "feature_weights") if options.get(it) is not None}
+    weights = {
+        it: options[it] for it in ("weight", "feature_weights") if options.get(it) is not None
+    }
     if task.name == "graph" and "feature_weights" in weights:
         raise InputError("a triple has no features to weigh; use weight")
-    tokenizer: Tokenizer = as_tokenizer(options.get("tokenizer") or getattr(init, "tokenizer", None))
+    tokenizer: Tokenizer = as_tokenizer(
+        options.get("tokenizer") or getattr(init, "tokenizer", None)
+    )
     reader = _native.RowReader(
         json.dumps(settings | {"task": task.name, "held_out_share": share}),
         tokenizer._json(),
@@ -145,7 +153,9 @@ def _check_usable(
     used, counts = dataset.row_counts(held_out)
     skipped = task.reasons(json.loads(counts))
     if not used:
-        hints = [f"{it} is {settings[it]}" for it in ("min_count", "min_count_label") if settings[it] > 1]
+        hints = [
+            f"{it} is {settings[it]}" for it in ("min_count", "min_count_label") if settings[it] > 1
+        ]
         cause = "; ".join([describe(skipped), *hints]) if skipped else "there are no rows"
         raise InputError(f"no {'validation' if held_out else 'training'} row gives a pair: {cause}")
     return skipped

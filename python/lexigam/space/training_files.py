@@ -74,7 +74,10 @@ def _columns(task: str, prefix: str) -> list[pl.Expr]:
         case "graph":
             # Only tabs separate if there are any, so that a name may hold spaces.
             parts = pl.when(line.str.contains("\t")).then(fields).otherwise(tokens).list.eval(bare)
-            return [pl.when(parts.list.len() == 3).then(parts.list.get(it, null_on_oob=True)) for it in range(3)]
+            return [
+                pl.when(parts.list.len() == 3).then(parts.list.get(it, null_on_oob=True))
+                for it in range(3)
+            ]
         case "pair":
             return [fields.list.first(), fields.list.slice(1)]
         case _:
@@ -91,7 +94,10 @@ def _split_weights(rows: pl.LazyFrame, task: str, roles: tuple[str, ...]) -> pl.
     if task == "page":
         return rows.with_columns(bare(pl.col("item")), feature_weights=weight(pl.col("item")))
     tokens = pl.col(roles[TASKS[task].is_grouped]).str.extract_all(_TOKEN)
-    columns = [tokens.list.eval(bare(pl.element())), tokens.list.eval(weight(pl.element())).alias("feature_weights")]
+    columns = [
+        tokens.list.eval(bare(pl.element())),
+        tokens.list.eval(weight(pl.element())).alias("feature_weights"),
+    ]
     if task in ("tag", "pair"):
         answers = pl.col("labels") if task == "tag" else pl.col("document").str.extract_all(_TOKEN)
         columns.append(answers.list.eval(bare(pl.element())))
