@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import polars as pl
-import space_tasks as tasks
-from harness import corpus
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import lexigam as lx
+import space_tasks as tasks
+from harness import corpus
 
 SEEDS = (0, 1, 2)
 TUNING = "--tuning" in sys.argv
@@ -38,7 +38,7 @@ def classification() -> Iterator[list[str]]:
 def words() -> Iterator[list[str]]:
     vectors = lx.train_wordspace(corpus().to_frame()).word_vectors()
     for name in ("simlex999",) if TUNING else ("wordsim353", "men3000", "simlex999"):
-        score = tasks.word_similarity(lambda it: vectors[it] if it in vectors else None, name)
+        score = tasks.word_similarity(vectors, name)
         yield [name, "Spearman", f"{score:.3f}"]
 
 

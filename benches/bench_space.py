@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import space_tasks as tasks
-from harness import Result, corpus, short_texts, timed
 
 import lexigam as lx
+import space_tasks as tasks
+from harness import Result, corpus, short_texts, timed
 
 THREADS = pl.thread_pool_size()
 
@@ -87,10 +87,7 @@ def train_word_vectors() -> Iterator[Result]:
     theirs, model = timed(peer, runs=1)
 
     def quality(table: Any) -> list[float]:
-        def vector_of(word: str) -> Any:
-            return table[word] if word in table else None  # noqa: SIM401
-
-        return [tasks.word_similarity(vector_of, name) for name in ("wordsim353", "men3000")]
+        return [tasks.word_similarity(table, name) for name in ("wordsim353", "men3000")]
 
     found, expected = np.array(quality(vectors)), np.array(quality(model.wv))
     assert (found >= expected).all()
@@ -99,7 +96,7 @@ def train_word_vectors() -> Iterator[Result]:
 
 
 def embed_and_classify() -> Iterator[Result]:
-    space = lx.train_tagspace(tasks.classification("newsgroups20")[0])
+    space = lx.train_tagspace(tasks.classification("newsgroups20")[0], dim=100)
     model = _fasttext("newsgroups20", epoch=25, lr=1.0)[1]
     frame, texts = short_texts().to_frame("text"), _tokenised(short_texts())
 

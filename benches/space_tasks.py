@@ -4,12 +4,13 @@ With `tuning`, the test rows are left alone and the training rows are split inst
 were chosen on those splits.
 """
 
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import polars as pl
-from harness import DATA
 from scipy.stats import spearmanr
+
+from harness import DATA
 
 Split = tuple[pl.DataFrame, pl.DataFrame]
 
@@ -105,12 +106,12 @@ def _unquoted(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(text).filter(pl.col("text").str.contains(r"[A-Za-z]"))
 
 
-def word_similarity(vector_of: Callable[[str], np.ndarray | None], name: str) -> float:
+def word_similarity(vectors: Any, name: str) -> float:
     """Spearman's correlation of cosines with people's ratings, over the pairs that have vectors."""
     cosines, ratings = [], []
     for first, second, rating in _read(f"word_similarity/{name}").iter_rows():
-        a, b = vector_of(first.lower()), vector_of(second.lower())
-        if a is not None and b is not None:
+        if first.lower() in vectors and second.lower() in vectors:
+            a, b = vectors[first.lower()], vectors[second.lower()]
             cosines.append(a @ b / np.sqrt((a @ a) * (b @ b)))
             ratings.append(rating)
     return float(spearmanr(cosines, ratings).statistic)

@@ -123,7 +123,7 @@ def test_a_cut_off_model_of_ours_gets_an_error(tagspace, tmp_path):
 
 def test_other_files_are_told_apart(tagspace, tmp_path):
     (tmp_path / "m.ruimtehol").write_bytes(gzip.compress(b"X\n\0\0\0\3\0\4"))
-    with pytest.raises(FormatError, match='starspace_save_model.*method = "binary"'):
+    with pytest.raises(FormatError, match=r'starspace_save_model.*method = "binary"'):
         lx.Space.from_starspace(tmp_path / "m.ruimtehol")
     tagspace.save(tmp_path / "ours")
     with pytest.raises(FormatError, match=r"lexigam\.load"):

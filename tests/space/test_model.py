@@ -33,7 +33,7 @@ def test_ngram_rows_are_those_that_training_used():
     np.testing.assert_array_equal(word, space.word_matrix[space.words.index("a")])
     assert (trained.abs().sum() > 0, unseen.abs().sum()) == (True, 0)
     assert unknown is empty is null is None
-    with pytest.raises(InputError, match='"a b c" has 3 words.*ngrams=2'):
+    with pytest.raises(InputError, match=r'"a b c" has 3 words.*ngrams=2'):
         space.embed_ngram(["a b c"])
 
 

@@ -32,8 +32,6 @@ def topic_gap(space):
     ids=["default", "hinge", "dot", "sgd"],
 )
 def test_every_task_learns_the_topics(task, options, train, rows, held_out):
-    if task == "word" and "adagrad" in options:
-        options = options | {"learning_rate": 0.2}
     space = train(task, rows, epochs=8, **options)
     assert space.history["loss"][-1] < space.history["loss"][0]
     if task in ("page", "graph"):
@@ -43,7 +41,7 @@ def test_every_task_learns_the_topics(task, options, train, rows, held_out):
         assert topic_gap(space) > 0.15
     if task != "word":
         untrained = train(task, rows, learning_rate=0, epochs=1)
-        assert space.evaluate(held_out)["hit@10"] >= untrained.evaluate(held_out)["hit@10"]
+        assert space.evaluate(held_out)["mrr"] > untrained.evaluate(held_out)["mrr"]
 
 
 def test_threads_chunks_and_spilling_do_not_change_a_byte(task, train, rows):
@@ -85,7 +83,7 @@ def test_rows_without_a_pair_are_counted_with_the_reason():
         "labels": ["x", "y", "x", "y", None, "", "x"],
         "w": [1, 1, 1, 1, 1, 1, 0],
     }
-    with pytest.warns(lx.LexigamWarning, match="5 of the rows.*no known word: 2"):
+    with pytest.warns(lx.LexigamWarning, match=r"5 of the rows.*no known word: 2"):
         space = lx.train_tagspace(rows, weight="w")
     assert list(space.skipped.values()) == [2, 2, 1]
 
@@ -104,9 +102,9 @@ def test_no_usable_row_is_an_error_with_the_reason(train, rows):
         lx.train_tagspace({"text": ["a"], "labels": [None]})
     with pytest.raises(InputError, match="fewer than two known words: 1; min_count is 5"):
         lx.train_wordspace({"text": ["too few words"]})
-    with pytest.raises(InputError, match="no training row.*there are no rows"):
+    with pytest.raises(InputError, match=r"no training row.*there are no rows"):
         train("tag", rows.clear())
-    with pytest.raises(InputError, match="no validation row.*no label"):
+    with pytest.raises(InputError, match=r"no validation row.*no label"):
         train("tag", rows, validation=rows.with_columns(labels=pl.lit("unseen")))
 
 
@@ -164,7 +162,7 @@ def test_a_feature_weight_counts_like_repeats():
     options = {"idf": False, "tokenizer": lx.Tokenizer(stopwords=["the"])}
     weighted = rows.with_columns(w=pl.Series([[9, 2, 1], [1, 9, 1]]))
     repeated = rows.with_columns(text=pl.Series([["a", "a", "b"], ["c", "b"]]))
-    # The order of the words decides their random start, so both go on from one model.
+    # The counts of the words decide their random start, so both go on from one model.
     options["init"] = lx.train_tagspace(rows, epochs=1, learning_rate=0, **options)
     found = lx.train_tagspace(weighted, feature_weights="w", **options).word_vectors()
     expected = lx.train_tagspace(repeated, **options).word_vectors()

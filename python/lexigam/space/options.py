@@ -92,7 +92,7 @@ SETTINGS: dict[str, tuple[Callable[[str, Any], Any], Any]] = {
     "max_negatives": (_whole(1), 10),
     "adagrad": (_flag, True),
     "adagrad_epsilon": (_between(1e-30, 1e9), 1e-6),
-    "idf": (_flag, True),
+    "idf": (_flag, None),
     "batch_size": (_whole(1, 2**16), None),
     "window": (_whole(1, 1000), 5),
     "subsample": (_between(0, 1), 1e-4),
@@ -119,6 +119,7 @@ _ALL_LABELS = 1024
 _FEWEST_EXAMPLES = 10_000
 """Small data gets more epochs, until it has given this many examples."""
 _MOST_EPOCHS = 50
+_SHORT_TEXT = 25
 
 
 def checked(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -139,8 +140,8 @@ def with_defaults(task: Task, given: dict[str, Any]) -> dict[str, Any]:
     if chosen["similarity"] == "dot":
         defaults |= {"scale": 1.0, "learning_rate": 0.1}
     elif task.name == "tag" and chosen["loss"] == "softmax":
-        # Words seen once then move less, which suits the size of this loss's gradients alone.
-        defaults |= {"adagrad_epsilon": 0.1, "learning_rate": 0.04}
+        # These suit the size of this loss's gradients, and no other's.
+        defaults |= {"adagrad_epsilon": 0.01, "learning_rate": 0.08, "init_sd": 0.1}
     settings = defaults | given
     if task.input != "text" and (settings["ngrams"] > 1 or settings["word_weight"]):
         raise InputError(f"ngrams and word_weight need text, and {task.name}space has none")
@@ -152,6 +153,8 @@ def fitted_to(data: _native.Dataset, task: Task, settings: dict[str, Any]) -> di
     examples = data.token_count if task.name == "word" else data.row_counts(False)[0]
     ngram_count = data.token_count * (settings["ngrams"] - 1)
     sized = {
+        # In a short text, a common word is as likely to name the label as to be filler.
+        "idf": task.name != "tag" or data.token_count > _SHORT_TEXT * examples,
         "epochs": min(max(-(-_FEWEST_EXAMPLES // examples), task.epochs), _MOST_EPOCHS),
         "negatives": data.label_count if data.label_count <= _ALL_LABELS else 256,
         # Small data needs many steps, and large data needs batches that are worth a thread.

@@ -47,10 +47,11 @@ def read(
     if start.startswith(b"STARSPACE-"):
         return _read_binary(file, given, prefix)
     if _is_r_data(file, start):
+        loaded = f'starspace_load_model({json.dumps(str(path))}, method = "ruimtehol")'
         raise FormatError(
             f"{path}: an R data file, which is how ruimtehol saves by default. In R, run"
-            f' starspace_save_model(starspace_load_model({json.dumps(str(path))}, method = "ruimtehol"),'
-            ' file = "model.bin", method = "binary"), and import model.bin'
+            f' starspace_save_model({loaded}, file = "model.bin", method = "binary"),'
+            " and import model.bin"
         )
     if is_ours(start):
         raise FormatError(f"{path}: not a StarSpace model; open ours with lexigam.load")
@@ -107,10 +108,10 @@ def _read_tsv(file: Path, given: dict[str, Any], prefix: str) -> tuple[_native.S
     is_label = np.array([bool(prefix) and term.startswith(prefix) for term in terms])
     order = np.argsort(is_label, kind="stable")
     terms, count = [terms[row] for row in order], int(np.sum(~is_label))
-    words, labels = terms[:count], _without_prefix(terms[count:], prefix)
-    record = _record("word" if not labels else "tag" if words else "page", given | {"buckets": 0})
+    labels = _without_prefix(terms[count:], prefix)
+    record = _record("word" if not labels else "tag" if count else "page", given | {"buckets": 0})
     table = WordVectors(terms, rows.matrix[order], tokenizer=_TOKENIZER)._table
-    space = _native.Space.from_rows(table, words, labels, record.native_settings())
+    space = _native.Space.from_rows(table, count, labels, record.native_settings())
     return space, record, np.full(len(terms), np.nan)
 
 

@@ -22,8 +22,9 @@ class Candidates:
         ids: pl.Series,
         documents: tuple[pl.Series, pl.Series] | None = None,
     ) -> None:
-        fields = {"label": ids.dtype, "score": pl.Float32, "probability": pl.Float32}
-        self._dtype = pl.List(pl.Struct(fields))
+        self._dtype = pl.List(
+            pl.Struct({"label": ids.dtype, "score": pl.Float32, "probability": pl.Float32})
+        )
         # Categories belong to the Polars that made them, not to the copy in the plugin.
         self._needs_cast = isinstance(ids.dtype, pl.Categorical | pl.Enum)
         plain_ids = ids.cast(pl.String) if self._needs_cast else ids

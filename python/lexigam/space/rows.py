@@ -1,6 +1,6 @@
 """From the user's table to the core's reader, a batch at a time."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -79,8 +79,7 @@ class Feeder:
         self._columns = columns
         self.label_type: pl.DataType = pl.String()
 
-    def feed(self, data: Data, *, held_out: bool) -> Iterator[int]:
-        """Yields the number of rows in each batch once it is read."""
+    def feed(self, data: Data, advance: Callable[[int], object], *, held_out: bool) -> None:
         first_row = 0
         for batch in batches(data, self._columns):
             if batch.is_empty():
@@ -94,7 +93,7 @@ class Feeder:
             spread = self._feature_weights(first, parts.get("feature_weights"), first_row)
             self._reader.add((first, second), weights, spread, held_out)
             first_row += len(batch)
-            yield len(batch)
+            advance(len(batch))
 
     def _one_item_a_row(self, batch: pl.DataFrame) -> pl.DataFrame:
         if self._task.name != "page" or not batch["item"].dtype.is_nested():
@@ -113,7 +112,8 @@ class Feeder:
         if task.ranks_labels and not held_out:
             labels = columns[::2] if task.name == "graph" else columns[1:]
             types = {symbols.symbol_type(column.name, column.dtype) for column in labels}
-            self.label_type = types.pop() if len(types) == 1 else pl.String()
+            if labels[0].dtype not in (pl.Null, pl.List(pl.Null)):
+                self.label_type = types.pop() if len(types) == 1 else pl.String()
         if task.name == "graph":
             triple = pl.concat_list([pl.lit(single_strings(column)) for column in columns])
             return pl.select(triple).to_series(), nothing

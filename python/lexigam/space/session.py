@@ -104,10 +104,10 @@ def _inherited(task: Task, init: object, given: dict[str, Any]) -> dict[str, Any
     earlier = init.options
     if earlier["buckets"] and given.get("buckets", earlier["buckets"]) != earlier["buckets"]:
         raise InputError(f"buckets must be {earlier['buckets']}, as it is in init")
-    names = NATIVE_OPTIONS if init.task == task.name else ("ngrams", "buckets")
-    if given.get("similarity", earlier["similarity"]) != earlier["similarity"]:
-        names = tuple(name for name in names if name != "scale")
+    names = NATIVE_OPTIONS if init.task == task.name else ["ngrams"]
     inherited = {name: earlier[name] for name in names}
+    if given.get("similarity", earlier["similarity"]) != earlier["similarity"]:
+        inherited.pop("scale", None)
     return inherited | {"dim": init.dim, "buckets": earlier["buckets"] or None}
 
 
@@ -136,9 +136,9 @@ def _read(
     )
     feeder = Feeder(reader, task, {**columns, **weights})
     with progress_bar("Reading", " rows", show=options.get("progress")) as advance:
-        for part, held_out in [(data, False), (validation, True)][: 1 if validation is None else 2]:
-            for rows in feeder.feed(part, held_out=held_out):
-                advance(rows)
+        feeder.feed(data, advance, held_out=False)
+        if validation is not None:
+            feeder.feed(validation, advance, held_out=True)
     label_type = symbols.type_to_json(feeder.label_type)
     # Earlier labels of another type have only their spelling in common with the new ones.
     if isinstance(init, Space) and len(init.labels) and init._record.label_type != label_type:

@@ -1,4 +1,4 @@
-"""What sets the eight tasks apart: their columns, their defaults, and why a row may be of no use."""
+"""What sets the eight tasks apart: their columns, their defaults, and their unusable rows."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -43,7 +43,7 @@ _INCOMPLETE = "a missing or rare head, relation or tail"
 TASKS = {
     task.name: task
     for task in [
-        Task("tag", ("text", "labels"), {}, no_answer="no label (or only rare ones)"),
+        Task("tag", ("text", "labels"), {"dim": 128}, no_answer="no label (or only rare ones)"),
         Task(
             "pair",
             ("query", "document"),
@@ -76,6 +76,7 @@ TASKS = {
             ("text",),
             {"min_count": 5, "negatives": 16, "similarity": "dot", "p": 1.0, "idf": False},
             no_query="fewer than two known words",
+            epochs=7,
         ),
     ]
 }

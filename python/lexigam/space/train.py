@@ -96,6 +96,6 @@ def vectors_for_texts(
     texts: pl.Series, tokenizer: Tokenizer | None = None, seed: int = 0
 ) -> WordVectors:
     """Word vectors for a GAM, learnt from its own texts. Every word in them gets one."""
-    options = {"tokenizer": tokenizer, "seed": seed, "min_count": 1, "subsample": 1e-3}
+    options = {"tokenizer": tokenizer, "seed": seed, "min_count": 1, "subsample": 1e-3, "epochs": 5}
     space = session.train(TASKS["word"], texts.to_frame(), {"text": texts.name}, options)
     return space.word_vectors()

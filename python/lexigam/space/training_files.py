@@ -1,7 +1,5 @@
 """The training files of StarSpace and fastText, as frames."""
 
-from typing import Literal
-
 import polars as pl
 
 from lexigam import _checks
@@ -10,8 +8,6 @@ from lexigam.errors import FormatError
 from lexigam.space.original import LABEL_PREFIX
 from lexigam.space.tasks import TASKS
 
-TaskName = Literal["tag", "pair", "page", "doc", "article", "sentence", "graph", "word"]
-
 _WEIGHT = r"(?:^|[ \t])__weight__:([^ \t]+)"
 _TOKEN = r"[^ \t\r]+"
 _WEIGHTED_TOKEN = r"^(.+):(\d*\.?\d+(?:[eE][-+]?\d+)?)$"
@@ -19,7 +15,7 @@ _WEIGHTED_TOKEN = r"^(.+):(\d*\.?\d+(?:[eE][-+]?\d+)?)$"
 
 def scan_starspace(
     path: FilePath,
-    task: TaskName = "tag",
+    task: str = "tag",
     *,
     label_prefix: str = LABEL_PREFIX,
     weighted: bool = False,

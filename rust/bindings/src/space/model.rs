@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use lexigam_core::Result;
 use lexigam_core::space::{self as core, Side, original};
 use lexigam_core::text::Text;
+use lexigam_core::vectors::WordVectors;
 use polars_core::prelude::*;
 use pyo3::prelude::*;
 
@@ -27,25 +28,17 @@ impl Space {
         Ok(Self(Arc::new(space.or_raise()?)))
     }
 
-    /// `rows` has one for each of `words`, then one for each of `labels`.
+    /// The first `word_count` of `rows` are words, and the others are those of `labels`.
     #[staticmethod]
     fn from_rows(
         rows: &Vectors,
-        words: Vec<String>,
+        word_count: usize,
         labels: Vec<String>,
         settings: &str,
     ) -> PyResult<Self> {
-        let (words, values) =
-            (words.iter().collect::<lexigam_core::text::Vocabulary>(), rows.0.matrix());
-        if words.len() > rows.0.words().len() {
-            return Err(crate::errors::invalid("there are more words than rows")).or_raise();
-        }
-        let table = lexigam_core::vectors::WordVectors::with_extra_rows(
-            words,
-            values.to_vec(),
-            rows.0.dim(),
-        );
-        Self::new(&table.with_tokenizer(rows.0.tokenizer().clone()).into(), labels, settings)
+        let (rows, words) = (&rows.0, rows.0.words().iter().take(word_count).collect());
+        let table = WordVectors::with_extra_rows(words, rows.matrix().to_vec(), rows.dim());
+        Self::new(&table.with_tokenizer(rows.tokenizer().clone()).into(), labels, settings)
     }
 
     fn table(&self) -> Vectors {

@@ -107,7 +107,8 @@ proptest! {
             1.0
         };
         let mut weights = Weights::new(ROWS, dim, copy).unwrap();
-        let mut block = Block { pairs: random_pairs(queries, negatives, seed), ..Block::default() };
+        let mut block = Block::default();
+        block.pairs = random_pairs(queries, negatives, seed);
         let mut outcome = Outcome { updates: vec![Updates::default(); threads], ..Outcome::default() };
         block.evaluate(&weights, &settings, &mut outcome);
         for mut share in weights.shares(threads) {

@@ -60,14 +60,12 @@ impl Sampler<'_> {
         for &label in ring.labels[start..].iter().chain(&ring.labels).take(count) {
             pairs.negatives.push_single(first_label + label);
         }
-        let labels = |document: Document<'_>| {
-            let rows = document.ids.iter().filter_map(|&id| data.dictionary.row(id));
-            rows.map(|row| row - layout.label_row(0)).collect::<Vec<_>>()
-        };
-        let negative_of = |label: u32| {
+        let exempt = |pairs: &mut Pairs, label: u32| {
             let place = ring.places[label as usize] as usize;
-            Some(if place < start { place + layout.labels } else { place } - start)
-                .filter(|&it| it < count)
+            let negative = if place < start { place + layout.labels } else { place } - start;
+            if negative < count {
+                pairs.exempt(negative);
+            }
         };
         for example in chosen {
             let row = self.examples.rows[example];
@@ -76,14 +74,15 @@ impl Sampler<'_> {
                 // An item that the user has is no wrong answer.
                 for index in 0..pairs.queries.open_bag().len() {
                     let label = pairs.queries.open_bag()[index].row - layout.label_row(0);
-                    negative_of(label).inspect(|&negative| pairs.exempt(negative));
+                    exempt(pairs, label);
                 }
             } else {
                 self.add(data.query(row), Side::Query, &mut pairs.queries);
             }
-            for label in labels(data.answer(row)) {
+            for answer in data.answer(row).ids.iter().filter_map(|&id| data.dictionary.row(id)) {
+                let label = answer - layout.label_row(0);
                 pairs.answers.push_single(first_label + label);
-                negative_of(label).inspect(|&negative| pairs.exempt(negative));
+                exempt(pairs, label);
             }
             pairs.close_example(data.weight(row));
         }

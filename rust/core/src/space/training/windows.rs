@@ -1,7 +1,5 @@
 //! Pairs of a word and the words around it.
 
-use std::ops::Range;
-
 use super::bags::Pairs;
 use super::sampling::{Sampler, survives};
 use crate::space::data::SPAN;
@@ -103,7 +101,7 @@ impl Sampler<'_> {
     fn add_context(&mut self, kept: &[Kept], centre: usize, ids: &[u32], pairs: &mut Pairs) {
         let (reach, dropout) =
             (1 + self.random.below(self.settings.window), self.dropout(Side::Query));
-        let around: Range<usize> = centre.saturating_sub(reach)..kept.len().min(centre + reach + 1);
+        let around = centre.saturating_sub(reach)..kept.len().min(centre + reach + 1);
         for word in kept[around.start..centre].iter().chain(&kept[centre + 1..around.end]) {
             if survives(dropout, &mut self.random) {
                 pairs.queries.push(word.row, word.weight);
