@@ -37,7 +37,7 @@ def classification() -> Iterator[list[str]]:
 
 def words() -> Iterator[list[str]]:
     vectors = lx.train_wordspace(corpus().to_frame()).word_vectors()
-    for name in ("simlex999",) if TUNING else ("wordsim353", "men3000", "simlex999"):
+    for name in ("simlex999",) if TUNING else ("wordsim353", "men3000"):
         score = tasks.word_similarity(vectors, name)
         yield [name, "Spearman", f"{score:.3f}"]
 

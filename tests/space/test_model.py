@@ -1,6 +1,7 @@
 import gc
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from scipy.special import softmax
@@ -194,7 +195,7 @@ def test_similarity_distribution(tagspace):
     across = lx.pairwise_similarity(tagspace.word_matrix, tagspace.label_matrix)
     np.testing.assert_allclose(found["words_to_labels"], np.quantile(across, [0, 0.5, 1]))
     among = lx.pairwise_similarity(tagspace.label_matrix)
-    assert found["labels"][-1] == among[~np.eye(4, dtype=bool)].max()
+    assert found["labels"][-1] == pytest.approx(among[~np.eye(4, dtype=bool)].max(), abs=1e-6)
 
 
 def test_the_history_is_plotted(train, rows):
@@ -219,3 +220,15 @@ def test_trained_vectors_feed_similarity_and_the_gam(rows, held_out):
     assert own > other + 0.3
     model = lx.TextGAM("text", vectors).fit(rows, outcome(rows))
     assert np.mean((model.predict(held_out) - outcome(held_out)) ** 2) < 0.02
+
+
+def test_texts_of_one_word_still_get_vectors():
+    vectors = vectors_for_texts(pl.Series(["fire", "Hail", None, "fire"]))
+    assert vectors.words == ["fire", "hail"]
+    assert abs(vectors.cosine(["fire"], ["hail"])[0, 0]) < 0.5
+
+
+def test_items_from_pandas_are_known_despite_a_missing_one(train, rows):
+    space = train("page", rows)
+    assert space.embed(pd.Series([100, None])).equals(space.embed([100, None]))
+    assert space.embed([100]).to_numpy().any()

@@ -12,7 +12,7 @@ from lexigam import _checks
 from lexigam._columns import Column
 from lexigam.errors import InputError
 from lexigam.space import symbols
-from lexigam.space.rows import Data, batches, single_strings
+from lexigam.space.rows import Data, batches, shown_name, single_strings
 from lexigam.space.tasks import TASKS, Task
 
 if TYPE_CHECKING:
@@ -45,8 +45,10 @@ def evaluate(
     if documents is not None:
         positions = pl.DataFrame({"answer": documents}).with_row_index()
         answers = cases.join(positions, on="answer", maintain_order="left")["index"].cast(pl.String)
+        documents = documents.alias(shown_name(columns, task.columns[1]))
     excluded = cases.get_column("excluded", default=pl.Series(dtype=pl.String))
-    ranks = space._candidates(documents).ranker.ranks(cases["query"], answers, excluded)
+    queries = cases["query"].alias(shown_name(columns, task.columns[task.is_grouped]))
+    ranks = space._candidates(documents).ranker.ranks(queries, answers, excluded)
     # An answer that the model does not know is a miss, not a row to leave out.
     rank = np.where(ranks == 0, np.inf, ranks)
     hits = {f"hit@{place}": float(np.mean(rank <= place)) for place in places}

@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
+import numpy as np
+
 from lexigam import _checks, _native
 from lexigam._columns import Column
 from lexigam._files import FilePath
@@ -65,7 +67,7 @@ class Options(TypedDict, total=False):
 
 
 def _flag(name: str, value: object) -> bool:
-    if value in (True, False):
+    if isinstance(value, int | np.bool_) and value in (0, 1):
         return bool(value)
     raise InputError(f"{name} must be True or False, not {value!r}")
 

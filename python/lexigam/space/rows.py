@@ -9,7 +9,7 @@ import polars as pl
 from lexigam import _native
 from lexigam._arrays import Singles
 from lexigam._columns import Column
-from lexigam.errors import InputError
+from lexigam.errors import FileError, InputError, LexigamError
 from lexigam.space import symbols
 from lexigam.space.tasks import Task
 
@@ -30,6 +30,10 @@ def batches(data: Data, columns: Mapping[str, Column]) -> Iterator[pl.DataFrame]
                 yield from _select(frame, columns).collect_batches(chunk_size=_BATCH_ROWS)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"cannot read the rows: {error}") from error
+    except OSError as error:
+        if isinstance(error, LexigamError):
+            raise
+        raise FileError(f"cannot read the rows: {error}") from error
 
 
 def _frames(data: Any, columns: Mapping[str, Column]) -> Iterator[pl.DataFrame | pl.LazyFrame]:

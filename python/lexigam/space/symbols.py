@@ -60,6 +60,8 @@ def as_series(name: str, values: Any) -> pl.Series:
             raise
     try:
         if hasattr(values, "isna"):
+            # One missing value makes pandas turn whole numbers into floats.
+            values = values.convert_dtypes() if values.hasnans else values
             values = values.astype(object).where(~values.isna(), None)
         rows = values.tolist() if hasattr(values, "tolist") else values
         return pl.Series(name, [row.tolist() if hasattr(row, "tolist") else row for row in rows])

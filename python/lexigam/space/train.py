@@ -17,7 +17,7 @@ from lexigam.space.model import Space
 from lexigam.space.options import Options
 from lexigam.space.rows import Data
 from lexigam.space.tasks import TASKS
-from lexigam.text import Tokenizer
+from lexigam.text import Tokenizer, tokenize
 from lexigam.vectors.word_vectors import WordVectors
 
 
@@ -96,6 +96,11 @@ def vectors_for_texts(
     texts: pl.Series, tokenizer: Tokenizer | None = None, seed: int = 0
 ) -> WordVectors:
     """Word vectors for a GAM, learnt from its own texts. Every word in them gets one."""
-    options = {"tokenizer": tokenizer, "seed": seed, "min_count": 1, "subsample": 1e-3, "epochs": 5}
+    options: Options = {"min_count": 1, "subsample": 1e-3, "epochs": 5}
+    tokens = tokenize(texts, tokenizer=tokenizer)
+    if not (tokens.list.len() > 1).any():
+        # No word has a neighbour to learn from, so each keeps a random vector of its own.
+        texts, options["learning_rate"] = tokens.list.concat(tokens).alias(texts.name), 0
+    options |= {"tokenizer": tokenizer, "seed": seed}
     space = session.train(TASKS["word"], texts.to_frame(), {"text": texts.name}, options)
     return space.word_vectors()
