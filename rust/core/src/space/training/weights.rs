@@ -4,13 +4,16 @@ use pulp::{Simd, WithSimd};
 
 use super::TrainingSettings;
 use crate::memory::{self, Aligned};
-use crate::space::kernels::{PADDING, add_scaled, dot, scale};
+use crate::space::kernels::{PADDING, add_scaled, dot, prefetch, scale};
 use crate::vectors::product::dispatch;
 use crate::{Error, Result, parallel};
 
 /// Rows are dealt to this many shelves, and a thread owns a run of whole shelves. Frequent words
 /// have neighbouring rows, so dealing them out spreads the work.
 pub const SHELVES: usize = 64;
+
+/// Updates between asking for memory and using it.
+const LOOK_AHEAD: usize = 16;
 
 /// Beyond this, the squares in a norm overflow.
 const DIVERGED: f32 = 1e15;
@@ -97,16 +100,7 @@ impl Weights {
     #[inline(always)]
     pub fn prefetch(&self, row: u32) {
         let width = padded(self.dim);
-        for _line in self.values[self.slot(row) as usize * width..][..width].chunks_exact(PADDING) {
-            // SAFETY: a prefetch changes nothing that a program can see, and every x86-64 has it.
-            #[cfg(target_arch = "x86_64")]
-            unsafe {
-                std::arch::x86_64::_mm_prefetch(
-                    _line.as_ptr().cast(),
-                    std::arch::x86_64::_MM_HINT_T0,
-                );
-            }
-        }
+        prefetch(&self.values[self.slot(row) as usize * width..][..width]);
     }
 
     pub fn shares(&mut self, threads: usize) -> impl Iterator<Item = Share<'_>> {
@@ -166,7 +160,12 @@ impl WithSimd for Step<'_, '_> {
         let (width, first_slot) = (self.share.width, self.share.first_slot);
         let values = &mut *self.share.values;
         let TrainingSettings { adagrad, adagrad_epsilon: epsilon, max_norm, .. } = *self.settings;
-        for update in self.updates {
+        for (index, update) in self.updates.iter().enumerate() {
+            // Both may be in the cache of another core, which can be as far away as memory.
+            if let Some(later) = self.updates.get(index + LOOK_AHEAD) {
+                prefetch(&self.gradients[later.gradient as usize * width..][..width]);
+                prefetch(&values[(later.slot as usize - first_slot) * width..][..width]);
+            }
             let row = &mut values[(update.slot as usize - first_slot) * width..][..width];
             let gradient = &self.gradients[update.gradient as usize * width..][..width];
             let squares = row[width - 1] + update.weight * update.weight * gradient[width - 1];
