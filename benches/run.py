@@ -10,11 +10,12 @@ import sys
 import bench_gam
 import bench_layers
 import bench_scale
+import bench_space
 import bench_text
 import bench_vectors
 from harness import HEADER
 
-MODULES = (bench_text, bench_vectors, bench_gam, bench_scale, bench_layers)
+MODULES = (bench_text, bench_vectors, bench_gam, bench_scale, bench_space, bench_layers)
 BENCHMARKS = {job.__name__: job for module in MODULES for job in module.BENCHMARKS}
 
 if __name__ == "__main__":

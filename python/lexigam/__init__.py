@@ -15,6 +15,19 @@ if TYPE_CHECKING:
     from lexigam.gam.three_stage import ThreeStageGAM
     from lexigam.layers.aggregate import aggregate_layers
     from lexigam.layers.encoder import Encoder
+    from lexigam.space import (
+        Space,
+        scan_starspace,
+        train_articlespace,
+        train_docspace,
+        train_graphspace,
+        train_pagespace,
+        train_pairspace,
+        train_sentencespace,
+        train_tagspace,
+        train_wordspace,
+    )
+    from lexigam.space.classifier import TagSpaceClassifier
     from lexigam.vectors.matrices import pairwise_similarity, top_k
     from lexigam.vectors.transformers import EmbeddingTransformer, SimilarityTransformer
     from lexigam.vectors.word_vectors import WordVectors
@@ -31,6 +44,17 @@ _LAZY = {
     "pairwise_similarity": "vectors.matrices",
     "simulate_additive": "gam.simulate",
     "top_k": "vectors.matrices",
+    "TagSpaceClassifier": "space.classifier",
+    "Space": "space",
+    "scan_starspace": "space",
+    "train_articlespace": "space",
+    "train_docspace": "space",
+    "train_graphspace": "space",
+    "train_pagespace": "space",
+    "train_pairspace": "space",
+    "train_sentencespace": "space",
+    "train_tagspace": "space",
+    "train_wordspace": "space",
 }
 
 __all__ = [
@@ -40,6 +64,8 @@ __all__ = [
     "LexigamError",
     "LexigamWarning",
     "SimilarityTransformer",
+    "Space",
+    "TagSpaceClassifier",
     "TextGAM",
     "ThreeStageGAM",
     "Tokenizer",
@@ -49,9 +75,18 @@ __all__ = [
     "load",
     "ngram_hashes",
     "pairwise_similarity",
+    "scan_starspace",
     "simulate_additive",
     "tokenize",
     "top_k",
+    "train_articlespace",
+    "train_docspace",
+    "train_graphspace",
+    "train_pagespace",
+    "train_pairspace",
+    "train_sentencespace",
+    "train_tagspace",
+    "train_wordspace",
 ]
 
 if not TYPE_CHECKING:

@@ -17,6 +17,16 @@ def as_path(path: FilePath) -> Path:
     return Path(path).expanduser()
 
 
+def file_start(path: Path) -> bytes:
+    """The first bytes of a file, which tell its format."""
+    try:
+        with path.open("rb") as file:
+            return file.read(16)
+    except OSError as error:
+        kind = MissingFileError if isinstance(error, FileNotFoundError) else FileError
+        raise kind(f"cannot read {path}: {error.strerror}") from error
+
+
 def check_destination(path: FilePath) -> Path:
     """The file that writing to `path` would replace, if it can be written at all."""
     target = as_path(path).resolve()

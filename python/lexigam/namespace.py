@@ -11,6 +11,7 @@ from lexigam.text import Tokenizer, ngram_hashes, tokenize
 
 if TYPE_CHECKING:
     from lexigam.layers.encoder import Encoder
+    from lexigam.space.model import Space
     from lexigam.vectors.word_vectors import Method, WordVectors
 
 
@@ -29,8 +30,14 @@ class LexNamespace:
     ) -> pl.Expr:
         return ngram_hashes(self._texts, n, buckets, tokenizer=tokenizer)
 
-    def embed(self, model: WordVectors | Encoder, **options: Any) -> pl.Expr:
+    def embed(self, model: WordVectors | Space | Encoder, **options: Any) -> pl.Expr:
         return model.embed(self._texts, **options)
+
+    def embed_ngram(self, model: Space) -> pl.Expr:
+        return model.embed_ngram(self._texts)
+
+    def predict(self, model: Space, k: int = 1) -> pl.Expr:
+        return model.predict(self._texts, k)
 
     def similarity(
         self,

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-_KINDS = ("WordVectors", "ThreeStageGAM", "TextGAM")
+_KINDS = ("WordVectors", "ThreeStageGAM", "TextGAM", "Space")
 
 
 class Contents(NamedTuple):

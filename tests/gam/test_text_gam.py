@@ -124,7 +124,7 @@ def test_vectors_from_a_file(example, default_vectors, tmp_path):
 
 def test_a_foreign_language_is_pointed_out(shared, default_vectors):
     texts = pl.read_parquet(shared / "data/dekamer/dekamer.parquet")["question"].head(100)
-    with pytest.warns(lx.LexigamWarning, match="foreign.*multilingual"):
+    with pytest.warns(lx.LexigamWarning, match="foreign.*train.*multilingual"):
         lx.TextGAM(vectors=default_vectors, max_words=5).fit(texts, texts.str.len_chars())
 
 
@@ -206,3 +206,10 @@ def test_a_column_matrix_is_texts_and_a_string_is_a_name(model, example):
     )
     with pytest.raises(pl.exceptions.ComputeError, match="pass a list"):
         example.select(model.predict("fire in school"))
+
+
+def test_vectors_trained_on_the_texts(example, tmp_path):
+    model = lx.TextGAM("description", "train", log_target=True, exclude_words=["museum"])
+    model.fit(example[:1500], "loss").save(tmp_path / "m")
+    assert "museum" not in model.vectors_
+    assert lx.load(tmp_path / "m").evaluate(example[1500:], "loss")["deviance"] < 0.6

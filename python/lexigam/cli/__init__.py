@@ -12,6 +12,7 @@ from lexigam import __version__
 from lexigam.cli.embed import embed
 from lexigam.cli.fit import fit
 from lexigam.cli.predict import predict
+from lexigam.cli.train import train
 from lexigam.errors import LexigamError
 
 app = typer.Typer(
@@ -22,6 +23,7 @@ app = typer.Typer(
 )
 app.command()(fit)
 app.command()(predict)
+app.command()(train)
 app.command()(embed)
 
 

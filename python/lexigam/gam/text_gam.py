@@ -18,7 +18,7 @@ from lexigam.gam.families import has_log_link
 from lexigam.gam.frames import as_series, column_names, get_columns, is_frame
 from lexigam.gam.offsets import total_offset
 from lexigam.gam.variables import Inputs, Variable, Variables, covariate, encode
-from lexigam.text import Tokenizer, as_tokenizer
+from lexigam.text import Tokenizer, as_tokenizer, tokenize
 from lexigam.vectors.word_vectors import WordVectors, as_word_vectors, common_words
 
 _COVARIATE_SMOOTHING = (10, 0.001)
@@ -65,7 +65,8 @@ class TextGAM(StagedGAM):
     Args:
         text: The name of the text column, or of several. Omit it to pass the texts alone.
         vectors: `WordVectors`, a vector file, a model folder or a hub name. By default the input
-            table of all-MiniLM-L6-v2, downloaded once.
+            table of all-MiniLM-L6-v2, downloaded once. "train" learns vectors from the texts
+            themselves, with no download; the model then holds every word of them.
         covariates: Other columns: numbers get a smooth, and anything else a factor.
         family: As for `ThreeStageGAM`.
         categorical: Covariates to treat as factors although they are numbers.
@@ -174,7 +175,7 @@ class TextGAM(StagedGAM):
 
         def find_candidates(inputs: Inputs) -> Candidates:
             nonlocal missing
-            vectors, smoothing = self._resolve_vectors(), self._smoothing()
+            vectors, smoothing = self._resolve_vectors(inputs.texts), self._smoothing()
             corpora = [vectors._corpus(texts) for texts in inputs.texts]
             missing = sum(int((vectors._table.known_counts(it) == 0).sum()) for it in corpora)
             found = [
@@ -291,11 +292,18 @@ class TextGAM(StagedGAM):
         taken = _names("covariates", self.covariates) + _names("categorical", self.categorical)
         return candidates.text_variables(words, source, names[source], len(names) > 1, taken)
 
-    def _resolve_vectors(self) -> WordVectors:
-        vectors = as_word_vectors(self.vectors)
-        tokenizer = vectors.tokenizer if self.tokenizer is None else as_tokenizer(self.tokenizer)
+    def _resolve_vectors(self, texts: list[pl.Series]) -> WordVectors:
+        vectors = None if self.vectors == "train" else as_word_vectors(self.vectors)
+        tokenizer = as_tokenizer(self.tokenizer or (None if vectors is None else vectors.tokenizer))
         if self.exclude_words is not None:
             tokenizer = candidates.without_words(tokenizer, self.exclude_words)
+        if vectors is None:
+            from lexigam.space import vectors_for_texts
+
+            tokens = pl.concat(
+                tokenize(column, tokenizer=tokenizer).alias("text") for column in texts
+            )
+            return vectors_for_texts(tokens, tokenizer, self.random_state or 0)
         return vectors if tokenizer == vectors.tokenizer else vectors.with_tokenizer(tokenizer)
 
     @classmethod

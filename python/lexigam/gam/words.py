@@ -65,7 +65,7 @@ def check_coverage(vectors: WordVectors, corpus: _native.Corpus, column: str) ->
     else:
         return
     warnings.warn(
-        f"{problem}; use vectors for this language, such as {MULTILINGUAL_MODEL!r}",
+        f"{problem}; use vectors='train', or a multilingual table such as {MULTILINGUAL_MODEL!r}",
         LexigamWarning,
         stacklevel=4,
     )

@@ -8,6 +8,7 @@ mod gam;
 mod layers;
 mod plugin;
 mod registry;
+mod space;
 mod text;
 mod vectors;
 mod waiting;
@@ -30,6 +31,8 @@ mod _native {
     use crate::plugin::apply;
     #[pymodule_export]
     use crate::registry::Handle;
+    #[pymodule_export]
+    use crate::space::{Dataset, Ranker, RowReader, Space, Trainer, read_starspace};
     #[pymodule_export]
     use crate::text::{Corpus, normalize};
     #[pymodule_export]

@@ -10,6 +10,7 @@ pub mod memory;
 pub mod model_file;
 pub mod parallel;
 mod simd;
+pub mod space;
 pub mod spline;
 #[cfg(test)]
 mod testing;

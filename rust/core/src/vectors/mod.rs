@@ -4,7 +4,7 @@ mod bags;
 pub mod formats;
 pub mod neighbours;
 mod pooling;
-mod product;
+pub(crate) mod product;
 mod similarity;
 mod subwords;
 mod table;

@@ -63,7 +63,7 @@ fn panel_width() -> usize {
 
 /// Without a known instruction set, arrays of four floats still compile to vector code.
 #[inline(always)]
-fn dispatch<Op: WithSimd>(op: Op) -> Op::Output {
+pub fn dispatch<Op: WithSimd>(op: Op) -> Op::Output {
     match Arch::new() {
         Arch::Scalar => op.with_simd(pulp::Scalar128b),
         arch => arch.dispatch(op),

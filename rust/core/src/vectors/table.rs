@@ -66,6 +66,16 @@ impl WordVectors {
         }))
     }
 
+    /// `values` has a row for each word, and then rows that only `all_rows` shows.
+    pub fn with_extra_rows(words: Vocabulary, values: Vec<f32>, dim: usize) -> Self {
+        assert!(check_dim(dim).is_ok() && values.len() >= words.len() * dim);
+        Self::from_table(Table { words, dim, values: Box::new(values), subwords: None })
+    }
+
+    pub(crate) fn all_rows(&self) -> &[f32] {
+        self.table.values()
+    }
+
     pub(super) fn from_table(table: Table) -> Self {
         Self { table: Arc::new(table), tokenizer: Tokenizer::default(), aliases: OnceLock::new() }
     }
@@ -124,7 +134,7 @@ impl WordVectors {
         (self.is_open() && !word.is_empty()) || self.row_of(word).is_some()
     }
 
-    fn vector(&self, word: &str) -> Option<Cow<'_, [f32]>> {
+    pub(crate) fn vector(&self, word: &str) -> Option<Cow<'_, [f32]>> {
         if let Some(row) = self.row_of(word) {
             return Some(Cow::Borrowed(self.table.row(row)));
         }
