@@ -52,6 +52,7 @@ def lasso_path(
         min_ratio=0.01,
         tol=1e-6,
         newton_tol=1e-5,
+        irls_tol=1e-5,
         early_exit=False,
         progress_bar=False,
         n_threads=1,

@@ -38,3 +38,8 @@ class MissingExtraError(LexigamError, ImportError):
 
 class LexigamWarning(UserWarning):
     """The result is valid, but may not be what was hoped for."""
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's error, short enough to go inside one of ours."""
+    return str(error).strip().partition("\n")[0][:200] or type(error).__name__

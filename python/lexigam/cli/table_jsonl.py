@@ -11,12 +11,11 @@ import polars as pl
 from lexigam.cli.table_source import (
     Source,
     TableOptions,
-    first_line,
     line_at,
     open_utf8,
     read_block,
 )
-from lexigam.errors import FormatError
+from lexigam.errors import FormatError, first_line
 
 T = TypeVar("T")
 

@@ -64,7 +64,3 @@ def line_at(file: BinaryIO, offset: int) -> int:
         line += block.count(b"\n") + block.count(b"\r") - block.count(b"\r\n")
     file.seek(position)
     return line
-
-
-def first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0][:200]

@@ -11,8 +11,7 @@ from polars.io.plugins import register_io_source
 
 from lexigam._files import replacing
 from lexigam.cli.table_formulas import protect
-from lexigam.cli.table_source import first_line
-from lexigam.errors import FileError, InputError
+from lexigam.errors import FileError, InputError, first_line
 
 _SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".jsonl", ".ndjson")
 

@@ -10,9 +10,9 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from lexigam.cli.table_header import HEADER_ROWS, count_needed, find_header, listing, name_columns
 from lexigam.cli.table_numbers import EITHER
-from lexigam.cli.table_source import Source, TableOptions, first_line
+from lexigam.cli.table_source import Source, TableOptions
 from lexigam.cli.table_totals import is_total
-from lexigam.errors import FormatError, InputError
+from lexigam.errors import FormatError, InputError, first_line
 
 Rows = Sequence[Sequence[object]]
 

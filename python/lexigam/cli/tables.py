@@ -11,10 +11,10 @@ from lexigam.cli.table_csv import open_csv
 from lexigam.cli.table_header import find_column
 from lexigam.cli.table_jsonl import open_jsonl
 from lexigam.cli.table_numbers import Cells
-from lexigam.cli.table_source import Source, TableOptions, first_line
+from lexigam.cli.table_source import Source, TableOptions
 from lexigam.cli.table_writer import check_output_format, write_table
 from lexigam.cli.table_xlsx import open_xlsx
-from lexigam.errors import FileError, FormatError, InputError, MissingFileError
+from lexigam.errors import FileError, FormatError, InputError, MissingFileError, first_line
 
 __all__ = ["Table", "TableOptions", "check_output_format", "open_table", "write_table"]
 

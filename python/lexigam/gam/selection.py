@@ -17,9 +17,6 @@ from lexigam.gam.families import Target
 from lexigam.gam.folds import SMALL_DATA, TEST, TRAIN, Splits
 from lexigam.gam.frames import frame_to_json
 
-TOLERANCE = 3e-6
-"""A penalty is solved when no update changes the fit by this share of the mean deviance."""
-
 _MATCHING_PATH = (0.92, 200)
 
 Penalties: TypeAlias = Sequence[float] | tuple[float, int]
@@ -86,6 +83,14 @@ class Search:
     max_selected: int | None
 
 
+def tolerance(rows: int) -> float:
+    """A penalty is solved when no update changes the fit by this share of the mean deviance.
+
+    Noise alone moves a curve by about `1 / rows`, so more rows call for a finer solution.
+    """
+    return min(max(0.05 / rows, 3e-6), 1e-5)
+
+
 def select_columns(
     design: _native.Design,
     target: Target,
@@ -100,7 +105,7 @@ def select_columns(
     def run(name: str, plan: Penalties, to: Target = target, **settings: Any) -> dict[str, Any]:
         with progress_bar(name, " penalties", show=progress) as advance:
             fit = design.fit_path(
-                to, splits, plan, tolerance=TOLERANCE, progress=advance, **settings
+                to, splits, plan, tolerance=tolerance(len(to.y)), progress=advance, **settings
             )
         if not fit["converged"]:
             warnings.warn(f"{name} did not converge at every penalty", LexigamWarning, stacklevel=2)

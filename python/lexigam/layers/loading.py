@@ -15,6 +15,7 @@ from lexigam.errors import (
     LexigamWarning,
     MissingExtraError,
     MissingFileError,
+    first_line,
 )
 
 try:
@@ -34,7 +35,7 @@ def choose_device(device: str | None) -> Any:
         chosen = torch.device(device)
         torch.zeros(1, device=chosen).cpu()
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
-        raise InputError(f"device {device!r} cannot be used: {_first_line(error)}") from error
+        raise InputError(f"device {device!r} cannot be used: {first_line(error)}") from error
     return chosen
 
 
@@ -97,9 +98,9 @@ def _explaining_failure(name: str) -> Iterator[None]:
         if isinstance(error, OSError) and not as_path(name).is_dir():
             raise FileError(
                 f"{name} is not a local folder, and could not be loaded from the Hugging Face Hub: "
-                f"{_first_line(error)}"
+                f"{first_line(error)}"
             ) from error
-        raise FormatError(f"transformers cannot load {name}: {_first_line(error)}") from error
+        raise FormatError(f"transformers cannot load {name}: {first_line(error)}") from error
 
 
 @contextmanager
@@ -117,7 +118,3 @@ def _quietly() -> Iterator[None]:
         settings.set_verbosity(verbosity)
         if hide_bars:
             settings.enable_progress_bar()
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lexigam import _native
 from lexigam._files import FilePath, as_path
-from lexigam.errors import FileError, FormatError, MissingFileError
+from lexigam.errors import FileError, FormatError, MissingFileError, first_line
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_REVISION = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
@@ -54,8 +54,7 @@ def _hub_file(model: str, revision: str | None, name: str) -> Path | None:
     except Exception as error:
         if isinstance(error, errors.RemoteEntryNotFoundError):
             return None
-        cause = str(error).strip().partition("\n")[0]
         raise FileError(
             f"{model} is not a local folder, and could not be downloaded from the Hugging Face "
-            f"Hub: {cause}"
+            f"Hub: {first_line(error)}"
         ) from error

@@ -177,5 +177,7 @@ fn crowd_anchors(values: &[f64], shares: &[f64], low: f64, high: f64) -> Option<
     let inner = (-10..=10).map(|step| quantile(1.0 / (1.0 + (-1.7 * f64::from(step) / 4.0).exp())));
     let mut anchors: Vec<f64> = [low].into_iter().chain(inner).chain([high]).collect();
     anchors.dedup();
-    (quantile(0.9) - quantile(0.1) < CROWDED * (high - low)).then_some(anchors)
+    // In a column of cosines, the few rows near one are the signal.
+    let is_similarity = low >= -1.0 && high == 1.0;
+    (quantile(0.9) - quantile(0.1) < CROWDED * (high - low) && !is_similarity).then_some(anchors)
 }
