@@ -63,7 +63,8 @@ def test_every_kind_of_table_gives_the_same_model(train, rows, tagspace):
     for data in (columns, pd.DataFrame(columns), tokens, rows.cast({"text": pl.Categorical})):
         assert same(train("tag", data), tagspace)
     spoken = lx.train_tagspace(rows, pl.col("text").str.to_uppercase(), dim=16, epochs=3)
-    assert same(spoken, tagspace)
+    assert np.array_equal(spoken.word_matrix, tagspace.word_matrix)
+    assert np.array_equal(spoken.label_matrix, tagspace.label_matrix)
 
 
 def test_spilled_ids_leave_no_file(train, rows, tmp_path, monkeypatch):

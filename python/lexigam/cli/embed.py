@@ -11,8 +11,9 @@ import typer
 import lexigam as lx
 from lexigam._files import as_path
 from lexigam.cli import options
+from lexigam.cli.models import open_model_file
 from lexigam.cli.tables import TableOptions, check_output_format, open_table, write_table
-from lexigam.errors import FormatError, InputError
+from lexigam.errors import InputError
 
 # A row's embedding takes kilobytes, so fewer rows are held than by the other commands.
 _BATCH_ROWS = 20_000
@@ -137,12 +138,9 @@ def _open_model(
     if given := [*rules, *settings]:
         option = given[0].replace("_", "-")
         raise InputError(f"--{option} is for a transformer, but {source} is a file")
-    try:
-        model = lx.load(path)
-    except FormatError:
-        if path.suffix == ".lexigam":
-            raise
-        model = lx.WordVectors.load(path)
+    model = open_model_file(path)
+    if isinstance(model, lx.Space) and not model._takes_text:
+        raise InputError(f"{source} is a model of items, not of texts; use its embed in Python")
     if not hasattr(model, "embed"):
         raise InputError(f"{source} holds {type(model).__name__}, which does not embed texts")
     return cast(Callable[[pl.Series], pl.Series], model.embed)

@@ -12,6 +12,7 @@ import typer
 import lexigam as lx
 from lexigam import _checks
 from lexigam.cli import options
+from lexigam.cli.models import open_model_file
 from lexigam.cli.tables import TableOptions, open_table
 from lexigam.errors import InputError
 
@@ -94,11 +95,15 @@ def train(
     for role in named.keys() - {*roles, "weight"}:
         raise InputError(f"--task {task} takes --{', --'.join(roles)}, but not --{role}")
     held_out = None if validation is None else _share_or_path(validation)
-    options.check_output(out, data, *([held_out] if isinstance(held_out, Path) else []))
+    inputs = [data, held_out] if isinstance(held_out, Path) else [data]
+    options.check_output(out, *inputs)
 
     chosen: dict[str, Any] = {"dim": dim, "epochs": epochs, "ngrams": ngrams, "seed": seed}
     chosen |= dict(map(_parse_setting, settings or []))
-    guess = "table" if named or data.suffix.lower() in _TABLES else "starspace"
+    if isinstance(chosen.get("checkpoint"), str):
+        options.check_output(Path(chosen["checkpoint"].replace("{epoch}", "1")), *inputs)
+    suffix = Path(data.name.lower().removesuffix(".gz")).suffix
+    guess = "table" if named or suffix in _TABLES else "starspace"
     is_table = _checks.one_of("--format", format or guess, ("table", "starspace")) == "table"
     if is_table:
         columns = {role: role for role in roles} | {it: str(name) for it, name in named.items()}
@@ -119,7 +124,7 @@ def train(
         return lx.scan_starspace(path, task, label_prefix=label_prefix, weighted=weighted)
 
     chosen["validation"] = rows(held_out) if isinstance(held_out, Path) else held_out
-    chosen["init"] = None if init is None else _starting_point(init)
+    chosen["init"] = None if init is None else open_model_file(init)
     space = train_task(task, rows(data), [columns[role] for role in roles], chosen)
     if out.suffix.lower() == ".tsv":
         space.save_tsv(out, label_prefix=label_prefix)
@@ -129,7 +134,7 @@ def train(
     print(space)
     for epoch, loss, held_out_loss in space.history.iter_rows():
         suffix = "" if held_out_loss is None else f", validation loss {held_out_loss:.4f}"
-        print(f"epoch {epoch}: loss {loss:.4f}{suffix}")
+        print(f"epoch {epoch}:", "no pair" if loss is None else f"loss {loss:.4f}{suffix}")
     if isinstance(held_out, Path) and task != "word":
         scores = space.evaluate(rows(held_out))
         count = scores.pop("queries")
@@ -180,16 +185,3 @@ def _parse_setting(setting: str) -> tuple[str, Any]:
         except ValueError:
             continue
     return name, value
-
-
-def _starting_point(path: Path) -> Any:
-    """A model of ours or of StarSpace, or else word vectors."""
-    from lexigam._files import file_start
-    from lexigam.space.original import is_ours
-
-    start = file_start(path)
-    if is_ours(start):
-        return lx.load(path)
-    if start.startswith(b"STARSPACE-") or path.suffix.lower() == ".tsv":
-        return lx.Space.from_starspace(path)
-    return lx.WordVectors.load(path)

@@ -1,5 +1,6 @@
 """Word vectors from a model's layers: words alone, words in context, or the whole vocabulary."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
@@ -10,7 +11,7 @@ import polars as pl
 from lexigam import _native
 from lexigam._arrays import Indices, Singles
 from lexigam._columns import text_series
-from lexigam.errors import InputError
+from lexigam.errors import InputError, LexigamWarning
 from lexigam.layers.batches import positions_within
 from lexigam.layers.pieces import Sequences
 from lexigam.layers.reader import Advance, Reader
@@ -42,7 +43,24 @@ def vectors_alone(
     if vectors.has_nulls():
         word = words[vectors.is_null().arg_true()[0]]
         raise InputError(f"the model's tokenizer finds no token in the word {word!r}")
+    _warn_if_confused(words, vectors.to_numpy())
     return vectors.to_numpy()
+
+
+def _warn_if_confused(words: Sequence[str], matrix: Singles) -> None:
+    """Unknown characters and stripped accents give different words the same pieces."""
+    first: dict[bytes, str] = {}
+    for word, row in zip(words, matrix, strict=True):
+        # Half precision hides the rounding that differs between batches.
+        twin = first.setdefault(row.astype("float16").tobytes(), word)
+        if twin.casefold() != word.casefold():
+            warnings.warn(
+                f"the model cannot tell {twin!r} from {word!r}, so they have the same vector; "
+                "word_vectors() without a list keeps such words apart",
+                LexigamWarning,
+                stacklevel=4,
+            )
+            return
 
 
 def _add_alone(

@@ -97,7 +97,7 @@ SETTINGS: dict[str, tuple[Callable[[str, Any], Any], Any]] = {
     "idf": (_flag, None),
     "batch_size": (_whole(1, 2**16), None),
     "window": (_whole(1, 1000), 5),
-    "subsample": (_between(0, 1), 1e-4),
+    "subsample": (_between(0, 1), None),
     "max_context": (_whole(1, 2**16), 32),
     "min_count": (_whole(1), 1),
     "min_count_label": (_whole(1), 1),
@@ -161,6 +161,8 @@ def fitted_to(data: _native.Dataset, task: Task, settings: dict[str, Any]) -> di
         "negatives": data.label_count if data.label_count <= _ALL_LABELS else 256,
         # Small data needs many steps, and large data needs batches that are worth a thread.
         "batch_size": _power_of_two(examples // 256, 32, 1024),
+        # Thinning at 1e-4 would leave nothing of a small corpus.
+        "subsample": min(max(100 / data.token_count, 1e-4), 1.0),
         "buckets": _power_of_two(ngram_count, 2**10, 2**20),
     }
     settings = settings | {name: value for name, value in sized.items() if settings[name] is None}

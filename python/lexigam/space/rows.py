@@ -72,8 +72,15 @@ def shown_name(columns: Mapping[str, Column], role: str) -> str:
     return column if isinstance(column, str) else role
 
 
+def recorded_name(role: str, column: Column) -> str:
+    """What `evaluate` reads by default. An expression gets a name that no column has."""
+    if isinstance(column, str):
+        return column
+    return column.meta.output_name() if column.meta.is_column() else f"<{role} expression>"
+
+
 class Feeder:
-    """Hands batches to a reader, and notes the type of the labels."""
+    """Hands batches to a reader, and notes the types of the labels."""
 
     def __init__(
         self, reader: _native.RowReader, task: Task, columns: Mapping[str, Column]
@@ -81,7 +88,7 @@ class Feeder:
         self._reader = reader
         self._task = task
         self._columns = columns
-        self.label_type: pl.DataType = pl.String()
+        self.label_types: set[pl.DataType] = set()
 
     def feed(self, data: Data, advance: Callable[[int], object], *, held_out: bool) -> None:
         first_row = 0
@@ -115,9 +122,8 @@ class Feeder:
         columns = [parts[role] for role in task.columns]
         if task.ranks_labels and not held_out:
             labels = columns[::2] if task.name == "graph" else columns[1:]
-            types = {symbols.symbol_type(column.name, column.dtype) for column in labels}
-            if labels[0].dtype not in (pl.Null, pl.List(pl.Null)):
-                self.label_type = types.pop() if len(types) == 1 else pl.String()
+            typed = [it for it in labels if it.dtype not in (pl.Null, pl.List(pl.Null))]
+            self.label_types |= {symbols.symbol_type(it.name, it.dtype) for it in typed}
         if task.name == "graph":
             triple = pl.concat_list([pl.lit(single_strings(column)) for column in columns])
             return pl.select(triple).to_series(), nothing

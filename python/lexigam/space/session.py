@@ -18,7 +18,7 @@ from lexigam.space import options as rules
 from lexigam.space import symbols
 from lexigam.space.model import Space
 from lexigam.space.record import NATIVE_OPTIONS, Record
-from lexigam.space.rows import Data, Feeder, shown_name
+from lexigam.space.rows import Data, Feeder, recorded_name
 from lexigam.space.tasks import Task
 from lexigam.text import Tokenizer, as_tokenizer
 from lexigam.vectors.word_vectors import WordVectors
@@ -48,7 +48,7 @@ def train(
         task.name,
         task.input,
         {name: value for name, value in settings.items() if name not in _UNRECORDED},
-        {role: shown_name(columns, role) for role in task.columns},
+        {role: recorded_name(role, columns[role]) for role in task.columns},
         label_type,
         skipped=skipped,
     )
@@ -79,8 +79,10 @@ def _run(
     total = settings["epochs"] * trainer.batches_per_epoch
     with progress_bar("Training", " batches", total, show=show) as advance:
         for epoch in range(1, settings["epochs"] + 1):
-            loss = trainer.train_epoch(deadline - time.monotonic(), advance)
+            loss: float | None = trainer.train_epoch(deadline - time.monotonic(), advance)
             held_out_loss = trainer.validation_loss() if has_validation else None
+            # An epoch in which thinning left no pair has no loss.
+            loss, held_out_loss = (None if it != it else it for it in (loss, held_out_loss))
             history.append({"epoch": epoch, "loss": loss, "validation_loss": held_out_loss})
             after_epoch(history)
             if settings["patience"] and held_out_loss is not None:
@@ -139,11 +141,9 @@ def _read(
         feeder.feed(data, advance, held_out=False)
         if validation is not None:
             feeder.feed(validation, advance, held_out=True)
-    label_type = symbols.type_to_json(feeder.label_type)
-    # Earlier labels of another type have only their spelling in common with the new ones.
-    if isinstance(init, Space) and len(init.labels) and init._record.label_type != label_type:
-        label_type = symbols.type_to_json(init.labels.dtype) if not task.ranks_labels else "String"
-    return reader.finish(), label_type
+    if isinstance(init, Space) and len(init.labels):
+        feeder.label_types.add(init.labels.dtype)
+    return reader.finish(), symbols.type_to_json(symbols.common_type(feeder.label_types))
 
 
 def _check_usable(

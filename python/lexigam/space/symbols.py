@@ -33,15 +33,30 @@ def type_from_json(stored: str | list[str]) -> pl.DataType:
     return _TYPES[stored] if isinstance(stored, str) else pl.Enum(stored)
 
 
+def common_type(types: set[pl.DataType]) -> pl.DataType:
+    """One that holds symbols of all these types."""
+    if len(types) == 1 or (types and all(it.is_numeric() for it in types)):
+        return pl.concat(
+            [pl.DataFrame(schema={"it": it}) for it in types], how="vertical_relaxed"
+        ).dtypes[0]
+    return pl.String()
+
+
 def as_strings(column: pl.Series) -> pl.Series:
-    """`String` or `List(String)`, with NaN as null."""
+    """`String` or `List(String)`, with NaN as null, and 1.0 spelt as 1: pandas makes it a float."""
     inner = symbol_type(column.name, column.dtype)
+
+    def spelt(values: Any) -> Any:
+        if inner.is_float():
+            return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        return values.cast(pl.String)
+
     if not column.dtype.is_nested():
-        return (column.fill_nan(None) if inner.is_float() else column).cast(pl.String)
-    column = column.cast(pl.List(inner))
+        return spelt(column)
+    lists = column.arr.to_list() if column.dtype == pl.Array else column
     if inner.is_float():
-        column = column.list.eval(pl.element().fill_nan(None))
-    return column.cast(pl.List(pl.String))
+        return lists.list.eval(spelt(pl.element()))
+    return lists.cast(pl.List(pl.String))
 
 
 def from_strings(strings: list[str], dtype: pl.DataType) -> pl.Series:
@@ -76,7 +91,17 @@ def as_expression(column: Column) -> pl.Expr:
 
 def string_lists(name: str, rows: Any) -> pl.Expr | pl.Series:
     """A column, an expression or values in hand, with symbols of any type, as strings."""
-    if not isinstance(rows, str | pl.Expr):
-        return as_strings(as_series(name, rows))
-    rows = as_expression(rows)
-    return pl.when(rows.is_not_null()).then(pl.concat_list(rows).cast(pl.List(pl.String)))
+    if isinstance(rows, str | pl.Expr):
+        return as_expression(rows).map_batches(_as_lists, pl.List(pl.String), is_elementwise=True)
+    if isinstance(rows, list) and any(
+        isinstance(row, list | tuple) and len({type(it) for it in row if it is not None}) > 1
+        for row in rows
+    ):
+        # Such as a graph's [entity, relation], when only the entities are numbers.
+        rows = [row and [as_strings(pl.Series([it]))[0] for it in row] for row in rows]
+    return as_strings(as_series(name, rows))
+
+
+def _as_lists(column: pl.Series) -> pl.Series:
+    strings = pl.lit(as_strings(column))
+    return pl.select(pl.when(strings.is_not_null()).then(pl.concat_list(strings))).to_series()

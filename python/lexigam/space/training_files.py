@@ -37,12 +37,17 @@ def scan_starspace(
     if file_start(file).startswith((b"\xff\xfe", b"\xfe\xff")):
         raise FormatError(f"{path}: it is UTF-16; save it as UTF-8")
     line = pl.col("line")
+    # A pair's leading tab ends an empty query; taking it off would make a document the query.
+    leading = " " if task == "pair" else " \t"
     lines = (
         pl.scan_lines(file, glob=False, row_index_name="number", row_index_offset=1)
-        .with_columns(line.str.strip_prefix("\ufeff").str.strip_chars(" \t\r"))
+        .with_columns(line.str.strip_prefix("\ufeff").str.strip_chars_end(" \t\r"))
         .filter(line != "")
         .with_columns(
-            line.str.replace(_WEIGHT, "").str.strip_chars(" \t"),
+            line.str.replace(r"^ *__weight__:\S+\t", "")
+            .str.replace(_WEIGHT, "")
+            .str.strip_chars_start(leading)
+            .str.strip_chars_end(" \t"),
             weight=line.str.extract(_WEIGHT).fill_null("1").cast(pl.Float32, strict=False),
         )
     )

@@ -222,10 +222,14 @@ impl Space {
                 self.look_up(words.map(Token::from), found)
             }
             Input::Items | Input::Link => {
+                let label_row =
+                    |symbol: &str| self.labels.get(symbol).map(|it| self.layout.label_row(it));
                 for (place, &symbol) in symbols(text).iter().enumerate() {
                     let row = match (self.settings.input, place) {
                         (Input::Link, 1..) => self.table.words().get(symbol),
-                        _ => self.labels.get(symbol).map(|label| self.layout.label_row(label)),
+                        (Input::Link, 0) => label_row(symbol),
+                        // An imported model can have words among its items, such as relations.
+                        _ => label_row(symbol).or_else(|| self.table.words().get(symbol)),
                     };
                     found.features.extend(row.map(|row| Feature { row, weight: 1.0 }));
                 }

@@ -240,7 +240,8 @@ impl Batch {
         if self.tally.loss.is_finite() { Ok(outcomes) } else { Err(diverged()) }
     }
 
+    /// NaN if there was no pair.
     fn mean_loss(&self) -> f64 {
-        self.tally.loss / self.tally.weight.max(f64::MIN_POSITIVE)
+        self.tally.loss / self.tally.weight
     }
 }
