@@ -4,7 +4,9 @@ pyGAM has no REML, so its object is assembled from our fit, with penalties under
 `fit` finds the same coefficients.
 """
 
+from copy import copy
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -110,6 +112,11 @@ class SelectedLinearGAM(_Summary, pygam.LinearGAM):  # type: ignore[misc]
     """The same for a `LinearGAM`, which also has prediction intervals."""
 
 
+@cache
+def _blank_term(size: int, degree: int) -> FlatSplineTerm:
+    return FlatSplineTerm(0, n_splines=size, spline_order=degree)
+
+
 def _term(feature: int, smooth: Smooth, rows: int) -> FlatSplineTerm:
     shape, means = smooth.shape, np.array(smooth.means)
     if shape.is_factor:
@@ -119,16 +126,13 @@ def _term(feature: int, smooth: Smooth, rows: int) -> FlatSplineTerm:
         line = centred_axes(shape, means)[0][:, 0]
         penalties = ["derivative", DirectionPenalty(tuple((line - line.sum() * means).tolist()))]
         weights = [smooth.roughness_penalty, smooth.line_penalty]
-    term = FlatSplineTerm(
-        feature,
-        n_splines=shape.size,
-        spline_order=0 if shape.is_factor else min(3, shape.size - 1),
-        edge_knots=np.array([shape.low, shape.high]),
-        # Those are blind to a constant, which this one then sets so that the curve is centred.
-        penalties=[*penalties, DirectionPenalty(tuple(smooth.means))],
-        lam=[*weights, float(rows)],
-    )
-    term.shape_ = shape
+    # Copied, as pyGAM's constructor would take most of the time of building a model.
+    term = copy(_blank_term(shape.size, 0 if shape.is_factor else min(3, shape.size - 1)))
+    term.feature, term.shape_ = feature, shape
+    term.edge_knots_ = np.array([shape.low, shape.high])
+    # Those are blind to a constant, which this one then sets so that the curve is centred.
+    term.penalties = [*penalties, DirectionPenalty(tuple(smooth.means))]
+    term.lam = [*weights, float(rows)]
     return term
 
 

@@ -10,7 +10,6 @@ from scipy.linalg import blas, lapack
 
 from lexigam._arrays import Floats, Indices
 
-_EDF_TOLERANCE = 1e-3
 _WEIGHT_RANGE = (1e-9, 1e7)
 """Relative to the weight at which a penalty matches the data."""
 
@@ -49,9 +48,16 @@ class LeastSquares:
 
 
 def find_weights(
-    problem: LeastSquares, penalties: Penalties, weights: Floats | None, steps: int
+    problem: LeastSquares,
+    penalties: Penalties,
+    weights: Floats | None,
+    steps: int,
+    tolerance: float,
 ) -> tuple[Floats, Floats, bool]:
-    """Fellner-Schall updates. Returns new weights, their solution, and whether they settled."""
+    """Fellner-Schall updates. Returns new weights, their solution, and whether they settled.
+
+    They have when no penalty's degrees of freedom move by `tolerance`.
+    """
     owners, shapes = penalties.owners, penalties.shapes
     penalised, total_shape = shapes > 0, np.bincount(owners, shapes)
     information = np.bincount(owners, problem.gram.diagonal() * penalised)
@@ -68,7 +74,7 @@ def find_weights(
         root = lapack.dtrtri(factor, overwrite_c=True)[0]
         freedom = 1 - diagonal * np.einsum("ij,ij->i", root, root)
         edf = np.bincount(owners, freedom * penalised)
-        has_settled = bool(np.abs(edf - previous).max() < _EDF_TOLERANCE)
+        has_settled = bool(np.abs(edf - previous).max() < tolerance)
         if has_settled or step == steps:
             break
         previous = edf
@@ -92,7 +98,7 @@ def mirrored(upper: Floats) -> Floats:
 
 def _cholesky(gram: Floats, diagonal: Floats) -> Floats:
     """The upper factor of `gram + diag(diagonal)`."""
-    matrix = np.array(gram, order="F")
+    matrix = np.array(gram.T if gram.flags.c_contiguous else gram, order="F")
     # The relative nudge outweighs the rounding in a Gram matrix of very many rows.
     matrix[np.diag_indices_from(matrix)] = gram.diagonal() * (1 + 1e-12) + diagonal
     factor: Floats

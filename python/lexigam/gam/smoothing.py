@@ -16,6 +16,9 @@ from lexigam.gam.variables import Inputs, Variables
 _MOST_ITERATIONS = 60
 _MOST_HALVINGS = 30
 _DEVIANCE_TOLERANCE = 1e-5
+_EDF_TOLERANCE = 1e-3
+_EDF_TOLERANCE_FOR_MEANS = 0.03
+"""Stage 1's means have next to no noise, so their fit hardly depends on the penalties."""
 
 
 @dataclass
@@ -58,7 +61,7 @@ def fit_smooths(
         fit = _iterate(basis, penalties, target, start, target.family.has_unit_scale)
     else:
         means = replace(target, y=target.native_family.mean(start), estimates_theta=False)
-        fit = _iterate(basis, penalties, means, start, has_unit_scale=False)
+        fit = _iterate(basis, penalties, means, start, False, _EDF_TOLERANCE_FOR_MEANS)
         free = np.flatnonzero(np.logical_not(follows_start))
         others = Basis(
             variables.subset(free), [shapes[term] for term in free], inputs, target.weights
@@ -83,7 +86,12 @@ def fit_smooths(
 
 
 def _iterate(
-    basis: Basis, penalties: reml.Penalties, target: Target, eta: Floats, has_unit_scale: bool
+    basis: Basis,
+    penalties: reml.Penalties,
+    target: Target,
+    eta: Floats,
+    has_unit_scale: bool,
+    edf_tolerance: float = _EDF_TOLERANCE,
 ) -> _Fit:
     """Newton steps, each with the penalties' weights brought up to date."""
     is_quadratic = target.family.name == "gaussian"
@@ -95,7 +103,7 @@ def _iterate(
         target = target.with_best_theta(eta)
         problem = _approximate(basis, target, eta, base, has_unit_scale)
         weights, proposal, has_settled = reml.find_weights(
-            problem, penalties, weights, 500 if is_quadratic else 25
+            problem, penalties, weights, 500 if is_quadratic else 25, edf_tolerance
         )
         diagonal = penalties.diagonal(weights)
         before = target.deviance(eta) + (
