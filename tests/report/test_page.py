@@ -1,4 +1,3 @@
-import math
 import re
 
 import numpy as np
@@ -70,7 +69,7 @@ def test_held_out_figures_are_of_those_rows(model, losses, report):
     assert "on 300 held-out rows" in page.text
     assert ["Mean actual", f"{held_out['loss'].mean():,.0f}"] in page.rows("Score")
     top = held_out["loss"].gather(np.argsort(model.predict(held_out))[-30:])
-    assert page.rows("Tenth")[-1][3] == f"{math.exp(top.log().mean()):,.0f}"
+    assert page.rows("Tenth")[-1][3] == f"{top.mean():,.0f}"
 
 
 def test_one_held_out_row(model, losses, report):

@@ -129,7 +129,7 @@ impl Best {
     fn ids_of(&self, choices: &[Choice]) -> Result<ArrayRef> {
         let candidates = choices.iter().map(|choice| choice.candidate);
         let Some(ids) = self.ids.chunks()[0].as_any().downcast_ref::<Utf8ViewArray>() else {
-            let ids = self.ids.take_slice(&candidates.map(IdxSize::from).collect::<Vec<_>>());
+            let ids = self.ids.take_slice(&candidates.collect::<Vec<_>>());
             return Ok(ids.map_err(invalid)?.rechunk().chunks()[0].clone());
         };
         // Polars is built without optimisation here, and its gather would outlast the prediction.
