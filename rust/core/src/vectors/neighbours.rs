@@ -180,7 +180,10 @@ mod tests {
             let b: Vec<f32> = uniform(count * dim, 2).iter().map(|value| (3.0 * value).round()).collect();
             let a = uniform(queries * dim, 1);
             let found = top_k(&a, &b, dim, k, Metric::Cosine, &Monitor::default()).unwrap();
-            for (found, scores) in found.iter().zip(cosines(&a, &b, dim).chunks(count)) {
+            // Candidates by queries, as `top_k` has them: the other way round, last bits differ.
+            let all = cosines(&b, &a, dim);
+            for (query, found) in found.iter().enumerate() {
+                let scores: Vec<f32> = all[query..].iter().copied().step_by(queries).collect();
                 let mut order: Vec<usize> = (0..count).collect();
                 order.sort_by(|&i, &j| scores[j].total_cmp(&scores[i]));
                 prop_assert!(found.iter().map(|neighbour| neighbour.index).eq(order.into_iter().take(k)));
