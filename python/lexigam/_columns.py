@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import polars as pl
 import polars.selectors as cs
@@ -18,6 +18,7 @@ Column: TypeAlias = str | pl.Expr
 Texts: TypeAlias = pl.Series | Iterable[str | Iterable[str] | None]
 """Texts in hand: a Series, a list, a NumPy array or a pandas Series."""
 
+_Values = TypeVar("_Values", pl.Series, pl.Expr)
 _PLUGIN = Path(_native.__file__)
 
 
@@ -51,6 +52,16 @@ def map_texts(
 def as_strings(texts: Column | Texts, suffix: str = "") -> pl.Expr | pl.Series:
     """The texts as plain strings, with the errors that every row-wise function gives."""
     return map_texts(texts, suffix, {"strings": None})
+
+
+def as_expression(column: Column) -> pl.Expr:
+    # Unlike pl.col, this takes a name such as "*" literally.
+    return cs.by_name(column).as_expr() if isinstance(column, str) else column
+
+
+def spell_floats(floats: _Values) -> _Values:
+    """As strings, with 3.0 as "3": pandas makes floats of integers."""
+    return floats.cast(pl.String).str.strip_suffix(".0")
 
 
 class _Owner:

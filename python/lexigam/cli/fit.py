@@ -138,7 +138,7 @@ def fit(
     print(f"Fitting {frame.height:,} rows of {data}", file=sys.stderr)
     model.fit(frame, target).save(out)
     print(describe(model, target), flush=True)
-    if family not in ("binomial", "multinomial"):
+    if not hasattr(model, "classes_"):
         print(describe_balance(target, model.evaluate(frame, target)))
     print(f"Saved {out}", file=sys.stderr)
 

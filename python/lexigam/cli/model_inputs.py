@@ -8,6 +8,7 @@ import polars as pl
 
 from lexigam.cli.tables import Table
 from lexigam.errors import InputError
+from lexigam.gam.families import CLASS_FAMILIES
 
 if TYPE_CHECKING:
     from lexigam.gam.text_gam import TextGAM
@@ -59,7 +60,7 @@ def convert(table: Table, frame: pl.DataFrame, kinds: dict[str, Kind]) -> pl.Dat
 
 
 def _target_kind(model: TextGAM) -> Kind:
-    return "category" if model.family in ("binomial", "multinomial") else "number"
+    return "category" if model.family in CLASS_FAMILIES else "number"
 
 
 def _is_true_or_false(column: pl.Series) -> bool:

@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lexigam._arrays import Floats
+from lexigam._columns import spell_floats
 from lexigam.errors import InputError
 
 
@@ -94,8 +95,7 @@ def level_names(column: pl.Series) -> pl.Series:
     """Values as strings, in which 3 and 3.0 are the same: pandas makes floats of integers."""
     if column.dtype == pl.Duration:
         return column.dt.to_string("polars")
-    names = column.cast(pl.String)
-    return names.str.strip_suffix(".0") if column.dtype.is_float() else names
+    return spell_floats(column) if column.dtype.is_float() else column.cast(pl.String)
 
 
 def level_indices(column: pl.Series, levels: list[str]) -> pl.Series:

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lexigam import _checks, _native
-from lexigam._columns import as_strings, text_series
+from lexigam._columns import as_expression, as_strings, text_series
 from lexigam._files import FilePath
 from lexigam.errors import InputError
 from lexigam.gam import words as candidates
@@ -159,9 +159,9 @@ class TextGAM(StagedGAM):
             self._text_names(), self.exposure, self.offset, self.weights, is_multiplicative
         )
         table = layout.table(X, [*names, y, self.weights, self.group, self.time])
-        columns = [as_series(f"column {name!r}", table[name]) for name in names]
+        table |= {name: as_series(f"column {name!r}", table[name]) for name in names}
         covariates = [
-            covariate(name, index, columns[index], name in categorical)
+            covariate(name, index, table[name], name in categorical)
             for index, name in enumerate(names)
         ]
         rows = Rows(
@@ -241,7 +241,7 @@ class TextGAM(StagedGAM):
         if X is not None and not isinstance(X, str | pl.Expr):
             return super().predict(X)
         classes, names = self._fitted.outcome.classes, self.input_columns_
-        columns = [pl.selectors.by_name(name).as_expr() for name in names]
+        columns = [as_expression(name) for name in names]
         if X is not None:
             if len(self._layout.texts) > 1:
                 raise InputError(

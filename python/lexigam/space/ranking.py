@@ -5,7 +5,7 @@ from typing import Any, Self
 import polars as pl
 
 from lexigam import _native
-from lexigam._columns import map_texts, text_series
+from lexigam._columns import as_expression, map_texts, text_series
 from lexigam.errors import InputError
 from lexigam.space import symbols
 from lexigam.space.rows import single_strings
@@ -53,7 +53,7 @@ class Candidates:
             )
         # The plugin takes one column, so this goes to the same native code through Python.
         both = pl.map_batches(
-            [symbols.as_expression(texts), excluded],
+            [as_expression(texts), excluded],
             lambda columns: self._best_excluding(columns[0], columns[1], k),
             return_dtype=self._dtype,
             is_elementwise=True,

@@ -8,7 +8,7 @@ import polars as pl
 
 from lexigam import _native
 from lexigam._arrays import Singles
-from lexigam._columns import Column
+from lexigam._columns import Column, as_expression
 from lexigam.errors import FileError, InputError, LexigamError
 from lexigam.space import symbols
 from lexigam.space.tasks import Task
@@ -40,7 +40,7 @@ def _frames(data: Any, columns: Mapping[str, Column]) -> Iterator[pl.DataFrame |
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         yield data
     elif isinstance(data, Mapping) or hasattr(data, "iloc"):
-        expressions = map(symbols.as_expression, columns.values())
+        expressions = map(as_expression, columns.values())
         wanted = {name for expression in expressions for name in expression.meta.root_names()}
         wanted |= {column for column in columns.values() if isinstance(column, str)}
         _check_present(columns, list(data.keys()))
@@ -55,7 +55,7 @@ def _frames(data: Any, columns: Mapping[str, Column]) -> Iterator[pl.DataFrame |
 
 def _select(frame: Any, columns: Mapping[str, Column]) -> Any:
     _check_present(columns, frame.collect_schema().names())
-    return frame.select(**{role: symbols.as_expression(it) for role, it in columns.items()})
+    return frame.select(**{role: as_expression(it) for role, it in columns.items()})
 
 
 def _check_present(columns: Mapping[str, Column], present: list[str]) -> None:

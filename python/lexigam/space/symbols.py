@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from lexigam._columns import Column, text_series
+from lexigam._columns import as_expression, spell_floats, text_series
 from lexigam.errors import InputError
 
 _NUMBERS = [pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.Int128, pl.Float32, pl.Float64]
@@ -45,17 +45,11 @@ def common_type(types: set[pl.DataType]) -> pl.DataType:
 def as_strings(column: pl.Series) -> pl.Series:
     """`String` or `List(String)`, with NaN as null, and 1.0 spelt as 1: pandas makes it a float."""
     inner = symbol_type(column.name, column.dtype)
-
-    def spelt(values: Any) -> Any:
-        if inner.is_float():
-            return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-        return values.cast(pl.String)
-
     if not column.dtype.is_nested():
-        return spelt(column)
+        return spell_floats(column.fill_nan(None)) if inner.is_float() else column.cast(pl.String)
     lists = column.arr.to_list() if column.dtype == pl.Array else column
     if inner.is_float():
-        return lists.list.eval(spelt(pl.element()))
+        return lists.list.eval(spell_floats(pl.element().fill_nan(None)))
     return lists.cast(pl.List(pl.String))
 
 
@@ -82,11 +76,6 @@ def as_series(name: str, values: Any) -> pl.Series:
         return pl.Series(name, [row.tolist() if hasattr(row, "tolist") else row for row in rows])
     except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
         raise InputError(f"{name} must be a column of values of one type: {error}") from error
-
-
-def as_expression(column: Column) -> pl.Expr:
-    # Unlike pl.col, this takes a name such as "*" literally.
-    return pl.selectors.by_name(column).as_expr() if isinstance(column, str) else column
 
 
 def string_lists(name: str, rows: Any) -> pl.Expr | pl.Series:

@@ -31,7 +31,7 @@ class _TextTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if len(getattr(X, "shape", ())) == 2:
             if X.shape[1] != 1:
                 raise InputError(f"expected one text column, not {X.shape[1]}")
-            X = X[X.columns[0]] if hasattr(X, "columns") else X[:, 0]
+            X = X[X.columns[0]] if hasattr(X, "columns") else X
         texts = text_series(X)
         if texts.dtype == pl.List:
             return texts.fill_null([])
