@@ -11,10 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from lexigam.cli import table_source
-from lexigam.cli.table_csv_clean import parse_clean
-from lexigam.cli.tables import TableOptions, check_output_format, open_table, write_table
 from lexigam.errors import FormatError, InputError, LexigamError, LexigamWarning
+from lexigam.tables import TableOptions, check_output_format, open_table, source, write_table
+from lexigam.tables.delimited_clean import parse_clean
 
 CLEAN = 'id,text,y\n00123,café,1.5\n2,NA,\n3,"a, ""b""",7\n'
 ROWS = [("00123", "café", "1.5"), ("2", "NA", None), ("3", 'a, "b"', "7")]
@@ -22,7 +21,7 @@ ROWS = [("00123", "café", "1.5"), ("2", "NA", None), ("3", 'a, "b"', "7")]
 
 @pytest.fixture(params=[1, 1 << 20], ids=["many blocks", "one block"])
 def _blocks(request, monkeypatch):
-    monkeypatch.setattr(table_source, "BLOCK_BYTES", request.param)
+    monkeypatch.setattr(source, "BLOCK_BYTES", request.param)
 
 
 @pytest.fixture

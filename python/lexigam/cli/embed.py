@@ -12,8 +12,8 @@ import lexigam as lx
 from lexigam._files import as_path
 from lexigam.cli import options
 from lexigam.cli.models import open_model_file
-from lexigam.cli.tables import TableOptions, check_output_format, open_table, write_table
 from lexigam.errors import InputError
+from lexigam.tables import TableOptions, check_output_format, open_table, write_table
 
 # A row's embedding takes kilobytes, so fewer rows are held than by the other commands.
 _BATCH_ROWS = 20_000

@@ -11,8 +11,8 @@ import lexigam as lx
 from lexigam.cli import options
 from lexigam.cli.model_inputs import convert, infer_kinds, kinds_of
 from lexigam.cli.summary import describe, describe_balance, describe_scores
-from lexigam.cli.tables import TableOptions, open_table
 from lexigam.errors import InputError
+from lexigam.tables import TableOptions, open_table
 
 
 def _column(help: str) -> typer.models.OptionInfo:

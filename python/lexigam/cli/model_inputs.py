@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import polars as pl
 
-from lexigam.cli.tables import Table
 from lexigam.errors import InputError
 from lexigam.gam.families import CLASS_FAMILIES
+from lexigam.tables import Table
 
 if TYPE_CHECKING:
     from lexigam.gam.text_gam import TextGAM

@@ -9,8 +9,8 @@ import typer
 import lexigam as lx
 from lexigam.cli import options
 from lexigam.cli.model_inputs import Kind, convert, kinds_of
-from lexigam.cli.tables import TableOptions, check_output_format, open_table, write_table
 from lexigam.errors import InputError
+from lexigam.tables import TableOptions, check_output_format, open_table, write_table
 
 
 def predict(

@@ -13,8 +13,8 @@ import lexigam as lx
 from lexigam import _checks
 from lexigam.cli import options
 from lexigam.cli.models import open_model_file
-from lexigam.cli.tables import TableOptions, open_table
 from lexigam.errors import InputError
+from lexigam.tables import TableOptions, open_table
 
 _TABLES = (".parquet", ".pq", ".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".xlsx", ".xlsm")
 

@@ -8,14 +8,14 @@ from typing import BinaryIO, TypeVar
 
 import polars as pl
 
-from lexigam.cli.table_source import (
+from lexigam.errors import FormatError, first_line
+from lexigam.tables.source import (
     Source,
     TableOptions,
     line_at,
     open_utf8,
     read_block,
 )
-from lexigam.errors import FormatError, first_line
 
 T = TypeVar("T")
 

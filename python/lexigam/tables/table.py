@@ -1,4 +1,4 @@
-"""The one way in which commands read and write tables."""
+"""A table file of any format, as batches of rows."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,16 +7,13 @@ from pathlib import Path
 
 import polars as pl
 
-from lexigam.cli.table_csv import open_csv
-from lexigam.cli.table_header import find_column
-from lexigam.cli.table_jsonl import open_jsonl
-from lexigam.cli.table_numbers import Cells
-from lexigam.cli.table_source import Source, TableOptions
-from lexigam.cli.table_writer import check_output_format, write_table
-from lexigam.cli.table_xlsx import open_xlsx
 from lexigam.errors import FileError, FormatError, InputError, MissingFileError, first_line
-
-__all__ = ["Table", "TableOptions", "check_output_format", "open_table", "write_table"]
+from lexigam.tables.delimited import open_csv
+from lexigam.tables.header import find_column
+from lexigam.tables.jsonl import open_jsonl
+from lexigam.tables.numbers import Cells
+from lexigam.tables.source import Source, TableOptions
+from lexigam.tables.xlsx import open_xlsx
 
 
 class Table:

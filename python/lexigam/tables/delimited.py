@@ -18,12 +18,12 @@ from typing import BinaryIO
 
 import polars as pl
 
-from lexigam.cli.table_csv_clean import count_quotes, parse_clean
-from lexigam.cli.table_formulas import restore
-from lexigam.cli.table_header import HEADER_ROWS, count_needed, filled, find_header, name_columns
-from lexigam.cli.table_source import Source, TableOptions, line_at, open_utf8, read_block
-from lexigam.cli.table_totals import without_total
 from lexigam.errors import FormatError, InputError, LexigamWarning
+from lexigam.tables.delimited_clean import count_quotes, parse_clean
+from lexigam.tables.formulas import restore
+from lexigam.tables.header import HEADER_ROWS, count_needed, filled, find_header, name_columns
+from lexigam.tables.source import Source, TableOptions, line_at, open_utf8, read_block
+from lexigam.tables.totals import without_total
 
 # Also bounds the memory that an unclosed quote can take.
 MAX_CELL = 1 << 26

@@ -8,11 +8,11 @@ from pathlib import Path
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from lexigam.cli.table_header import HEADER_ROWS, count_needed, find_header, listing, name_columns
-from lexigam.cli.table_numbers import EITHER
-from lexigam.cli.table_source import Source, TableOptions
-from lexigam.cli.table_totals import is_total
 from lexigam.errors import FormatError, InputError, first_line
+from lexigam.tables.header import HEADER_ROWS, count_needed, find_header, listing, name_columns
+from lexigam.tables.numbers import EITHER
+from lexigam.tables.source import Source, TableOptions
+from lexigam.tables.totals import is_total
 
 Rows = Sequence[Sequence[object]]
 

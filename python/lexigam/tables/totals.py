@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from lexigam.cli.table_numbers import Cells
 from lexigam.errors import LexigamWarning
+from lexigam.tables.numbers import Cells
 
 _LABELS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal"}
 

@@ -10,8 +10,8 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from lexigam._files import replacing
-from lexigam.cli.table_formulas import protect
 from lexigam.errors import FileError, InputError, first_line
+from lexigam.tables.formulas import protect
 
 _SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".jsonl", ".ndjson")
 
