@@ -10,6 +10,7 @@ from lexigam.storage import load
 from lexigam.text import Tokenizer, ngram_hashes, tokenize
 
 if TYPE_CHECKING:
+    from lexigam import batch
     from lexigam.gam.simulate import simulate_additive
     from lexigam.gam.text_gam import TextGAM
     from lexigam.gam.three_stage import ThreeStageGAM
@@ -72,6 +73,7 @@ __all__ = [
     "WordVectors",
     "__version__",
     "aggregate_layers",
+    "batch",
     "load",
     "ngram_hashes",
     "pairwise_similarity",
@@ -92,6 +94,8 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name == "batch":
+            return import_module("lexigam.batch")
         if name not in _LAZY:
             raise AttributeError(f"module 'lexigam' has no attribute {name!r}")
         return getattr(import_module(f"lexigam.{_LAZY[name]}"), name)

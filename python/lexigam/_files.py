@@ -1,14 +1,16 @@
 """Output files that are whole or absent."""
 
+import glob
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeAlias
+from typing import BinaryIO, TypeAlias
 
-from lexigam.errors import FileError, MissingFileError
+from lexigam.errors import FileError, InputError, LexigamError, MissingFileError
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -39,11 +41,53 @@ def check_destination(path: FilePath) -> Path:
     return target
 
 
+def refuse_input(path: FilePath, inputs: Iterable[Path]) -> None:
+    target = as_path(path)
+    if target.exists() and any(it.exists() and target.samefile(it) for it in inputs):
+        raise InputError(f"the output {path} is also an input; choose another name")
+
+
+def refuse_existing(path: FilePath) -> None:
+    """An empty file, such as `mktemp` makes, holds nothing to lose."""
+    if as_path(path).exists() and as_path(path).stat().st_size:
+        raise FileError(f"{path} exists already; pass --overwrite to replace it")
+
+
+def temporary_name(target: Path) -> Path:
+    return target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+
+
+def try_lock(file: BinaryIO) -> bool:
+    """False if another holds the lock. It ends when the file is closed or the process dies."""
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        # Any other error is from a file system without locks.
+        return not isinstance(error, BlockingIOError | PermissionError)
+    return True
+
+
+def remove_abandoned(path: FilePath) -> None:
+    """Delete the temporary files of killed writers of `path`. A live one locks its own."""
+    target = as_path(path).resolve()
+    for temporary in target.parent.glob(f".{glob.escape(target.name[:100])}.{'[0-9a-f]' * 8}.tmp"):
+        with suppress(OSError), temporary.open("r+b") as file:
+            if try_lock(file):
+                temporary.unlink()
+
+
 @contextmanager
-def replacing(path: FilePath) -> Iterator[Path]:
+def replacing(path: FilePath, *, overwrite: bool = True) -> Iterator[Path]:
     """A temporary name to write to. It becomes `path` only if the block succeeds."""
     target = check_destination(path)
-    temporary = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+    temporary = temporary_name(target)
     try:
         temporary.touch(exist_ok=False)
         if target.exists():
@@ -51,8 +95,13 @@ def replacing(path: FilePath) -> Iterator[Path]:
         yield temporary
         with temporary.open("r+b") as file:
             os.fsync(file.fileno())
+        if not overwrite:
+            refuse_existing(path)
         temporary.replace(target)
     except OSError as error:
+        # Such as a failure to read what is being written. Native writers name the temporary file.
+        if isinstance(error, LexigamError) and temporary.name not in str(error):
+            raise
         cause = error.strerror or str(error).removeprefix(f"{temporary}: ")
         raise FileError(f"cannot write {path}: {cause}") from error
     finally:

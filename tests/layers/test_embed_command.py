@@ -1,6 +1,5 @@
 import io
 import sys
-import warnings
 
 import numpy as np
 import polars as pl
@@ -19,8 +18,6 @@ TABLE = pl.DataFrame(
 def embed(tmp_path, monkeypatch):
     """Runs the command on TABLE, in this process so that torch is imported once."""
     monkeypatch.chdir(tmp_path)
-    # The command replaces it for good.
-    monkeypatch.setattr(warnings, "formatwarning", warnings.formatwarning)
     TABLE.write_csv("in.csv")
 
     def run(model, arguments):

@@ -4,19 +4,22 @@ import io
 import os
 import sys
 import warnings
-from typing import Annotated
+from functools import partial
+from typing import Annotated, NoReturn
 
 import typer
+from polars.exceptions import PanicException
 
 from lexigam import __version__
 from lexigam.cli.embed import embed
 from lexigam.cli.fit import fit
+from lexigam.cli.info import info
 from lexigam.cli.predict import predict
+from lexigam.cli.similarity import similarity
 from lexigam.cli.train import train
-from lexigam.errors import LexigamError
+from lexigam.errors import LexigamError, first_line
 
 app = typer.Typer(
-    no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -25,6 +28,8 @@ app.command()(fit)
 app.command()(predict)
 app.command()(train)
 app.command()(embed)
+app.command()(similarity)
+app.command()(info)
 
 
 def _show_version(asked: bool) -> None:
@@ -40,19 +45,56 @@ def _options(
         typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
     ] = False,
 ) -> None:
-    """Turn a column of raw text into a model people can read."""
+    """Turn a column of raw text into a model people can read.
+
+    \b
+    Examples:
+      lexigam fit claims.csv --text description --target loss --log-target --out m.lexigam
+      lexigam predict m.lexigam new_claims.csv --out predictions.csv
+      lexigam predict --help
+    """
 
 
 def main() -> None:
-    warnings.formatwarning = lambda message, *where, **line: f"warning: {message}\n"
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A word that the terminal cannot show must not cost the user the rest.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app()
-    except LexigamError as error:
-        sys.exit(f"error: {error}")
+        with warnings.catch_warnings():
+            warnings.showwarning = partial(_show_warning, set())
+            sys.exit(app(sys.argv[1:] or ["--help"], standalone_mode=False) or 0)
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would complain again on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
+    except (Exception, PanicException) as error:
+        if sys.flags.dev_mode:
+            raise
+        _fail(error)
+
+
+def _show_warning(shown: set[str], message: Warning | str, *where: object) -> None:
+    # Each batch has other examples and counts of the same thing.
+    gist = str(message).partition(", such as ")[0]
+    if gist not in shown:
+        shown.add(gist)
+        print(f"warning: {message}", file=sys.stderr)
+
+
+def _fail(error: BaseException) -> NoReturn:
+    # Typer's class for a mistake in the arguments is not public in every release.
+    if hasattr(error, "format_message"):
+        print(f"error: {_one_line(error.format_message())} See --help.", file=sys.stderr)
+        sys.exit(2)
+    if isinstance(error, LexigamError):
+        message = str(error)
+    elif isinstance(error, OSError) and error.strerror:
+        message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    else:
+        cause = f"{type(error).__name__}: {first_line(error)}"
+        message = f"unexpected {cause} (PYTHONDEVMODE=1 shows where)"
+    sys.exit(f"error: {_one_line(message)}")
+
+
+def _one_line(message: str) -> str:
+    return " ".join(message.splitlines())

@@ -4,15 +4,14 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import polars as pl
 import typer
 
 import lexigam as lx
 from lexigam.cli import options
-from lexigam.cli.model_inputs import convert, infer_kinds, kinds_of
+from lexigam.cli.outputs import check_output, is_model, is_report
 from lexigam.cli.summary import describe, describe_balance, describe_scores
 from lexigam.errors import InputError
-from lexigam.tables import TableOptions, open_table
+from lexigam.tables import TableOptions, find_tables, open_table
 
 
 def _column(help: str) -> typer.models.OptionInfo:
@@ -75,10 +74,11 @@ def fit(
         str | None, _column("Folds predict later rows from earlier: numbers or ISO dates.")
     ] = None,
     validation: Annotated[
-        Path | None, typer.Option(metavar="DATA", help="Held-out rows to score the model on.")
+        str | None, typer.Option(metavar="DATA", help="Held-out rows to score the model on.")
     ] = None,
     report: Annotated[Path | None, typer.Option(metavar="HTML", help="Write a report.")] = None,
     seed: Annotated[int, typer.Option(help="Of the folds.")] = 0,
+    overwrite: options.Overwrite = False,
     encoding: options.Encoding = "utf-8",
     separator: options.Separator = None,
     decimal: options.Decimal = None,
@@ -92,14 +92,17 @@ def fit(
       lexigam fit claims.csv --text description --target loss --family gamma \\
           --covariates region,age --validation later.csv --out m.lexigam --report m.html
     """
-    inputs = [data, *(Path(it) for it in (validation, vectors) if it)]
-    options.check_output(out, *inputs)
+    from lexigam.cli.fit_rows import scored_rows, training_rows
+
+    files, held_out_files = find_tables(data), find_tables(validation) if validation else []
+    inputs = [it.path for it in files + held_out_files] + ([Path(vectors)] if vectors else [])
+    check_output(out, inputs, overwrite, is_model)
     if report:
-        options.check_output(report, *inputs)
+        check_output(report, inputs, overwrite, is_report)
         if report.resolve() == out.resolve():
             raise InputError("--out and --report name the same file")
     reading = TableOptions(encoding, separator, decimal, sheet)
-    others, factors = _split(covariates), _split(categorical)
+    others, factors = options.split(covariates), options.split(categorical)
     singles = {
         "exposure": exposure,
         "offset": offset,
@@ -107,9 +110,9 @@ def fit(
         "group": group,
         "time": time,
     }
-    table = open_table(
-        data, [*text, target, *others, *factors, *filter(None, singles.values())], reading
-    )
+    needed = [*text, target, *others, *factors, *filter(None, singles.values())]
+    tables = [open_table(file, needed, reading) for file in files]
+    table = tables[0]
     text, others, factors = (
         [table.column(name) for name in names] for names in (text, others, factors)
     )
@@ -123,18 +126,17 @@ def fit(
         power=power,
         categorical=factors or None,
         log_target=log_target,
-        words=_split(words) or None,
-        exclude_words=_split(exclude_words) or None,
+        words=options.split(words) or None,
+        exclude_words=options.split(exclude_words) or None,
         max_selected=max_selected,
         cv=folds,
         random_state=seed,
     ).set_params(**named)
 
     used = list(dict.fromkeys([*text, target, *others, *factors, *named.values()]))
-    frame = pl.concat(batch.select(map(pl.selectors.by_name, used)) for batch in table.batches())
-    frame = convert(table, frame, infer_kinds(table, frame, model, target))
+    frame = training_rows(tables, used, model, target)
     scored = [*text, target, *others, *factors, *filter(None, [exposure, offset])]
-    held_out_table = None if validation is None else open_table(validation, scored, reading)
+    held_out_tables = [open_table(file, scored, reading) for file in held_out_files]
     print(f"Fitting {frame.height:,} rows of {data}", file=sys.stderr)
     model.fit(frame, target).save(out)
     print(describe(model, target), flush=True)
@@ -143,15 +145,9 @@ def fit(
     print(f"Saved {out}", file=sys.stderr)
 
     held_out = None
-    if held_out_table is not None:
-        held_out = convert(
-            held_out_table, held_out_table.read(), kinds_of(model, target, held_out_table)
-        )
+    if held_out_tables:
+        held_out = scored_rows(held_out_tables, model, target)
         print(describe_scores(model, target, model.evaluate(held_out, target)))
     if report:
         model.report(report, held_out, target)
         print(f"Wrote {report}", file=sys.stderr)
-
-
-def _split(lists: list[str] | None) -> list[str]:
-    return [item.strip() for listed in lists or [] for item in listed.split(",") if item.strip()]

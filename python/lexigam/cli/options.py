@@ -1,16 +1,32 @@
 """Arguments that several commands share."""
 
-from pathlib import Path
-from typing import Annotated
+import inspect
+import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
 
 import typer
 
-from lexigam._files import check_destination
 from lexigam.errors import InputError
 
+_TABLES = "Parquet, Arrow, CSV, TSV, JSON Lines or xlsx"
+
 Data = Annotated[
-    Path, typer.Argument(metavar="DATA", help="A table: Parquet, CSV, TSV, JSON Lines or xlsx.")
+    str, typer.Argument(metavar="DATA", help=f"A table, or a folder or glob of them: {_TABLES}.")
 ]
+Tables = Annotated[
+    list[str], typer.Argument(metavar="DATA", help=f"Files, folders, globs or URLs of {_TABLES}.")
+]
+Out = Annotated[
+    str,
+    typer.Option(
+        metavar="PATH",
+        help="A .parquet, .csv, .tsv or .jsonl file; a folder/ for shards that resume; "
+        "or - for CSV on stdout.",
+    ),
+]
+Texts = Annotated[list[str], typer.Option(metavar="COL", help="A text column; may be repeated.")]
 Encoding = Annotated[str, typer.Option(help="Of a text table, such as windows-1252.")]
 Separator = Annotated[
     str | None, typer.Option(help="Between a text table's fields, if it is not found.")
@@ -19,11 +35,75 @@ Decimal = Annotated[
     str | None, typer.Option(help="The decimal mark, . or , where it is ambiguous.")
 ]
 Sheet = Annotated[str | None, typer.Option(help="Which sheet of a workbook.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing output.")]
 
 
-def check_output(out: Path, *inputs: Path) -> None:
-    """Fail before the work, not after it."""
-    target = check_destination(out)
-    for path in inputs:
-        if target.exists() and path.exists() and target.samefile(path):
-            raise InputError(f"the output {out} is also an input; choose another name")
+def split(lists: list[str] | None) -> list[str]:
+    return [item.strip() for listed in lists or [] for item in listed.split(",") if item.strip()]
+
+
+def _job_options(
+    *,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLS", help="The columns to copy, such as ids. [default: all]"),
+    ] = None,
+    on_error: Annotated[
+        str, typer.Option(metavar="HOW", help="fail, or null to give a bad row a null result.")
+    ] = "fail",
+    overwrite: Overwrite = False,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Delete the shards of files that are no longer inputs.")
+    ] = False,
+    format: Annotated[
+        str | None, typer.Option(metavar="F", help="Of shards: parquet (default), csv, tsv, jsonl.")
+    ] = None,
+    shard_rows: Annotated[
+        int | None, typer.Option(metavar="N", help="The most rows in a shard.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+    storage_option: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="For an object store; may be repeated."),
+    ] = None,
+    progress: Annotated[
+        bool | None, typer.Option(help="Show progress. [default: on a terminal]")
+    ] = None,
+    encoding: Encoding = "utf-8",
+    separator: Separator = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+) -> None:
+    """Its signature is the options of every batch job."""
+
+
+def batch_command(command: Callable[..., Any]) -> Callable[..., None]:
+    """Gives a command's `**job` the options of a batch job, and prints the summary it returns."""
+    *own, _ = inspect.signature(command).parameters.values()
+    parameters = [*own, *inspect.signature(_job_options).parameters.values()]
+
+    @wraps(command, assigned=("__name__", "__doc__"))
+    def run(**given: Any) -> None:
+        given["keep"] = split(given["keep"]) if given["keep"] else None
+        given["client"] = given.pop("scheduler")
+        pairs = [it.partition("=") for it in given.pop("storage_option") or []]
+        if not all(equals for _, equals, _ in pairs):
+            raise InputError("--storage-option takes KEY=VALUE, such as aws_region=eu-west-1")
+        summary = command(**given, storage_options={key: value for key, _, value in pairs})
+        if given["out"] != "-":
+            print(_describe(summary, given["out"]), file=sys.stderr)
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {it.name: it.annotation for it in parameters}
+    return run
+
+
+def _describe(summary: Any, out: str) -> str:
+    line = f"{out} has {summary.rows:,} rows"
+    if (summary.shards, summary.written) != (1, 1):
+        line += f"; {summary.written:,} of its {summary.shards:,} shards are new"
+    counts = {"null": summary.null, "empty": summary.empty, "with no known word": summary.unmatched}
+    found = ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
+    return f"{line}. Texts: {found}." if found else f"{line}."

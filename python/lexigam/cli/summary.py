@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -11,30 +11,37 @@ if TYPE_CHECKING:
     from lexigam.gam.text_gam import TextGAM
 
 
-def describe(model: TextGAM, target: str) -> str:
-    lines = [
-        f"{len(model.words_)} words chosen."
-        if model.words_
-        else "No word improves the predictions."
-    ]
+def describe(model: Any, target: str) -> str:
+    """Of either kind of GAM."""
+    of_text = hasattr(model, "words_")
+    if not of_text:
+        lines = [f"{len(model.selected_)} of {model.n_features_in_} columns chosen."]
+    elif model.words_:
+        lines = [f"{len(model.words_)} words chosen."]
+    else:
+        lines = ["No word improves the predictions."]
     if len(model.terms_):
         on = "the odds of each class" if model.family == "multinomial" else target
         if model.family == "binomial":
             on = f"the odds that {target} is {model.classes_[1]}"
-        lines.append(f"A word's effect on {on} compares texts that hold it with texts that do not.")
+        if of_text:
+            lines.append(
+                f"A word's effect on {on} compares texts that hold it with texts that do not."
+            )
         if (model.terms_["kind"] != "word").any():
             lines.append(
-                "A number's compares high values with low, and a category's the top level with "
-                "the bottom."
+                f"A number's {'' if of_text else f'effect on {on} '}compares high values with low, "
+                "and a category's the top level with the bottom."
             )
         lines += ["", *_table(model)]
-    lines += [
-        "",
-        f"Cross-validated {_error_name(model, target)}, in the selection stages: "
-        f"{model.cv_error_:.4g}",
-        f"The same for the mean alone: {model.null_error_:.4g}",
-    ]
-    if model.n_missing_:
+    if model._fitted.cv_error is not None:
+        lines += [
+            "",
+            f"Cross-validated {_error_name(model, target)}, in the selection stages: "
+            f"{model.cv_error_:.4g}",
+            f"The same for the mean alone: {model.null_error_:.4g}",
+        ]
+    if of_text and model.n_missing_:
         lines.append(f"Texts with no known word, given the average effect: {model.n_missing_:,}")
     return "\n".join(lines)
 
@@ -66,13 +73,17 @@ def describe_balance(target: str, scores: dict[str, float]) -> str:
 def _error_name(model: TextGAM, target: str) -> str:
     if model.family != "gaussian":
         return "mean deviance"
-    return f"squared error of log({target})" if model.log_target else f"squared error of {target}"
+    return (
+        f"squared error of log({target})"
+        if model._fitted.outcome.is_logged
+        else f"squared error of {target}"
+    )
 
 
 def _table(model: TextGAM) -> list[str]:
     """The terms in order of importance, within each class if there are several."""
     by_class = ["class"] * ("class" in model.terms_.columns)
-    is_ratio = model.log_target or model.family != "gaussian"
+    is_ratio = model._fitted.outcome.is_logged or model.family != "gaussian"
     rows = [[*by_class, "term", "direction", "effect", "importance"]]
     for term in model.terms_.sort(*by_class, -pl.col("importance")).iter_rows(named=True):
         effect = term["effect"]

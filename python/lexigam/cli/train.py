@@ -1,5 +1,6 @@
 """`lexigam train`."""
 
+import glob
 import json
 import sys
 from collections.abc import Iterator
@@ -11,12 +12,11 @@ import typer
 
 import lexigam as lx
 from lexigam import _checks
+from lexigam._files import as_path
 from lexigam.cli import options
-from lexigam.cli.models import open_model_file
+from lexigam.cli.outputs import check_output, is_model
 from lexigam.errors import InputError
-from lexigam.tables import TableOptions, open_table
-
-_TABLES = (".parquet", ".pq", ".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".xlsx", ".xlsm")
+from lexigam.tables import TableFile, TableOptions, find_tables, open_table
 
 
 def _column(tasks: str) -> Any:
@@ -25,7 +25,7 @@ def _column(tasks: str) -> Any:
 
 def train(
     data: Annotated[
-        Path, typer.Argument(metavar="DATA", help="A table, or a fastText or labelDoc file.")
+        str, typer.Argument(metavar="DATA", help="Tables, or a fastText or labelDoc file.")
     ],
     out: Annotated[
         Path, typer.Option(metavar="MODEL", help="Where to save the model; .tsv is StarSpace's.")
@@ -70,6 +70,7 @@ def train(
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="Any other option; may be repeated."),
     ] = None,
+    overwrite: options.Overwrite = False,
     encoding: options.Encoding = "utf-8",
     separator: options.Separator = None,
     decimal: options.Decimal = None,
@@ -82,6 +83,7 @@ def train(
       lexigam train claims.csv --text description --labels peril --out m.lexigam
       lexigam train cooking.train --set loss=hinge --validation cooking.valid --out m.lexigam
     """
+    from lexigam.batch.models import open_model_file
     from lexigam.space.tasks import TASKS
     from lexigam.space.train import train_task
 
@@ -95,15 +97,17 @@ def train(
     for role in named.keys() - {*roles, "weight"}:
         raise InputError(f"--task {task} takes --{', --'.join(roles)}, but not --{role}")
     held_out = None if validation is None else _share_or_path(validation)
-    inputs = [data, held_out] if isinstance(held_out, Path) else [data]
-    options.check_output(out, *inputs)
+    sources = [data, held_out] if isinstance(held_out, str) else [data]
+    inputs = [as_path(it) for it in sources]
+    check_output(out, inputs, overwrite, is_model)
 
     chosen: dict[str, Any] = {"dim": dim, "epochs": epochs, "ngrams": ngrams, "seed": seed}
     chosen |= dict(map(_parse_setting, settings or []))
     if isinstance(chosen.get("checkpoint"), str):
-        options.check_output(Path(chosen["checkpoint"].replace("{epoch}", "1")), *inputs)
-    suffix = Path(data.name.lower().removesuffix(".gz")).suffix
-    guess = "table" if named or suffix in _TABLES else "starspace"
+        for path in _checkpoints(chosen["checkpoint"]):
+            check_output(path, inputs, overwrite, is_model)
+    is_named_table = TableFile(data).format and not data.lower().endswith((".txt", ".txt.gz"))
+    guess = "table" if named or is_named_table or inputs[0].is_dir() else "starspace"
     is_table = _checks.one_of("--format", format or guess, ("table", "starspace")) == "table"
     if is_table:
         columns = {role: role for role in roles} | {it: str(name) for it, name in named.items()}
@@ -117,13 +121,13 @@ def train(
         columns = {role: role for role in roles}
         chosen |= {"weight": "weight", "feature_weights": "feature_weights" if weighted else None}
 
-    def rows(path: Path) -> Any:
+    def rows(path: str) -> Any:
         if is_table:
             reading = TableOptions(encoding, separator, decimal, sheet)
             return _table_rows(path, columns, label_separator, reading)
         return lx.scan_starspace(path, task, label_prefix=label_prefix, weighted=weighted)
 
-    chosen["validation"] = rows(held_out) if isinstance(held_out, Path) else held_out
+    chosen["validation"] = rows(held_out) if isinstance(held_out, str) else held_out
     chosen["init"] = None if init is None else open_model_file(init)
     space = train_task(task, rows(data), [columns[role] for role in roles], chosen)
     if out.suffix.lower() == ".tsv":
@@ -135,7 +139,7 @@ def train(
     for epoch, loss, held_out_loss in space.history.iter_rows():
         suffix = "" if held_out_loss is None else f", validation loss {held_out_loss:.4f}"
         print(f"epoch {epoch}:", "no pair" if loss is None else f"loss {loss:.4f}{suffix}")
-    if isinstance(held_out, Path) and task != "word":
+    if isinstance(held_out, str) and task != "word":
         scores = space.evaluate(rows(held_out))
         count = scores.pop("queries")
         print(
@@ -145,11 +149,12 @@ def train(
 
 
 def _table_rows(
-    path: Path, columns: dict[str, str], label_separator: str | None, reading: TableOptions
+    data: str, columns: dict[str, str], label_separator: str | None, reading: TableOptions
 ) -> Iterator[pl.DataFrame]:
     """The batches of a table, with the columns spelt as the user spelt them."""
-    table = open_table(path, list(dict.fromkeys(columns.values())), reading)
-    for batch in table.batches():
+    needed = list(dict.fromkeys(columns.values()))
+    tables = (open_table(it, needed, reading) for it in find_tables(data))
+    for table, batch in ((it, batch) for it in tables for batch in it.batches()):
         found = {name: batch[table.column(name)] for name in columns.values()}
         if "weight" in columns:
             found[columns["weight"]] = table.numbers(found[columns["weight"]])
@@ -159,17 +164,23 @@ def _table_rows(
         yield pl.DataFrame(found)
 
 
+def _checkpoints(pattern: str) -> list[Path]:
+    """The first that training writes, and those of any epoch that exist."""
+    existing = glob.glob(glob.escape(str(as_path(pattern))).replace("{epoch}", "[0-9]*"))  # noqa: PTH207
+    return [Path(pattern.replace("{epoch}", "1")), *map(Path, existing)]
+
+
 def _labels(cells: pl.Series, separator: str | None) -> pl.Series:
     if not separator:
         return cells.str.strip_chars()
     return cells.str.split(separator).list.eval(pl.element().str.strip_chars())
 
 
-def _share_or_path(validation: str) -> float | Path:
+def _share_or_path(validation: str) -> float | str:
     try:
         return float(validation)
     except ValueError:
-        return Path(validation)
+        return validation
 
 
 def _parse_setting(setting: str) -> tuple[str, Any]:

@@ -1,7 +1,17 @@
 """The one way in which commands and batch jobs read and write tables."""
 
+from lexigam.tables.file import TableFile
+from lexigam.tables.listing import find_tables
 from lexigam.tables.source import TableOptions
 from lexigam.tables.table import Table, open_table
-from lexigam.tables.writer import check_output_format, write_table
+from lexigam.tables.writer import output_format, write_table
 
-__all__ = ["Table", "TableOptions", "check_output_format", "open_table", "write_table"]
+__all__ = [
+    "Table",
+    "TableFile",
+    "TableOptions",
+    "find_tables",
+    "open_table",
+    "output_format",
+    "write_table",
+]

@@ -10,19 +10,19 @@ import warnings
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
 
 from lexigam.errors import FormatError, InputError, LexigamWarning
 from lexigam.tables.delimited_clean import count_quotes, parse_clean
+from lexigam.tables.file import TableFile
 from lexigam.tables.formulas import restore
 from lexigam.tables.header import HEADER_ROWS, count_needed, filled, find_header, name_columns
-from lexigam.tables.source import Source, TableOptions, line_at, open_utf8, read_block
+from lexigam.tables.source import Block, Part, Source, TableOptions, line_at, read_block
 from lexigam.tables.totals import without_total
 
 # Also bounds the memory that an unclosed quote can take.
@@ -31,9 +31,9 @@ SAMPLE_LINES = 1000
 _BAD_QUOTE = 'a quote is not closed at the end of its cell; inside quotes, write " as ""'
 
 
-def open_csv(path: Path, needed: list[str], options: TableOptions) -> Source:
+def open_csv(path: TableFile, needed: list[str], options: TableOptions) -> Source:
     csv.field_size_limit(MAX_CELL)
-    with open_utf8(path, options.encoding) as file:
+    with path.open_utf8(options.encoding, SAMPLE_LINES) as file:
         origin = file.tell()
         lines = list(islice(_lines(file), SAMPLE_LINES))
     if any("\0" in line for line in lines[:1]):
@@ -60,9 +60,18 @@ def open_csv(path: Path, needed: list[str], options: TableOptions) -> Source:
         header.append("")
     names = name_columns(path, restore(pl.Series(header)).to_list(), rows, needed)
     offset = origin + len("".join(lines[:start]).encode())
-    body = _Body(path, options.encoding, separator, spaced, header, names, offset)
+    body = _Body(path, options.encoding, separator, spaced, header, names)
+
+    def blocks(part: Part | None, columns: list[str]) -> Iterator[Block]:
+        if part is None:
+            return without_total(path, body.blocks(offset))
+        # Dividing the table gave the warnings, and left a row of totals out of every part.
+        return replace(body, warned={"short", "repeated"}).blocks(part.offset or offset)
+
     schema = pl.Schema(dict.fromkeys(names.values(), pl.String()))
-    return Source(schema, lambda: without_total(path, body.frames()), localised=separator != ",")
+    return Source(
+        schema, blocks, localised=separator != ",", is_divisible=path.is_plain(options.encoding)
+    )
 
 
 def _lines(file: BinaryIO) -> Iterator[str]:
@@ -72,10 +81,10 @@ def _lines(file: BinaryIO) -> Iterator[str]:
 
 
 def _locate_header(
-    path: Path, lines: list[str], needed: list[str], given: str | None
+    path: TableFile, lines: list[str], needed: list[str], given: str | None
 ) -> tuple[str, int]:
     """The separator, and the index of the line on which the header starts."""
-    separators = "\t,;|" if path.suffix.lower() in (".tsv", ".tab") else ",;\t|"
+    separators = "\t,;|" if path.format == "tsv" else ",;\t|"
     if given is not None:
         separators = "\t" if given in ("tab", r"\t") else given
         if len(separators.encode()) != 1 or separators in '"\r\n':
@@ -106,21 +115,20 @@ def _whole_rows(file: BinaryIO) -> bytes:
 
 @dataclass
 class _Body:
-    """The rows below the header, which start at byte `offset`."""
+    """The rows below the header."""
 
-    path: Path
+    path: TableFile
     encoding: str
     separator: str
     spaced: bool
     header: list[str]
     names: dict[int, str]
-    offset: int
     warned: set[str] = field(default_factory=set)
 
-    def frames(self) -> Iterator[pl.DataFrame]:
+    def blocks(self, offset: int) -> Iterator[Block]:
         threads = min(pl.thread_pool_size(), 8)
-        with open_utf8(self.path, self.encoding) as file, ThreadPoolExecutor(threads) as pool:
-            start = file.seek(self.offset)
+        with self.path.open_utf8(self.encoding) as file, ThreadPoolExecutor(threads) as pool:
+            start = file.seek(offset)
             ahead: deque[tuple[int, Future[pl.DataFrame | None]]] = deque()
             while True:
                 while len(ahead) <= threads and (block := _whole_rows(file)):
@@ -138,8 +146,8 @@ class _Body:
                         # The last row ran on, so the blocks ahead were cut in the wrong places.
                         end = file.tell()
                         ahead.clear()
+                yield Block(start, self._tidy(frame))
                 start = end
-                yield self._tidy(frame)
 
     @cached_property
     def _schema(self) -> pl.Schema:

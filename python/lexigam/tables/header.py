@@ -2,14 +2,14 @@
 
 import unicodedata
 from collections.abc import Sequence
-from pathlib import Path
 
 from lexigam.errors import FormatError, InputError
+from lexigam.tables.file import TableFile
 
 HEADER_ROWS = 100
 
 
-def _fold(name: str) -> str:
+def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
@@ -22,9 +22,9 @@ def listing(names: Sequence[str]) -> str:
     return shown if len(names) <= 40 else f"{shown} and {len(names) - 40} more"
 
 
-def find_column(path: Path, names: Sequence[str], name: str) -> str:
+def find_column(path: TableFile, names: Sequence[str], name: str) -> str:
     matches = [own for own in names if own == name]
-    matches = matches or [own for own in names if _fold(own) == _fold(name)]
+    matches = matches or [own for own in names if fold(own) == fold(name)]
     if not matches:
         raise InputError(f"{path} has no column {name!r}; its columns are {listing(names)}")
     if len(matches) > 1:
@@ -33,11 +33,11 @@ def find_column(path: Path, names: Sequence[str], name: str) -> str:
 
 
 def count_needed(row: Sequence[str], needed: list[str]) -> int:
-    cells = set(map(_fold, row))
-    return sum(_fold(name) in cells for name in needed)
+    cells = set(map(fold, row))
+    return sum(fold(name) in cells for name in needed)
 
 
-def find_header(path: Path, rows: Sequence[Sequence[str]], needed: list[str]) -> int:
+def find_header(path: TableFile, rows: Sequence[Sequence[str]], needed: list[str]) -> int:
     """The index of the row that names most of `needed`, below any title."""
     ranks = {}
     widest = 0
@@ -56,7 +56,7 @@ def find_header(path: Path, rows: Sequence[Sequence[str]], needed: list[str]) ->
 
 
 def name_columns(
-    path: Path, header: Sequence[str], rows: Sequence[Sequence[str]], needed: list[str]
+    path: TableFile, header: Sequence[str], rows: Sequence[Sequence[str]], needed: list[str]
 ) -> dict[int, str]:
     """A distinct name by position, leaving out columns with no name and no value in `rows`."""
     for name in needed:

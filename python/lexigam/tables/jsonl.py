@@ -3,17 +3,20 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from functools import partial
+from itertools import starmap
 from typing import BinaryIO, TypeVar
 
 import polars as pl
 
 from lexigam.errors import FormatError, first_line
+from lexigam.tables.file import TableFile
 from lexigam.tables.source import (
+    Block,
+    Part,
     Source,
     TableOptions,
     line_at,
-    open_utf8,
     read_block,
 )
 
@@ -27,7 +30,19 @@ _VALUES = {
 }
 
 
-def open_jsonl(path: Path, needed: list[str], options: TableOptions) -> Source:
+def open_jsonl(path: TableFile, options: TableOptions, known: pl.Schema | None) -> Source:
+    schema = known or _find_schema(path, options.encoding)
+
+    def blocks(part: Part | None, columns: list[str]) -> Iterator[Block]:
+        parse = partial(pl.read_ndjson, schema=schema)
+        return starmap(
+            Block, _parse_blocks(path, options.encoding, parse, part.offset if part else 0)
+        )
+
+    return Source(schema, blocks, is_divisible=path.is_plain(options.encoding))
+
+
+def _find_schema(path: TableFile, encoding: str) -> pl.Schema:
     empty = pl.DataFrame()
 
     def widen(block: bytes) -> pl.DataFrame:
@@ -36,17 +51,11 @@ def open_jsonl(path: Path, needed: list[str], options: TableOptions) -> Source:
         schema = pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
         return pl.concat([empty, pl.DataFrame(schema=schema)], how="diagonal_relaxed")
 
-    for wider in _parse_blocks(path, options.encoding, widen):
+    for _, wider in _parse_blocks(path, encoding, widen):
         empty = wider
     if not empty.width:
         raise FormatError(f"{path} is empty: it has no JSON object with a key")
-
-    def frames() -> Iterator[pl.DataFrame]:
-        return _parse_blocks(
-            path, options.encoding, lambda block: pl.read_ndjson(block, schema=empty.schema)
-        )
-
-    return Source(empty.schema, frames)
+    return empty.schema
 
 
 def _fits(block: bytes, schema: pl.Schema) -> bool:
@@ -62,8 +71,12 @@ def _fits(block: bytes, schema: pl.Schema) -> bool:
         return False
 
 
-def _parse_blocks(path: Path, encoding: str, parse: Callable[[bytes], T]) -> Iterator[T]:
-    with open_utf8(path, encoding) as file:
+def _parse_blocks(
+    path: TableFile, encoding: str, parse: Callable[[bytes], T], offset: int = 0
+) -> Iterator[tuple[int, T]]:
+    with path.open_utf8(encoding) as file:
+        if offset:
+            file.seek(offset)
         while block := read_block(file):
             if block.isspace():
                 continue
@@ -71,10 +84,10 @@ def _parse_blocks(path: Path, encoding: str, parse: Callable[[bytes], T]) -> Ite
                 parsed = parse(block)
             except (pl.exceptions.PolarsError, OSError):
                 parsed = _parse_by_line(path, file, block, parse)
-            yield parsed
+            yield file.tell() - len(block), parsed
 
 
-def _parse_by_line(path: Path, file: BinaryIO, block: bytes, parse: Callable[[bytes], T]) -> T:
+def _parse_by_line(path: TableFile, file: BinaryIO, block: bytes, parse: Callable[[bytes], T]) -> T:
     """Accept what Python accepts, such as NaN, or else name the faulty line."""
 
     def fault(index: int, cause: str) -> FormatError:

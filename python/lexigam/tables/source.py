@@ -1,11 +1,8 @@
 """What the readers of all table formats share."""
 
-import codecs
-import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import polars as pl
 
@@ -23,29 +20,67 @@ class TableOptions:
     decimal: str | None = None
     sheet: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal must be . or , not {self.decimal!r}")
+
+
+class Block(NamedTuple):
+    """Some rows, and the offset in a text file from which reading gives them first."""
+
+    offset: int
+    frame: pl.DataFrame
+
+
+class Extent(NamedTuple):
+    """A block without its content: `size` is the memory that it takes."""
+
+    offset: int
+    rows: int
+    size: int
+
+
+class Part(NamedTuple):
+    """A run of rows that can be read without those before it: `skip` rows on from `offset`."""
+
+    first_row: int
+    rows: int
+    size: int
+    offset: int = 0
+    skip: int = 0
+
 
 @dataclass(frozen=True)
 class Source:
-    """An opened table. Each call of `frames` reads it from the start, in pieces of any size."""
+    """An opened table.
+
+    Attributes:
+        blocks: Reads at least the named columns, from the start or from a part's offset.
+        localised: Whether the format is one in which spreadsheets write 1234 as 1.234 in some
+            countries.
+        extent: Measures some columns, if that needs no reading through. Then `blocks` gives
+            exactly a part's rows.
+        is_divisible: Whether a later part costs no more to read than the first.
+    """
 
     schema: pl.Schema
-    frames: Callable[[], Iterator[pl.DataFrame]]
-    # Whether the format is one in which spreadsheets write 1234 as 1.234 in some countries.
+    blocks: Callable[[Part | None, list[str]], Iterator[Block]]
     localised: bool = False
+    extent: Callable[[list[str]], Extent] | None = None
+    is_divisible: bool = True
 
 
-def open_utf8(path: Path, encoding: str) -> BinaryIO:
-    """The file's text as UTF-8, placed after any byte-order mark."""
-    try:
-        if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
-            file: BinaryIO = path.open("rb")
+def frame_bytes(frame: pl.DataFrame) -> pl.Series:
+    """About how much memory each row takes."""
+    sizes = pl.zeros(frame.height, pl.Int64, eager=True)
+    fixed = 0
+    for column in frame:
+        if column.dtype in (pl.String, pl.Binary):
+            sizes += column.cast(pl.Binary).bin.size().fill_null(0)
+            fixed += 16
         else:
-            file = io.BytesIO(path.read_bytes().decode(encoding).encode())
-    except LookupError:
-        raise InputError(f"--encoding {encoding!r} is unknown; try windows-1252") from None
-    if file.read(3) != codecs.BOM_UTF8:
-        file.seek(0)
-    return file
+            fixed += int(column.estimated_size()) // max(frame.height, 1)
+    return sizes + fixed
 
 
 def read_block(file: BinaryIO) -> bytes:

@@ -1,44 +1,89 @@
 """A table file of any format, as batches of rows."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
-from lexigam.errors import FileError, FormatError, InputError, MissingFileError, first_line
-from lexigam.tables.delimited import open_csv
-from lexigam.tables.header import find_column
-from lexigam.tables.jsonl import open_jsonl
+from lexigam.errors import FileError, FormatError, InputError, MissingFileError
+from lexigam.tables.file import TableFile
+from lexigam.tables.header import find_column, fold
 from lexigam.tables.numbers import Cells
-from lexigam.tables.source import Source, TableOptions
-from lexigam.tables.xlsx import open_xlsx
+from lexigam.tables.source import Block, Extent, Part, Source, TableOptions, frame_bytes
+
+_PLAIN_NUMBER = r"^-?[0-9]{1,20}(?:\.[0-9]+)?$"
+
+
+class Fault(NamedTuple):
+    """What is wrong with a row, which is counted from 0 within its batch."""
+
+    row: int
+    column: str | None
+    cause: str
+
+
+class Layout(NamedTuple):
+    """What takes a whole table to find out, and so is handed to the readers of its parts."""
+
+    schema: pl.Schema
+    decimals: dict[str, str]
+
+
+def faults_in(cells: pl.Series, faulty: pl.Series, cause: str) -> list[Fault]:
+    rows = faulty.fill_null(False).arg_true()
+    values = cells.gather(rows).cast(pl.String).str.head(60).fill_null("")
+    return [
+        Fault(row, cells.name, f"{value!r} {cause}")
+        for row, value in zip(rows, values, strict=True)
+    ]
 
 
 class Table:
     """A table file whose header has been read."""
 
-    def __init__(self, path: Path, source: Source, options: TableOptions) -> None:
-        self.path = path
-        self.columns = source.schema.names()
+    def __init__(
+        self, file: TableFile, source: Source, options: TableOptions, decimals: dict[str, str]
+    ) -> None:
+        self.file = file
+        stored = set(map(fold, source.schema))
+        self._partitions = {
+            name: value for name, value in file.partitions.items() if fold(name) not in stored
+        }
+        self.schema = pl.Schema({**source.schema, **dict.fromkeys(self._partitions, pl.String())})
+        self.columns = self.schema.names()
         self._source = source
         self._options = options
         self._rows_before = 0
-        self._decimals: dict[str, str] = {}
+        self._decimals = dict(decimals)
 
     def column(self, name: str) -> str:
         """The table's own spelling of a column name."""
-        return find_column(self.path, self.columns, name)
+        return find_column(self.file, self.columns, name)
+
+    def frames(
+        self, columns: list[str] | None = None, part: Part | None = None
+    ) -> Iterator[pl.DataFrame]:
+        """The rows in order, in frames of whatever size the format gives."""
+        skip, left = (0, None) if part is None else (part.skip, part.rows)
+        blocks = self._blocks(columns or self.columns, part)
+        while left != 0 and (block := next(blocks, None)):
+            frame = block.frame.slice(skip, left)
+            skip = max(0, skip - block.frame.height)
+            left = None if left is None else left - frame.height
+            yield frame
+        if left:
+            raise FormatError(f"{self.file} has fewer rows than it had a moment ago")
 
     def batches(self, rows: int = 100_000) -> Iterator[pl.DataFrame]:
         """Frames of `rows` rows in file order. The last may be shorter, or empty if it is alone."""
         if rows < 1:
             raise InputError(f"a batch must have at least 1 row, not {rows}")
-        held = pl.DataFrame(schema=self._source.schema)
+        held = pl.DataFrame(schema=self.schema)
         self._rows_before = 0
         try:
-            for frame in self._frames():
+            for frame in self.frames():
                 held = held.vstack(frame)
                 while held.height >= rows:
                     yield held.head(rows)
@@ -49,31 +94,93 @@ class Table:
         finally:
             self._rows_before = 0
 
-    def read(self) -> pl.DataFrame:
-        return pl.concat(self.batches())
+    def read(self, columns: list[str] | None = None) -> pl.DataFrame:
+        empty = pl.DataFrame(schema=self.schema)[:, columns or self.columns]
+        return pl.concat([empty, *self.frames(columns)])
+
+    def divide(self, columns: list[str], max_rows: int, max_bytes: int) -> list[Part]:
+        """Parts within both limits, or one part if the file can be read only from its start."""
+        parts = [Part(0, 0, 0)]
+        for offset, rows, size in self._extents(columns):
+            row_bytes, done = max(1, size // max(rows, 1)), 0
+            while done < rows:
+                last, room = parts[-1], rows - done
+                if self._source.is_divisible:
+                    room = min(room, max_rows - last.rows, (max_bytes - last.size) // row_bytes)
+                if room <= 0 and last.rows:
+                    skip = 0 if self._source.extent else done
+                    parts.append(Part(last.first_row + last.rows, 0, 0, offset, skip))
+                    continue
+                room = max(room, 1)
+                parts[-1] = last._replace(rows=last.rows + room, size=last.size + room * row_bytes)
+                done += room
+        return parts
+
+    def layout(self, numeric: list[str]) -> Layout:
+        """With the decimal marks of the `numeric` columns, each decided from the whole column."""
+        names = [name for name in numeric if _is_text(self.schema[name])]
+        marks = dict.fromkeys(names, self._options.decimal or ".")
+        undecided = [] if self._options.decimal else names.copy()
+        doubts: dict[str, InputError] = {}
+        frames = self.frames(names)
+        while undecided and (frame := next(frames, None)) is not None:
+            for name in undecided.copy():
+                text = frame[name].cast(pl.String)
+                if not text.str.contains("[.,]").any():
+                    continue
+                cells = Cells(text)
+                if mark := cells.decimal():
+                    marks[name] = mark
+                    undecided.remove(name)
+                    doubts.pop(name, None)
+                elif cells.ambiguous().any():
+                    try:
+                        marks[name] = self._assumed_decimal(text, cells)
+                    except InputError as error:
+                        doubts.setdefault(name, error)
+            self._rows_before += frame.height
+        self._rows_before = 0
+        for doubt in doubts.values():
+            raise doubt
+        return Layout(self._source.schema, marks)
 
     def numbers(self, column: pl.Series) -> pl.Series:
         """A column of the whole table, or of the current batch, as Float64."""
+        values, faults = self.read_numbers(column)
+        self.refuse(faults)
+        return values
+
+    def read_numbers(self, column: pl.Series) -> tuple[pl.Series, list[Fault]]:
+        """The column as Float64, and the rows in which that value must not be used."""
         if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
-            return column.cast(pl.Float64)
-        if not _is_text(column):
+            return column.cast(pl.Float64), []
+        if not _is_text(column.dtype):
             raise InputError(
-                f"{self.path}: column {column.name!r} holds {column.dtype}, not numbers"
+                f"{self.file}: column {column.name!r} holds {column.dtype}, not numbers"
             )
         text = column.cast(pl.String)
+        known = self._options.decimal or self._decimals.get(text.name)
+        if known == "." and text.str.contains(_PLAIN_NUMBER).all():
+            return text.cast(pl.Float64), []
         cells = Cells(text)
-        self._refuse(text, cells.no_number(), "is not a number; correct or empty the cell")
-        self._refuse(text, cells.other_unit(), "is not in the same unit as the other rows")
-        decimal = self._decimal(text, cells)
-        self._refuse(
-            text,
-            cells.unreadable(decimal),
-            f"is not a number with {decimal!r} as the decimal mark; "
-            "use one mark in the whole column, and name it with --decimal",
-        )
-        values = cells.values(decimal)
-        self._refuse(text, values.is_infinite(), "is too large a number")
-        return values.alias(column.name)
+        decimal = known or cells.decimal()
+        if decimal is None and cells.ambiguous().any():
+            decimal = self._assumed_decimal(text, cells)
+        if decimal is not None:
+            self._decimals[text.name] = decimal
+        decimal = decimal or "."
+        values = cells.values(decimal).alias(column.name)
+        return values, [
+            *faults_in(text, cells.no_number(), "is not a number; correct or empty the cell"),
+            *faults_in(text, cells.other_unit(), "is not in the same unit as the other rows"),
+            *faults_in(
+                text,
+                cells.unreadable(decimal),
+                f"is not a number with {decimal!r} as the decimal mark; "
+                "use one mark in the whole column, and name it with --decimal",
+            ),
+            *faults_in(text, values.is_infinite(), "is too large a number"),
+        ]
 
     def is_numeric(self, column: pl.Series) -> bool:
         """Whether a column is numbers rather than categories or codes."""
@@ -86,91 +193,96 @@ class Table:
         words = int(cells.no_number().sum())
         return cells.digits.count() - words > 10 * words
 
-    def _frames(self) -> Iterator[pl.DataFrame]:
-        with _reading(self.path, self._options):
-            yield from self._source.frames()
+    def describe(self, fault: Fault, rows_before: int) -> str:
+        column = "" if fault.column is None else f", column {fault.column!r}"
+        return f"{self.file}{column}, row {rows_before + fault.row + 1}: {fault.cause}"
 
-    def _decimal(self, text: pl.Series, cells: Cells) -> str:
-        decimal = self._options.decimal or self._decimals.get(text.name) or cells.decimal()
+    def refuse(self, faults: list[Fault]) -> None:
+        """Name the first of the faults in the whole table, or in the current batch."""
+        if faults:
+            raise InputError(self.describe(faults[0], self._rows_before))
+
+    def _blocks(self, columns: list[str], part: Part | None = None) -> Iterator[Block]:
+        stored = [name for name in columns if name not in self._partitions]
+        added = [pl.lit(value, pl.String).alias(name) for name, value in self._partitions.items()]
+        with self.file.reading(self._options.encoding):
+            for offset, frame in self._source.blocks(part, stored or self.columns[:1]):
+                yield Block(offset, (frame.with_columns(added) if added else frame)[:, columns])
+
+    def _extents(self, columns: list[str]) -> Iterator[Extent]:
+        if self._source.extent is None:
+            for offset, frame in self._blocks(columns):
+                yield Extent(offset, frame.height, int(frame_bytes(frame).sum()))
+        else:
+            with self.file.reading():
+                yield self._source.extent([it for it in columns if it not in self._partitions])
+
+    def _assumed_decimal(self, text: pl.Series, cells: Cells) -> str:
+        """For a column whose own values leave it open."""
+        commas = cells.digits.str.contains(",", literal=True).any()
+        money = (cells.units != "%").any()
+        decimal = self._file_decimal if commas or money or self._source.localised else "."
         if decimal is None:
-            doubtful = cells.ambiguous()
-            if not doubtful.any():
-                return "."
-            commas = cells.digits.str.contains(",", literal=True).any()
-            money = (cells.units != "%").any()
-            decimal = self._file_decimal if commas or money or self._source.localised else "."
-            if decimal is None:
-                self._refuse(
-                    text,
-                    doubtful,
-                    "is ambiguous; name the decimal mark with --decimal . or --decimal ,",
-                )
-        return self._decimals.setdefault(text.name, decimal or ".")
+            cause = "is ambiguous; name the decimal mark with --decimal . or --decimal ,"
+            self.refuse(faults_in(text, cells.ambiguous(), cause))
+        return decimal or "."
 
     @cached_property
     def _file_decimal(self) -> str | None:
         """The decimal mark on which the numeric columns at the top of the file agree."""
-        top = next(self._frames(), pl.DataFrame()).head(1000)
+        top = next(self.frames(), pl.DataFrame()).head(1000)
         columns = (Cells(column) for column in top if column.dtype == pl.String)
         marks = {cells.decimal() for cells in columns if not cells.no_number().any()} - {None}
         return marks.pop() if len(marks) == 1 else None
 
-    def _refuse(self, text: pl.Series, faulty: pl.Series, cause: str) -> None:
-        if faulty.any():
-            index = faulty.arg_true()[0]
-            raise InputError(
-                f"{self.path}, column {text.name!r}, row {self._rows_before + index + 1}: "
-                f"{text[index][:60]!r} {cause}"
-            )
 
-
-def open_table(path: Path, needed: list[str], options: TableOptions) -> Table:
+def open_table(
+    file: TableFile | Path, needed: list[str], options: TableOptions, layout: Layout | None = None
+) -> Table:
     """Open a table that must have the columns `needed`."""
-    if options.decimal not in (None, ".", ","):
-        raise InputError(f"--decimal must be . or , not {options.decimal!r}")
-    if not path.exists():
-        raise MissingFileError(f"there is no file {path}")
-    if not path.is_file():
-        raise FileError(f"cannot read {path}: it is a folder or a device, not a file")
-    opener = _OPENERS.get(path.suffix.lower())
-    if opener is None:
-        raise FormatError(
-            f"cannot read {path}: the name must end in .parquet, .csv, .tsv, .jsonl or .xlsx"
-        )
-    with _reading(path, options):
-        table = Table(path, opener(path, needed, options), options)
+    file = file if isinstance(file, TableFile) else TableFile(str(file))
+    check_readable(file)
+    partitions = set(map(fold, file.partitions))
+    stored = [name for name in needed if fold(name) not in partitions]
+    with file.reading(options.encoding):
+        source = _open_source(file, stored, options, layout.schema if layout else None)
+    table = Table(file, source, options, layout.decimals if layout else {})
     for name in needed:
         table.column(name)
     return table
 
 
-def _open_parquet(path: Path, needed: list[str], options: TableOptions) -> Source:
-    scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-    return Source(scan.collect_schema(), lambda: iter(scan.collect_batches()))
-
-
-_OPENERS = {
-    **dict.fromkeys([".parquet", ".pq"], _open_parquet),
-    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], open_csv),
-    **dict.fromkeys([".jsonl", ".ndjson"], open_jsonl),
-    **dict.fromkeys([".xlsx", ".xlsm"], open_xlsx),
-}
-
-
-def _is_text(column: pl.Series) -> bool:
-    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
-
-
-@contextmanager
-def _reading(path: Path, options: TableOptions) -> Iterator[None]:
-    try:
-        yield
-    except UnicodeError as error:
+def check_readable(file: TableFile) -> None:
+    if not file.is_remote and not file.path.exists():
+        raise MissingFileError(f"there is no file {file}")
+    if not file.is_remote and not file.path.is_file():
+        raise FileError(f"cannot read {file}: it is a folder or a device, not a file")
+    if file.format is None:
         raise FormatError(
-            f"{path} is not {options.encoding} text; name its encoding with --encoding, "
-            "such as windows-1252 or utf-16"
-        ) from error
-    except OSError as error:
-        raise FileError(f"cannot read {path}: {error.strerror or first_line(error)}") from error
-    except pl.exceptions.PolarsError as error:
-        raise FormatError(f"cannot read {path}: {first_line(error)}") from error
+            f"cannot read {file}: the name must end in .parquet, .csv, .tsv, .jsonl or .xlsx"
+        )
+
+
+def _open_source(
+    file: TableFile, needed: list[str], options: TableOptions, schema: pl.Schema | None
+) -> Source:
+    """Each reader is imported when needed, as some of them load NumPy or calamine."""
+    if file.format in ("csv", "tsv"):
+        from lexigam.tables.delimited import open_csv
+
+        return open_csv(file, needed, options)
+    if file.format == "jsonl":
+        from lexigam.tables.jsonl import open_jsonl
+
+        return open_jsonl(file, options, schema)
+    if file.format == "xlsx":
+        from lexigam.tables.xlsx import open_xlsx
+
+        return open_xlsx(file, needed, options)
+    from lexigam.tables.columnar import open_columnar
+
+    return open_columnar(file)
+
+
+def _is_text(dtype: pl.DataType) -> bool:
+    return dtype in (pl.String, pl.Categorical, pl.Enum)

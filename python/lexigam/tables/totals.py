@@ -2,17 +2,18 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import polars as pl
 
 from lexigam.errors import LexigamWarning
+from lexigam.tables.file import TableFile
 from lexigam.tables.numbers import Cells
+from lexigam.tables.source import Block
 
 _LABELS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal"}
 
 
-def is_total(path: Path, last_row: Sequence[str | None]) -> bool:
+def is_total(path: TableFile, last_row: Sequence[str | None]) -> bool:
     """Whether the row is a capitalised label and then only numbers. Warns if so."""
     label, *rest = [cell.strip() for cell in last_row if cell and cell.strip()] or [""]
     if not (rest and label[0].isupper() and label.rstrip(":").lower() in _LABELS):
@@ -24,12 +25,13 @@ def is_total(path: Path, last_row: Sequence[str | None]) -> bool:
     return True
 
 
-def without_total(path: Path, frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def without_total(path: TableFile, blocks: Iterator[Block]) -> Iterator[Block]:
     last = None
-    for frame in frames:
-        if frame.height:
+    for block in blocks:
+        if block.frame.height:
             if last is not None:
                 yield last
-            last = frame
+            last = block
     if last is not None:
-        yield last.head(-1) if is_total(path, last.row(-1)) else last
+        offset, frame = last
+        yield Block(offset, frame.head(-1)) if is_total(path, frame.row(-1)) else last

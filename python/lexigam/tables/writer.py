@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
@@ -9,41 +10,68 @@ from typing import BinaryIO
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from lexigam._files import replacing
-from lexigam.errors import FileError, InputError, first_line
+from lexigam._files import remove_abandoned, replacing, try_lock
+from lexigam.errors import FileError, InputError, LexigamError, first_line
+from lexigam.tables.file import FORMATS
 from lexigam.tables.formulas import protect
 
-_SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".jsonl", ".ndjson")
+WRITTEN_FORMATS = ("parquet", "csv", "tsv", "jsonl")
 
 
-def check_output_format(out: Path) -> None:
-    if str(out) != "-" and out.suffix.lower() not in _SUFFIXES:
+def output_format(out: Path) -> str:
+    found = "csv" if str(out) == "-" else FORMATS.get(out.suffix.lower(), "")
+    if found not in WRITTEN_FORMATS or out.suffix.lower() == ".txt":
         raise InputError(
             f"cannot write {out}: end the name in .parquet, .csv, .tsv or .jsonl, "
-            "or give - for CSV on standard output"
+            "or in / for a folder of shards, or give - for CSV on standard output"
         )
+    return found
 
 
-def write_table(batches: Iterable[pl.DataFrame], out: Path) -> None:
+def write_table(
+    batches: Iterable[pl.DataFrame],
+    out: Path,
+    group_rows: int | None = None,
+    *,
+    overwrite: bool = True,
+) -> None:
     """Write batches of one schema as they come. A file is written whole or not at all."""
-    check_output_format(out)
-    suffix = out.suffix.lower()
-    try:
+    format = output_format(out)
+    with writing(out):
         if str(out) == "-":
             _print_csv(batches)
             return
-        with replacing(out) as temporary, temporary.open("wb") as file:
-            if suffix in (".parquet", ".pq"):
-                _write_parquet(iter(batches), file)
-            elif suffix in (".jsonl", ".ndjson"):
-                for batch in batches:
-                    _writable(batch).write_ndjson(file)
-            else:
-                for index, batch in enumerate(batches):
-                    separator = "\t" if suffix == ".tsv" else ","
-                    _flat(batch).write_csv(file, separator=separator, include_header=index == 0)
-    except pl.exceptions.PolarsError as error:
-        raise FileError(f"cannot write {out}: {first_line(error)}") from error
+        remove_abandoned(out)
+        with replacing(out, overwrite=overwrite) as temporary, temporary.open("wb") as file:
+            try_lock(file)
+            write_batches(batches, file, format, group_rows)
+
+
+def write_batches(
+    batches: Iterable[pl.DataFrame], file: BinaryIO, format: str, group_rows: int | None
+) -> None:
+    """`group_rows` is the height of a Parquet row group, several of which are held in memory."""
+    if format == "parquet":
+        _write_parquet(iter(batches), file, group_rows)
+    elif format == "jsonl":
+        for batch in batches:
+            _writable(batch).write_ndjson(file)
+    else:
+        for index, batch in enumerate(batches):
+            separator = "\t" if format == "tsv" else ","
+            _flat(batch).write_csv(file, separator=separator, include_header=index == 0)
+
+
+@contextmanager
+def writing(out: Path) -> Iterator[None]:
+    """Turns whatever goes wrong in writing into an error of ours that names the file."""
+    try:
+        yield
+    except (LexigamError, BrokenPipeError):
+        raise
+    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        cause = getattr(error, "strerror", None) or first_line(error)
+        raise FileError(f"cannot write {out}: {cause}") from error
 
 
 def _print_csv(batches: Iterable[pl.DataFrame]) -> None:
@@ -59,7 +87,7 @@ def _print_csv(batches: Iterable[pl.DataFrame]) -> None:
         raise FileError(f"cannot write to standard output: {first_line(error)}") from error
 
 
-def _write_parquet(batches: Iterator[pl.DataFrame], file: BinaryIO) -> None:
+def _write_parquet(batches: Iterator[pl.DataFrame], file: BinaryIO, group_rows: int | None) -> None:
     first = next(batches, pl.DataFrame())
     failures: list[BaseException] = []
 
@@ -70,7 +98,7 @@ def _write_parquet(batches: Iterator[pl.DataFrame], file: BinaryIO) -> None:
         except BaseException as error:
             failures.append(error)
 
-    register_io_source(source, schema=first.schema).sink_parquet(file)
+    register_io_source(source, schema=first.schema).sink_parquet(file, row_group_size=group_rows)
     if failures:
         raise failures[0]
 

@@ -3,23 +3,25 @@
 import re
 from collections.abc import Sequence
 from datetime import date, datetime
-from pathlib import Path
 
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from lexigam.errors import FormatError, InputError, first_line
+from lexigam.tables.file import TableFile
 from lexigam.tables.header import HEADER_ROWS, count_needed, find_header, listing, name_columns
 from lexigam.tables.numbers import EITHER
-from lexigam.tables.source import Source, TableOptions
+from lexigam.tables.source import Block, Source, TableOptions
 from lexigam.tables.totals import is_total
 
 Rows = Sequence[Sequence[object]]
 
 
-def open_xlsx(path: Path, needed: list[str], options: TableOptions) -> Source:
+def open_xlsx(path: TableFile, needed: list[str], options: TableOptions) -> Source:
+    if path.is_remote:
+        raise InputError(f"cannot read {path}: a workbook must be a local file")
     try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        with path.path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             cells = _choose_sheet(path, book, needed, options.sheet)
     except CalamineError as error:
         raise FormatError(f"{path} is not an xlsx workbook ({first_line(error)})") from error
@@ -36,10 +38,14 @@ def open_xlsx(path: Path, needed: list[str], options: TableOptions) -> Source:
     frame = pl.DataFrame(
         {name: _column([row[i] for row in body], options.decimal) for i, name in names.items()}
     )
-    return Source(frame.schema, lambda: iter([frame]), localised=True)
+    return Source(
+        frame.schema, lambda *_: iter([Block(0, frame)]), localised=True, is_divisible=False
+    )
 
 
-def _choose_sheet(path: Path, book: CalamineWorkbook, needed: list[str], asked: str | None) -> Rows:
+def _choose_sheet(
+    path: TableFile, book: CalamineWorkbook, needed: list[str], asked: str | None
+) -> Rows:
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if asked is None:
         names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]

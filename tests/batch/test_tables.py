@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from lexigam.errors import FormatError, InputError, LexigamError, LexigamWarning
-from lexigam.tables import TableOptions, check_output_format, open_table, source, write_table
+from lexigam.tables import TableOptions, open_table, output_format, source, write_table
 from lexigam.tables.delimited_clean import parse_clean
 
 CLEAN = 'id,text,y\n00123,café,1.5\n2,NA,\n3,"a, ""b""",7\n'
@@ -411,6 +411,6 @@ class TestWriting:
         assert (list(tmp_path.iterdir()), out.read_text()) == ([out], "old")
 
     def test_an_unknown_suffix_fails_early(self):
-        check_output_format(Path("OUT.CSV"))
+        output_format(Path("OUT.CSV"))
         with pytest.raises(LexigamError, match=r"\.parquet"):
-            check_output_format(Path("out.xlsx"))
+            output_format(Path("out.xlsx"))

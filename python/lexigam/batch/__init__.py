@@ -1,0 +1,25 @@
+"""Apply a model to tables of any size: `embed`, `similarity` and `predict`.
+
+Each copies the rows of `data` to `out`, in order, with the results as new columns.
+
+Args:
+    model: A model, or the path of one.
+    data: A file, a glob, a folder or an object store's URL, or a list of them.
+    out: A `.parquet`, `.csv`, `.tsv` or `.jsonl` file, or else a folder. A folder gets shards and a
+        manifest, and running the job again finishes what is missing.
+    keep: The columns to copy, such as ids. By default all.
+    on_error: "null" gives a bad row a null result; "fail" leaves its shard or file unwritten.
+    overwrite: Replace the file, or start the folder again.
+    prune: Delete the shards of files that are no longer among the inputs.
+    format: Of the shards; by default "parquet".
+    shard_rows: The most rows in a shard.
+    client: A Dask client, or a scheduler's address.
+    storage_options: For an object store, as Polars takes them.
+    progress: Whether to show progress. By default, on a terminal or in a notebook.
+    encoding, separator, decimal, sheet: How to read a text table or a workbook.
+"""
+
+from lexigam.batch.api import embed, predict, similarity
+from lexigam.batch.summary import IncompleteError, Summary
+
+__all__ = ["IncompleteError", "Summary", "embed", "predict", "similarity"]

@@ -1,0 +1,172 @@
+"""The three jobs: which model each takes, and with which settings."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, Unpack
+
+import lexigam as lx
+from lexigam import _checks
+from lexigam._files import FilePath, as_path
+from lexigam.batch import job
+from lexigam.batch.models import (
+    is_path,
+    kind_of,
+    names_a_transformer,
+    open_model_file,
+    word_vectors_of,
+)
+from lexigam.batch.operations import Embed, Operation, Similarity
+from lexigam.batch.options import JobOptions, column_names
+from lexigam.batch.predictions import PredictFromNumbers, PredictFromText, PredictLabels
+from lexigam.batch.summary import Summary
+from lexigam.errors import InputError
+from lexigam.tables.listing import Data
+
+
+def embed(
+    model: Any,
+    data: Data,
+    out: FilePath,
+    *,
+    text: str | Sequence[str],
+    layers: int | str | Iterable[int] = -2,
+    across_layers: str = "concatenate",
+    across_tokens: str | None = "mean",
+    tokens_select: str | Iterable[str] | None = None,
+    tokens_deselect: str | Iterable[str] | None = None,
+    **options: Unpack[JobOptions],
+) -> Summary:
+    """Add each text's embedding as `<column>_embedding`. `lexigam.batch` lists the options.
+
+    Args:
+        model: `WordVectors`, `Space`, `TextGAM` (its vectors) or `Encoder`; a file of any of the
+            first three or of StarSpace; or a transformer's name or folder.
+        text: The text column, or several.
+        layers, across_layers, across_tokens, tokens_select, tokens_deselect: For a transformer, as
+            in `Encoder.embed`.
+    """
+    rules: dict[str, Any] = {
+        "layers": layers,
+        "across_layers": across_layers,
+        "across_tokens": across_tokens,
+        "tokens_select": tokens_select,
+        "tokens_deselect": tokens_deselect,
+    }
+
+    def prepare() -> Operation:
+        opened = lx.Encoder(model, progress=False) if names_a_transformer(model) else _open(model)
+        if kind_of(opened) == "Encoder":
+            checked = opened._aggregation(*rules.values())
+            # As the encoder understood them, so that two ways to name a layer are one job.
+            understood = {
+                "layers": list(checked.layers),
+                "tokens_select": checked.select,
+                "tokens_deselect": checked.deselect,
+            }
+            return Embed(opened, _texts(text), rules | understood)
+        defaults = embed.__kwdefaults__ or {}
+        _refuse({name: it for name, it in rules.items() if it != defaults[name]}, "a transformer")
+        is_space = kind_of(opened) == "Space"
+        return Embed(opened if is_space else word_vectors_of(opened), _texts(text), {})
+
+    return job.run(model, prepare, data, out, options)
+
+
+def similarity(
+    model: Any,
+    data: Data,
+    out: FilePath,
+    *,
+    text: str | Sequence[str],
+    words: Iterable[str] | None = None,
+    method: Literal["max", "sum", "mean"] = "max",
+    epsilon: float | None = None,
+    **options: Unpack[JobOptions],
+) -> Summary:
+    """Add how close each text comes to each word, as `<column>_similarity`.
+
+    `lexigam.batch` lists the options.
+
+    Args:
+        model: Whatever `embed` takes; its word vectors are used. Those of an `Encoder` are its
+            `word_vectors()`, and those of a transformer's name or folder its input table.
+        text: The text column, or several.
+        words: By default, those that a `TextGAM` chose.
+        method, epsilon: As in `WordVectors.similarity`.
+    """
+
+    def prepare() -> Operation:
+        is_named = names_a_transformer(model)
+        opened: Any = lx.WordVectors.from_pretrained(model) if is_named else _open(model)
+        if words is None and kind_of(opened) != "TextGAM":
+            raise InputError("name the words to compare the texts with; only a TextGAM has its own")
+        listed = _checks.word_list("words", opened.words_ if words is None else words)
+        if len(set(listed)) < len(listed):
+            raise InputError(f"the word {max(listed, key=listed.count)!r} is listed twice")
+        cut = None if epsilon is None else _checks.number("epsilon", epsilon)
+        return Similarity(word_vectors_of(opened), _texts(text), listed, method, cut)
+
+    return job.run(model, prepare, data, out, options)
+
+
+def predict(
+    model: Any,
+    data: Data,
+    out: FilePath,
+    *,
+    text: str | Sequence[str] | None = None,
+    column: str = "prediction",
+    k: int | None = None,
+    features: str | Sequence[str] | None = None,
+    offset: str | None = None,
+    exposure: str | None = None,
+    **options: Unpack[JobOptions],
+) -> Summary:
+    """Add a model's prediction. `lexigam.batch` lists the options.
+
+    A GAM of classes also adds the probability of each, and a tagspace that of its label.
+
+    Args:
+        model: A `TextGAM`, a `ThreeStageGAM` or a tagspace, or its file.
+        text: The text column, or several, if not named as in training.
+        column: The name of the new column.
+        k: For a tagspace. Above 1, the column is a list of the `k` best, as in `Space.predict`.
+        features: For a `ThreeStageGAM`, its columns in order, or one column of arrays. By default
+            those of training.
+        offset, exposure: For a `ThreeStageGAM` fitted with one, the column that holds it.
+    """
+
+    def prepare() -> Operation:
+        opened = lx.load(model) if is_path(model) else model
+        kind, texts = kind_of(opened), None if text is None else _texts(text)
+        if kind in ("WordVectors", "Encoder"):
+            raise InputError(f"{kind} predicts nothing; that takes a GAM or a tagspace")
+        if kind != "Space":
+            _refuse({"k": k}, "a tagspace")
+        if kind == "ThreeStageGAM":
+            _refuse({"text": text}, "a model of texts")
+            names = None if features is None else column_names("features", features)
+            return PredictFromNumbers(opened, names, offset, exposure, column)
+        _refuse({"features": features, "offset": offset, "exposure": exposure}, "a ThreeStageGAM")
+        if kind == "TextGAM":
+            return PredictFromText(opened, texts, column)
+        return PredictLabels(
+            opened, texts, _checks.whole_number("k", 1 if k is None else k, 1), column
+        )
+
+    return job.run(model, prepare, data, out, options)
+
+
+def _open(model: Any) -> Any:
+    return open_model_file(as_path(model)) if is_path(model) else model
+
+
+def _texts(text: str | Sequence[str]) -> list[str]:
+    if not (names := column_names("text", text)):
+        raise InputError("text must name at least one column")
+    return names
+
+
+def _refuse(arguments: Mapping[str, Any], owner: str) -> None:
+    for name, value in arguments.items():
+        if value is not None or name == "across_tokens":
+            raise InputError(f"--{name.replace('_', '-')} is for {owner}, which this model is not")

@@ -1,0 +1,124 @@
+"""The record of what a folder of shards holds. docs/batch.md describes the file."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import polars as pl
+
+from lexigam._files import replacing
+from lexigam.batch import schemas
+from lexigam.batch.summary import Counts, Summary
+from lexigam.errors import FormatError, first_line
+
+NAME = "_manifest.json"
+_FORMAT = 1
+
+
+@dataclass
+class Shard:
+    """Some rows of an input. It is finished if it has a `size`, which is that of its file."""
+
+    name: str
+    first_row: int
+    rows: int
+    size: int | None = None
+    counts: Counts | None = None
+    error: str | None = None
+
+    def reset(self) -> None:
+        self.size = self.counts = self.error = None
+
+
+@dataclass
+class Input:
+    """A file. Its `number`, given when it is first seen, puts its shards in order."""
+
+    number: int
+    stamp: list[int] | None = None
+    digest: str | None = None
+    error: str | None = None
+    shards: list[Shard] = field(default_factory=list)
+
+    @property
+    def is_finished(self) -> bool:
+        return bool(self.shards) and all(shard.size is not None for shard in self.shards)
+
+    @property
+    def has_output(self) -> bool:
+        return any(shard.size is not None for shard in self.shards)
+
+
+@dataclass
+class Manifest:
+    """`job` is all that decides a row's result, and `model` says in words which model that is."""
+
+    job: dict[str, Any]
+    model: str
+    schema: pl.Schema = field(default_factory=pl.Schema)
+    inputs: dict[str, Input] = field(default_factory=dict)
+
+    @property
+    def is_complete(self) -> bool:
+        return all(it.is_finished and not it.error for it in self.inputs.values())
+
+    def finished(self) -> list[Shard]:
+        return [it for file in self.inputs.values() for it in file.shards if it.size is not None]
+
+    def summary(self) -> Summary:
+        summary = Summary(shards=len(self.finished()))
+        for shard in self.finished():
+            summary += shard.counts or Counts()
+        errors = []
+        for file in self.inputs.values():
+            errors += [file.error, *(shard.error for shard in file.shards)]
+        summary.failures = list(dict.fromkeys(filter(None, errors)))
+        return summary
+
+    def save(self, folder: Path) -> None:
+        summary = self.summary()
+        content = {
+            "format": _FORMAT,
+            "complete": self.is_complete,
+            "counts": {name: getattr(summary, name) for name in asdict(Counts())},
+            "failures": summary.failures,
+            "model": self.model,
+            "job": self.job,
+            "columns": {name: str(dtype) for name, dtype in self.schema.items()},
+            "schema": schemas.encode(self.schema),
+            "inputs": {name: asdict(it) for name, it in self.inputs.items()},
+        }
+        with replacing(folder / NAME) as temporary:
+            temporary.write_text(json.dumps(content, indent=1) + "\n", "utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        try:
+            content = json.loads((folder / NAME).read_bytes())
+            if content["format"] != _FORMAT:
+                raise ValueError(f"its format is {content['format']}")
+            inputs = {
+                name: Input(**it | {"shards": list(map(_shard, it["shards"]))})
+                for name, it in content["inputs"].items()
+            }
+            return cls(
+                dict(content["job"]), content["model"], schemas.decode(content["schema"]), inputs
+            )
+        except (
+            OSError,
+            ValueError,
+            LookupError,
+            TypeError,
+            AttributeError,
+            pl.exceptions.PolarsError,
+        ) as error:
+            raise FormatError(
+                f"{folder / NAME} is not a manifest that this release can read "
+                f"({first_line(error)}); start again with --overwrite"
+            ) from error
+
+
+def _shard(saved: dict[str, Any]) -> Shard:
+    counts = saved.pop("counts")
+    return Shard(**saved, counts=counts and Counts(**counts))

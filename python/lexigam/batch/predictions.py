@@ -1,0 +1,138 @@
+"""Prediction as an operation, for each kind of model that predicts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+import lexigam as lx
+from lexigam.batch.operations import Operation, vocabulary_of
+from lexigam.errors import InputError
+from lexigam.tables.kinds import Kind
+from lexigam.tables.table import Fault, faults_in
+
+
+def kinds_of(model: lx.TextGAM) -> dict[str, Kind]:
+    """How a fitted model's columns must be read, the texts first."""
+    kinds: dict[str, Kind] = dict.fromkeys(model.input_columns_, "number")
+    kinds |= {it.name: _kind(it) for it in model._covariates()}
+    return kinds | dict.fromkeys(model.columns_["texts"], "unchanged")
+
+
+def _kind(variable: Any) -> Kind:
+    return "category" if variable.kind == "factor" else "number or date"
+
+
+class _GAMPrediction(Operation):
+    name = "predict"
+    _offset: int | None
+    _exposure: int | None
+    """Positions among the inputs."""
+
+    def faults(self, rows: pl.DataFrame) -> Iterator[Fault]:
+        for position in {self._offset, self._exposure}:
+            if position is not None:
+                values = rows.to_series(position).cast(pl.Float64).fill_nan(None)
+                yield from faults_in(values, values.is_null(), "is no value, and one is needed")
+                if position == self._exposure:
+                    yield from faults_in(values, values <= 0, "is no exposure, which is over 0")
+
+    def _predictions(self, X: Any, **columns: Any) -> list[pl.Series]:
+        """The prediction, and for classes the probability of each."""
+        name = self.settings["column"]
+        if not hasattr(self.model, "classes_"):
+            return [pl.Series(name, self.model.predict(X, **columns))]
+        probabilities = self.model.predict_proba(X, **columns)
+        classes = pl.Series(name, self.model.classes_.tolist())
+        each = [
+            pl.Series(f"{name}_{label}", it)
+            for label, it in zip(classes, probabilities.T, strict=True)
+        ]
+        return [classes.gather(probabilities.argmax(axis=1)), *each]
+
+
+class PredictFromText(_GAMPrediction):
+    def __init__(self, model: lx.TextGAM, text: list[str] | None, column: str) -> None:
+        kinds, trained_on = kinds_of(model), model.columns_["texts"]
+        self._names, self.n_texts, self.vectors = list(kinds), len(trained_on), model.vectors_
+        text = [*(text or []), *trained_on[len(text or []) :]]
+        if len(text) > self.n_texts:
+            raise InputError(f"the model reads {self.n_texts} text columns, not {len(text)}")
+        super().__init__(model, text=text, column=column)
+        self.inputs = list(zip(text + self._names[len(text) :], kinds.values(), strict=True))
+        self._offset, self._exposure = (
+            None if name is None else self._names.index(name)
+            for name in (model.columns_["offset"], model.columns_["exposure"])
+        )
+
+    def results(self, rows: pl.DataFrame) -> list[pl.Series]:
+        return self._predictions(pl.DataFrame(dict(zip(self._names, rows, strict=True))))
+
+
+class PredictFromNumbers(_GAMPrediction):
+    def __init__(
+        self,
+        model: lx.ThreeStageGAM,
+        features: list[str] | None,
+        offset: str | None,
+        exposure: str | None,
+        column: str,
+    ) -> None:
+        variables = model._fitted.variables.all
+        self._names = [it.name for it in variables]
+        if features is None and not model.has_names_:
+            raise InputError("the model was fitted on a matrix; name its columns with --features")
+        features = features or self._names
+        if len(features) not in (1, len(variables)):
+            raise InputError(f"--features must name {len(variables)} columns, or one of arrays")
+        if model.has_offset_ != (offset is not None or exposure is not None):
+            raise InputError(
+                "name a column with --offset or --exposure if, and only if, the model was fitted "
+                "with one"
+            )
+        super().__init__(model, features=features, offset=offset, exposure=exposure, column=column)
+        self._is_array = len(features) < len(variables)
+        kinds: list[Kind] = ["unchanged"] if self._is_array else list(map(_kind, variables))
+        self.inputs, self.n_texts = list(zip(features, kinds, strict=True)), 0
+        self._offset, self._exposure = self._add_number(offset), self._add_number(exposure)
+
+    def results(self, rows: pl.DataFrame) -> list[pl.Series]:
+        known = {"offset": self._offset, "exposure": self._exposure}
+        columns = {role: rows.to_series(at) for role, at in known.items() if at is not None}
+        if not self._is_array:
+            return self._predictions(dict(zip(self._names, rows, strict=False)), **columns)
+        arrays = rows.to_series()
+        if not isinstance(arrays.dtype, pl.Array):
+            raise InputError(f"column {arrays.name!r} holds {arrays.dtype}, not arrays of numbers")
+        return self._predictions(arrays, **columns)
+
+    def _add_number(self, name: str | None) -> int | None:
+        if name is None:
+            return None
+        self.inputs.append((name, "number"))
+        return len(self.inputs) - 1
+
+
+class PredictLabels(Operation):
+    name = "predict"
+
+    def __init__(self, model: lx.Space, text: list[str] | None, k: int, column: str) -> None:
+        if model.task != "tag":
+            raise InputError(f"only a tagspace predicts from a table, not a {model.task}space")
+        text = text or [model._record.columns.get("text", "text")]
+        if len(text) > 1:
+            raise InputError(f"a tagspace reads one text column, not {len(text)}")
+        super().__init__(model, text=text, k=k, column=column)
+        self._read_texts(text)
+        self.vectors = vocabulary_of(model)
+        self.batch_rows = max(1, self.batch_rows // k)
+
+    def results(self, rows: pl.DataFrame) -> list[pl.Series]:
+        name, k = self.settings["column"], self.settings["k"]
+        ranked = self.model.predict(rows.to_series(), k)
+        if k > 1:
+            return [ranked.alias(name)]
+        best = ranked.list.first().struct
+        return [best["label"].alias(name), best["probability"].alias(f"{name}_probability")]

@@ -1,0 +1,102 @@
+"""One schema for the output of files that differ, so that its shards can be read together."""
+
+import base64
+from collections.abc import Iterable
+
+import polars as pl
+
+from lexigam.errors import InputError
+from lexigam.tables.header import fold
+
+
+def widen(schema: pl.Schema, other: pl.Schema, file: object) -> pl.Schema:
+    """A schema that holds the columns of both. A new one goes before the first that follows it."""
+    types, order = dict(schema), schema.names()
+    names = _spellings(other, schema)
+    position = len(order)
+    for own, dtype in reversed(other.items()):
+        name = names[own]
+        if name not in types:
+            types[name] = dtype
+            order.insert(position, name)
+        elif (common := _common_type(types[name], dtype)) is None:
+            raise InputError(
+                f"{file}: column {own!r} holds {dtype}, but {types[name]} in other files; "
+                "leave it out with --keep"
+            )
+        else:
+            types[name] = common
+        position = order.index(name)
+    return pl.Schema({name: types[name] for name in order})
+
+
+def check_fits(schema: pl.Schema, other: pl.Schema, file: object) -> None:
+    for name, dtype in widen(schema, other, file).items():
+        if schema.get(name) != dtype:
+            held = f"have it as {schema[name]}" if name in schema else "lack it"
+            raise InputError(
+                f"{file}: column {name!r} holds {dtype}, but the finished shards {held}; correct "
+                "the file, or start again with --overwrite"
+            )
+
+
+def conform(frame: pl.DataFrame, schema: pl.Schema, file: object) -> pl.DataFrame:
+    """With the schema's names, types and order, and nulls for the columns that it lacks."""
+    if frame.schema == schema:
+        return frame
+    present = {name: frame[own] for own, name in _spellings(frame.columns, schema).items()}
+    nulls = pl.Series(dtype=pl.Null).clear(frame.height)
+    return pl.DataFrame(
+        {name: _cast(present.get(name, nulls), dtype, file) for name, dtype in schema.items()}
+    )
+
+
+def encode(schema: pl.Schema) -> str:
+    """As an Arrow stream with no rows, which any later Polars reads."""
+    return base64.b64encode(pl.DataFrame(schema=schema).write_ipc_stream(None).getvalue()).decode()
+
+
+def decode(text: str) -> pl.Schema:
+    return pl.read_ipc_stream(base64.b64decode(text)).schema
+
+
+def _spellings(names: Iterable[str], schema: pl.Schema) -> dict[str, str]:
+    """Each name as the schema spells it: `ID` in one file is `id` in another."""
+    spellings = {name: name for name in names}
+    free = {fold(name): name for name in schema if name not in spellings}
+    return {it: it if it in schema else free.pop(fold(it), it) for it in spellings}
+
+
+def _common_type(first: pl.DataType, second: pl.DataType) -> pl.DataType | None:
+    """Polars would also take a date for a number."""
+    if first == second or pl.Null in (first, second):
+        return second if first == pl.Null else first
+    both = (first, second)
+    if any(it in (pl.String, pl.Categorical, pl.Enum) for it in both):
+        has_spelling = not any(it.is_nested() or it in (pl.Binary, pl.Duration) for it in both)
+        return pl.String() if has_spelling else None
+    if not (
+        all(it.is_numeric() for it in both)
+        or all(it in (pl.Date, pl.Datetime) for it in both)
+        or first.base_type() == second.base_type()
+    ):
+        return None
+    try:
+        empties = [pl.DataFrame(schema={"it": it}) for it in both]
+        return pl.concat(empties, how="vertical_relaxed").dtypes[0]
+    except pl.exceptions.PolarsError:
+        return None
+
+
+def _cast(column: pl.Series, dtype: pl.DataType, file: object) -> pl.Series:
+    if column.dtype == dtype:
+        return column
+    cast = column.cast(dtype, strict=False)
+    if column.dtype != pl.Null and dtype != pl.String:
+        back = cast.cast(column.dtype, strict=False)
+        if not back.equals(column):
+            raise InputError(
+                f"{file}: column {column.name!r} has values that would change as {dtype}, the type "
+                "that suits the other files; give it one type, or leave it out with --keep"
+            )
+    return cast

@@ -1,0 +1,56 @@
+"""The rows that `fit` trains on and scores, from one table or several."""
+
+from __future__ import annotations
+
+import polars as pl
+
+import lexigam as lx
+from lexigam.batch.predictions import kinds_of
+from lexigam.batch.schemas import conform, widen
+from lexigam.gam.families import CLASS_FAMILIES
+from lexigam.tables import Table
+from lexigam.tables.kinds import Kind, convert, is_iso_dates
+
+
+def training_rows(
+    tables: list[Table], used: list[str], model: lx.TextGAM, target: str
+) -> pl.DataFrame:
+    cells = [_read(table, used) for table in tables]
+    kinds: dict[str | None, Kind] = dict.fromkeys(used, "category")
+    for name in set(model.covariates or []) - set(model.categorical or []):
+        column = pl.concat(
+            [
+                it[table.column(name)].to_frame(name)
+                for table, it in zip(tables, cells, strict=True)
+            ],
+            how="vertical_relaxed",
+        ).to_series()
+        if tables[0].is_numeric(column) or is_iso_dates(column):
+            kinds[name] = "number or date"
+    kinds |= dict.fromkeys([model.exposure, model.offset, model.weights], "number")
+    kinds |= {model.time: "number or date", target: _target_kind(model)}
+    kinds |= dict.fromkeys(model._text_names(), "unchanged")
+    return _join(tables, cells, {name: kind for name, kind in kinds.items() if name is not None})
+
+
+def scored_rows(tables: list[Table], model: lx.TextGAM, target: str) -> pl.DataFrame:
+    kinds = kinds_of(model) | {target: _target_kind(model)}
+    if model.weights is not None and model.weights in tables[0].columns:
+        kinds[model.weights] = "number"
+    return _join(tables, [_read(table, list(kinds)) for table in tables], kinds)
+
+
+def _read(table: Table, names: list[str]) -> pl.DataFrame:
+    return table.read(list(dict.fromkeys(map(table.column, names))))
+
+
+def _join(tables: list[Table], cells: list[pl.DataFrame], kinds: dict[str, Kind]) -> pl.DataFrame:
+    frames = {str(it.file): convert(it, own, kinds) for it, own in zip(tables, cells, strict=True)}
+    schema = pl.Schema()
+    for file, frame in frames.items():
+        schema = widen(schema, frame.schema, file)
+    return pl.concat(conform(frame, schema, file) for file, frame in frames.items())
+
+
+def _target_kind(model: lx.TextGAM) -> Kind:
+    return "category" if model.family in CLASS_FAMILIES else "number"

@@ -1,0 +1,85 @@
+"""`lexigam info`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import lexigam as lx
+from lexigam import _native
+from lexigam._files import as_path
+from lexigam.cli.outputs import is_model
+from lexigam.cli.summary import describe
+
+
+def info(
+    model: Annotated[
+        Path,
+        typer.Argument(metavar="MODEL", help="A saved model, of StarSpace too, or word vectors."),
+    ],
+) -> None:
+    """Describe a saved model: its kind, what it reads and what it holds.
+
+    \b
+    Example:
+      lexigam info m.lexigam
+    """
+    from lexigam.batch.models import kind_of, open_model_file
+
+    path = as_path(model)
+    opened = open_model_file(path)
+    kind = kind_of(opened)
+    facts = {"kind": kind, "size": f"{path.stat().st_size:,} bytes"}
+    if is_model(path):
+        header = json.loads(_native.ModelFile(path).header())
+        facts["saved by"] = f"lexigam {header['written_by']}, in format {header['format']}"
+    describers: dict[str, Any] = {"WordVectors": _vectors, "Space": _space}
+    facts |= describers.get(kind, _gam)(opened)
+    width = max(map(len, facts))
+    for name, value in facts.items():
+        print(f"{name:{width}}  {''.join(filter(str.isprintable, value))}")
+    if kind.endswith("GAM"):
+        print(f"\n{describe(opened, 'the target')}")
+
+
+def _vectors(vectors: "lx.WordVectors") -> dict[str, str]:
+    return {
+        "words": f"{len(vectors):,}",
+        "dimensions": str(vectors.dim),
+        "tokenizer": _some(json.loads(vectors._table.tokenizer())),
+    }
+
+
+def _space(space: "lx.Space") -> dict[str, str]:
+    facts = {"task": space.task, "trained on": _some(space._record.columns)}
+    facts |= _vectors(lx.WordVectors._wrap(space._space.table()))
+    facts["labels"] = _some(space.labels.to_list())
+    facts["options"] = _some({name: it for name, it in space.options.items() if it is not None})
+    if losses := space.history["loss"].drop_nulls().to_list():
+        facts["training"] = f"{space.history.height} epochs, to a loss of {losses[-1]:.4f}"
+    return facts
+
+
+def _gam(model: Any) -> dict[str, str]:
+    facts = {"family": model.family + ", of the log" * model._fitted.outcome.is_logged}
+    if hasattr(model, "classes_"):
+        facts["classes"] = _some(model.classes_.tolist())
+    if hasattr(model, "input_columns_"):
+        return facts | {"reads": _some(model.input_columns_)} | _vectors(model.vectors_)
+    unnamed = f"{model.n_features_in_:,} unnamed columns"
+    facts["reads"] = _some(model.feature_names_in_.tolist()) if model.has_names_ else unnamed
+    facts["reads"] += ", and an offset or exposure" * model.has_offset_
+    return facts
+
+
+def _some(values: Any) -> str:
+    """A setting, a list or a dict on one line, a long list cut short."""
+    if isinstance(values, dict):
+        pairs = (
+            f"{name}={f'[{_some(it)}]' if isinstance(it, list) else it}"
+            for name, it in values.items()
+        )
+        return ", ".join(pairs) or "none"
+    more = f" and {len(values) - 20:,} more" if len(values) > 20 else ""
+    return ", ".join(map(str, values[:20])) + more or "none"

@@ -1,0 +1,181 @@
+"""A table file, on a disk or in an object store."""
+
+import codecs
+import gzip
+import hashlib
+import re
+import tempfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any, BinaryIO
+
+import polars as pl
+
+from lexigam.errors import FileError, FormatError, InputError, LexigamError, first_line
+
+FORMATS = {
+    **dict.fromkeys([".parquet", ".pq"], "parquet"),
+    **dict.fromkeys([".arrow", ".feather", ".ipc"], "arrow"),
+    **dict.fromkeys([".csv", ".txt"], "csv"),
+    **dict.fromkeys([".tsv", ".tab"], "tsv"),
+    **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
+    **dict.fromkeys([".xlsx", ".xlsm"], "xlsx"),
+}
+_TEXT_FORMATS = ("csv", "tsv", "jsonl")
+_READ_ERRORS = (
+    OSError,
+    EOFError,
+    zlib.error,
+    pl.exceptions.PolarsError,
+    pl.exceptions.PanicException,
+)
+_CHUNK_BYTES = 1 << 20
+# Shorter values of storage options, such as "true" or a region, are settings and not secrets.
+_SHORTEST_SECRET = 10
+
+
+def is_url(address: str) -> bool:
+    return re.match(r"[A-Za-z][A-Za-z0-9+]+://", address) is not None
+
+
+def without_credentials(text: str) -> str:
+    """With the password and the query, which may be a signature, cut from every URL."""
+    text = re.sub(r"(://)[^/\s:@]*:[^/\s]*@|(https?://)[^/\s]*@", r"\1\2", text)
+    return re.sub(r"(https?://[^\s?]*)\?\S*", r"\1", text)
+
+
+@dataclass(frozen=True, repr=False)
+class TableFile:
+    """A path or a URL. As a string it holds no credential.
+
+    Attributes:
+        partitions: The columns that the names of its folders give, as `year=2024` does.
+    """
+
+    address: str
+    storage_options: Mapping[str, Any] | None = None
+    partitions: Mapping[str, str | None] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return without_credentials(self.address) if self.is_remote else self.address
+
+    @property
+    def is_remote(self) -> bool:
+        return is_url(self.address)
+
+    @property
+    def path(self) -> Path:
+        return Path(self.address)
+
+    @property
+    def identity(self) -> str:
+        """The same from any working folder."""
+        return str(self) if self.is_remote else str(self.path.parent.resolve() / self.path.name)
+
+    @property
+    def format(self) -> str | None:
+        name = str(self).lower()
+        found = FORMATS.get(PurePosixPath(name.removesuffix(".gz")).suffix)
+        return found if found in _TEXT_FORMATS or not name.endswith(".gz") else None
+
+    def scan(self) -> pl.LazyFrame:
+        """A Parquet or Arrow file's rows, or any other file's lines."""
+        options: dict[str, Any] = {"glob": False}
+        if self.is_remote:
+            options["storage_options"] = dict(self.storage_options or {}) or None
+        if self.format in _TEXT_FORMATS:
+            return pl.scan_lines(self.address, **options)
+        scan = pl.scan_parquet if self.format == "parquet" else pl.scan_ipc
+        return scan(self.address, hive_partitioning=False, **options)
+
+    def stamp(self) -> list[int] | None:
+        """What changes whenever a local file is written to, and is quick to get."""
+        if self.is_remote:
+            return None
+        with self.reading():
+            status = self.path.stat()
+        return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+    def digest(self) -> str:
+        """A hash of the content. Polars tells nothing else of an object, not even its size."""
+        with self.reading():
+            if not self.is_remote:
+                with self.path.open("rb") as file:
+                    return hashlib.file_digest(file, "sha256").hexdigest()
+            scan = self.scan()
+            digest = hashlib.sha256(str(scan.collect_schema()).encode())
+            for frame in scan.collect_batches():
+                digest.update(frame.hash_rows().to_numpy().tobytes())
+            return digest.hexdigest()
+
+    def is_plain(self, encoding: str) -> bool:
+        """Whether its text can be read from any offset."""
+        return _is_utf8(encoding) and not self.is_remote and self.path.suffix.lower() != ".gz"
+
+    def open_utf8(self, encoding: str, lines: int | None = None) -> BinaryIO:
+        """The text as UTF-8, placed after any byte-order mark; at least its first `lines`."""
+        with ExitStack() as on_failure:
+            if self.is_plain(encoding):
+                file: BinaryIO = on_failure.enter_context(self.path.open("rb"))
+            else:
+                file = on_failure.enter_context(tempfile.TemporaryFile())
+                copied = 0
+                for text in self._texts(encoding, lines):
+                    file.write(text.encode())
+                    if lines is not None and (copied := copied + text.count("\n")) >= lines:
+                        break
+                file.seek(0)
+            if file.read(3) != codecs.BOM_UTF8:
+                file.seek(0)
+            on_failure.pop_all()
+        return file
+
+    def _texts(self, encoding: str, lines: int | None) -> Iterator[str]:
+        if not self.is_remote:
+            opener: Any = gzip.open if self.path.suffix.lower() == ".gz" else open
+            with opener(self.path, "rt", encoding=encoding, newline="") as file:
+                yield from iter(lambda: file.read(_CHUNK_BYTES), "")
+        elif _is_utf8(encoding):
+            for frame in self.scan().slice(0, lines).collect_batches():
+                yield from frame.select((pl.first() + "\n").str.join("")).to_series()
+        else:
+            raise InputError(f"cannot read {self}: text in an object store must be UTF-8")
+
+    @contextmanager
+    def reading(self, encoding: str = "utf-8") -> Iterator[None]:
+        """Turns whatever goes wrong in reading into an error of ours that names the file."""
+        try:
+            yield
+        except LexigamError:
+            raise
+        except UnicodeError as error:
+            raise FormatError(
+                f"{self} is not {encoding} text; name its encoding with --encoding, "
+                "such as windows-1252 or utf-16"
+            ) from error
+        except _READ_ERRORS as error:
+            kind = FileError if isinstance(error, OSError) else FormatError
+            # A traceback would show the other error as it is, credentials included.
+            cause = None if self.is_remote else error
+            raise kind(f"cannot read {self}: {self._describe(error)}") from cause
+
+    def _describe(self, error: BaseException) -> str:
+        if not self.is_remote:
+            return getattr(error, "strerror", None) or first_line(error)
+        # A store's XML reply can quote the key.
+        message = re.sub(r"(?s)<(?:.*?<Code>(\w+)</Code>)?.*", r"\1", str(error))
+        for value in map(str, (self.storage_options or {}).values()):
+            if len(value) >= _SHORTEST_SECRET and not is_url(value):
+                message = message.replace(value, "***")
+        return " ".join(without_credentials(message).split())[:400]
+
+
+def _is_utf8(encoding: str) -> bool:
+    try:
+        "".encode(encoding)
+        return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
+    except LookupError:
+        raise InputError(f"--encoding {encoding!r} is unknown; try windows-1252") from None

@@ -1,0 +1,100 @@
+"""On worker processes, bound to loopback. Functions for them are nested, to travel by value."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import lexigam as lx
+from lexigam.errors import LexigamWarning
+
+
+@pytest.fixture(scope="module")
+def client():
+    if not os.environ.get("CI"):
+        pytest.importorskip("distributed")
+    from distributed import Client, LocalCluster
+
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, scheduler_kwargs={"dashboard": False}, **loopback
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+def read(folder):
+    return pl.read_parquet(f"{folder}/*.parquet")
+
+
+def test_a_cluster_agrees_with_one_machine_and_loads_the_model_once(client, corpus, vectors):
+    def count_loads():
+        import lexigam
+
+        load = lexigam.load
+        lexigam.loads = []
+        lexigam.load = lambda path: lexigam.loads.append(path) or load(path)
+
+    def loads_and_threads():
+        import lexigam
+
+        return len(lexigam.loads), pl.thread_pool_size()
+
+    client.run(count_loads)
+    how = {"text": "text", "words": ["fire", "roof"], "shard_rows": 20}
+    summary = lx.batch.similarity(vectors, corpus, "cluster", client=client, **how)
+    assert summary == lx.batch.similarity(vectors, corpus, "here", **how)
+    assert_frame_equal(read("cluster"), read("here"), check_exact=True)
+    assert list(client.run(loads_and_threads).values()) == [(1, 1), (1, 1)]
+    assert lx.batch.similarity(vectors, corpus, "cluster", **how).written == 0
+
+
+def test_faults_and_warnings_come_back(client, rows, gam):
+    cells = rows.cast({"age": pl.String})
+    cells[250, "age"] = "old"
+    Path("in.csv").write_text(cells.write_csv() + "Total,,5,5,5,\n")
+    with (
+        pytest.warns(LexigamWarning, match="row of totals"),
+        pytest.raises(lx.batch.IncompleteError, match="column 'age', row 251"),
+    ):
+        lx.batch.predict(gam, "in.csv", "out", shard_rows=100, client=client)
+    assert read("out")["prediction"].to_list() == gam.predict(rows[:200]).tolist()
+
+
+def test_the_command_takes_a_scheduler(client, corpus, vectors, embedded):
+    vectors.save("v.lexigam")
+    line = f"embed v.lexigam in --text text --out out --scheduler {client.scheduler.address}"
+    subprocess.run([sys.executable, "-m", "lexigam", *line.split()], check=True)
+    assert_frame_equal(read("out"), embedded, check_exact=True)
+
+
+def test_the_shard_of_a_killed_worker_is_redone(client, corpus, vectors, embedded, tmp_path):
+    def die_once_within_a_shard(flag):
+        import signal
+
+        from lexigam.batch.operations import Embed
+
+        results = Embed.results
+
+        def results_or_death(self, batch):
+            if batch.height and flag.exists():
+                flag.unlink(missing_ok=True)
+                os.kill(os.getpid(), signal.SIGKILL)
+            return results(self, batch)
+
+        Embed.results = results_or_death
+
+    (tmp_path / "flag").touch()
+    before = set(client.run(os.getpid).values())
+    client.run(die_once_within_a_shard, tmp_path / "flag")
+    lx.batch.embed(vectors, corpus, "out", text="text", shard_rows=20, client=client)
+    client.wait_for_workers(2)
+    assert set(client.run(os.getpid).values()) != before
+    assert_frame_equal(read("out"), embedded, check_exact=True)
+    assert not list(Path("out").glob(".*"))

@@ -1,0 +1,131 @@
+import gzip
+from datetime import date
+from pathlib import Path
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+import lexigam as lx
+from lexigam.errors import InputError, LexigamWarning
+from lexigam.tables import TableOptions, delimited, find_tables, open_table, source, write_table
+
+
+@pytest.fixture
+def embed(vectors):
+    def run(data, out="out/", **options):
+        lx.batch.embed(vectors, data, out, text="text", **options)
+        return pl.read_parquet(f"{out}*.parquet" if out.endswith("/") else out)
+
+    return run
+
+
+def test_parts_add_up_to_the_table(monkeypatch):
+    lines = ['1,"a\nb"\n', '2,5" pipe\n', "\n", '3,"x,\r\n""y"""\r\n', "4,plain\n", ",\n"]
+
+    @settings(max_examples=40)
+    @given(st.lists(st.sampled_from(lines), max_size=12), st.integers(1, 30), st.integers(1, 4))
+    def check(body, block_bytes, max_rows):
+        monkeypatch.setattr(source, "BLOCK_BYTES", block_bytes)
+        Path("in.csv").write_bytes("".join(["id,text\n", *body]).encode())
+        whole = open_table(Path("in.csv"), ["text"], TableOptions()).read()
+        assert whole["id"].to_list() == [it[0] for it in body if it[0].isdigit()]
+        for name in ("in.csv", "in.jsonl", "in.parquet")[: 3 if whole.height else 1]:
+            if name != "in.csv":
+                write_table([whole], Path(name), 3)
+            table = open_table(Path(name), ["text"], TableOptions())
+            parts = table.divide(table.columns, max_rows, 1000)
+            assert len(parts) == max(1, -(-whole.height // max_rows))
+            frames = [frame for part in parts for frame in table.frames(None, part)]
+            assert_frame_equal(pl.concat([whole.clear(), *frames]), whole)
+
+    check()
+
+
+def test_the_shards_of_a_csv_file_do_not_reread_it(rows, embed, monkeypatch):
+    sizes, read_block = [], delimited.read_block
+    monkeypatch.setattr(source, "BLOCK_BYTES", 100)
+    monkeypatch.setattr(pl, "thread_pool_size", lambda: 1)
+    monkeypatch.setattr(delimited, "read_block", lambda f: sizes.append(it := read_block(f)) or it)
+    Path("in.csv").write_text(rows.write_csv() + "Total,,5,5,5,\n")
+    with pytest.warns(LexigamWarning, match="totals"):
+        assert embed("in.csv", shard_rows=30)["id"].equals(rows["id"])
+    assert len(list(Path("out").glob("*.parquet"))) == 10
+    assert sum(map(len, sizes)) < 2.5 * Path("in.csv").stat().st_size
+
+
+@pytest.mark.parametrize("name", ["in.csv", "in.parquet"])
+def test_long_texts_make_shorter_parts(name):
+    write_table([pl.DataFrame({"text": ["a" * 1000] * 100})], Path(name))
+    parts = open_table(Path(name), [], TableOptions()).divide(["text"], 1000, 11_000)
+    assert [part.rows for part in parts] == [10] * 10
+
+
+@pytest.mark.parametrize("out", ["out/", "out.parquet"])
+def test_files_that_differ_give_one_schema(embed, out):
+    Path("in").mkdir()
+    pl.DataFrame({"id": [1], "n": [1], "text": "fire"}).write_parquet("in/a.parquet")
+    Path("in/b.csv.gz").write_bytes(gzip.compress(b"Text,ID,note\nroof,007,x\n"))
+    Path("in/c.jsonl").write_text('{"text": null, "n": 2.5}\n')
+    pl.DataFrame({"text": pl.Series(["hail"], dtype=pl.Categorical)}).write_ipc("in/d.arrow")
+    Path("in/e.tsv").write_text("text\tid\n")
+    found = embed("in", out)
+    assert found.drop("text_embedding").to_dict(as_series=False) == {
+        "id": ["1", "007", None, None],
+        "n": [1.0, None, 2.5, None],
+        "text": ["fire", "roof", None, "hail"],
+        "note": [None, "x", None, None],
+    }
+    assert found.columns[-1] == "text_embedding"
+
+
+@pytest.mark.parametrize(
+    ("value", "message"), [(0.5, "values that would change"), (date(2024, 1, 1), "holds Date")]
+)
+def test_types_that_do_not_join_are_refused(embed, value, message):
+    pl.DataFrame({"id": [2**60 + 1], "text": "fire"}).write_parquet("a.parquet")
+    pl.DataFrame({"id": [value], "text": "fire"}).write_parquet("b.parquet")
+    with pytest.raises(lx.batch.IncompleteError, match=f"column 'id' .*{message}"):
+        embed("*.parquet")
+    assert embed("?.parquet", "out.parquet", keep="text").height == 2
+
+
+@pytest.mark.parametrize("data", ["in", "in/**/*.csv", "in/*"])
+def test_hidden_files_are_left_out_and_partitions_become_columns(embed, data):
+    for name in [
+        "city=New%20York/zone=01/a.csv",
+        "city=__HIVE_DEFAULT_PARTITION__/zone=02/a.csv",
+        "_temporary/0/a.csv",
+        "city=x/.a.csv",
+        "city=x/~$a.csv",
+        "_SUCCESS",
+    ]:
+        Path("in", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("in", name).write_text("text\nfire\n")
+    assert embed(data)[:, :3].rows() == [("fire", "New York", "01"), ("fire", None, "02")]
+    assert embed(data, "zones.parquet", keep="zone")["zone"].to_list() == ["01", "02"]
+
+
+def test_what_is_left_out_of_a_folder_is_told(corpus, embed):
+    Path("in/README.txt").write_text("About")
+    with pytest.warns(LexigamWarning, match="left out.*README.txt"):
+        assert len(find_tables("in")) == 3
+    Path("in/_delta_log").mkdir()
+    with pytest.raises(InputError, match="Delta table"):
+        find_tables("in")
+
+
+def test_outputs_inside_the_input_are_no_inputs(corpus, embed, embedded):
+    for data in ("in", "in", "in/**/*.parquet"):
+        assert_frame_equal(embed(data, "in/out/"), embedded)
+    with pytest.warns(LexigamWarning, match="another job's output"):
+        assert_frame_equal(embed("in", "in/second/"), embedded)
+    assert embed("in/out", "ids.parquet", keep="id").height == 300
+
+
+def test_a_list_keeps_its_order_and_has_each_file_once(corpus, embed, rows):
+    Path("in/b.parquet").rename("in/b[1].parquet")
+    found = embed([Path("in/d.parquet"), "in/b[1].parquet", "in"])
+    assert found["id"].equals(pl.concat([rows[200:], rows[:200]])["id"])
