@@ -57,6 +57,11 @@ def temporary_name(target: Path) -> Path:
     return target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
 
 
+def sync(path: Path) -> None:
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
 def try_lock(file: BinaryIO) -> bool:
     """False if another holds the lock. It ends when the file is closed or the process dies."""
     try:
@@ -93,8 +98,7 @@ def replacing(path: FilePath, *, overwrite: bool = True) -> Iterator[Path]:
         if target.exists():
             shutil.copymode(target, temporary)
         yield temporary
-        with temporary.open("r+b") as file:
-            os.fsync(file.fileno())
+        sync(temporary)
         if not overwrite:
             refuse_existing(path)
         temporary.replace(target)

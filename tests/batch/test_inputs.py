@@ -11,6 +11,7 @@ from polars.testing import assert_frame_equal
 import lexigam as lx
 from lexigam.errors import InputError, LexigamWarning
 from lexigam.tables import TableOptions, delimited, find_tables, open_table, source, write_table
+from lexigam.tables.writer import ParquetStyle
 
 
 @pytest.fixture
@@ -34,7 +35,7 @@ def test_parts_add_up_to_the_table(monkeypatch):
         assert whole["id"].to_list() == [it[0] for it in body if it[0].isdigit()]
         for name in ("in.csv", "in.jsonl", "in.parquet")[: 3 if whole.height else 1]:
             if name != "in.csv":
-                write_table([whole], Path(name), 3)
+                write_table([whole], Path(name), ParquetStyle(3))
             table = open_table(Path(name), ["text"], TableOptions())
             parts = table.divide(table.columns, max_rows, 1000)
             assert len(parts) == max(1, -(-whole.height // max_rows))

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -21,7 +23,7 @@ def read(out):
 
 @pytest.fixture(scope="module")
 def tags(rows):
-    known = rows.filter(pl.col("text") != "zzqx ...")
+    known = rows.filter(pl.col("text").str.contains(r"^\w+ \w+$"))
     return lx.train_tagspace(known, text="text", labels="peril", dim=8, ngrams=2, buckets=64)
 
 
@@ -140,8 +142,7 @@ def test_batches_are_bounded_by_bytes(vectors, monkeypatch):
 
 def test_one_decimal_mark_holds_for_every_shard(gam):
     lines = ["text;age;years", *["fire;1.234;1"] * 3, "fire;2,5;1"]
-    with open("in.csv", "w") as file:  # noqa: PTH123
-        file.write("\n".join(lines))
+    Path("in.csv").write_text("\n".join(lines))
     lx.batch.predict(gam, "in.csv", "out/", shard_rows=2)
     expected = gam.predict(pl.DataFrame({"text": "fire", "age": [1234.0] * 3 + [2.5], "years": 1}))
     np.testing.assert_array_equal(read("out/")["prediction"], expected)

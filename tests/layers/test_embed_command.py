@@ -7,6 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import lexigam as lx
+from lexigam.batch.models import Snapshot
 from lexigam.cli import main
 
 TABLE = pl.DataFrame(
@@ -79,3 +80,22 @@ def test_a_failure_names_its_cause_and_writes_nothing(
         lx.ThreeStageGAM(select=False).fit(x, np.sin(9 * x[:, 0])).save(model)
     assert message in embed(model, f"{arguments} --out out.csv")
     assert not list(tmp_path.glob("*out*"))
+
+
+def test_a_job_knows_a_transformer_by_its_weights(embed, tiny_folder, tiny):
+    assert embed(tiny_folder, "in.csv --text a --out out --shard-rows 2") == 0
+    assert_frame_equal(pl.read_parquet("out/*.parquet"), TABLE.with_columns(tiny.embed("a")))
+    assert lx.batch.embed(tiny, "in.csv", "out", text="a", layers=[2]).written == 0
+    snapshot = Snapshot.take(tiny, None)
+    trained_further = snapshot.load()
+    next(trained_further._reader.network._model.parameters()).data[-1] += 1
+    with pytest.raises(lx.LexigamError, match="another model"):
+        lx.batch.embed(trained_further, "in.csv", "out", text="a")
+
+
+def test_similarity_from_a_transformer(embed, tiny_folder, tiny):
+    tables = {tiny: tiny.word_vectors(), tiny_folder: lx.WordVectors.from_pretrained(tiny_folder)}
+    for model, table in tables.items():
+        lx.batch.similarity(model, "in.csv", "s.parquet", text="a", words=["wind"], overwrite=True)
+        expected = TABLE.with_columns(table.similarity("a", ["wind"]))
+        assert_frame_equal(pl.read_parquet("s.parquet"), expected)

@@ -18,7 +18,7 @@ import polars as pl
 from lexigam import __version__
 from lexigam.batch.models import Snapshot
 from lexigam.batch.operations import Operation
-from lexigam.batch.tasks import Outcome, Runner, Task, Writing, attempt
+from lexigam.batch.tasks import Outcome, Outcomes, Runner, Task, Writing, attempt
 from lexigam.batch.work import Advance, Settings, Work
 from lexigam.errors import (
     FileError,
@@ -75,7 +75,7 @@ def on_cluster(client: Any, work: Work, snapshot: Snapshot) -> Iterator[Runner]:
 
 def _run(
     distributed: Any, client: Any, recipe: _Recipe, tasks: Sequence[Task], advance: Advance
-) -> Iterator[tuple[int, Outcome]]:
+) -> Outcomes:
     # Dask would look for keys and futures inside a tuple, but not inside a partial.
     calls = [partial(_on_worker, recipe, task) for task in tasks]
     stem = f"lexigam-{secrets.token_hex(8)}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -29,7 +29,9 @@ class Operation(ABC):
     n_texts: int
     vectors: lx.WordVectors | None = None
 
+    compression: Literal["zstd", "snappy"] = "zstd"
     batch_rows = 1 << 17
+    batches_at_once = 2
     shard_rows = 1_000_000
     bytes_per_text_byte = 0
     """For a result that grows with its text."""
@@ -46,17 +48,15 @@ class Operation(ABC):
         """Rows that `results` would refuse, where that is quicker to tell than by trying."""
         return iter(())
 
-    def may_be_unmatched(self, result: pl.Series) -> pl.Series | None:
-        """From a text's result, so that few texts need be tokenised again. `None` is all."""
+    def may_be_unmatched(self, results: pl.DataFrame, text: int) -> pl.Series | None:
+        """Told from the results, so that few texts need be tokenised again. `None` is all."""
         return None
 
-    def count_unmatched(self, texts: pl.Series, result: pl.Series, has_content: pl.Series) -> int:
-        """How many of the texts that have content have no word that the model knows."""
+    def count_unmatched(self, suspects: pl.Series) -> int:
+        """How many of them have no word that the model knows."""
         if self.vectors is None:
-            return int((result.is_null() & has_content).sum())
-        suspects = self.may_be_unmatched(result)
-        texts = texts.filter(has_content if suspects is None else has_content & suspects)
-        return int((self.vectors._table.known_counts(self.vectors._corpus(texts)) == 0).sum())
+            return len(suspects)
+        return int((self.vectors._table.known_counts(self.vectors._corpus(suspects)) == 0).sum())
 
     def _read_texts(self, names: list[str]) -> None:
         self.inputs, self.n_texts = [(name, "unchanged") for name in names], len(names)
@@ -70,6 +70,8 @@ def vocabulary_of(space: lx.Space) -> lx.WordVectors:
 
 class Embed(Operation):
     name = "embed"
+    # zstd takes as long as the embedding itself, to save under a tenth.
+    compression = "snappy"
 
     def __init__(self, model: Any, text: list[str], rules: dict[str, Any]) -> None:
         super().__init__(model, text=text, rules=rules)
@@ -77,7 +79,7 @@ class Embed(Operation):
         kind = kind_of(model)
         if kind == "Encoder":
             # A transformer is ten thousand times slower than a table.
-            self.batch_rows, self.shard_rows = 2048, 20_480
+            self.batch_rows, self.batches_at_once, self.shard_rows = 2048, 1, 20_480
             dtype = model.embed(pl.Series(dtype=pl.String), **rules).dtype
             if dtype == pl.List:
                 width = model._aggregation(rules.get("layers", -2), "concatenate").width
@@ -89,8 +91,10 @@ class Embed(Operation):
     def results(self, rows: pl.DataFrame) -> list[pl.Series]:
         return [self.model.embed(texts, **self.settings["rules"]) for texts in rows]
 
-    def may_be_unmatched(self, result: pl.Series) -> pl.Series:
-        return result.arr.first() == 0
+    def may_be_unmatched(self, results: pl.DataFrame, text: int) -> pl.Series:
+        result = results.to_series(text)
+        # A transformer knows every word, but the rules may leave a text no token.
+        return result.is_null() if self.vectors is None else result.arr.first() == 0
 
 
 class Similarity(Operation):
@@ -112,8 +116,8 @@ class Similarity(Operation):
     def results(self, rows: pl.DataFrame) -> list[pl.Series]:
         return [self._similarity(texts) for texts in rows]
 
-    def may_be_unmatched(self, result: pl.Series) -> pl.Series:
-        return result.arr.first() == self._no_match
+    def may_be_unmatched(self, results: pl.DataFrame, text: int) -> pl.Series:
+        return results.to_series(text).arr.first() == self._no_match
 
     def _similarity(self, texts: pl.Series) -> pl.Series:
         words, method, epsilon = (self.settings[it] for it in ("words", "method", "epsilon"))

@@ -126,7 +126,7 @@ class PredictLabels(Operation):
             raise InputError(f"a tagspace reads one text column, not {len(text)}")
         super().__init__(model, text=text, k=k, column=column)
         self._read_texts(text)
-        self.vectors = vocabulary_of(model)
+        self.vectors, self._n_labels = vocabulary_of(model), len(model.labels)
         self.batch_rows = max(1, self.batch_rows // k)
 
     def results(self, rows: pl.DataFrame) -> list[pl.Series]:
@@ -136,3 +136,7 @@ class PredictLabels(Operation):
             return [ranked.alias(name)]
         best = ranked.list.first().struct
         return [best["label"].alias(name), best["probability"].alias(f"{name}_probability")]
+
+    def may_be_unmatched(self, results: pl.DataFrame, text: int) -> pl.Series | None:
+        """Such a text finds every label equally likely."""
+        return results.to_series(1) < 1.01 / self._n_labels if self.settings["k"] == 1 else None

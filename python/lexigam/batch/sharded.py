@@ -2,7 +2,8 @@
 
 import json
 import time
-from contextlib import nullcontext
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, nullcontext
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 import polars as pl
 
 from lexigam import __version__
+from lexigam._files import sync
 from lexigam._progress import progress_bar
 from lexigam.batch import folder as own
 from lexigam.batch import schemas
@@ -19,7 +21,7 @@ from lexigam.batch.manifest import NAME, Input, Manifest, Shard
 from lexigam.batch.models import Snapshot, kind_of
 from lexigam.batch.options import Options
 from lexigam.batch.summary import IncompleteError, Summary
-from lexigam.batch.tasks import Inspection, Runner, Writing, run_here
+from lexigam.batch.tasks import Inspection, Outcome, Runner, Writing, run_here
 from lexigam.batch.work import Survey, Work
 from lexigam.errors import InputError, LexigamError
 from lexigam.tables import TableFile
@@ -103,6 +105,7 @@ class _Job:
     ) -> None:
         self._work, self._manifest, self._folder = work, manifest, folder
         self._run, self._progress = run, progress
+        self._next_save = 0.0
 
     def inspect(self, files: list[TableFile]) -> list[tuple[Input, Survey]]:
         """Brings the inputs' records up to date, and surveys those with work to do."""
@@ -172,28 +175,34 @@ class _Job:
         manifest.save(folder)
         own.remove_other_shards(folder, {shard.name for shard in manifest.finished()})
         tasks, name = [task for _, task in planned], self._work.operation.name
-        next_save = 0.0
+        total = sum(task.steps for task in tasks)
         try:
-            total = sum(task.steps for task in tasks)
-            with progress_bar(name, " rows", total, show=self._progress) as advance:
-                for index, outcome in self._run(tasks, advance):
-                    _record(*planned[index], outcome)
-                    if (start := time.monotonic()) >= next_save:
-                        manifest.save(folder)
-                        # A long manifest is saved less often, so that it costs little.
-                        next_save = start + 20 * (time.monotonic() - start)
+            with (
+                progress_bar(name, " rows", total, show=self._progress) as advance,
+                closing(self._run(tasks, advance)) as outcomes,
+                # The disk takes one shard while the next is computed.
+                ThreadPoolExecutor(1) as recorder,
+            ):
+                recorded = recorder.submit(lambda: None)
+                for index, outcome in outcomes:
+                    recorded.result()
+                    recorded = recorder.submit(self._record, *planned[index], outcome)
+                recorded.result()
         finally:
             manifest.save(folder)
         if manifest.is_complete:
             (folder / own.SUCCESS).touch()
         return sum(shard.size is not None for shard, _ in planned)
 
-
-def _record(shard: Shard, task: Writing, outcome: Any) -> None:
-    if isinstance(outcome, LexigamError):
-        shard.error = str(outcome)
-        return
-    temporary, counts = outcome
-    size = temporary.stat().st_size
-    temporary.replace(task.path)
-    shard.counts, shard.size = counts, size
+    def _record(self, shard: Shard, task: Writing, outcome: Outcome) -> None:
+        if isinstance(outcome, LexigamError):
+            shard.error = str(outcome)
+        else:
+            temporary, counts = outcome
+            sync(temporary)
+            temporary.replace(task.path)
+            shard.counts, shard.size = counts, task.path.stat().st_size
+        if (start := time.monotonic()) >= self._next_save:
+            self._manifest.save(self._folder)
+            # A long manifest is saved less often, so that it costs little.
+            self._next_save = start + 20 * (time.monotonic() - start)

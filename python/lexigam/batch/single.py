@@ -12,6 +12,7 @@ from lexigam.batch.schemas import widen
 from lexigam.batch.summary import Summary
 from lexigam.batch.work import Advance, Survey, Work
 from lexigam.tables import TableFile, write_table
+from lexigam.tables.writer import ParquetStyle
 
 
 def write_file(work: Work, files: list[TableFile], out: Path, options: Options) -> Summary:
@@ -25,6 +26,7 @@ def write_file(work: Work, files: list[TableFile], out: Path, options: Options) 
     # A part that fills no row group says little about how large one would be.
     full = [rows for it, part in parts if (rows := work.group_rows(it, part)) < part.rows]
     group_rows = min(full or [work.group_rows(it, part) for it, part in parts])
+    style = ParquetStyle(group_rows, work.operation.compression)
     summary = Summary(shards=1, written=1)
 
     def batches(advance: Advance) -> Iterator[pl.DataFrame]:
@@ -33,5 +35,5 @@ def write_file(work: Work, files: list[TableFile], out: Path, options: Options) 
 
     total = sum(part.rows for _, part in parts)
     with progress_bar(work.operation.name, " rows", total, show=options.progress) as advance:
-        write_table(batches(advance), out, group_rows, overwrite=options.overwrite)
+        write_table(batches(advance), out, style, overwrite=options.overwrite)
     return summary

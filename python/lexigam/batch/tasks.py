@@ -1,7 +1,6 @@
 """The two tasks of a sharded job, and running them in this process."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
@@ -14,11 +13,13 @@ from lexigam.errors import LexigamError
 from lexigam.tables import TableFile
 from lexigam.tables.source import Part
 from lexigam.tables.table import check_readable
-from lexigam.tables.writer import write_batches, writing
+from lexigam.tables.writer import ParquetStyle, write_batches, writing
 
 Task = TypeVar("Task", bound="Inspection | Writing")
 Outcome: TypeAlias = Any
 """A task's result, or the `LexigamError` that stopped it."""
+Outcomes: TypeAlias = Generator[tuple[int, Outcome], None, None]
+"""With the index of each task, in any order."""
 
 
 class Inspected(NamedTuple):
@@ -74,12 +75,10 @@ class Writing(NamedTuple):
     def run(self, work: Work, advance: Advance) -> tuple[Path, Counts]:
         temporary, counts = scratch_file(self.path.parent, self.path.stem), Counts()
         batches = work.batches(self.survey, [self.part], self.schema, counts, advance)
-        group_rows = work.group_rows(self.survey, self.part)
+        style = ParquetStyle(work.group_rows(self.survey, self.part), work.operation.compression)
         try:
             with writing(self.path), temporary.open("xb") as file:
-                write_batches(batches, file, work.settings.format, group_rows)
-                file.flush()
-                os.fsync(file.fileno())
+                write_batches(batches, file, work.settings.format, style)
         except BaseException:
             temporary.unlink(missing_ok=True)
             raise
@@ -87,11 +86,11 @@ class Writing(NamedTuple):
 
 
 class Runner(Protocol):
-    def __call__(self, tasks: Sequence[Task], advance: Advance) -> Iterator[tuple[int, Outcome]]:
-        """Each task's index and outcome, in any order. `advance` is told of their `steps`."""
+    def __call__(self, tasks: Sequence[Task], advance: Advance) -> Outcomes:
+        """`advance` is told of the tasks' `steps` as they are made."""
 
 
-def attempt(task: Task, work: Work, advance: Callable[[int], object]) -> Outcome:
+def attempt(task: Task, work: Work, advance: Advance) -> Outcome:
     try:
         return task.run(work, advance)
     except LexigamError as error:
@@ -99,7 +98,7 @@ def attempt(task: Task, work: Work, advance: Callable[[int], object]) -> Outcome
         return LexigamError(str(error))
 
 
-def run_here(work: Work, tasks: Sequence[Task], advance: Advance) -> Iterator[tuple[int, Outcome]]:
+def run_here(work: Work, tasks: Sequence[Task], advance: Advance) -> Outcomes:
     for index, task in enumerate(tasks):
         made: list[int] = []
 

@@ -1,9 +1,13 @@
 """Surveying a file and computing a part of it: the same on one machine and on a worker."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from itertools import starmap
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
@@ -23,6 +27,7 @@ PART_BYTES = 128 << 20
 SHARD_BYTES = 512 << 20
 """Of the results of a shard, which bounds the work that a crash loses."""
 
+T = TypeVar("T")
 Advance = Callable[[int], object]
 
 
@@ -92,12 +97,20 @@ class Work:
             yield pl.DataFrame(schema=schema)
             return
         table = self._open(survey.file, survey.layout)
-        rows_before, read = parts[0].first_row, self._read(table)
-        for part in parts:
-            for batch in self._cut(table.frames(read, part), survey.row_bytes):
-                yield conform(self._compute(table, batch, rows_before, counts), schema, table.file)
-                rows_before += batch.height
-                advance(batch.height)
+        read = self._read(table)
+
+        def numbered() -> Iterator[tuple[pl.DataFrame, int]]:
+            rows_before = parts[0].first_row
+            for part in parts:
+                for batch in self._cut(table.frames(read, part), survey.row_bytes):
+                    yield batch, rows_before
+                    rows_before += batch.height
+
+        threads = min(self.operation.batches_at_once, pl.thread_pool_size())
+        for output, found in _map_ahead(partial(self._compute, table), numbered(), threads):
+            yield conform(output, schema, table.file)
+            counts += found
+            advance(output.height)
         if survey.file.stamp() != survey.stamp:
             raise FileError(f"{survey.file} changed while it was read; run the job again")
 
@@ -125,21 +138,23 @@ class Work:
         held: list[pl.DataFrame] = []
         held_rows = held_bytes = 0
         for frame in frames:
-            while frame.height:
-                sizes = frame_bytes(frame.head(most_rows - held_rows)) * growth + row_bytes
-                fitting = int((sizes.cum_sum() <= BATCH_BYTES - held_bytes).sum())
-                rows = fitting if held else max(fitting, 1)
-                held.append(frame.head(rows))
-                held_rows, held_bytes = held_rows + rows, held_bytes + int(sizes.head(rows).sum())
-                if (frame := frame.slice(rows)).height:
+            ends, start, before = (frame_bytes(frame) * growth + row_bytes).cum_sum(), 0, 0
+            while start < frame.height:
+                fitting = ends.search_sorted(before + BATCH_BYTES - held_bytes, "right") - start
+                rows = max(min(fitting, most_rows - held_rows), 0 if held else 1)
+                if rows:
+                    held.append(frame.slice(start, rows))
+                    start, held_rows = start + rows, held_rows + rows
+                    held_bytes, before = held_bytes + ends[start - 1] - before, ends[start - 1]
+                if start < frame.height:
                     yield pl.concat(held)
                     held, held_rows, held_bytes = [], 0, 0
         if held:
             yield pl.concat(held)
 
     def _compute(
-        self, table: Table, batch: pl.DataFrame, rows_before: int, counts: Counts
-    ) -> pl.DataFrame:
+        self, table: Table, batch: pl.DataFrame, rows_before: int
+    ) -> tuple[pl.DataFrame, Counts]:
         rows, found = convert_leniently(table, batch, self._kinds(table))
         # The first fault of each row.
         faults = {it.row: it for it in reversed([*found, *self.operation.faults(rows)])}
@@ -158,7 +173,7 @@ class Work:
                 )
         results = pl.concat(pieces or [pl.DataFrame(self.operation.results(rows.clear()))])
         named = sorted(faults.values(), key=attrgetter("row"))[:MAX_NAMED_ROWS]
-        counts += Counts(
+        counts = Counts(
             batch.height,
             bad=len(faults),
             bad_rows=[table.describe(it, rows_before) for it in named],
@@ -171,7 +186,7 @@ class Work:
         else:
             self._count(rows, results, counts)
         kept = [batch[name] for name in self._kept(table)]
-        return pl.DataFrame([*kept, *self._as_written(results.get_columns())])
+        return pl.DataFrame([*kept, *self._as_written(results.get_columns())]), counts
 
     def _try(self, rows: pl.DataFrame, positions: pl.Series) -> Iterator[pl.DataFrame | Fault]:
         """The results in order, with a fault for each row that the model refuses by itself."""
@@ -191,12 +206,14 @@ class Work:
 
     def _count(self, rows: pl.DataFrame, results: pl.DataFrame, counts: Counts) -> None:
         for index in range(self.operation.n_texts):
-            # Each text has a result of its own, or all share those of a prediction.
-            texts, result = rows.to_series(index), results.to_series(min(index, results.width - 1))
+            texts = rows.to_series(index)
             has_content = _has_content(texts)
             counts.null += texts.null_count()
             counts.empty += int((~has_content).sum())
-            counts.unmatched += self.operation.count_unmatched(texts, result, has_content)
+            suspects = self.operation.may_be_unmatched(results, index)
+            counts.unmatched += self.operation.count_unmatched(
+                texts.filter(has_content if suspects is None else has_content & suspects)
+            )
 
     def _as_written(self, results: list[pl.Series]) -> list[pl.Series]:
         """In CSV, a similarity's columns are named after its words."""
@@ -208,6 +225,23 @@ class Work:
             for column in results
             for index, word in enumerate(words)
         ]
+
+
+def _map_ahead(
+    function: Callable[..., T], arguments: Iterable[tuple[Any, ...]], threads: int
+) -> Iterator[T]:
+    """`starmap` with several calls under way, so that one's serial steps leave no core idle."""
+    if threads == 1:
+        yield from starmap(function, arguments)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        ahead: deque[Future[T]] = deque()
+        for given in arguments:
+            ahead.append(pool.submit(function, *given))
+            if len(ahead) == threads:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
 
 
 def _has_content(texts: pl.Series) -> pl.Series:

@@ -227,19 +227,22 @@ class _Body:
             frame = self._data_rows(frame)
         columns = {}
         for index, name in self.names.items():
-            column = restore(frame.to_series(index))
-            empty = column == ""
-            columns[name] = column.set(empty, None) if empty.any() else column
+            column = frame.to_series(index)
+            # Both an empty cell and one that starts with an apostrophe sort before this.
+            if (column < "(").any():
+                column = restore(column).replace("", None)
+            columns[name] = column
         return pl.DataFrame(columns)
 
     def _data_rows(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Without empty rows, or the headers of files that were joined end to end."""
+        first = frame.to_series()
+        # The first column alone usually shows that there are none.
+        if ((first >= "!") & (first < "~") & (first != self.header[0])).sum() == len(first):
+            return frame
         cells = [pl.nth(index).fill_null("") for index in range(frame.width)]
         blank = [cell.str.strip_chars_start() == "" for cell in cells]
         repeated = [cell == name for cell, name in zip(cells, self.header, strict=True)]
-        # The first column alone usually shows that there are none.
-        if not frame.select((blank[0] | repeated[0]).any()).item():
-            return frame
         data = frame.filter(~pl.all_horizontal(repeated))
         if data.height < frame.height and self._first_time("repeated"):
             _warn(f"{self.path}: rows that repeat the header are left out")

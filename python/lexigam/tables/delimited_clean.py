@@ -10,7 +10,7 @@ _QUOTE, _TAB, _CR, _LF = b'"\t\r\n'
 
 
 def count_quotes(block: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == _QUOTE))
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == _QUOTE)) if b'"' in block else 0
 
 
 def parse_clean(block: bytes, separator: str, schema: pl.Schema) -> pl.DataFrame | None:

@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO
+from urllib.parse import unquote, urlsplit
 
 import polars as pl
 
@@ -167,6 +168,9 @@ class TableFile:
             return getattr(error, "strerror", None) or first_line(error)
         # A store's XML reply can quote the key.
         message = re.sub(r"(?s)<(?:.*?<Code>(\w+)</Code>)?.*", r"\1", str(error))
+        url = urlsplit(self.address)
+        for secret in filter(None, [url.query, unquote(url.query), url.password]):
+            message = message.replace(secret, "***")
         for value in map(str, (self.storage_options or {}).values()):
             if len(value) >= _SHORTEST_SECRET and not is_url(value):
                 message = message.replace(value, "***")

@@ -76,7 +76,8 @@ def frame_bytes(frame: pl.DataFrame) -> pl.Series:
     fixed = 0
     for column in frame:
         if column.dtype in (pl.String, pl.Binary):
-            sizes += column.cast(pl.Binary).bin.size().fill_null(0)
+            lengths = column.str.len_bytes() if column.dtype == pl.String else column.bin.size()
+            sizes += lengths.fill_null(0)
             fixed += 16
         else:
             fixed += int(column.estimated_size()) // max(frame.height, 1)
@@ -85,7 +86,12 @@ def frame_bytes(frame: pl.DataFrame) -> pl.Series:
 
 def read_block(file: BinaryIO) -> bytes:
     """The next few megabytes, up to the end of a line."""
-    return file.read(BLOCK_BYTES) + file.readline()
+    # Finding the end first saves a copy.
+    start = file.tell()
+    file.seek(start + BLOCK_BYTES)
+    size = BLOCK_BYTES + len(file.readline())
+    file.seek(start)
+    return file.read(size)
 
 
 def line_at(file: BinaryIO, offset: int) -> int:

@@ -1,11 +1,15 @@
 """Writing batches to Parquet, CSV, TSV or JSON Lines."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from queue import Empty, Full, Queue
+from threading import Event
+from typing import BinaryIO, Literal, NamedTuple
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -16,6 +20,16 @@ from lexigam.tables.file import FORMATS
 from lexigam.tables.formulas import protect
 
 WRITTEN_FORMATS = ("parquet", "csv", "tsv", "jsonl")
+
+
+class ParquetStyle(NamedTuple):
+    """`group_rows` is the height of a row group, several of which are held in memory."""
+
+    group_rows: int | None = None
+    compression: Literal["zstd", "snappy"] = "zstd"
+
+
+_USUAL = ParquetStyle()
 
 
 def output_format(out: Path) -> str:
@@ -31,7 +45,7 @@ def output_format(out: Path) -> str:
 def write_table(
     batches: Iterable[pl.DataFrame],
     out: Path,
-    group_rows: int | None = None,
+    style: ParquetStyle = _USUAL,
     *,
     overwrite: bool = True,
 ) -> None:
@@ -44,15 +58,15 @@ def write_table(
         remove_abandoned(out)
         with replacing(out, overwrite=overwrite) as temporary, temporary.open("wb") as file:
             try_lock(file)
-            write_batches(batches, file, format, group_rows)
+            write_batches(batches, file, format, style)
 
 
 def write_batches(
-    batches: Iterable[pl.DataFrame], file: BinaryIO, format: str, group_rows: int | None
+    batches: Iterable[pl.DataFrame], file: BinaryIO, format: str, style: ParquetStyle
 ) -> None:
-    """`group_rows` is the height of a Parquet row group, several of which are held in memory."""
+    batches = _writing_back(batches, file)
     if format == "parquet":
-        _write_parquet(iter(batches), file, group_rows)
+        _write_parquet(batches, file, style)
     elif format == "jsonl":
         for batch in batches:
             _writable(batch).write_ndjson(file)
@@ -87,20 +101,45 @@ def _print_csv(batches: Iterable[pl.DataFrame]) -> None:
         raise FileError(f"cannot write to standard output: {first_line(error)}") from error
 
 
-def _write_parquet(batches: Iterator[pl.DataFrame], file: BinaryIO, group_rows: int | None) -> None:
+def _write_parquet(batches: Iterator[pl.DataFrame], file: BinaryIO, style: ParquetStyle) -> None:
+    """Polars writes on another thread, so that this one makes the batches and hears Ctrl-C."""
     first = next(batches, pl.DataFrame())
-    failures: list[BaseException] = []
+    queue: Queue[pl.DataFrame | None] = Queue(maxsize=1)
+    over = Event()
 
     def source(*_: object) -> Iterator[pl.DataFrame]:
-        # Polars would wrap an exception in one of its own.
-        try:
-            yield from chain([first], batches)
-        except BaseException as error:
-            failures.append(error)
+        while not over.is_set():
+            with suppress(Empty):
+                if (batch := queue.get(timeout=0.1)) is None:
+                    return
+                yield batch
 
-    register_io_source(source, schema=first.schema).sink_parquet(file, row_group_size=group_rows)
-    if failures:
-        raise failures[0]
+    def offer(batch: pl.DataFrame | None) -> bool:
+        while not sink.done():
+            with suppress(Full):
+                queue.put(batch, timeout=0.1)
+                return True
+        return False
+
+    rows = register_io_source(source, schema=first.schema)
+    with ThreadPoolExecutor(1) as thread:
+        sink = thread.submit(
+            rows.sink_parquet, file, row_group_size=style.group_rows, compression=style.compression
+        )
+        try:
+            all(map(offer, chain([first], batches, [None])))
+            sink.result()
+        finally:
+            # Also if the batches or the sink failed, so that neither thread waits for ever.
+            over.set()
+
+
+def _writing_back(batches: Iterable[pl.DataFrame], file: BinaryIO) -> Iterator[pl.DataFrame]:
+    """Has the disk take each batch while the next is made, so the final sync has little to do."""
+    for batch in batches:
+        if sys.platform == "linux":
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        yield batch
 
 
 def _writable(batch: pl.DataFrame) -> pl.DataFrame:
