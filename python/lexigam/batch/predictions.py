@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,9 +10,14 @@ import polars as pl
 
 import lexigam as lx
 from lexigam.batch.operations import Operation, vocabulary_of
-from lexigam.errors import InputError
+from lexigam.errors import InputError, LexigamWarning
+from lexigam.tables.categories import spelt_as
 from lexigam.tables.kinds import Kind
 from lexigam.tables.table import Fault, faults_in
+
+_SPREADSHEET_1970 = 25_569
+# 1997 to 2052.
+_DAYS = (10_000, 30_000)
 
 
 def kinds_of(model: lx.TextGAM) -> dict[str, Kind]:
@@ -25,8 +31,22 @@ def _kind(variable: Any) -> Kind:
     return "category" if variable.kind == "factor" else "number or date"
 
 
+def _check_not_serial(column: pl.Series, low: float, high: float) -> None:
+    """A model counts dates in days since 1970, and does not record which numbers were dates."""
+    if column.dtype.is_numeric() and column.count() and low > _DAYS[0] and high < _DAYS[1]:
+        days = column.cast(pl.Float64) - _SPREADSHEET_1970
+        if days.is_between(low - 3650, high + 3650).all():
+            warnings.warn(
+                f"column {column.name!r} is far beyond the training values, and looks like a "
+                "spreadsheet's serial dates; if it was dates in training, write 2024-01-31",
+                LexigamWarning,
+                stacklevel=2,
+            )
+
+
 class _GAMPrediction(Operation):
     name = "predict"
+    _names: list[str]
     _offset: int | None
     _exposure: int | None
     """Positions among the inputs."""
@@ -38,6 +58,17 @@ class _GAMPrediction(Operation):
                 yield from faults_in(values, values.is_null(), "is no value, and one is needed")
                 if position == self._exposure:
                     yield from faults_in(values, values <= 0, "is no exposure, which is over 0")
+
+    def _named(self, rows: pl.DataFrame) -> dict[str, pl.Series]:
+        """The columns under the model's names, and with its spelling of their categories."""
+        columns, fitted = dict(zip(self._names, rows, strict=False)), self.model._fitted
+        for variable in fitted.variables.all:
+            if variable.kind == "factor":
+                columns[variable.name] = spelt_as(columns[variable.name], variable.levels)
+        for variable, shape in zip(fitted.chosen.all, fitted.shapes, strict=True):
+            if variable.kind == "number":
+                _check_not_serial(columns[variable.name], shape.low, shape.high)
+        return columns
 
     def _predictions(self, X: Any, **columns: Any) -> list[pl.Series]:
         """The prediction, and for classes the probability of each."""
@@ -68,7 +99,7 @@ class PredictFromText(_GAMPrediction):
         )
 
     def results(self, rows: pl.DataFrame) -> list[pl.Series]:
-        return self._predictions(pl.DataFrame(dict(zip(self._names, rows, strict=True))))
+        return self._predictions(self._named(rows))
 
 
 class PredictFromNumbers(_GAMPrediction):
@@ -102,7 +133,7 @@ class PredictFromNumbers(_GAMPrediction):
         known = {"offset": self._offset, "exposure": self._exposure}
         columns = {role: rows.to_series(at) for role, at in known.items() if at is not None}
         if not self._is_array:
-            return self._predictions(dict(zip(self._names, rows, strict=False)), **columns)
+            return self._predictions(self._named(rows), **columns)
         arrays = rows.to_series()
         if not isinstance(arrays.dtype, pl.Array):
             raise InputError(f"column {arrays.name!r} holds {arrays.dtype}, not arrays of numbers")

@@ -71,7 +71,7 @@ def fit(
     folds: Annotated[int, typer.Option(help="Cross-validation folds.")] = 5,
     group: Annotated[str | None, _column("Keep its equal values in one fold.")] = None,
     time: Annotated[
-        str | None, _column("Folds predict later rows from earlier: numbers or ISO dates.")
+        str | None, _column("Folds predict later rows from earlier: numbers or dates.")
     ] = None,
     validation: Annotated[
         str | None, typer.Option(metavar="DATA", help="Held-out rows to score the model on.")

@@ -9,7 +9,8 @@ from lexigam.batch.predictions import kinds_of
 from lexigam.batch.schemas import conform, widen
 from lexigam.gam.families import CLASS_FAMILIES
 from lexigam.tables import Table
-from lexigam.tables.kinds import Kind, convert, is_iso_dates
+from lexigam.tables.categories import spelt_as, without_slips
+from lexigam.tables.kinds import Kind, convert, is_dates
 
 
 def training_rows(
@@ -25,19 +26,26 @@ def training_rows(
             ],
             how="vertical_relaxed",
         ).to_series()
-        if tables[0].is_numeric(column) or is_iso_dates(column):
+        if tables[0].is_numeric(column) or is_dates(column):
             kinds[name] = "number or date"
     kinds |= dict.fromkeys([model.exposure, model.offset, model.weights], "number")
     kinds |= {model.time: "number or date", target: _target_kind(model)}
     kinds |= dict.fromkeys(model._text_names(), "unchanged")
-    return _join(tables, cells, {name: kind for name, kind in kinds.items() if name is not None})
+    rows = _join(tables, cells, {name: kind for name, kind in kinds.items() if name is not None})
+    inputs = [*(model.covariates or []), *(model.categorical or []), target]
+    factors = [name for name in dict.fromkeys(inputs) if kinds[name] == "category"]
+    return rows.with_columns(without_slips(rows[name]) for name in factors)
 
 
 def scored_rows(tables: list[Table], model: lx.TextGAM, target: str) -> pl.DataFrame:
     kinds = kinds_of(model) | {target: _target_kind(model)}
     if model.weights is not None and model.weights in tables[0].columns:
         kinds[model.weights] = "number"
-    return _join(tables, [_read(table, list(kinds)) for table in tables], kinds)
+    rows = _join(tables, [_read(table, list(kinds)) for table in tables], kinds)
+    levels = {it.name: it.levels for it in model._covariates() if it.kind == "factor"}
+    if hasattr(model, "classes_"):
+        levels[target] = list(map(str, model.classes_))
+    return rows.with_columns(spelt_as(rows[name], known) for name, known in levels.items())
 
 
 def _read(table: Table, names: list[str]) -> pl.DataFrame:

@@ -17,7 +17,7 @@ def describe(model: Any, target: str) -> str:
     if not of_text:
         lines = [f"{len(model.selected_)} of {model.n_features_in_} columns chosen."]
     elif model.words_:
-        lines = [f"{len(model.words_)} words chosen."]
+        lines = [f"{len(model.words_)} word{'s' * (len(model.words_) > 1)} chosen."]
     else:
         lines = ["No word improves the predictions."]
     if len(model.terms_):

@@ -10,7 +10,7 @@ HEADER_ROWS = 100
 
 
 def fold(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
 
 
 def filled(row: Sequence[str]) -> int:

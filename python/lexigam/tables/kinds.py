@@ -4,15 +4,21 @@ from typing import Literal, TypeAlias
 
 import polars as pl
 
+from lexigam.tables.numbers import is_missing
 from lexigam.tables.table import Fault, Table, faults_in
 
 Kind: TypeAlias = Literal["unchanged", "number", "category", "number or date"]
 
-_ISO_DATE = r"^\s*\d{4}-\d\d-\d\d"
+_DATE = (
+    r"^\s*(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d"
+    r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{4}|[A-Za-z]{3,9} \d\d?, \d{4})(?:\s*$|[ T]\d\d?:)"
+)
 _TRUE_OR_FALSE = r"(?i)^\s*(true|false)\s*$"
-_ISO_FORMATS = (
+# Not 04/03/2023, which is in March or in April.
+_DATE_FORMATS = (
     "%Y-%m-%d",
-    *(f"%Y-%m-%dT{time}{zone}" for time in ("%H:%M:%S%.f", "%H:%M") for zone in ("", "%#z")),
+    *(f"%Y-%m-%d {time}{zone}" for time in ("%H:%M:%S%.f", "%H:%M") for zone in ("", "%#z")),
+    *("%Y/%m/%d", "%d.%m.%Y", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y"),
 )
 
 
@@ -33,8 +39,8 @@ def convert_leniently(
     return pl.DataFrame(columns), faults
 
 
-def is_iso_dates(column: pl.Series) -> bool:
-    return _is_mostly(column, _ISO_DATE)
+def is_dates(column: pl.Series) -> bool:
+    return _is_mostly(column, _DATE)
 
 
 def _convert(table: Table, column: pl.Series, kind: Kind) -> tuple[pl.Series, list[Fault]]:
@@ -47,10 +53,10 @@ def _convert(table: Table, column: pl.Series, kind: Kind) -> tuple[pl.Series, li
         others = ~column.str.contains(_TRUE_OR_FALSE)
         values = column.str.strip_chars().str.to_lowercase() == "true"
         return values, faults_in(column, others, "is neither true nor false")
-    if kind == "number or date" and is_iso_dates(column):
+    if kind == "number or date" and is_dates(column):
         dates = _dates(column)
-        others = dates.is_null() & (column.str.strip_chars() != "")
-        return dates, faults_in(column, others, "is not an ISO date, such as 2024-01-31")
+        others = dates.is_null() & ~is_missing(column)
+        return dates, faults_in(column, others, "is no date, or an ambiguous one; write 2024-01-31")
     if kind == "number or date" and column.dtype.is_temporal():
         return column, []
     return table.read_numbers(column)
@@ -62,9 +68,11 @@ def _is_mostly(column: pl.Series, pattern: str) -> bool:
 
 
 def _dates(column: pl.Series) -> pl.Series:
-    text = pl.first().str.strip_chars().str.replace(" ?UTC$", "Z").str.replace(" ", "T")
-    parsed = (
-        text.str.to_datetime(it, time_unit="us", time_zone="UTC", strict=False)
-        for it in _ISO_FORMATS
-    )
-    return column.to_frame().select(pl.coalesce(parsed)).to_series()
+    text = column.str.strip_chars().str.replace(" ?UTC$", "Z").str.replace(r"(\d)T", "${1} ")
+    dates = pl.Series(column.name, dtype=pl.Datetime("us", "UTC")).clear(len(text))
+    for format in _DATE_FORMATS:
+        if dates.count() < text.count():
+            parsed = text.str.to_datetime(format, time_unit="us", time_zone="UTC", strict=False)
+            dates = dates.zip_with(dates.is_not_null(), parsed)
+    # The formats take 04/03/23 as a day in the year 4.
+    return dates.zip_with(text.str.contains(r"\d{4}"), dates.clear(len(dates)))

@@ -19,13 +19,17 @@ def _grammar(decimal: str) -> str:
     return f"^[+-]?(?:{digits})(?:[eE][+-]?[0-9]+)?$"
 
 
+def is_missing(text: pl.Series) -> pl.Series:
+    return text.str.strip_chars().str.to_lowercase().is_in(_MISSING).fill_null(True)
+
+
 class Cells:
     """A column of text, split into signed digits and units. Missing cells are null in both."""
 
     def __init__(self, text: pl.Series) -> None:
         text = text.str.replace_many(["\u00a0", "\u202f", "\u2009", "’", "−"], list("   '-"))
         text = text.str.strip_chars()
-        text = text.set(text.str.to_lowercase().is_in(_MISSING).fill_null(False), None)
+        text = text.set(is_missing(text), None)
         self.units = text.str.extract(f"({_UNIT})")
         bare = text.str.replace(rf"^([(+-]?) *(?:{_CURRENCY}) *| *(?:{_UNIT})([)-]?)$", "${1}${2}")
         bare = bare.str.replace(r"^\( *([^()]+?) *\)$|^([^-]+)-$", "-${1}${2}")
