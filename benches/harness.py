@@ -3,7 +3,7 @@
 import os
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -34,9 +34,9 @@ class Result:
         )
         cells = [
             self.work,
-            _seconds(self.ours),
+            duration(self.ours),
             self.peer,
-            _seconds(self.theirs),
+            duration(self.theirs),
             f"{ratio:.1f}x",
             verdict,
             self.note,
@@ -47,8 +47,30 @@ class Result:
 HEADER = "| Work | lexigam | Peer | Peer's time | Ratio | Target | Note |\n" + "| --- " * 7 + "|"
 
 
-def _seconds(seconds: float) -> str:
-    return f"{seconds * 1e3:.3g} ms" if seconds < 1 else f"{seconds:.3g} s"
+def duration(seconds: float) -> str:
+    for unit, size in (("µs", 1e-6), ("ms", 1e-3)):
+        if seconds < 999.5 * size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds:.3g} s"
+
+
+def markdown(rows: Iterable[list[str]]) -> Iterator[str]:
+    """The lines of a table whose first row is its header."""
+    for index, cells in enumerate(rows):
+        yield "| " + " | ".join(cells) + " |"
+        if index == 0:
+            yield "| --- " * len(cells) + "|"
+
+
+def quick_time(job: Callable[[], Any]) -> float:
+    """The median of the runs that fit in a tenth of a second, after a warm-up."""
+    job()
+    times: list[float] = []
+    while sum(times) < 0.1:
+        start = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
 
 
 def timed(job: Callable[[], Any], runs: int = 5) -> tuple[float, Any]:
@@ -84,6 +106,18 @@ def short_texts(count: int = 200_000, words: int = 12) -> pl.Series:
     """Consecutive runs of the corpus's words."""
     tokens = corpus().str.extract_all(r"[A-Za-z]+").explode().drop_nulls().head(count * words)
     return tokens.reshape((count, words)).arr.join(" ")
+
+
+@cache
+def drawn_texts(count: int, words: int = 12) -> pl.Series:
+    """Distinct texts of words drawn at the corpus's frequencies."""
+    pool, generator = short_texts().str.split(" ").explode(empty_as_null=True), np.random.default_rng(0)
+    return pl.concat(
+        pool.gather(generator.integers(0, len(pool), words * min(50_000, count - done)))
+        .reshape((-1, words))
+        .arr.join(" ")
+        for done in range(0, count, 50_000)
+    ).rechunk()
 
 
 @cache

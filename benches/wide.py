@@ -1,0 +1,198 @@
+"""Time every public function through each interface, on many shapes of input.
+
+    uv run benches/wide.py [TABLE ...]
+
+There is no peer here. The tables show where one cell is out of line with its neighbours.
+"""
+
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from pathlib import Path
+from string import ascii_lowercase
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+import lexigam as lx
+from harness import drawn_texts, duration, markdown, quick_time, short_texts
+
+ROWS = (1, 1000, 1_000_000)
+DIMS = (10, 100, 300, 768)
+Table = Iterator[list[str]]
+
+warnings.simplefilter("ignore", lx.LexigamWarning)
+
+
+class Models:
+    """One model of each kind, for texts like `sample`."""
+
+    def __init__(self, sample: pl.Series, dim: int = 100, words: list[str] | None = None) -> None:
+        tokens = lx.tokenize(sample.head(50_000)).explode(empty_as_null=False)
+        seen = tokens.value_counts(sort=True).to_series().to_list()
+        words, self.columns = words or seen, seen[50:150]
+        generator = np.random.default_rng(0)
+        self.vectors = lx.WordVectors(words, generator.standard_normal((len(words), dim), "f4"))
+        rows = sample.head(2_000_000 // int(sample.str.len_bytes().mean())).to_frame("text")
+        rows = rows.with_columns(labels=pl.int_range(pl.len()) % 20)
+        self.space = lx.train_tagspace(rows, dim=dim, epochs=1)
+        self.gam = lx.TextGAM("text", self.vectors, words=self.columns, select=False)
+        self.gam.fit(rows.head(2000), "labels")
+
+    def functions(self) -> dict[str, Callable[[Any], Any]]:
+        return {
+            "`tokenize`": lx.tokenize,
+            "`ngram_hashes`": lx.ngram_hashes,
+            "`WordVectors.unknown_share`": self.vectors.unknown_share,
+            "`WordVectors.embed`": self.vectors.embed,
+            "`WordVectors.similarity`": partial(self.vectors.similarity, words=self.columns),
+            "`Space.embed`": self.space.embed,
+            "`Space.predict`": self.space.predict,
+            "`Space.scores`": self.space.scores,
+            "`TextGAM.predict`": self.gam.predict,
+        }
+
+
+@cache
+def _models() -> Models:
+    return Models(short_texts())
+
+
+def _functions() -> dict[str, Callable[[Any], Any]]:
+    subwords, words = lx.WordVectors.from_pretrained(), _models().columns
+    gam = lx.TextGAM("text", subwords, words=words, select=False)
+    gam.fit(short_texts().head(2000), np.arange(2000) % 20)
+    return _models().functions() | {
+        "`similarity`, default vectors": partial(subwords.similarity, words=words),
+        "`TextGAM.predict`, default vectors": gam.predict,
+    }
+
+
+def _interfaces(function: Callable[[Any], Any], texts: pl.Series) -> dict[str, Callable[[], Any]]:
+    """An expression is built beforehand, as in a service that runs it again and again."""
+    frame = texts.to_frame("text").with_columns(group=pl.int_range(pl.len()) // 10)
+    expression, listed = function("text"), texts.to_list()
+    return {
+        "Eager": lambda: frame.select(expression),
+        "Streaming": lambda: frame.lazy().select(expression).collect(engine="streaming"),
+        "`group_by`": lambda: frame.group_by("group").agg(expression),
+        "Series": lambda: function(texts),
+        "List": lambda: function(listed),
+    }
+
+
+def interfaces() -> Table:
+    functions = _functions()
+    yield ["Function", "Rows", *_interfaces(lx.tokenize, drawn_texts(1))]
+    for name, function in functions.items():
+        for rows in ROWS:
+            jobs = _interfaces(function, drawn_texts(rows)).values()
+            yield [name if rows == 1 else "", f"{rows:,}", *_times(jobs)]
+
+
+def _times(jobs: Iterable[Callable[[], Any]]) -> list[str]:
+    return [duration(quick_time(job)) for job in jobs]
+
+
+def _compare(cases: dict[str, tuple[Models, pl.Series]], first: int = 0) -> Table:
+    yield ["Function", *cases]
+    for name in list(_models().functions())[first:]:
+        jobs = (partial(models.functions()[name], texts) for models, texts in cases.values())
+        yield [name, *_times(jobs)]
+
+
+def texts() -> Table:
+    """2.4 million words in each case."""
+    short = drawn_texts(200_000).str.to_lowercase()
+    cyrillic = [chr(0x430 + index) for index in range(26)]
+    kinds = {
+        "12 words": short,
+        "1,200 words": drawn_texts(2000, 1200),
+        "Accents": short.str.replace_all("er", "ér"),
+        "Cyrillic": short.str.replace_many(list(ascii_lowercase), cyrillic),
+    }
+    cases = {name: (Models(texts), texts) for name, texts in kinds.items()}
+    words = pl.Series([f"w{index}" for index in range(1_000_000)])
+    ranks = (len(words) ** np.random.default_rng(0).random(12 * 200_000)).astype(int) - 1
+    zipf = words.gather(ranks).reshape((-1, 12)).arr.join(" ")
+    yield from _compare(cases | {"A million words": (Models(zipf, words=words.to_list()), zipf)})
+
+
+def dimensions() -> Table:
+    texts = drawn_texts(200_000)
+    yield from _compare({str(dim): (Models(texts, dim), texts) for dim in DIMS}, first=3)
+
+
+def others() -> Table:
+    """The functions that are not expressions."""
+    models = _models()
+    vectors, gam, matrix = models.vectors, models.gam, models.vectors.matrix[:100]
+    words = pl.Series(models.space.words)
+    generator = np.random.default_rng(0)
+    numeric = lx.ThreeStageGAM(select=False).fit(generator.random((500, 10)), np.arange(500))
+
+    def numbers(rows: int, width: int) -> np.ndarray:
+        return generator.random((rows, width), "f4")
+
+    def terms(rows: int) -> pl.Series:
+        return words.sample(rows, with_replacement=True, seed=0)
+
+    sparse = partial(vectors.similarity, words=models.columns, epsilon=0.5, sparse=True)
+    cases = {
+        "`similarity(sparse=True)`": (sparse, drawn_texts),
+        "`Space.embed_ngram`": (models.space.embed_ngram, terms),
+        "`vectors[words]`": (vectors.__getitem__, lambda rows: terms(rows).to_list()),
+        "`pairwise_similarity`, to 100": (
+            partial(lx.pairwise_similarity, b=matrix),
+            partial(numbers, width=100),
+        ),
+        "`top_k`, among 100": (partial(lx.top_k, b=matrix), partial(numbers, width=100)),
+        "`ThreeStageGAM.predict`": (numeric.predict, partial(numbers, width=10)),
+        "`TextGAM.features`": (gam.features, drawn_texts),
+    }
+    yield ["Function", *(f"{rows:,}" for rows in ROWS)]
+    for name, (function, make) in cases.items():
+        yield [name, *_times(partial(function, make(rows)) for rows in ROWS)]
+    # A million rows of these would be 100 million contributions, or minutes of algebra.
+    for name in ("explain", "confidence_intervals", "prediction_intervals"):
+        jobs = (partial(getattr(gam, name), drawn_texts(rows)) for rows in ROWS[:2])
+        yield [f"`TextGAM.{name}`", *_times(jobs), ""]
+    yield ["`WordVectors.nearest`", *_times([partial(vectors.nearest, "house")]), "", ""]
+
+
+def commands() -> Table:
+    """From Parquet to Parquet, start-up included."""
+    models = _models()
+    with tempfile.TemporaryDirectory() as folder:
+        for name in ("vectors", "space", "gam"):
+            getattr(models, name).save(Path(folder, name))
+        for rows in ROWS:
+            drawn_texts(rows).to_frame("text").write_parquet(Path(folder, f"{rows}.parquet"))
+
+        def run(line: str, rows: int) -> None:
+            line += f" {rows}.parquet --text text --out out.parquet --overwrite"
+            command = [sys.executable, "-m", "lexigam", *line.split()]
+            subprocess.run(command, cwd=folder, check=True, capture_output=True)
+
+        lines = {
+            "`embed`": "embed vectors",
+            "`similarity`": f"similarity vectors --words {','.join(models.columns)}",
+            "`predict`, a tagspace": "predict space",
+            "`predict`, a GAM": "predict gam",
+        }
+        yield ["Command", *(f"{rows:,}" for rows in ROWS)]
+        for name, line in lines.items():
+            yield [name, *_times(partial(run, line, rows) for rows in ROWS)]
+
+
+TABLES = {table.__name__: table for table in (interfaces, texts, dimensions, others, commands)}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or TABLES:
+        for line in markdown(TABLES[name]()):
+            print(line, flush=True)
+        print()
