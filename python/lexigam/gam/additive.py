@@ -1,6 +1,7 @@
 """The final model: an intercept and a centred curve for each chosen column."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -88,7 +89,7 @@ class AdditiveModel:
     preconditioned: bool
 
     def __post_init__(self) -> None:
-        size = self._bases().width + 1
+        size = self._bases.width + 1
         if self.coefficients.shape != (size,) or self.covariance.shape != (size, size):
             raise InputError("the coefficients do not match the smooths")
 
@@ -102,14 +103,14 @@ class AdditiveModel:
 
     def effects(self, x: NDArray[Any]) -> Floats:
         """Each column's curve at its values. A missing value gets zero, the curve's average."""
-        return self._bases().effects(np.ascontiguousarray(x), self.coefficients[:-1])
+        return self._bases.effects(np.ascontiguousarray(x), self.coefficients[:-1])
 
     def predict(self, x: NDArray[Any]) -> Floats:
-        return self.intercept + self._bases().sums(np.ascontiguousarray(x), self.coefficients[:-1])
+        return self.intercept + self._bases.sums(np.ascontiguousarray(x), self.coefficients[:-1])
 
     def standard_errors(self, x: NDArray[Any]) -> Floats:
         """Of `predict`."""
-        bases, errors = self._bases(), np.empty(len(x))
+        bases, errors = self._bases, np.empty(len(x))
         for rows in row_blocks(len(x), len(self.coefficients)):
             errors[rows] = _spread(
                 bases.design(np.ascontiguousarray(x[rows]), np.ones(len(x[rows]))), self.covariance
@@ -125,12 +126,16 @@ class AdditiveModel:
         )[:, :-1]
         return design @ self.coefficients[span], _spread(design, self.covariance[span, span])
 
+    @cached_property
     def _bases(self) -> _native.Bases:
         return _native.Bases([smooth.shape for smooth in self.smooths])
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {it.name: getattr(self, it.name) for it in fields(self)}
+
     def to_json(self, prefix: str) -> tuple[dict[str, Any], dict[str, Floats]]:
         """The settings, and the arrays to store beside them."""
-        settings: dict[str, Any] = vars(self) | {
+        settings: dict[str, Any] = self.__getstate__() | {
             "family": asdict(self.family),
             "smooths": [vars(it) for it in self.smooths],
         }
@@ -139,10 +144,8 @@ class AdditiveModel:
     @classmethod
     def from_json(cls, saved: dict[str, Any], file: _native.ModelFile, prefix: str) -> Self:
         smooths = [Smooth(**it | {"shape": Shape(*it["shape"])}) for it in saved["smooths"]]
-        fields = dict(saved)
-        fields.update({name: file.array(prefix + name) for name in _ARRAYS})
-        fields.update(family=Family(**saved["family"]), smooths=smooths)
-        return cls(**fields)
+        arrays = {name: file.array(prefix + name) for name in _ARRAYS}
+        return cls(**saved | arrays | {"family": Family(**saved["family"]), "smooths": smooths})
 
 
 _ARRAYS = ("coefficients", "covariance")

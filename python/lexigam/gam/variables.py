@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby
 from typing import Any, Literal, Self
 
@@ -118,6 +119,9 @@ class Variables:
     def __len__(self) -> int:
         return len(self.all)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Variables, (self.all, self.vectors)
+
     def subset(self, indices: Sequence[int] | Indices) -> "Variables":
         return Variables([self.all[index] for index in indices], self.vectors)
 
@@ -125,16 +129,21 @@ class Variables:
         assert self.vectors is not None
         return self.vectors._corpus(texts)
 
-    def _runs(self) -> Iterator[tuple[str, list[Variable]]]:
+    @cached_property
+    def _runs(self) -> list[tuple[str, list[Variable]]]:
         """Consecutive variables that are computed together."""
-        for (kind, _), run in groupby(
-            self.all, lambda it: (it.kind, it.source if it.is_text else 0)
-        ):
-            yield kind, list(run)
+        runs = groupby(self.all, lambda it: (it.kind, it.source if it.is_text else 0))
+        return [(kind, list(run)) for (kind, _), run in runs]
 
     def _similarity(self, words: list[Variable]) -> _native.Similarity:
         assert self.vectors is not None
         return _native.Similarity(self.vectors._table, [it.word for it in words], "max", None)
+
+    @cached_property
+    def _similarities(self) -> dict[int, _native.Similarity]:
+        """For each run of words. They remember the cosines of the words that they have met."""
+        runs = enumerate(self._runs)
+        return {index: self._similarity(run) for index, (kind, run) in runs if kind == "word"}
 
     def _log_lengths(self, corpus: _native.Corpus) -> Floats:
         """NaN for a text with no known word."""
@@ -152,7 +161,7 @@ class Variables:
     ) -> _native.DesignBuilder:
         """Every variable as a byte a row. No matrix of similarities is ever made."""
         builder = _native.DesignBuilder()
-        for kind, run in self._runs():
+        for kind, run in self._runs:
             first = run[0].source
             if kind == "word":
                 builder.add_similarities(self._similarity(run), corpora[first], *text_smoothing)
@@ -177,10 +186,10 @@ class Variables:
             for source, corpus in corpora.items()
         }
         parts: list[NDArray[Any]] = []
-        for kind, run in self._runs():
+        for index, (kind, run) in enumerate(self._runs):
             first = run[0].source
             if kind == "word":
-                parts.append(self._similarity(run).dense(corpora[first]))
+                parts.append(self._similarities[index].dense(corpora[first]))
                 parts[-1][np.isnan(lengths[first])] = np.nan
             elif kind == "length":
                 parts.append(lengths[first][:, np.newaxis])

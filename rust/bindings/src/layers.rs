@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use lexigam_core::Result;
 use lexigam_core::layers::{self as core, States};
+use lexigam_core::parallel::Monitor;
 use lexigam_core::text::Text;
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use polars_arrow::array::MutablePlString;
@@ -23,7 +24,7 @@ impl TextFunction for Strings {
         DataType::String
     }
 
-    fn apply(&self, texts: &[Text]) -> Result<Series> {
+    fn apply(&self, texts: &[Text], _: &Monitor) -> Result<Series> {
         let strings = texts.iter().map(|text| match *text {
             Text::Null => None,
             Text::Raw(text) => Some(Cow::Borrowed(text)),

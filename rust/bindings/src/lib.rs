@@ -37,4 +37,15 @@ mod _native {
     use crate::text::{Corpus, normalize};
     #[pymodule_export]
     use crate::vectors::{Similarity, Vectors, input_table_name, pairwise, top_k};
+
+    #[pyo3::pyfunction]
+    fn instruction_set() -> &'static str {
+        lexigam_core::simd::name()
+    }
+
+    #[pymodule_init]
+    fn init(_: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        crate::plugin::MAIN_THREAD.get_or_init(|| std::thread::current().id());
+        Ok(())
+    }
 }

@@ -1,5 +1,9 @@
 //! The one Polars plugin function, and its twin for a Series in hand.
 
+use std::sync::OnceLock;
+use std::thread::{self, ThreadId};
+
+use lexigam_core::parallel::Monitor;
 use lexigam_core::text::{Tokenizer, TokenizerSettings, ngrams::NgramHasher};
 use polars_core::prelude::*;
 use pyo3::prelude::*;
@@ -8,10 +12,14 @@ use pyo3_polars::derive::polars_expr;
 use serde::Deserialize;
 
 use crate::columns::{check_text_dtype, with_texts};
-use crate::errors::{OrRaise, from_json, invalid};
+use crate::errors::{from_json, invalid};
 use crate::layers::Strings;
 use crate::registry::{self, TextFunction};
 use crate::text::{HashNgrams, Tokenize};
+use crate::waiting::{FEW_ROWS, wait_for, wait_for_rows};
+
+/// The thread that imported the module.
+pub static MAIN_THREAD: OnceLock<ThreadId> = OnceLock::new();
 
 /// Functions without a model are described in full, so that their plans run in any process.
 #[derive(Deserialize)]
@@ -34,14 +42,14 @@ fn prepare(recipe: &str) -> lexigam_core::Result<Arc<dyn TextFunction>> {
     })
 }
 
-fn run(recipe: &str, column: &Series) -> lexigam_core::Result<Series> {
+fn run(recipe: &str, column: &Series, monitor: &Monitor) -> lexigam_core::Result<Series> {
     let function = prepare(recipe)?;
-    Ok(with_texts(column, |texts| function.apply(texts))?.with_name(column.name().clone()))
+    Ok(with_texts(column, |texts| function.apply(texts, monitor))?.with_name(column.name().clone()))
 }
 
 #[pyfunction]
 pub fn apply(py: Python, recipe: &str, column: PySeries) -> PyResult<PySeries> {
-    py.detach(|| run(recipe, &column.0)).map(PySeries).or_raise()
+    wait_for_rows(py, column.0.len(), |monitor| run(recipe, &column.0, monitor)).map(PySeries)
 }
 
 #[derive(Deserialize)]
@@ -72,5 +80,16 @@ fn output_field(inputs: &[Field], kwargs: Kwargs) -> PolarsResult<Field> {
 
 #[polars_expr(output_type_func_with_kwargs=output_field)]
 fn map_texts(inputs: &[Series], kwargs: Kwargs) -> PolarsResult<Series> {
-    run(&kwargs.recipe, &inputs[0]).map_err(polars_error)
+    let job = |monitor: &Monitor| run(&kwargs.recipe, &inputs[0], monitor);
+    // Only Python's main thread hears of signals. Polars stops its own threads between chunks.
+    if inputs[0].len() <= FEW_ROWS || MAIN_THREAD.get() != Some(&thread::current().id()) {
+        return job(&Monitor::default()).map_err(polars_error);
+    }
+    let outcome = Python::attach(|py| wait_for(py, None, |monitor| Ok(job(monitor))));
+    let interrupted = |_| {
+        // SAFETY: it only sets a flag, and may be called from any thread at any time.
+        unsafe { pyo3::ffi::PyErr_SetInterrupt() };
+        Err(lexigam_core::Error::Interrupted)
+    };
+    outcome.unwrap_or_else(interrupted).map_err(polars_error)
 }

@@ -8,6 +8,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use lexigam_core::Result;
+use lexigam_core::parallel::Monitor;
 use lexigam_core::text::Text;
 use polars_core::prelude::*;
 use pyo3::prelude::*;
@@ -17,7 +18,7 @@ use crate::errors::invalid;
 /// Gives one result for each text.
 pub trait TextFunction: Send + Sync {
     fn dtype(&self) -> DataType;
-    fn apply(&self, texts: &[Text]) -> Result<Series>;
+    fn apply(&self, texts: &[Text], monitor: &Monitor) -> Result<Series>;
 }
 
 fn registry() -> MutexGuard<'static, BTreeMap<u64, Weak<dyn TextFunction>>> {

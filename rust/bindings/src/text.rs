@@ -1,5 +1,6 @@
 //! Tokens, ngram hashes and corpora.
 
+use lexigam_core::parallel::Monitor;
 use lexigam_core::text::ngrams::NgramHasher;
 use lexigam_core::text::{self, Text, Token, Tokenizer, Tokens, partition};
 use lexigam_core::{Result, memory, parallel};
@@ -45,7 +46,7 @@ impl TextFunction for Tokenize {
         DataType::List(Box::new(DataType::String))
     }
 
-    fn apply(&self, texts: &[Text]) -> Result<Series> {
+    fn apply(&self, texts: &[Text], _: &Monitor) -> Result<Series> {
         Ok(in_chunks(texts, &self.dtype(), |texts, expected| {
             let (mut views, mut buffers) = (memory::with_capacity(expected), Vec::new());
             let bounds = list_bounds(&self.0, texts, |tokens| {
@@ -92,7 +93,7 @@ impl TextFunction for HashNgrams {
         DataType::List(Box::new(DataType::UInt32))
     }
 
-    fn apply(&self, texts: &[Text]) -> Result<Series> {
+    fn apply(&self, texts: &[Text], _: &Monitor) -> Result<Series> {
         Ok(in_chunks(texts, &self.dtype(), |texts, expected| {
             let mut hasher = self.1.clone();
             let mut buckets = memory::with_capacity(expected * hasher.order().min(3));

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use lexigam_core::Result;
+use lexigam_core::parallel::Monitor;
 use lexigam_core::text::{self, Text};
 use lexigam_core::vectors::{self as core, Metric, WordVectors, formats, neighbours};
 use numpy::ndarray::ArrayView2;
@@ -17,7 +18,7 @@ use crate::columns::{matrix, matrix_dtype};
 use crate::errors::{OrRaise, from_name};
 use crate::registry::{Handle, TextFunction};
 use crate::text::{Corpus, tokenizer_from};
-use crate::waiting::wait_for;
+use crate::waiting::{wait_for, wait_for_rows};
 
 pub type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 pub type Matrix<'py, T> = Bound<'py, PyArray2<T>>;
@@ -161,9 +162,9 @@ impl TextFunction for Embedding {
         matrix_dtype(self.0.dim())
     }
 
-    fn apply(&self, texts: &[Text]) -> Result<Series> {
+    fn apply(&self, texts: &[Text], monitor: &Monitor) -> Result<Series> {
         Ok(matrix(
-            self.0.embed(&text::Corpus::new(texts, self.0.tokenizer()))?,
+            self.0.embed(&text::Corpus::new(texts, self.0.tokenizer()), monitor)?,
             self.0.dim(),
             texts,
         ))
@@ -177,7 +178,7 @@ impl TextFunction for UnknownShare {
         DataType::Float64
     }
 
-    fn apply(&self, texts: &[Text]) -> Result<Series> {
+    fn apply(&self, texts: &[Text], _: &Monitor) -> Result<Series> {
         let corpus = text::Corpus::new(texts, self.0.tokenizer());
         let share = |((text, tokens), known): ((&Text, &[u32]), u64)| {
             (!text.is_null())
@@ -194,9 +195,9 @@ impl TextFunction for core::Similarity {
         matrix_dtype(self.width())
     }
 
-    fn apply(&self, texts: &[Text]) -> Result<Series> {
+    fn apply(&self, texts: &[Text], monitor: &Monitor) -> Result<Series> {
         Ok(matrix(
-            self.dense(&text::Corpus::new(texts, self.vectors().tokenizer()))?,
+            self.dense(&text::Corpus::new(texts, self.vectors().tokenizer()), monitor)?,
             self.width(),
             texts,
         ))
@@ -227,12 +228,9 @@ impl Similarity {
     }
 
     fn dense<'py>(&self, py: Python<'py>, corpus: &Corpus) -> PyResult<Matrix<'py, f32>> {
-        to_matrix(
-            py,
-            py.detach(|| self.0.dense(&corpus.inner)).or_raise()?,
-            corpus.inner.len(),
-            self.0.width(),
-        )
+        let rows = corpus.inner.len();
+        let values = wait_for_rows(py, rows, |monitor| self.0.dense(&corpus.inner, monitor))?;
+        to_matrix(py, values, rows, self.0.width())
     }
 
     /// The values, columns and row bounds of a compressed sparse row matrix.

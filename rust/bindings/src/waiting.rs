@@ -8,6 +8,23 @@ use pyo3::prelude::*;
 
 use crate::errors::OrRaise;
 
+/// Up to this many rows are done before anyone could press a key, and should not have to
+/// queue for the pool.
+pub const FEW_ROWS: usize = 1024;
+
+/// As `wait_for`, for work that is in proportion to its rows.
+pub fn wait_for_rows<T: Send>(
+    py: Python,
+    rows: usize,
+    job: impl FnOnce(&Monitor) -> lexigam_core::Result<T> + Send,
+) -> PyResult<T> {
+    if rows > FEW_ROWS {
+        wait_for(py, None, job)
+    } else {
+        py.detach(|| job(&Monitor::default())).or_raise()
+    }
+}
+
 /// Runs `job` on the pool while this thread handles signals and calls `progress(steps)`.
 pub fn wait_for<T: Send>(
     py: Python,

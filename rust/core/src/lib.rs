@@ -9,7 +9,7 @@ pub mod layers;
 pub mod memory;
 pub mod model_file;
 pub mod parallel;
-mod simd;
+pub mod simd;
 pub mod space;
 pub mod spline;
 #[cfg(test)]

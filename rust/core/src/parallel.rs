@@ -59,6 +59,15 @@ pub fn map<J: Send, R: Send>(
     pool().install(|| jobs.into_par_iter().with_max_len(1).map(run).collect())
 }
 
+/// As `map`, but no job starts once the monitor has been stopped.
+pub fn try_map<J: Send, R: Send>(
+    jobs: impl IntoIterator<Item = J>,
+    monitor: &Monitor,
+    run: impl Fn(J) -> R + Send + Sync,
+) -> Result<Vec<R>> {
+    map(jobs, |job| monitor.check().map(|()| run(job))).into_iter().collect()
+}
+
 /// `0..len` in consecutive ranges of `size`.
 pub fn ranges(len: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
     let size = size.max(1);

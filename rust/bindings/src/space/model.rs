@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use lexigam_core::Result;
+use lexigam_core::parallel::Monitor;
 use lexigam_core::space::{self as core, Side, original};
 use lexigam_core::text::Text;
 use lexigam_core::vectors::WordVectors;
@@ -70,8 +71,8 @@ impl TextFunction for Embedding {
         matrix_dtype(self.0.dim())
     }
 
-    fn apply(&self, texts: &[Text]) -> Result<Series> {
-        Ok(matrix(self.0.embed(texts, self.1)?, self.0.dim(), texts))
+    fn apply(&self, texts: &[Text], monitor: &Monitor) -> Result<Series> {
+        Ok(matrix(self.0.embed(texts, self.1, monitor)?, self.0.dim(), texts))
     }
 }
 
@@ -82,7 +83,7 @@ impl TextFunction for NgramEmbedding {
         matrix_dtype(self.0.dim())
     }
 
-    fn apply(&self, terms: &[Text]) -> Result<Series> {
+    fn apply(&self, terms: &[Text], _: &Monitor) -> Result<Series> {
         let (dim, mut found) = (self.0.dim(), terms.to_vec());
         let mut values = lexigam_core::memory::zeroed(terms.len(), dim)?;
         for ((row, out), term) in

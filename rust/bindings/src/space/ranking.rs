@@ -1,6 +1,7 @@
 //! Predictions: candidates in order, with the ids that the user knows them by.
 
 use lexigam_core::Result;
+use lexigam_core::parallel::Monitor;
 use lexigam_core::space::{self as core, Choice};
 use lexigam_core::text::Text;
 use numpy::IntoPyArray;
@@ -14,7 +15,7 @@ use crate::columns::{lists, matrix, matrix_dtype, series, with_texts};
 use crate::errors::{OrRaise, invalid};
 use crate::registry::{Handle, TextFunction};
 use crate::vectors::Vector;
-use crate::waiting::wait_for;
+use crate::waiting::{wait_for, wait_for_rows};
 
 #[pyclass(frozen, module = "lexigam._native")]
 pub struct Ranker {
@@ -34,13 +35,15 @@ impl Ranker {
         documents: Option<(PySeries, PySeries)>,
     ) -> PyResult<Self> {
         let space = space.0.clone();
-        let ranker = py.detach(|| match documents {
+        let ranker = wait_for_rows(py, ids.0.len(), |monitor| match documents {
             None => core::Ranker::of_labels(space),
             Some((names, texts)) => with_texts(&names.0, |names| {
-                with_texts(&texts.0, |texts| core::Ranker::of_documents(space, names, texts))
+                with_texts(&texts.0, |texts| {
+                    core::Ranker::of_documents(space, names, texts, monitor)
+                })
             }),
         });
-        let inner = Arc::new(ranker.or_raise()?);
+        let inner = Arc::new(ranker?);
         if ids.0.len() != inner.width() {
             return Err(invalid("every candidate needs an id")).or_raise();
         }
@@ -58,10 +61,12 @@ impl Ranker {
         excluded: PySeries,
         k: usize,
     ) -> PyResult<PySeries> {
-        let choose = |texts: &[Text]| {
-            with_texts(&excluded.0, |excluded| self.best_of(k).choose(texts, excluded))
-        };
-        py.detach(|| with_texts(&texts.0, choose)).map(PySeries).or_raise()
+        let best = wait_for_rows(py, texts.0.len(), |monitor| {
+            with_texts(&texts.0, |texts| {
+                with_texts(&excluded.0, |excluded| self.best_of(k).choose(texts, excluded, monitor))
+            })
+        });
+        best.map(PySeries)
     }
 
     fn all(&self, as_probabilities: bool) -> Handle {
@@ -109,8 +114,8 @@ impl Best {
         ])
     }
 
-    fn choose(&self, texts: &[Text], excluded: &[Text]) -> Result<Series> {
-        let (choices, lengths) = self.ranker.best(texts, excluded, self.k)?;
+    fn choose(&self, texts: &[Text], excluded: &[Text], monitor: &Monitor) -> Result<Series> {
+        let (choices, lengths) = self.ranker.best(texts, excluded, self.k, monitor)?;
         let floats = |field: fn(&Choice) -> f32| {
             PrimitiveArray::from_vec(choices.iter().map(field).collect()).boxed()
         };
@@ -154,8 +159,8 @@ impl TextFunction for Best {
         DataType::List(Box::new(self.choice_dtype()))
     }
 
-    fn apply(&self, texts: &[Text]) -> Result<Series> {
-        self.choose(texts, &[])
+    fn apply(&self, texts: &[Text], monitor: &Monitor) -> Result<Series> {
+        self.choose(texts, &[], monitor)
     }
 }
 
@@ -166,7 +171,7 @@ impl TextFunction for All {
         matrix_dtype(self.0.width())
     }
 
-    fn apply(&self, texts: &[Text]) -> Result<Series> {
-        Ok(matrix(self.0.all(texts, self.1)?, self.0.width(), texts))
+    fn apply(&self, texts: &[Text], monitor: &Monitor) -> Result<Series> {
+        Ok(matrix(self.0.all(texts, self.1, monitor)?, self.0.width(), texts))
     }
 }

@@ -137,7 +137,7 @@ pub fn bin_similarities(
     memory::zeroed::<u8>(corpus.len(), width)?;
     let mut columns = vec![vec![MISSING; corpus.len()]; width];
     let mut grids: Option<Vec<Grid>> = None;
-    similarity.for_each_table(corpus, |table| {
+    similarity.for_each_table(corpus, monitor, |table| {
         if grids.is_none() {
             grids =
                 table.lowest().map(|lowest| lowest.into_iter().map(Grid::from_lowest).collect());

@@ -5,6 +5,7 @@
 use pulp::Simd;
 
 use super::layout::Feature;
+use crate::vectors::fold::Rows;
 
 /// A cache line of floats, and the widest vector of any CPU.
 pub const PADDING: usize = 16;
@@ -32,37 +33,10 @@ pub fn prefetch(values: &[f32]) {
     }
 }
 
-/// The weighted sum of rows of `matrix`, which are as long as `out`. Any length will do.
+/// The rows of `matrix` that the features stand for, with their weights.
 #[inline(always)]
-pub fn sum_rows(matrix: &[f32], features: &[Feature], out: &mut [f32]) {
-    let mut done = sum_strips::<96>(matrix, features, 0, out);
-    done = sum_strips::<32>(matrix, features, done, out);
-    done = sum_strips::<16>(matrix, features, done, out);
-    done = sum_strips::<4>(matrix, features, done, out);
-    sum_strips::<1>(matrix, features, done, out);
-}
-
-/// Fills `out` from `start` on in strips that stay in registers, and says how far it got.
-#[inline(always)]
-fn sum_strips<const WIDTH: usize>(
-    matrix: &[f32],
-    features: &[Feature],
-    mut start: usize,
-    out: &mut [f32],
-) -> usize {
-    let stride = out.len();
-    for strip in out[start..].as_chunks_mut::<WIDTH>().0 {
-        let mut sums = [0.0; WIDTH];
-        for feature in features {
-            let values = &matrix[feature.row as usize * stride + start..][..WIDTH];
-            for i in 0..WIDTH {
-                sums[i] += feature.weight * values[i];
-            }
-        }
-        *strip = sums;
-        start += WIDTH;
-    }
-    start
+pub fn rows_of<'a>(matrix: &'a [f32], stride: usize, features: &[Feature]) -> impl Rows<'a> {
+    features.iter().map(move |it| (&matrix[it.row as usize * stride..], it.weight))
 }
 
 #[inline(always)]

@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::kernels::sum_rows;
+use super::kernels::rows_of;
 use super::layout::{Feature, Layout, Side};
+use crate::parallel::{self, Monitor};
 use crate::simd::vectorized;
 use crate::text::ngrams::{MAX_ORDER, extend_hash, word_hash};
 use crate::text::{Text, Token, Tokens, Vocabulary, partition};
+use crate::vectors::fold::Fold;
 use crate::vectors::product::inverse_norm;
 use crate::vectors::{Metric, WordVectors};
-use crate::{Error, Result, memory, parallel};
+use crate::{Error, Result, memory};
 
 /// Follows the name of a relation to name the one from its tail to its head.
 pub(super) const REVERSE: &str = "^-1";
@@ -149,16 +151,16 @@ impl Space {
     }
 
     /// A row for each text: zeros where it has no known feature.
-    pub fn embed(&self, texts: &[Text], side: Side) -> Result<Vec<f32>> {
+    pub fn embed(&self, texts: &[Text], side: Side, monitor: &Monitor) -> Result<Vec<f32>> {
         let dim = self.dim();
         let mut out = memory::zeroed(texts.len(), dim)?;
         let mut rest = &mut out[..];
         let jobs = partition(texts, 8 * parallel::threads()).into_iter().map(|texts| {
             (texts, rest.split_off_mut(..texts.len() * dim).expect("a row for each text"))
         });
-        parallel::map(jobs, |(texts, out)| {
+        parallel::try_map(jobs, monitor, |(texts, out)| {
             self.embed_into(texts, side, &mut Scratch::default(), out)
-        });
+        })?;
         Ok(out)
     }
 
@@ -174,10 +176,10 @@ impl Space {
             self.find_words(text, scratch);
             let Found { features, hashes } = &mut scratch.found;
             self.layout.for_each_ngram(hashes, |row| features.push(Feature { row, weight: 1.0 }));
+            Fold::Sum.over(rows_of(matrix, out.len(), features), out);
             vectorized(
                 #[inline(always)]
                 || {
-                    sum_rows(matrix, features, out);
                     let factor = match self.settings.similarity {
                         Metric::Cosine => inverse_norm(out),
                         Metric::Dot => (features.len().max(1) as f32).powf(-self.settings.p),

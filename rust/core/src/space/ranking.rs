@@ -9,10 +9,11 @@ use super::kernels::{exponentiate, largest};
 use super::layout::Side;
 use super::model::{Scratch, Space, symbols};
 use crate::parallel::{self, Monitor};
+use crate::simd::dispatch;
 use crate::text::{Text, Vocabulary};
 use crate::vectors::Metric;
 use crate::vectors::neighbours::Neighbour;
-use crate::vectors::product::{BLOCK_ROWS, MAX_PANEL, Targets, dispatch, inverse_norm};
+use crate::vectors::product::{BLOCK_ROWS, MAX_PANEL, Targets, inverse_norm};
 use crate::{Error, Result, memory};
 
 /// The score of a candidate that is left out.
@@ -44,12 +45,17 @@ impl Ranker {
         Self::new(space, names, &vectors)
     }
 
-    pub fn of_documents(space: Arc<Space>, names: &[Text], texts: &[Text]) -> Result<Self> {
+    pub fn of_documents(
+        space: Arc<Space>,
+        names: &[Text],
+        texts: &[Text],
+        monitor: &Monitor,
+    ) -> Result<Self> {
         let names: Vocabulary = names.iter().flat_map(symbols).collect();
         if names.len() != texts.len() {
             return Err(Error::Invalid("every candidate needs an id of its own".to_owned()));
         }
-        let vectors = space.embed(texts, Side::Answer)?;
+        let vectors = space.embed(texts, Side::Answer, monitor)?;
         Self::new(space, names, &vectors)
     }
 
@@ -74,11 +80,12 @@ impl Ranker {
         texts: &[Text],
         excluded: &[Text],
         k: usize,
+        monitor: &Monitor,
     ) -> Result<(Vec<Choice>, Vec<u32>)> {
         let k = k.min(self.width());
         // The cheapest way to learn whether the result can be had.
         drop(memory::zeroed::<[f32; 3]>(texts.len(), k)?);
-        let parts = parallel::map(self.jobs(texts.len()), |rows| {
+        let parts = parallel::try_map(self.jobs(texts.len()), monitor, |rows| {
             let (mut choices, mut lengths) = (Vec::with_capacity(rows.len() * k), Vec::new());
             let (mut heap, mut shares) = (BinaryHeap::new(), vec![0.0; self.stride()]);
             self.score(texts, rows, |row, scores| {
@@ -97,17 +104,22 @@ impl Ranker {
                 lengths.push((choices.len() - before) as u32);
             });
             (choices, lengths)
-        });
+        })?;
         let (choices, lengths): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
         Ok((choices.concat(), lengths.concat()))
     }
 
     /// For each text, every candidate's score, or its probability.
-    pub fn all(&self, texts: &[Text], as_probabilities: bool) -> Result<Vec<f32>> {
+    pub fn all(
+        &self,
+        texts: &[Text],
+        as_probabilities: bool,
+        monitor: &Monitor,
+    ) -> Result<Vec<f32>> {
         let width = self.width();
         let mut out = memory::zeroed(texts.len(), width)?;
         let jobs = self.jobs(texts.len()).zip(out.chunks_mut(self.rows_per_job() * width));
-        parallel::map(jobs, |(rows, out)| {
+        parallel::try_map(jobs, monitor, |(rows, out)| {
             let (first, mut shares) = (rows.start, vec![0.0; self.stride()]);
             self.score(texts, rows, |row, scores| {
                 let out = &mut out[(row - first) * width..][..width];
@@ -118,7 +130,7 @@ impl Ranker {
                     out.copy_from_slice(&scores[..width]);
                 }
             });
-        });
+        })?;
         Ok(out)
     }
 
@@ -133,8 +145,7 @@ impl Ranker {
     ) -> Result<Vec<u32>> {
         let mut ranks = vec![0; texts.len()];
         let jobs = self.jobs(texts.len()).zip(ranks.chunks_mut(self.rows_per_job()));
-        let done = parallel::map(jobs, |(rows, ranks)| {
-            monitor.check()?;
+        parallel::try_map(jobs, monitor, |(rows, ranks)| {
             let first = rows.start;
             self.score(texts, rows, |row, scores| {
                 let place = |index: usize| Neighbour { index, score: scores[index] };
@@ -146,9 +157,7 @@ impl Ranker {
                     ranks[row - first] = (1 + earlier.count() + later.count()) as u32;
                 }
             });
-            Ok(())
-        });
-        done.into_iter().collect::<Result<()>>()?;
+        })?;
         Ok(ranks)
     }
 

@@ -1,6 +1,8 @@
 //! Word vectors, and what they make of texts: similarity matrices, embeddings and neighbours.
 
-mod bags;
+mod blocks;
+mod cosines;
+pub(crate) mod fold;
 pub mod formats;
 pub mod neighbours;
 mod pooling;

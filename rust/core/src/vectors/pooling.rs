@@ -1,21 +1,22 @@
 //! One result per text from its words' vectors.
 
 use super::WordVectors;
-use super::bags::{Bags, Repeats};
-use crate::simd::vectorized;
+use super::blocks::Block;
+use super::fold::Fold;
+use crate::parallel::{self, Monitor};
 use crate::text::Corpus;
-use crate::{Result, memory, parallel};
+use crate::{Result, memory};
 
 impl WordVectors {
     /// The mean vector of each text's known words, repeats included; zeros where there is none.
-    pub fn embed(&self, corpus: &Corpus) -> Result<Vec<f32>> {
-        let dim = self.dim();
-        let mut out = memory::zeroed(corpus.len(), dim)?;
-        self.for_each_block(corpus, Repeats::Keep, 0, |bags| {
-            let texts = bags.texts_per_job(dim);
-            let jobs = out[bags.rows.start * dim..bags.rows.end * dim].chunks_mut(texts * dim);
-            parallel::map(jobs.enumerate(), |(job, out)| average(bags, job * texts, dim, out));
-            Ok(())
+    pub fn embed(&self, corpus: &Corpus, monitor: &Monitor) -> Result<Vec<f32>> {
+        let mut out = memory::zeroed(corpus.len(), self.dim())?;
+        self.for_each_block(corpus, 0, |block| {
+            let vectors = self.vectors(&block.words)?;
+            let vectors: Vec<&[f32]> = vectors.iter().map(AsRef::as_ref).collect();
+            block.fill(&mut out, monitor, |first, out| {
+                average(block, &vectors, first, self.dim(), out)
+            })
         })?;
         Ok(out)
     }
@@ -23,46 +24,18 @@ impl WordVectors {
     /// For each text, how many of its tokens have a vector.
     pub fn known_counts(&self, corpus: &Corpus) -> Vec<u64> {
         let known = self.known_words(corpus);
-        corpus
-            .texts()
-            .map(|text| text.iter().map(|&id| u64::from(known[id as usize])).sum())
-            .collect()
+        let count = |row| corpus.text(row).iter().map(|&id| u64::from(known[id as usize])).sum();
+        let jobs = parallel::ranges(corpus.len(), 1 << 14);
+        parallel::map(jobs, |rows| rows.map(count).collect::<Vec<u64>>()).concat()
     }
 }
 
-fn average(bags: &Bags, first: usize, dim: usize, out: &mut [f32]) {
-    vectorized(
-        #[inline(always)]
-        || {
-            for (text, out) in out.chunks_mut(dim).enumerate() {
-                let bag = bags.bag(first + text);
-                let mut done = 0;
-                done = average_strips::<64>(bags, bag, done, out);
-                done = average_strips::<16>(bags, bag, done, out);
-                done = average_strips::<4>(bags, bag, done, out);
-                average_strips::<1>(bags, bag, done, out);
-            }
-        },
-    );
-}
-
-/// Fills `out` from `start` on in strips whose sums stay in registers, and says how far it got.
-#[inline(always)]
-fn average_strips<const WIDTH: usize>(
-    bags: &Bags,
-    bag: &[u32],
-    mut start: usize,
-    out: &mut [f32],
-) -> usize {
-    let scale = 1.0 / bag.len().max(1) as f32;
-    for strip in out[start..].as_chunks_mut::<WIDTH>().0 {
-        let mut sums = [0.0; WIDTH];
-        for &word in bag {
-            let values = &bags.vectors[word as usize][start..start + WIDTH];
-            sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
-        }
-        strip.iter_mut().zip(sums).for_each(|(mean, sum)| *mean = sum * scale);
-        start += WIDTH;
+fn average(block: &Block, vectors: &[&[f32]], first: usize, dim: usize, out: &mut [f32]) {
+    let mut rows = Vec::new();
+    for (text, out) in (first..).zip(out.chunks_mut(dim)) {
+        rows.clear();
+        rows.extend(block.text(text).map(|word| vectors[word as usize]));
+        let share = 1.0 / rows.len() as f32;
+        Fold::Sum.over(rows.iter().map(|&row| (row, share)), out);
     }
-    start
 }

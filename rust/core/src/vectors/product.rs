@@ -5,11 +5,12 @@
 
 use std::borrow::Borrow;
 
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Simd, WithSimd};
 use serde::Deserialize;
 
 use crate::Result;
 use crate::memory::Aligned;
+use crate::simd::dispatch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -59,15 +60,6 @@ fn panel_width() -> usize {
         }
     }
     2 * dispatch(Lanes)
-}
-
-/// Without a known instruction set, arrays of four floats still compile to vector code.
-#[inline(always)]
-pub fn dispatch<Op: WithSimd>(op: Op) -> Op::Output {
-    match Arch::new() {
-        Arch::Scalar => op.with_simd(pulp::Scalar128b),
-        arch => arch.dispatch(op),
-    }
 }
 
 impl Targets {

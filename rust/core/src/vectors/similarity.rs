@@ -5,12 +5,14 @@
 
 use std::sync::Arc;
 
+use hashbrown::HashSet;
 use serde::Deserialize;
 
 use super::WordVectors;
-use super::bags::{Bags, Repeats};
-use super::product::{BLOCK_ROWS, Metric, Targets};
-use crate::memory::{self, Aligned};
+use super::blocks::Block;
+use super::cosines::Cosines;
+use super::fold::{Fold, unweighted};
+use crate::memory;
 use crate::parallel::{self, Monitor};
 use crate::simd::vectorized;
 use crate::text::Corpus;
@@ -24,19 +26,15 @@ pub enum Reduction {
     Mean,
 }
 
-/// Columns whose running results fit in the registers of any CPU.
-const TILE: usize = 64;
-type Tile = [f32; TILE];
-
 /// What a text with no known word scores.
 const NO_MATCH: f32 = -1.0;
 
 pub struct Similarity {
     vectors: Arc<WordVectors>,
-    columns: Targets,
+    columns: Cosines,
     reduction: Reduction,
     /// Results below this become zero.
-    epsilon: f32,
+    epsilon: Option<f32>,
 }
 
 /// A matrix in compressed sparse row form.
@@ -60,8 +58,8 @@ impl Similarity {
         }
         // As tokens, so that a text which holds the word scores exactly one.
         let tokens: Vec<_> = words.iter().map(|word| vectors.tokenizer().normalize(word)).collect();
-        let columns = Targets::new(&vectors.vectors(&tokens)?, vectors.dim(), Metric::Cosine)?;
-        Ok(Self { vectors, columns, reduction, epsilon: epsilon.unwrap_or(f32::NEG_INFINITY) })
+        let columns = Cosines::new(&vectors, &tokens)?;
+        Ok(Self { vectors, columns, reduction, epsilon })
     }
 
     pub fn vectors(&self) -> &WordVectors {
@@ -69,18 +67,13 @@ impl Similarity {
     }
 
     pub fn width(&self) -> usize {
-        self.columns.len()
+        self.columns.width()
     }
 
-    pub fn dense(&self, corpus: &Corpus) -> Result<Vec<f32>> {
-        let width = self.width();
-        let mut out = memory::zeroed(corpus.len(), width)?;
-        self.for_each_table(corpus, |table| {
-            let texts = table.bags.texts_per_job(width);
-            let jobs = out[table.bags.rows.start * width..table.bags.rows.end * width]
-                .chunks_mut(texts * width);
-            parallel::map(jobs.enumerate(), |(job, out)| table.fill(job * texts, out));
-            Ok(())
+    pub fn dense(&self, corpus: &Corpus, monitor: &Monitor) -> Result<Vec<f32>> {
+        let mut out = memory::zeroed(corpus.len(), self.width())?;
+        self.for_each_table(corpus, monitor, |table| {
+            table.block.fill(&mut out, monitor, |first, out| table.fill(first, out))
         })?;
         Ok(out)
     }
@@ -94,18 +87,18 @@ impl Similarity {
     ) -> Result<SparseRows> {
         let mut matrix =
             SparseRows { values: Vec::new(), columns: Vec::new(), row_bounds: vec![0] };
-        self.for_each_table(corpus, |table| {
-            let rows = &table.bags.rows;
-            let jobs = parallel::ranges(rows.len(), table.bags.texts_per_job(self.width()));
+        self.for_each_table(corpus, monitor, |table| {
+            let rows = &table.block.rows;
+            let jobs = parallel::ranges(rows.len(), table.block.texts_per_job(self.width()));
             let parts = parallel::map(jobs, |texts| {
                 monitor.check()?;
                 let mut part =
                     SparseRows { values: Vec::new(), columns: Vec::new(), row_bounds: Vec::new() };
-                let mut row = vec![0.0; self.width()];
-                for text in texts {
+                let mut dense = vec![0.0; texts.len() * self.width()];
+                table.fill(texts.start, &mut dense);
+                for (text, row) in texts.zip(dense.chunks(self.width())) {
                     if !skip(rows.start + text) {
-                        table.fill(text, &mut row);
-                        part.push_nonzero(&row);
+                        part.push_nonzero(row);
                     }
                     part.row_bounds.push(part.values.len() as i64);
                 }
@@ -120,27 +113,12 @@ impl Similarity {
     pub(crate) fn for_each_table(
         &self,
         corpus: &Corpus,
+        monitor: &Monitor,
         mut visit: impl FnMut(&CosineTable) -> Result<()>,
     ) -> Result<()> {
-        // An odd number of tiles, or the rows of a text would all compete for the same cache sets.
-        let stride = (self.width().div_ceil(TILE) | 1) * TILE;
-        self.vectors.for_each_block(corpus, Repeats::Drop, stride, |bags| {
-            let mut cosines = Aligned::zeroed(bags.vectors.len(), stride)?;
-            let jobs = bags.vectors.chunks(BLOCK_ROWS).zip(cosines.chunks_mut(BLOCK_ROWS * stride));
-            parallel::map(jobs, |(words, out)| {
-                self.columns.score(
-                    words,
-                    #[inline(always)]
-                    |word, first, scores| {
-                        out[word * stride + first..][..scores.len()].copy_from_slice(scores)
-                    },
-                );
-            });
-            visit(&CosineTable {
-                similarity: self,
-                bags,
-                tiles: cosines.as_chunks().0,
-                tiles_per_word: stride / TILE,
+        self.vectors.for_each_block(corpus, self.columns.stride(), |block| {
+            self.columns.with_rows(&self.vectors, &block.words, monitor, |cosines| {
+                visit(&CosineTable { similarity: self, block, cosines })
             })
         })
     }
@@ -177,77 +155,66 @@ impl SparseRows {
 
 pub(crate) struct CosineTable<'a> {
     similarity: &'a Similarity,
-    bags: &'a Bags<'a>,
-    tiles: &'a [Tile],
-    tiles_per_word: usize,
+    block: &'a Block<'a>,
+    /// A row for each word of the block.
+    cosines: &'a [&'a [f32]],
 }
 
 impl CosineTable<'_> {
     /// The texts of the corpus that this table serves.
     pub fn rows(&self) -> std::ops::Range<usize> {
-        self.bags.rows.clone()
+        self.block.rows.clone()
     }
 
     pub fn has_words(&self, text: usize) -> bool {
-        !self.bags.bag(text).is_empty()
+        self.block.text(text).next().is_some()
     }
 
     /// Each column's lowest cosine with a word of the block, if the block has one.
     pub fn lowest(&self) -> Option<Vec<f32>> {
-        let mut words = self.tiles.chunks(self.tiles_per_word).map(<[Tile]>::as_flattened);
-        let mut lowest = words.next()?[..self.similarity.width()].to_vec();
-        for cosines in words {
-            lowest
-                .iter_mut()
-                .zip(cosines)
-                .for_each(|(low, &cosine)| *low = if cosine < *low { cosine } else { *low });
-        }
-        Some(lowest)
+        let mut lowest = vec![0.0; self.similarity.width()];
+        Fold::Min.over(unweighted(self.cosines), &mut lowest);
+        (!self.cosines.is_empty()).then_some(lowest)
     }
 
     /// Writes the rows of the block's texts from the `first` on, as many as `out` holds.
     pub fn fill(&self, first: usize, out: &mut [f32]) {
-        vectorized(
-            #[inline(always)]
-            || match self.similarity.reduction {
-                Reduction::Max => self
-                    .reduce(first, out, |best, cosine| if best > cosine { best } else { cosine }),
-                Reduction::Sum | Reduction::Mean => {
-                    self.reduce(first, out, |sum, cosine| sum + cosine)
-                }
-            },
-        );
-    }
-
-    #[inline(always)]
-    fn reduce(&self, first: usize, out: &mut [f32], combine: impl Fn(f32, f32) -> f32) {
         let Similarity { reduction, epsilon, .. } = *self.similarity;
-        let cut = |value: f32| if value < epsilon { 0.0 } else { value };
-        for (text, out) in out.chunks_mut(self.similarity.width()).enumerate() {
-            let bag = self.bags.bag(first + text);
-            let Some((&first_word, other_words)) = bag.split_first() else {
-                out.fill(cut(NO_MATCH));
-                continue;
-            };
-            for (tile, out) in out.chunks_mut(TILE).enumerate() {
-                let tile_of = |word: u32| &self.tiles[word as usize * self.tiles_per_word + tile];
-                let mut results = *tile_of(first_word);
-                for &word in other_words {
-                    for (result, &cosine) in results.iter_mut().zip(tile_of(word)) {
-                        *result = combine(*result, cosine);
-                    }
-                }
-                if reduction == Reduction::Mean {
-                    results.iter_mut().for_each(|result| *result /= bag.len() as f32);
-                }
-                results.iter_mut().for_each(|result| *result = cut(*result));
-                match out.first_chunk_mut() {
-                    Some(whole) => *whole = results,
-                    None => out.copy_from_slice(&{ results }[..out.len()]),
-                }
+        let (mut words, mut seen, mut cosines) = (Vec::new(), HashSet::new(), Vec::new());
+        for (text, out) in (first..).zip(out.chunks_mut(self.similarity.width())) {
+            words.clear();
+            words.extend(self.block.text(text));
+            // A repeat cannot change a maximum, and a short text has few.
+            if reduction != Reduction::Max || words.len() > 32 {
+                seen.clear();
+                seen.shrink_to(4 * words.len().max(256));
+                words.retain(|&word| seen.insert(word));
+            }
+            cosines.clear();
+            cosines.extend(words.iter().map(|&word| self.cosines[word as usize]));
+            match reduction {
+                _ if words.is_empty() => out.fill(NO_MATCH),
+                Reduction::Max => Fold::Max.over(unweighted(&cosines), out),
+                Reduction::Sum | Reduction::Mean => Fold::Sum.over(unweighted(&cosines), out),
+            }
+            if reduction == Reduction::Mean && words.len() > 1 {
+                update(out, |sum| sum / words.len() as f32);
+            }
+            if let Some(epsilon) = epsilon {
+                // A mask, as a branch would be compiled to masked stores, which are slow.
+                let keep = |value: f32| u32::from(value >= epsilon).wrapping_neg();
+                update(out, |value| f32::from_bits(value.to_bits() & keep(value)));
             }
         }
     }
+}
+
+#[inline(always)]
+fn update(values: &mut [f32], change: impl Fn(f32) -> f32) {
+    vectorized(
+        #[inline(always)]
+        || values.iter_mut().for_each(|value| *value = change(*value)),
+    );
 }
 
 #[cfg(test)]
@@ -289,7 +256,7 @@ mod tests {
             let raw: Vec<String> = texts.iter().map(|text| text.iter().map(|word| format!("w{word} ")).collect()).collect();
             let raw: Vec<Text> = raw.iter().map(|text| Text::Raw(text)).collect();
             let corpus = Corpus::new(&raw, vectors.tokenizer());
-            let matrix = Similarity::new(vectors, &words[..width], reduction, None).unwrap().dense(&corpus).unwrap();
+            let matrix = Similarity::new(vectors, &words[..width], reduction, None).unwrap().dense(&corpus, &Monitor::default()).unwrap();
             prop_assert_eq!(matrix.len(), texts.len() * width);
             for (text, row) in texts.iter().zip(matrix.chunks(width)) {
                 for (column, &found) in row.iter().enumerate() {

@@ -6,12 +6,13 @@ use super::TrainingSettings;
 use super::bags::Pairs;
 use super::loss::{Scores, loss_and_slopes};
 use super::weights::{EXTRAS, Update, Weights, owner, padded};
+use crate::simd::dispatch;
 use crate::space::kernels::{
-    PADDING, TILE, add_scaled, combine_rows, dot, dot_all, scale, set_scaled, sum_rows,
+    PADDING, TILE, add_scaled, combine_rows, dot, dot_all, rows_of, scale, set_scaled,
 };
 use crate::space::layout::Feature;
 use crate::vectors::Metric;
-use crate::vectors::product::dispatch;
+use crate::vectors::fold::Fold;
 
 const LOOK_AHEAD: usize = 4;
 
@@ -144,7 +145,7 @@ impl Pass<'_> {
                 slots.clear();
                 slots
                     .extend(features.iter().map(|it| Feature { row: weights.slot(it.row), ..*it }));
-                sum_rows(weights.values(), slots, sum);
+                Fold::Sum.with_simd(simd, rows_of(weights.values(), sum.len(), slots), sum);
                 sum[self.width - EXTRAS..].fill(0.0);
                 factors.push(size.max(1) as f32);
             }
