@@ -26,6 +26,7 @@ from harness import (
     Result,
     claims,
     common_words,
+    drawn_texts,
     peak_megabytes,
     short_texts,
     timed,
@@ -37,15 +38,8 @@ MILLION = 1_000_000
 OPERATIONS = ("embed", "similarity", "predict")
 
 
-def _texts(rows: int) -> Iterator[pl.DataFrame]:
-    """Distinct texts of 12 words, drawn at the corpus's frequencies."""
-    generator, step = np.random.default_rng(0), min(rows, 250_000)
-    pool = short_texts().str.split(" ").explode(empty_as_null=True)
-    for start in range(0, rows, step):
-        words = pool.gather(generator.integers(0, len(pool), 12 * step))
-        yield pl.DataFrame(
-            {"id": np.arange(start, start + step), "text": words.reshape((-1, 12)).arr.join(" ")}
-        )
+def _texts(rows: int) -> pl.DataFrame:
+    return pl.DataFrame({"id": np.arange(rows), "text": drawn_texts(rows)})
 
 
 @contextmanager
@@ -56,7 +50,7 @@ def _inputs(*sizes: int) -> Iterator[Path]:
         table.save(folder / "vectors")
         lx.TextGAM(vectors=table).fit(*claims()).save(folder / "gam")
         (folder / "words").write_text(json.dumps(common_words(short_texts())[:100]))
-        rows = pl.concat(_texts(max(sizes)))
+        rows = _texts(max(sizes))
         for size in sizes:
             rows.head(size).write_parquet(folder / f"{size}.parquet")
         del rows
@@ -169,7 +163,7 @@ def batch_on_dask() -> Iterator[Result]:
 
 
 def read_csv() -> Iterator[Result]:
-    plain = pl.concat(_texts(MILLION))
+    plain = _texts(MILLION)
     quoted = plain.with_columns(pl.col("text").str.replace(" ", ", "))
     with tempfile.TemporaryDirectory() as folder:
         for name, frame in {"no quotes": plain, "every text quoted": quoted}.items():

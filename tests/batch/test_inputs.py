@@ -11,6 +11,7 @@ from polars.testing import assert_frame_equal
 import lexigam as lx
 from lexigam.errors import InputError, LexigamWarning
 from lexigam.tables import TableOptions, delimited, find_tables, open_table, source, write_table
+from lexigam.tables.parquet_footer import row_groups
 from lexigam.tables.writer import ParquetStyle
 
 
@@ -62,6 +63,17 @@ def test_long_texts_make_shorter_parts(name):
     write_table([pl.DataFrame({"text": ["a" * 1000] * 100})], Path(name))
     parts = open_table(Path(name), [], TableOptions()).divide(["text"], 1000, 11_000)
     assert [part.rows for part in parts] == [10] * 10
+
+
+def test_long_texts_between_the_samples_are_found_by_their_row_group():
+    texts = [f"{at:{5000 if 9900 <= at < 9950 else 1}}" for at in range(10_000)]
+    frame = pl.DataFrame({"text": texts, "flags": [[True]] * 10_000, "x": 0.5})
+    frame.write_parquet("in.parquet", row_group_size=50)
+    groups = row_groups(Path("in.parquet"), ["text"])
+    assert [rows for rows, _ in groups] == [50] * 200
+    assert groups[198][1] == pytest.approx(250_000, rel=0.01)
+    parts = open_table(Path("in.parquet"), [], TableOptions()).divide(["text"], 10_000, 50_000)
+    assert max(len("".join(texts[it.first_row :][: it.rows])) for it in parts) <= 50_000
 
 
 @pytest.mark.parametrize("out", ["out/", "out.parquet"])
@@ -128,5 +140,5 @@ def test_outputs_inside_the_input_are_no_inputs(corpus, embed, embedded):
 
 def test_a_list_keeps_its_order_and_has_each_file_once(corpus, embed, rows):
     Path("in/b.parquet").rename("in/b[1].parquet")
-    found = embed([Path("in/d.parquet"), "in/b[1].parquet", "in"])
+    found = embed([Path("in/d.parquet"), "in/b[1].parquet", "in/_SUCCESS", "in"])
     assert found["id"].equals(pl.concat([rows[200:], rows[:200]])["id"])

@@ -127,6 +127,10 @@ class TestCsv:
         with pytest.warns(LexigamWarning, match=message):
             assert table(CLEAN + last).read().rows() == ROWS + extra
 
+    def test_a_row_of_units_is_reported(self, table):
+        with pytest.warns(LexigamWarning, match="row of units"):
+            assert table(CLEAN.replace("y\n", "y\n-,,EUR\n")).read().rows() == ROWS
+
     def test_text_is_read_back_as_written(self, tmp_path):
         cell = st.text("a1 ,;'\"=+-@\n\ré", min_size=1, max_size=6)
 

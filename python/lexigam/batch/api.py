@@ -103,7 +103,8 @@ def similarity(
         if len(set(listed)) < len(listed):
             raise InputError(f"the word {max(listed, key=listed.count)!r} is listed twice")
         cut = None if epsilon is None else _checks.number("epsilon", epsilon)
-        return Similarity(word_vectors_of(opened), _texts(text), listed, method, cut)
+        how = _checks.one_of("method", method, ("max", "sum", "mean"))
+        return Similarity(word_vectors_of(opened), _texts(text), listed, how, cut)
 
     return job.run(model, prepare, data, out, options)
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import polars as pl
 
 import lexigam as lx
+from lexigam import _native
+from lexigam._columns import map_texts
 from lexigam.batch.models import kind_of
 from lexigam.errors import InputError
 from lexigam.tables.kinds import Kind
@@ -105,12 +107,14 @@ class Similarity(Operation):
         model: lx.WordVectors,
         text: list[str],
         words: list[str],
-        method: Any,
+        method: str,
         epsilon: float | None,
     ) -> None:
         super().__init__(model, text=text, words=words, method=method, epsilon=epsilon)
         self._read_texts(text)
         self.vectors = model
+        # One for all batches, as it remembers the cosines of the words that it has met.
+        self._function = _native.Similarity(model._table, words, method, epsilon).handle()
         self._no_match = self._similarity(pl.Series([""])).arr.first().item()
 
     def results(self, rows: pl.DataFrame) -> list[pl.Series]:
@@ -120,5 +124,4 @@ class Similarity(Operation):
         return results.to_series(text).arr.first() == self._no_match
 
     def _similarity(self, texts: pl.Series) -> pl.Series:
-        words, method, epsilon = (self.settings[it] for it in ("words", "method", "epsilon"))
-        return self.model.similarity(texts, words, method, epsilon)
+        return cast(pl.Series, map_texts(texts, "_similarity", self._function))

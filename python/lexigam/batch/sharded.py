@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
 from dataclasses import asdict
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ from lexigam.errors import InputError, LexigamError
 from lexigam.tables import TableFile
 
 _NAMED_FAILURES = 3
+_place = attrgetter("name", "first_row", "rows")
 
 
 def write_shards(
@@ -155,11 +157,13 @@ class _Job:
         )
         planned = []
         for entry, survey in usable:
-            if [(it.first_row, it.rows) for it in entry.shards] != [it[:2] for it in survey.parts]:
-                entry.shards = [
-                    Shard(own.shard_name(entry.number, index, self._work.settings.format), *it[:2])
-                    for index, it in enumerate(survey.parts)
-                ]
+            shards = [
+                Shard(own.shard_name(entry.number, index, self._work.settings.format), *part[:2])
+                for index, part in enumerate(survey.parts)
+            ]
+            # A file that is now divided in other places starts again.
+            if list(map(_place, shards)) != list(map(_place, entry.shards)):
+                entry.shards = shards
             bare, folder = survey._replace(parts=[]), self._folder.absolute()
             planned += [
                 (shard, Writing(bare, part, schema, folder / shard.name))

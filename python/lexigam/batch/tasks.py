@@ -95,7 +95,7 @@ def attempt(task: Task, work: Work, advance: Advance) -> Outcome:
         return task.run(work, advance)
     except LexigamError as error:
         # Without its traceback, which would keep the batches alive.
-        return LexigamError(str(error))
+        return type(error)(str(error))
 
 
 def run_here(work: Work, tasks: Sequence[Task], advance: Advance) -> Outcomes:

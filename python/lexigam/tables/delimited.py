@@ -22,8 +22,8 @@ from lexigam.tables.delimited_clean import count_quotes, parse_clean
 from lexigam.tables.file import TableFile
 from lexigam.tables.formulas import restore
 from lexigam.tables.header import HEADER_ROWS, count_needed, filled, find_header, name_columns
+from lexigam.tables.margins import is_units, without_total
 from lexigam.tables.source import Block, Part, Source, TableOptions, line_at, read_block
-from lexigam.tables.totals import without_total
 
 # Also bounds the memory that an unclosed quote can take.
 MAX_CELL = 1 << 26
@@ -59,6 +59,8 @@ def open_csv(path: TableFile, needed: list[str], options: TableOptions) -> Sourc
     if len(rows) > 1 and all(row[len(header) :] == [""] for row in rows[:HEADER_ROWS]):
         header.append("")
     names = name_columns(path, restore(pl.Series(header)).to_list(), rows, needed)
+    if rows and is_units(path, next(csv.reader(lines[start : start + 1], delimiter=separator))):
+        start += 1
     offset = origin + len("".join(lines[:start]).encode())
     body = _Body(path, options.encoding, separator, spaced, header, names)
 

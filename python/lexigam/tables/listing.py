@@ -38,6 +38,9 @@ def find_tables(
         )
     names = [os.fspath(it).removeprefix("file://") for it in given]
     names = [name if is_url(name) or not name else str(as_path(name)) for name in names]
+    if len(names) > 1:
+        # A shell expands `folder/*` to `_SUCCESS` too.
+        names = [it for it in names if TableFile(it).format or not Path(it).name.startswith("_")]
     found: dict[str, TableFile] = {}
     for name in names:
         if not name:
@@ -46,7 +49,9 @@ def find_tables(
             partitions = {} if [address] == names else _partitions(address)
             file = TableFile(address, storage_options, partitions)
             if file.is_remote or not _is_in(file.path, output):
-                found.setdefault(file.identity, file)
+                first = found.setdefault(file.identity, file)
+                if file.is_remote and first.address != address:
+                    raise InputError(f"two URLs of {file} differ only in their query or password")
     if not found:
         outside = "" if output is None else f" outside the output folder {output}"
         shown = ", ".join(str(TableFile(name)) for name in names[:5]) or "an empty list"

@@ -5,7 +5,7 @@ import polars as pl
 _MISSING = ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", r"\n"]
 _MISSING += ["-", "--", "–", "—", ".", "?"]
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr\.?|zł)"
-_UNIT = rf"{_CURRENCY}|%"
+UNIT = rf"{_CURRENCY}|%"
 # Digits that are a number whichever of . and , is the decimal mark, but not the same number.
 EITHER = r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
@@ -30,8 +30,8 @@ class Cells:
         text = text.str.replace_many(["\u00a0", "\u202f", "\u2009", "’", "−"], list("   '-"))
         text = text.str.strip_chars()
         text = text.set(is_missing(text), None)
-        self.units = text.str.extract(f"({_UNIT})")
-        bare = text.str.replace(rf"^([(+-]?) *(?:{_CURRENCY}) *| *(?:{_UNIT})([)-]?)$", "${1}${2}")
+        self.units = text.str.extract(f"({UNIT})")
+        bare = text.str.replace(rf"^([(+-]?) *(?:{_CURRENCY}) *| *(?:{UNIT})([)-]?)$", "${1}${2}")
         bare = bare.str.replace(r"^\( *([^()]+?) *\)$|^([^-]+)-$", "-${1}${2}")
         # Accounting formats show zero as a currency sign and a dash.
         self.digits = bare.str.replace("^-$", "0")

@@ -58,7 +58,7 @@ class Source:
         blocks: Reads at least the named columns, from the start or from a part's offset.
         localised: Whether the format is one in which spreadsheets write 1234 as 1.234 in some
             countries.
-        extent: Measures some columns, if that needs no reading through. Then `blocks` gives
+        extents: Measures some columns, if that needs no reading through. Then `blocks` gives
             exactly a part's rows.
         is_divisible: Whether a later part costs no more to read than the first.
     """
@@ -66,7 +66,7 @@ class Source:
     schema: pl.Schema
     blocks: Callable[[Part | None, list[str]], Iterator[Block]]
     localised: bool = False
-    extent: Callable[[list[str]], Extent] | None = None
+    extents: Callable[[list[str]], list[Extent]] | None = None
     is_divisible: bool = True
 
 

@@ -108,7 +108,7 @@ class Table:
                 if self._source.is_divisible:
                     room = min(room, max_rows - last.rows, (max_bytes - last.size) // row_bytes)
                 if room <= 0 and last.rows:
-                    skip = 0 if self._source.extent else done
+                    skip = 0 if self._source.extents else done
                     parts.append(Part(last.first_row + last.rows, 0, 0, offset, skip))
                     continue
                 room = max(room, 1)
@@ -210,12 +210,14 @@ class Table:
                 yield Block(offset, (frame.with_columns(added) if added else frame)[:, columns])
 
     def _extents(self, columns: list[str]) -> Iterator[Extent]:
-        if self._source.extent is None:
+        if self._source.extents is None:
             for offset, frame in self._blocks(columns):
                 yield Extent(offset, frame.height, int(frame_bytes(frame).sum()))
         else:
             with self.file.reading():
-                yield self._source.extent([it for it in columns if it not in self._partitions])
+                yield from self._source.extents(
+                    [it for it in columns if it not in self._partitions]
+                )
 
     def _assumed_decimal(self, text: pl.Series, cells: Cells) -> str:
         """For a column whose own values leave it open."""

@@ -10,9 +10,9 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from lexigam.errors import FormatError, InputError, first_line
 from lexigam.tables.file import TableFile
 from lexigam.tables.header import HEADER_ROWS, count_needed, find_header, listing, name_columns
+from lexigam.tables.margins import is_total, is_units
 from lexigam.tables.numbers import EITHER
 from lexigam.tables.source import Block, Source, TableOptions
-from lexigam.tables.totals import is_total
 
 Rows = Sequence[Sequence[object]]
 
@@ -33,6 +33,8 @@ def open_xlsx(path: TableFile, needed: list[str], options: TableOptions) -> Sour
         for row, text in zip(cells[top + 1 :], rows[top + 1 :], strict=True)
         if len(names) == 1 or ("".join(text).strip() and text != rows[top])
     ]
+    if body and is_units(path, _as_text(body[:1])[0]):
+        del body[0]
     if body and is_total(path, _as_text(body[-1:])[0]):
         body.pop()
     frame = pl.DataFrame(

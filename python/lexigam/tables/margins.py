@@ -1,4 +1,4 @@
-"""The row of totals that a spreadsheet may have below its data."""
+"""The rows of units and of totals that a spreadsheet may have above and below its data."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -7,10 +7,20 @@ import polars as pl
 
 from lexigam.errors import LexigamWarning
 from lexigam.tables.file import TableFile
-from lexigam.tables.numbers import Cells
+from lexigam.tables.numbers import UNIT, Cells
 from lexigam.tables.source import Block
 
 _LABELS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal"}
+
+
+def is_units(path: TableFile, first_row: Sequence[str]) -> bool:
+    """Whether the row has empty cells, and else only units or dashes. Warns if so."""
+    cells = pl.Series([cell.strip() for cell in first_row if cell.strip()], dtype=pl.String)
+    if not 0 < len(cells) < len(first_row) or not cells.str.contains(f"^(?:-|{UNIT})$").all():
+        return False
+    message = f"{path}: the row below the header is left out as a row of units"
+    warnings.warn(message, LexigamWarning, stacklevel=2)
+    return True
 
 
 def is_total(path: TableFile, last_row: Sequence[str | None]) -> bool:
