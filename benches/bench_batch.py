@@ -14,6 +14,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ from harness import (
     timed,
     vectors,
 )
+from lexigam._files import sync
 from lexigam.tables import TableOptions, open_table
 
 MILLION = 1_000_000
@@ -81,7 +83,8 @@ def _job(folder: Path, name: str, rows: int) -> dict[str, float]:
 
 def _floor(folder: Path, name: str, rows: int) -> dict[str, float]:
     """A plain read, the kernel and a plain write, a million rows at a time. Checks the job."""
-    kernel, seconds = _operation(folder, name)[1], {"read": 0.0, "kernel": 0.0, "write": 0.0}
+    kernel, compression = _operation(folder, name)[1], "snappy" if name == "embed" else "zstd"
+    seconds = dict.fromkeys(["read", "kernel", "write", "sync"], 0.0)
     data, plain = pl.scan_parquet(folder / f"{rows}.parquet"), folder / "plain.parquet"
 
     def clock(step: str, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -93,7 +96,8 @@ def _floor(folder: Path, name: str, rows: int) -> dict[str, float]:
     for index, start in enumerate([0, *range(0, rows, MILLION)]):
         frame = clock("read", data.slice(start, MILLION).collect)
         frame = frame.select("id", result=pl.Series(clock("kernel", kernel, frame["text"])))
-        clock("write", frame.write_parquet, plain)
+        clock("write", partial(frame.write_parquet, compression=compression), plain)
+        clock("sync", sync, plain)
         plain.unlink()
         if index == 0:
             seconds = dict.fromkeys(seconds, 0.0)
@@ -112,6 +116,8 @@ def batch_jobs(names: tuple[str, ...] = OPERATIONS) -> Iterator[Result]:
         for name in names:
             small, large = (_in_a_process("job", folder, name, it * MILLION) for it in (1, 10))
             floor = _in_a_process("floor", folder, name, 10 * MILLION)
+            # The job waits for the disk, so that a shard is whole. A plain write does not.
+            synced = floor.pop("sync")
             steps = ", ".join(f"{step} {seconds:.1f} s" for step, seconds in floor.items())
             yield Result(
                 f"Batch `{name}`, 10,000,000 texts",
@@ -120,7 +126,8 @@ def batch_jobs(names: tuple[str, ...] = OPERATIONS) -> Iterator[Result]:
                 sum(floor.values()),
                 round(1 / 1.3, 2),
                 f"{large['megabytes']:,.0f} MB; {large['seconds'] / small['seconds']:.1f}x the "
-                f"{small['seconds']:.2f} s of 1,000,000, which take {small['megabytes']:,.0f} MB",
+                f"{small['seconds']:.2f} s of 1,000,000, which take {small['megabytes']:,.0f} MB. "
+                f"Syncing would take the peer {synced:.1f} s more",
             )
 
 
@@ -142,7 +149,10 @@ def batch_on_dask() -> Iterator[Result]:
             one, many = (seconds(10 * shards, it, client) for it in (10 * shards, 10))
             return (many - one) / (shards - 1), one
 
-        with LocalCluster(1, threads_per_worker=1, **loopback) as one, Client(one) as client:
+        with (
+            LocalCluster(n_workers=1, threads_per_worker=1, **loopback) as one,
+            Client(one) as client,
+        ):
             start = time.process_time()
             (ours, fixed), spent = per_shard(client), time.process_time() - start
         note = (
@@ -153,7 +163,7 @@ def batch_on_dask() -> Iterator[Result]:
 
         workers = pl.thread_pool_size()
         with (
-            LocalCluster(workers, threads_per_worker=1, **loopback) as many,
+            LocalCluster(n_workers=workers, threads_per_worker=1, **loopback) as many,
             Client(many) as client,
         ):
             ours, theirs = (seconds(4 * MILLION, MILLION, it) for it in (client, None))

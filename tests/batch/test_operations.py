@@ -69,6 +69,12 @@ def test_a_text_gam_and_a_tagspace_predict(corpus, rows, gam, tags, out):
     assert read(out)["best"].equals(tags.predict(rows["text"], 2))
 
 
+@pytest.mark.parametrize(("target", "family"), [("claims", "poisson"), ("peril", "binomial")])
+def test_a_gam_of_text_alone_counts_its_unmatched_texts(corpus, rows, vectors, target, family):
+    model = lx.TextGAM("text", vectors, family=family, words=["fire"], select=False)
+    assert counts(lx.batch.predict(model.fit(rows, target), corpus, "out.csv")) == COUNTS
+
+
 def test_a_three_stage_gam_predicts_from_columns_or_arrays(rows):
     x = rows.select("age", "peril")
     model = lx.ThreeStageGAM("poisson", select=False).fit(x, rows["claims"], exposure=rows["years"])

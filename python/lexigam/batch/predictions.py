@@ -101,6 +101,13 @@ class PredictFromText(_GAMPrediction):
     def results(self, rows: pl.DataFrame) -> list[pl.Series]:
         return self._predictions(self._named(rows))
 
+    def may_be_unmatched(self, results: pl.DataFrame, text: int) -> pl.Series | None:
+        """With no other input, such a text scores as a null one does."""
+        if len(self.inputs) > 1:
+            return None
+        average = self._predictions({self._names[0]: [None]})[-1].item()
+        return (results.to_series(-1) - average).abs() <= 1e-9 * abs(average)
+
 
 class PredictFromNumbers(_GAMPrediction):
     def __init__(

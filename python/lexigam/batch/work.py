@@ -247,7 +247,11 @@ def _map_ahead(
 def _has_content(texts: pl.Series) -> pl.Series:
     if texts.dtype == pl.List:
         return texts.list.len() > 0
-    return texts.cast(pl.String).str.strip_chars_start() != ""
+    texts = texts.cast(pl.String)
+    # The first character usually tells, and comparing is far quicker than stripping.
+    starts_plainly = (texts >= "!") & (texts < "~")
+    doubtful = (~starts_plainly).arg_true()
+    return starts_plainly.scatter(doubtful, texts.gather(doubtful).str.strip_chars() != "")
 
 
 def _fixed_bytes(dtype: pl.DataType) -> int:
