@@ -68,7 +68,9 @@ def kill_a_job(vectors, out):
 def test_a_job_killed_within_a_shard_is_finished_by_the_next(embed, vectors, embedded):
     kill_a_job(vectors, "out")
     assert any(name.startswith(".lexigam-part") for name in listed())
-    assert_frame_equal(read(), embedded[:100])
+    # The second shard may still have been on its way to the disk.
+    assert read().height in (50, 100)
+    assert_frame_equal(read(), embedded[: read().height])
     assert not manifest()["complete"]
     summary = embed()
     assert summary.written < summary.shards == 6

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import socket
 import sys
 import threading
 import warnings
@@ -37,6 +38,10 @@ _loading = threading.Lock()
 _warnings: list[str] = []
 
 
+def _this_process() -> tuple[str, int]:
+    return socket.gethostname(), os.getpid()
+
+
 @dataclass(frozen=True)
 class _Recipe:
     """All that a worker needs to make the job's `Work`."""
@@ -47,6 +52,7 @@ class _Recipe:
     settings: Settings
     key: str = field(default_factory=lambda: secrets.token_hex(8))
     release: str = __version__
+    client_process: tuple[str, int] = field(default_factory=_this_process)
 
 
 @contextmanager
@@ -129,7 +135,8 @@ def _work(recipe: _Recipe) -> Work:
             content = recipe.snapshot.content
             if isinstance(content, Path) and not content.exists():
                 raise FileError(f"a worker cannot see {content.parent}; it must be a shared folder")
-            threads = _prepare_process()
+            # Workers inside the user's own process must leave it as it is.
+            threads = None if recipe.client_process == _this_process() else _prepare_process()
             model = recipe.snapshot.load()
             if threads and "torch" in sys.modules:
                 sys.modules["torch"].set_num_threads(threads)
@@ -145,14 +152,9 @@ def _unload(key: str) -> None:
         _loaded.pop(key, None)
 
 
-def _prepare_process() -> int | None:
-    """Sizes the thread pools, which start on first use, and returns their size.
-
-    Workers inside the user's own process are left alone.
-    """
+def _prepare_process() -> int:
+    """Sizes the thread pools, which start on first use, and returns their size."""
     worker = import_module("distributed").get_worker()
-    if worker.address.startswith("inproc://"):
-        return None
     if getattr(warnings.showwarning, "func", None) is not _keep_warning:
         warnings.showwarning = partial(_keep_warning, warnings.showwarning)
     warnings.simplefilter("default", LexigamWarning)

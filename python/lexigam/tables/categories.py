@@ -27,7 +27,8 @@ def without_slips(column: pl.Series) -> pl.Series:
         column.drop_nulls().alias("name").value_counts().rows(), key=lambda it: it[::-1]
     )
     usual = {_plain(name): (name, count) for name, count in counts}
-    slips, twins = {}, {}
+    slips: dict[str, str] = {}
+    twins: dict[str, str] = {}
     for name, count in counts:
         commonest, most = usual[_plain(name)]
         if name != commonest:

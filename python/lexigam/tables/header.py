@@ -1,5 +1,6 @@
 """Finding the header, and the user's columns in it."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
@@ -10,7 +11,9 @@ HEADER_ROWS = 100
 
 
 def fold(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
+    """`Claim Id` and `claim_id` are one name, but `_id` is not `id`."""
+    spaced = re.sub(r"(?<=\w)_(?=\w)", " ", unicodedata.normalize("NFC", name))
+    return " ".join(spaced.casefold().split())
 
 
 def filled(row: Sequence[str]) -> int:

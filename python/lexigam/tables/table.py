@@ -60,7 +60,7 @@ class Table:
 
     def column(self, name: str) -> str:
         """The table's own spelling of a column name."""
-        return find_column(self.file, self.columns, name)
+        return name if name in self.schema else find_column(self.file, self.columns, name)
 
     def frames(
         self, columns: list[str] | None = None, part: Part | None = None
