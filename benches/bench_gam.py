@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 
 import lexigam as lx
-from bench_vectors import NumpySimilarity
 from harness import DATA, Result, claims, common_words, timed, vectors
 from lexigam import _native
 from lexigam.gam.families import Family, Target
 from lexigam.gam.folds import TEST, make_splits
 from lexigam.gam.selection import tolerance
+from peers import on_numpy
 
 
 def _features(texts: pl.Series, words: list[str]) -> np.ndarray:
@@ -38,7 +38,7 @@ def stage1() -> Iterator[Result]:
 
 def _race_path(design: _native.Design, family: str, y: np.ndarray) -> Result:
     """The same design, penalties, folds and objective on both sides."""
-    import peer_gam
+    from peers import on_adelie
 
     target, splits = (
         Target(Family(family), y, np.ones(len(y)), np.zeros(len(y))),
@@ -47,7 +47,7 @@ def _race_path(design: _native.Design, family: str, y: np.ndarray) -> Result:
     largest = design.fit_path(target, splits, (0.5, 1), tolerance=tolerance(len(y)))["penalties"]
     penalties = largest * np.geomspace(1, 0.01, 40)
     blocks = [basis[codes] for codes, basis, _ in design.groups()]
-    dense = peer_gam.DenseDesign(
+    dense = on_adelie.DenseDesign(
         np.asfortranarray(np.hstack(blocks)),
         np.cumsum([0] + [block.shape[1] for block in blocks[:-1]]),
         np.array([weight for *_, weight in design.groups()]),
@@ -55,14 +55,14 @@ def _race_path(design: _native.Design, family: str, y: np.ndarray) -> Result:
 
     def objective(intercepts: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
         eta = dense.matrix @ coefficients.T.astype(float) + intercepts
-        loss = peer_gam.deviance(family, y[:, np.newaxis], eta).mean(axis=0) / 2
+        loss = on_adelie.deviance(family, y[:, np.newaxis], eta).mean(axis=0) / 2
         return loss + penalties * (dense.norms(coefficients) @ dense.weights)
 
     ours, fit = timed(
         lambda: design.fit_path(target, splits, penalties.tolist(), tolerance=tolerance(len(y)))
     )
     theirs, (errors, fits) = timed(
-        lambda: peer_gam.cross_validate([dense] * 6, y, splits == TEST, penalties, family), runs=3
+        lambda: on_adelie.cross_validate([dense] * 6, y, splits == TEST, penalties, family), runs=3
     )
     assert np.allclose(fit["errors"], errors, rtol=5e-3)
     excess = (
@@ -76,13 +76,13 @@ def _race_path(design: _native.Design, family: str, y: np.ndarray) -> Result:
 
 
 def stage3() -> Iterator[Result]:
-    import peer_gam
+    from peers import on_pygam
 
     texts, y = claims()
     words = common_words(texts, 3)[:100]
     x = _features(texts, words).astype(float)
     ours, gam = timed(lambda: lx.ThreeStageGAM(n_splines=6, select=False).fit(x, y).gam_, runs=3)
-    theirs, peer = timed(lambda: peer_gam.smooth(x, y), runs=1)
+    theirs, peer = timed(lambda: on_pygam.smooth(x, y), runs=1)
     errors = [
         _validation_error(lambda texts, model=model: model.predict(_features(texts, words)))
         for model in (gam, peer)
@@ -111,16 +111,16 @@ def _peak_megabytes() -> float:
 
 
 def whole_fit() -> Iterator[Result]:
-    import peer_gam
+    from peers import on_adelie, on_pygam
 
     texts, y = claims()
     words = common_words(texts, 3)
-    similarity = NumpySimilarity(texts, words)
+    similarity = on_numpy.Similarity(texts, words)
 
     def peer_fit():
         x = similarity()
-        chosen = peer_gam.select(x, y, make_splits(5, len(y)) == TEST)
-        return chosen, peer_gam.smooth(x[:, chosen], y)
+        chosen = on_adelie.select(x, y, make_splits(5, len(y)) == TEST)
+        return chosen, on_pygam.smooth(x[:, chosen], y)
 
     ours, model = timed(_fit_claims)
     theirs, (chosen, peer) = timed(peer_fit, runs=1)
@@ -128,10 +128,8 @@ def whole_fit() -> Iterator[Result]:
     peer_error = _validation_error(lambda texts: peer.predict(_features(texts, words)[:, chosen]))
     assert error <= 1.01 * peer_error
     note = (
-        f"{_peak_megabytes():.0f} MB; validation error {error:.3f} ({len(model.words_)} words) "
+        f"a new process peaks at {_peak_megabytes():.0f} MB; validation error {error:.3f} "
+        f"({len(model.words_)} words) "
         f"against {peer_error:.3f} ({len(chosen)})"
     )
     yield Result("Whole fit, 689 words", ours, "NumPy, adelie and pyGAM", theirs, 10, note)
-
-
-BENCHMARKS = [stage1, stage3, whole_fit]

@@ -6,20 +6,20 @@ import time
 import warnings
 from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import lexigam as lx
-from harness import DATA, Result, short_texts, timed
+from harness import DATA, Result, forget_peak, peak_megabytes, short_texts, timed
 
 BERT = "google-bert/bert-base-uncased"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 PEER = "sentence-transformers"
 
 
-def aggregate() -> Iterator[Result]:
+def stored_states() -> tuple[pl.DataFrame, np.ndarray, np.ndarray]:
+    """Two layers of 4,000 texts: as a frame, and as an array with each text's bounds."""
     rng = np.random.default_rng(0)
     lengths = rng.integers(5, 30, 4000)
     bounds = np.r_[0, np.cumsum(lengths)]
@@ -32,10 +32,15 @@ def aggregate() -> Iterator[Result]:
             "embedding": states.reshape(-1, 768),
         }
     )
+    return frame, states, bounds
+
+
+def aggregate() -> Iterator[Result]:
+    frame, states, bounds = stored_states()
 
     # The peer is handed each text's slice; lexigam finds and checks them in the frame.
     def with_numpy(across_layers: str) -> np.ndarray:
-        out = np.empty((len(lengths), 768 * (2 if across_layers == "concatenate" else 1)), "f4")
+        out = np.empty((len(bounds) - 1, 768 * (2 if across_layers == "concatenate" else 1)), "f4")
         for text, row in enumerate(out):
             own = states[bounds[text] : bounds[text + 1]]
             tokens = own.reshape(len(own), -1) if across_layers == "concatenate" else own.mean(1)
@@ -121,22 +126,13 @@ def encode_memory() -> Iterator[Result]:
 
 
 def _print_time_and_memory(count: int) -> None:
-    """In a process of its own, on Linux."""
-
-    def megabytes(field: str) -> float:
-        return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0]) / 1e3
-
     frame = short_texts().unique(maintain_order=True).head(count).to_frame("text")
     encoder = lx.Encoder(MINILM, device="cpu", progress=False)
     encoder.embed(["warm up"])
-    # Forgets the peak that reading the corpus left.
-    Path("/proc/self/clear_refs").write_text("5")
-    before, start = megabytes("VmRSS"), time.perf_counter()
+    before, start = forget_peak(), time.perf_counter()
     result = frame.select(encoder.embed("text"))
-    print(time.perf_counter() - start, megabytes("VmHWM") - before - result.estimated_size() / 1e6)
+    print(time.perf_counter() - start, peak_megabytes() - before - result.estimated_size() / 1e6)
 
-
-BENCHMARKS = [aggregate, encode_short, encode_long, encode_bfloat16, encode_memory]
 
 if __name__ == "__main__":
     _print_time_and_memory(int(sys.argv[1]))

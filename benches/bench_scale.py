@@ -8,31 +8,26 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 import lexigam as lx
-from harness import Result, common_words, peak_megabytes, short_texts, vectors
+from harness import Result, common_words, drawn_texts, peak_megabytes, short_texts, vectors
 
 
 def _fit(rows: int) -> dict[str, float]:
     """Distinct texts of 12 words drawn at the corpus's frequencies; 50 words have an effect."""
-    generator = np.random.default_rng(0)
+    generator = np.random.default_rng(1)
     words = common_words(short_texts())[:1000]
     effects = dict(
         zip(
             generator.choice(words[100:], 50, replace=False), generator.normal(size=50), strict=True
         )
     )
-    pool = short_texts().str.split(" ").explode(empty_as_null=True)
-    texts = pl.concat(
-        pool.gather(generator.integers(0, len(pool), 12 * 50_000)).reshape((-1, 12)).arr.join(" ")
-        for _ in range(rows // 50_000)
-    )
+    texts = drawn_texts(rows)
     scores = vectors().similarity(texts, list(effects)).to_numpy()
     y = np.maximum(scores - 0.5, 0) @ (2 * np.array(list(effects.values()))) + generator.normal(
         size=rows
     )
-    del scores, pool
+    del scores
     start = time.perf_counter()
     model = lx.TextGAM(vectors=vectors(), words=words).fit(texts, y)
     seconds = time.perf_counter() - start
@@ -58,8 +53,6 @@ def scale() -> Iterator[Result]:
         note,
     )
 
-
-BENCHMARKS = [scale]
 
 if __name__ == "__main__":
     print(json.dumps(_fit(int(sys.argv[1]))))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 import lexigam as lx
-from harness import DATA, Result, corpus, timed
+from harness import DATA, Result, corpus, in_cyrillic, timed
 
 
 def tokenize() -> Iterator[Result]:
@@ -13,6 +13,7 @@ def tokenize() -> Iterator[Result]:
     cases = [
         ("the corpus, 47 MB", corpus(), 2),
         ("Dutch questions, with accents", pl.concat([dutch] * 5).rechunk(), None),
+        ("the corpus in Cyrillic letters", in_cyrillic(corpus().head(10_000)), None),
     ]
     for name, texts, target in cases:
         frame = texts.to_frame("text")
@@ -37,6 +38,3 @@ def hashing() -> Iterator[Result]:
     theirs, counts = timed(lambda: peer.transform(texts), runs=1)
     assert 0.95 < hashes.to_series().list.len().sum() / counts.sum() <= 1
     yield Result("Hash its 1- and 2-grams", ours, "`HashingVectorizer`", theirs, 20)
-
-
-BENCHMARKS = [tokenize, hashing]

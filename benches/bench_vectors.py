@@ -10,10 +10,11 @@ import polars as pl
 
 import lexigam as lx
 from harness import VECTOR_FILE, Result, claims, common_words, short_texts, timed, vectors
+from peers import on_numpy
 
 
 def loading() -> Iterator[Result]:
-    from gensim.models import KeyedVectors
+    from peers import on_gensim
 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "vectors.txt"
@@ -29,39 +30,9 @@ def loading() -> Iterator[Result]:
         yield Result("Load 39,193 x 300 vectors from text", ours, "`pl.read_csv`", theirs, 2)
 
         loaded.save_word2vec(path)
-        theirs, keyed = timed(lambda: KeyedVectors.load_word2vec_format(path), runs=1)
+        theirs, keyed = timed(lambda: on_gensim.load(path), runs=1)
         assert np.array_equal(keyed.vectors, loaded.matrix)
         yield Result("The same", ours, "gensim", theirs, None)
-
-
-def word_rows(texts: pl.Series) -> list[list[int]]:
-    """Each text's distinct known words, as rows of the vectors."""
-    row_of = {word: row for row, word in enumerate(vectors().words)}
-    return [
-        [row_of[word] for word in dict.fromkeys(text) if word in row_of]
-        for text in lx.tokenize(texts).to_list()
-    ]
-
-
-class NumpySimilarity:
-    """One product, then a maximum per row. Tokenising and look-up are done beforehand, untimed."""
-
-    def __init__(self, texts: pl.Series, words: list[str]) -> None:
-        rows = word_rows(texts)
-        self.used, flat = np.unique(np.concatenate(rows).astype(int), return_inverse=True)
-        self.texts = np.split(flat, np.cumsum([len(row) for row in rows])[:-1])
-        self.columns = vectors()[words]
-
-    def __call__(self) -> np.ndarray:
-        table = _unit(vectors().matrix[self.used]) @ _unit(self.columns).T
-        out = np.empty((len(self.texts), len(self.columns)), np.float32)
-        for row, words in zip(out, self.texts, strict=True):
-            np.maximum.reduce(table[words], axis=0, out=row, initial=-1)
-        return out
-
-
-def _unit(matrix: np.ndarray) -> np.ndarray:
-    return matrix / np.linalg.norm(matrix, axis=1, keepdims=True)
 
 
 def similarity() -> Iterator[Result]:
@@ -70,7 +41,7 @@ def similarity() -> Iterator[Result]:
         (claims()[0], common_words(claims()[0], 3)),
     ]:
         frame = texts.to_frame("text")
-        theirs, expected = timed(NumpySimilarity(texts, words), runs=3)
+        theirs, expected = timed(on_numpy.Similarity(texts, words), runs=3)
         interfaces = {
             "eager": lambda frame=frame, words=words: frame.select(
                 vectors().similarity("text", words)
@@ -81,7 +52,6 @@ def similarity() -> Iterator[Result]:
                 .collect(engine="streaming")
                 .to_series()
             ),
-            "Series": lambda texts=texts, words=words: vectors().similarity(texts, words),
         }
         for interface, job in interfaces.items():
             ours, found = timed(job, runs=9)
@@ -97,19 +67,8 @@ def similarity() -> Iterator[Result]:
 
 
 def embedding() -> Iterator[Result]:
-    from scipy.sparse import csr_array
-
     texts = short_texts()
-    row_of = {word: row for row, word in enumerate(vectors().words)}
-    rows = [
-        [row_of[word] for word in text if word in row_of] for text in lx.tokenize(texts).to_list()
-    ]
-    lengths = np.array([len(row) for row in rows])
-    shares = np.repeat(1 / np.maximum(lengths, 1), lengths).astype(np.float32)
-    bags = csr_array(
-        (shares, np.concatenate(rows).astype(np.int32), np.r_[0, lengths.cumsum()]),
-        shape=(len(texts), len(row_of)),
-    )
+    bags = on_numpy.word_shares(texts)
     ours, found = timed(lambda: vectors().embed(texts))
     theirs, expected = timed(lambda: bags @ vectors().matrix)
     assert np.allclose(found.to_numpy(), expected, atol=1e-5)
@@ -124,18 +83,7 @@ def neighbours() -> Iterator[Result]:
         generator.standard_normal((rows, 300), np.float32) for rows in (10_000, 100_000)
     )
 
-    def in_blocks() -> np.ndarray:
-        units, best = _unit(candidates), []
-        for block in np.array_split(_unit(queries), 40):
-            scores = block @ units.T
-            top = np.take_along_axis(scores, np.argpartition(scores, -10, axis=1)[:, -10:], axis=1)
-            best.append(-np.sort(-top, axis=1))
-        return np.vstack(best)
-
     ours, found = timed(lambda: lx.top_k(queries, candidates, k=10), runs=1)
-    theirs, expected = timed(in_blocks, runs=1)
+    theirs, expected = timed(lambda: on_numpy.top_scores(queries, candidates, 10), runs=1)
     assert np.allclose(found.scores, expected, atol=1e-5)
     yield Result("Top 10 neighbours, 10,000 x 100,000 x 300", ours, "NumPy, in blocks", theirs, 2)
-
-
-BENCHMARKS = [loading, similarity, embedding, neighbours]

@@ -1,5 +1,6 @@
 """Timing beside a peer, and the inputs that the benchmarks share."""
 
+import ctypes
 import os
 import statistics
 import time
@@ -7,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from string import ascii_letters
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,12 @@ DATA = Path(os.environ.get("LEXIGAM_SHARED", Path(__file__).parents[2] / "shared
 VECTOR_FILE = DATA / "vectors" / "en_core_web_lg.300d.subset.txt.gz"
 
 
+class Seconds(float):
+    """A time, with the most memory that the job added to its process."""
+
+    megabytes: float
+
+
 @dataclass
 class Result:
     work: str
@@ -26,25 +34,20 @@ class Result:
     theirs: float
     target: float | None
     note: str = ""
+    our_megabytes: float | None = None
+    their_megabytes: float | None = None
 
-    def row(self) -> str:
-        ratio = self.theirs / self.ours
-        verdict = (
-            "" if self.target is None else f"{self.target:g}x" + " (missed)" * (ratio < self.target)
-        )
-        cells = [
-            self.work,
-            duration(self.ours),
-            self.peer,
-            duration(self.theirs),
-            f"{ratio:.1f}x",
-            verdict,
-            self.note,
-        ]
-        return "| " + " | ".join(cells) + " |"
+    def __post_init__(self) -> None:
+        self.our_megabytes = getattr(self.ours, "megabytes", self.our_megabytes)
+        self.their_megabytes = getattr(self.theirs, "megabytes", self.their_megabytes)
 
+    @property
+    def ratio(self) -> float:
+        return self.theirs / self.ours
 
-HEADER = "| Work | lexigam | Peer | Peer's time | Ratio | Target | Note |\n" + "| --- " * 7 + "|"
+    @property
+    def is_missed(self) -> bool:
+        return self.target is not None and self.ratio < self.target
 
 
 def duration(seconds: float) -> str:
@@ -62,33 +65,44 @@ def markdown(rows: Iterable[list[str]]) -> Iterator[str]:
             yield "| --- " * len(cells) + "|"
 
 
-def quick_time(job: Callable[[], Any]) -> float:
-    """The median of the runs that fit in a tenth of a second, after a warm-up."""
+def quick_time(job: Callable[[], Any], budget: float = 0.1) -> float:
+    """The median of the runs that fit in so many seconds, after a warm-up."""
     job()
-    times: list[float] = []
-    while sum(times) < 0.1:
+    times, end = [], time.perf_counter() + budget
+    while not times or time.perf_counter() < end:
         start = time.perf_counter()
         job()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
 
 
-def timed(job: Callable[[], Any], runs: int = 5) -> tuple[float, Any]:
-    """The median time after a warm-up, and the last result."""
+def timed(job: Callable[[], Any], runs: int = 5) -> tuple[Seconds, Any]:
+    """The median time after a warm-up, which is where memory is measured, and the last result."""
     # Lets the other side's threads stop spinning.
     time.sleep(0.3)
+    before = forget_peak()
     times, result = [], job()
+    megabytes = peak_megabytes() - before
     for _ in range(runs):
         result = None
         start = time.perf_counter()
         result = job()
         times.append(time.perf_counter() - start)
-    return statistics.median(times), result
+    seconds = Seconds(statistics.median(times))
+    seconds.megabytes = megabytes
+    return seconds, result
 
 
 def peak_megabytes() -> float:
     """This process's highest resident memory."""
     return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+
+
+def forget_peak() -> float:
+    """Hand free memory back, and let the peak start again from what is resident now."""
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    return peak_megabytes()
 
 
 @cache
@@ -111,13 +125,21 @@ def short_texts(count: int = 200_000, words: int = 12) -> pl.Series:
 @cache
 def drawn_texts(count: int, words: int = 12) -> pl.Series:
     """Distinct texts of words drawn at the corpus's frequencies."""
-    pool, generator = short_texts().str.split(" ").explode(empty_as_null=True), np.random.default_rng(0)
+    pool, generator = (
+        short_texts().str.split(" ").explode(empty_as_null=True),
+        np.random.default_rng(0),
+    )
     return pl.concat(
         pool.gather(generator.integers(0, len(pool), words * min(50_000, count - done)))
         .reshape((-1, words))
         .arr.join(" ")
         for done in range(0, count, 50_000)
     ).rechunk()
+
+
+def in_cyrillic(texts: pl.Series) -> pl.Series:
+    cyrillic = [chr(first + index) for first in (0x430, 0x410) for index in range(26)]
+    return texts.str.replace_many(list(ascii_letters), cyrillic)
 
 
 @cache

@@ -2,7 +2,8 @@
 
     uv run benches/wide.py [TABLE ...]
 
-There is no peer here. The tables show where one cell is out of line with its neighbours.
+It writes the tables of docs/speed-by-shape.md. They have no peer, and show
+ where one cell is out of line with its neighbours.
 """
 
 import subprocess
@@ -12,14 +13,14 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from pathlib import Path
-from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 import lexigam as lx
-from harness import drawn_texts, duration, markdown, quick_time, short_texts
+import publish
+from harness import drawn_texts, duration, in_cyrillic, markdown, quick_time, short_texts
 
 ROWS = (1, 1000, 1_000_000)
 DIMS = (10, 100, 300, 768)
@@ -108,12 +109,11 @@ def _compare(cases: dict[str, tuple[Models, pl.Series]], first: int = 0) -> Tabl
 def texts() -> Table:
     """2.4 million words in each case."""
     short = drawn_texts(200_000).str.to_lowercase()
-    cyrillic = [chr(0x430 + index) for index in range(26)]
     kinds = {
         "12 words": short,
         "1,200 words": drawn_texts(2000, 1200),
         "Accents": short.str.replace_all("er", "ér"),
-        "Cyrillic": short.str.replace_many(list(ascii_lowercase), cyrillic),
+        "Cyrillic": in_cyrillic(short),
     }
     cases = {name: (Models(texts), texts) for name, texts in kinds.items()}
     words = pl.Series([f"w{index}" for index in range(1_000_000)])
@@ -193,6 +193,6 @@ TABLES = {table.__name__: table for table in (interfaces, texts, dimensions, oth
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or TABLES:
-        for line in markdown(TABLES[name]()):
-            print(line, flush=True)
-        print()
+        lines = list(markdown(TABLES[name]()))
+        print(*lines, sep="\n", end="\n\n", flush=True)
+        publish.replace_section("speed-by-shape.md", name, lines)

@@ -146,3 +146,17 @@ def test_empty_matrices():
 def test_bad_arguments_are_named(vectors, call, message):
     with pytest.raises(lx.LexigamError, match=message):
         call(vectors)
+
+
+@pytest.mark.parametrize("method", ["max", "mean"])
+def test_remembered_cosines_give_what_fresh_ones_do(method):
+    generator = np.random.default_rng(0)
+    words = pl.Series([f"w{index}" for index in range(20_000)])
+    vectors = lx.WordVectors(words, generator.normal(size=(len(words), 4)))
+    # Wide enough that the remembered rows outgrow their room.
+    expression = vectors.similarity("text", words[:1500], method)
+    for words_in_use in [900, 900, 1800, 100, *[20_000] * 9]:
+        drawn = words.gather(generator.integers(0, words_in_use, 8 * 300))
+        frame = drawn.reshape((-1, 8)).arr.join(" ").to_frame("text")
+        fresh = vectors.similarity(frame["text"], words[:1500], method)
+        assert np.array_equal(frame.select(expression).to_series().to_numpy(), fresh.to_numpy())

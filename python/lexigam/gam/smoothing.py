@@ -17,7 +17,7 @@ _MOST_ITERATIONS = 60
 _MOST_HALVINGS = 30
 _DEVIANCE_TOLERANCE = 1e-5
 _EDF_TOLERANCE = 1e-3
-_EDF_TOLERANCE_FOR_MEANS = 0.03
+_EDF_TOLERANCE_FOR_MEANS = 0.2
 """Stage 1's means have next to no noise, so their fit hardly depends on the penalties."""
 
 

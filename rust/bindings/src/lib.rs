@@ -45,7 +45,7 @@ mod _native {
 
     #[pymodule_init]
     fn init(_: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
-        crate::plugin::MAIN_THREAD.get_or_init(|| std::thread::current().id());
+        crate::waiting::MAIN_THREAD.get_or_init(|| std::thread::current().id());
         Ok(())
     }
 }

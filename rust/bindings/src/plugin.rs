@@ -1,8 +1,5 @@
 //! The one Polars plugin function, and its twin for a Series in hand.
 
-use std::sync::OnceLock;
-use std::thread::{self, ThreadId};
-
 use lexigam_core::parallel::Monitor;
 use lexigam_core::text::{Tokenizer, TokenizerSettings, ngrams::NgramHasher};
 use polars_core::prelude::*;
@@ -16,10 +13,7 @@ use crate::errors::{from_json, invalid};
 use crate::layers::Strings;
 use crate::registry::{self, TextFunction};
 use crate::text::{HashNgrams, Tokenize};
-use crate::waiting::{FEW_ROWS, wait_for, wait_for_rows};
-
-/// The thread that imported the module.
-pub static MAIN_THREAD: OnceLock<ThreadId> = OnceLock::new();
+use crate::waiting::{wait_for_rows, wait_in_query};
 
 /// Functions without a model are described in full, so that their plans run in any process.
 #[derive(Deserialize)]
@@ -80,16 +74,7 @@ fn output_field(inputs: &[Field], kwargs: Kwargs) -> PolarsResult<Field> {
 
 #[polars_expr(output_type_func_with_kwargs=output_field)]
 fn map_texts(inputs: &[Series], kwargs: Kwargs) -> PolarsResult<Series> {
-    let job = |monitor: &Monitor| run(&kwargs.recipe, &inputs[0], monitor);
-    // Only Python's main thread hears of signals. Polars stops its own threads between chunks.
-    if inputs[0].len() <= FEW_ROWS || MAIN_THREAD.get() != Some(&thread::current().id()) {
-        return job(&Monitor::default()).map_err(polars_error);
-    }
-    let outcome = Python::attach(|py| wait_for(py, None, |monitor| Ok(job(monitor))));
-    let interrupted = |_| {
-        // SAFETY: it only sets a flag, and may be called from any thread at any time.
-        unsafe { pyo3::ffi::PyErr_SetInterrupt() };
-        Err(lexigam_core::Error::Interrupted)
-    };
-    outcome.unwrap_or_else(interrupted).map_err(polars_error)
+    let column = &inputs[0];
+    wait_in_query(column.len(), |monitor| run(&kwargs.recipe, column, monitor))
+        .map_err(polars_error)
 }

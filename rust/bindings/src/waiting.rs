@@ -1,16 +1,18 @@
 //! Long calls: off the GIL, stopped by Ctrl-C, and reporting their progress.
 
+use std::sync::OnceLock;
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use lexigam_core::parallel::{self, Monitor};
 use pyo3::prelude::*;
 
-use crate::errors::OrRaise;
+use crate::errors::{OrRaise, invalid};
 
 /// Up to this many rows are done before anyone could press a key, and should not have to
 /// queue for the pool.
-pub const FEW_ROWS: usize = 1024;
+const FEW_ROWS: usize = 1024;
 
 /// As `wait_for`, for work that is in proportion to its rows.
 pub fn wait_for_rows<T: Send>(
@@ -23,6 +25,23 @@ pub fn wait_for_rows<T: Send>(
     } else {
         py.detach(|| job(&Monitor::default())).or_raise()
     }
+}
+
+/// The thread that imported the module. Only Python's main thread hears of signals.
+pub static MAIN_THREAD: OnceLock<ThreadId> = OnceLock::new();
+
+/// As `wait_for_rows`, for a call that Polars makes. It stops its own threads between chunks.
+pub fn wait_in_query<T: Send>(
+    rows: usize,
+    job: impl FnOnce(&Monitor) -> lexigam_core::Result<T> + Send,
+) -> lexigam_core::Result<T> {
+    if rows <= FEW_ROWS || MAIN_THREAD.get() != Some(&thread::current().id()) {
+        return job(&Monitor::default());
+    }
+    // Only a message can travel through Polars. Raising the exception again afterwards would cut
+    // short whichever `finally` block ran first.
+    Python::attach(|py| wait_for(py, None, |monitor| Ok(job(monitor))))
+        .unwrap_or_else(|error| Err(invalid(format!("stopped by {error}").trim_end_matches(": "))))
 }
 
 /// Runs `job` on the pool while this thread handles signals and calls `progress(steps)`.

@@ -1,10 +1,9 @@
-"""The three stages on NumPy, adelie and pyGAM."""
+"""Stages 1 and 2 on NumPy and adelie."""
 
 from dataclasses import dataclass
 
 import adelie
 import numpy as np
-import pygam
 from scipy.interpolate import BSpline
 
 
@@ -97,8 +96,3 @@ def select(x: np.ndarray, y: np.ndarray, folds: np.ndarray) -> np.ndarray:
         )
     errors, fits = cross_validate(designs, y, folds)
     return survivors[0][designs[0].norms(fits[0][1][errors.argmin()]) > 0]
-
-
-def smooth(x: np.ndarray, y: np.ndarray) -> pygam.LinearGAM:
-    terms = pygam.terms.TermList(*(pygam.s(column, n_splines=6) for column in range(x.shape[1])))
-    return pygam.LinearGAM(terms).gridsearch(x, y, progress=False)

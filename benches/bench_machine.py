@@ -1,0 +1,103 @@
+"""How near the kernels come to what this machine can do, and the fixed costs of a call."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+import lexigam as lx
+from bench_layers import stored_states
+from harness import Result, Seconds, common_words, duration, quick_time, short_texts, timed, vectors
+
+
+def _on_every_thread(job: Callable[[np.ndarray], Any], values: np.ndarray) -> None:
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        list(pool.map(job, np.array_split(values, pl.thread_pool_size())))
+
+
+def _writing(floats: int) -> Seconds:
+    """Fresh memory, which the kernel must clear first, as every result is."""
+    return timed(lambda: _on_every_thread(lambda it: it.fill(1), np.empty(floats, "f4")))[0]
+
+
+def _share(work: str, ours: Seconds, floor: str, least: float, size: int, note: str = "") -> Result:
+    rates = f"{size / ours / 1e9:.1f} GB/s"
+    return Result(work, ours, floor, least, None, f"{rates}{note}")
+
+
+def bandwidth() -> Iterator[Result]:
+    texts = short_texts()
+    words = common_words(texts)
+    ours, found = timed(lambda: vectors().similarity(texts, words[:1024]), runs=7)
+    size = found.estimated_size()
+    del found
+    writing, (left, right) = _writing(size // 4), (vectors()[words], vectors()[words[:1024]])
+    product = timed(lambda: left @ right.T)[0]
+    gathered = 12 * size / ours / 1e9
+    note = f" written, {gathered:.0f} GB/s gathered"
+    yield _share("Similarity, 1,024 words", ours, "Filling the result", writing, size, note)
+    note = f"the product takes {duration(product)}"
+    yield Result("The same", ours, "That, and the BLAS product", writing + product, None, note)
+
+    ours, found = timed(lambda: vectors().embed(texts), runs=7)
+    size = found.estimated_size()
+    note = f" written, {12 * size / ours / 1e9:.0f} GB/s gathered"
+    yield _share(
+        "Mean vectors, 300 dimensions", ours, "Filling the result", _writing(size // 4), size, note
+    )
+
+    frame, states, _ = stored_states()
+    ours, found = timed(lambda: lx.aggregate_layers(frame), runs=9)
+    reading = timed(lambda: _on_every_thread(np.max, states), runs=9)[0]
+    least = reading + _writing(found["embedding"].estimated_size() // 4)
+    floor = "Reading the states, and filling the result"
+    yield _share("Aggregate, layers concatenated", ours, floor, least, states.nbytes, " read")
+
+
+def _kernel_times() -> dict[str, float]:
+    texts = short_texts()
+    rows = texts.head(20_000).to_frame("text").with_columns(labels=pl.int_range(pl.len()) % 20)
+    space, words = lx.train_tagspace(rows, epochs=1), common_words(texts)[:1024]
+    kernels = {
+        "Tokenise": lx.tokenize,
+        "Hash": lx.ngram_hashes,
+        "Similarity": partial(vectors().similarity, words=words),
+        "Mean vectors": vectors().embed,
+        "Classify": space.predict,
+    }
+    return {name: timed(partial(job, texts), runs=9)[0] for name, job in kernels.items()}
+
+
+def kernel_threads() -> Iterator[Result]:
+    def measure(threads: int) -> dict[str, float]:
+        settings = os.environ | {"POLARS_MAX_THREADS": str(threads)}
+        return json.loads(subprocess.check_output([sys.executable, __file__], env=settings))
+
+    one, two = measure(1), measure(2)
+    for name in one:
+        yield Result(f"{name}, 200,000 texts", two[name], "One thread", one[name], 1.7)
+
+
+def fixed_costs() -> Iterator[Result]:
+    script = "import polars, time; t = time.time(); import lexigam; print(time.time() - t)"
+    times = [float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(7)]
+    yield Result("`import lexigam`, after Polars", statistics.median(times), "The limit", 0.1, 1)
+
+    frame = pl.DataFrame({"text": ["hail damage to the roof"]})
+    own = quick_time(partial(frame.select, pl.col("text").str.len_bytes()), 1)
+    for name, column in {"a name": "text", "`pl.col`": pl.col("text")}.items():
+        ours = quick_time(partial(frame.select, vectors().embed(column)), 1)
+        note = f"Polars' own `len_bytes` takes {duration(own)}"
+        yield Result(f"One-row expression, column by {name}", ours, "The limit", 200e-6, 1, note)
+
+
+if __name__ == "__main__":
+    print(json.dumps(_kernel_times()))

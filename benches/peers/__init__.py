@@ -1,0 +1,1 @@
+"""One small adapter for each peer. A benchmark whose peer is not installed is skipped."""
