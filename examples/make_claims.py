@@ -1,4 +1,4 @@
-"""Write claims.csv: synthetic property claims, made up by this script from the tables below.
+"""Write claims.csv and new_claims.csv: synthetic property claims, made up from the tables below.
 
 uv run examples/make_claims.py
 """
@@ -6,6 +6,8 @@ uv run examples/make_claims.py
 import csv
 import math
 import random
+from collections.abc import Iterator
+from itertools import count, islice
 from pathlib import Path
 
 # Each phrase with what it adds to the log of the loss.
@@ -26,23 +28,41 @@ PATTERNS = [
     "{place}: {thing} damaged by {cause}, {severity}",
     "{severity} damage, {place} {thing} ({cause})",
 ]
+PERILS = {
+    "fire": ["fire", "smoke"],
+    "weather": ["hail", "wind", "storm", "tornado", "lightning"],
+    "water": ["flood", "water", "leak"],
+    "crime": ["vandalism", "graffiti", "theft"],
+    "impact": ["vehicle"],
+}
 
 
-def main() -> None:
+def claims() -> Iterator[dict[str, str]]:
     chance = random.Random(0)
-    with Path(__file__).with_name("claims.csv").open("w", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["claim_id", "description", "loss"])
-        for claim in range(1, 2001):
-            cause, thing = chance.choice(list(CAUSES)), chance.choice(list(OBJECTS))
-            severity = chance.choices(list(SEVERITIES), weights=[6, 2, 1])[0]
-            text = chance.choice(PATTERNS).format(
-                severity=severity, cause=cause, thing=thing, place=chance.choice(PLACES)
-            )
-            log_loss = 8 + CAUSES[cause] + OBJECTS[thing] + SEVERITIES[severity]
-            loss = math.exp(chance.gauss(log_loss, 0.7))
-            writer.writerow([f"{claim:05}", text.strip(" ,").capitalize(), f"{loss:.2f}"])
+    for claim in count(1):
+        cause, thing = chance.choice(list(CAUSES)), chance.choice(list(OBJECTS))
+        severity = chance.choices(list(SEVERITIES), weights=[6, 2, 1])[0]
+        text = chance.choice(PATTERNS).format(
+            severity=severity, cause=cause, thing=thing, place=chance.choice(PLACES)
+        )
+        log_loss = 8 + CAUSES[cause] + OBJECTS[thing] + SEVERITIES[severity]
+        yield {
+            "claim_id": f"{claim:05}",
+            "description": text.strip(" ,").capitalize(),
+            "loss": f"{math.exp(chance.gauss(log_loss, 0.7)):.2f}",
+            "peril": next(peril for peril, causes in PERILS.items() if cause in causes),
+        }
+
+
+def write(name: str, outcome: str, rows: Iterator[dict[str, str]]) -> None:
+    with Path(__file__).with_name(name).open("w", newline="") as file:
+        columns = ["claim_id", "description", outcome]
+        writer = csv.DictWriter(file, columns, extrasaction="ignore", lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
 
 
 if __name__ == "__main__":
-    main()
+    stream = claims()
+    write("claims.csv", "loss", islice(stream, 2000))
+    write("new_claims.csv", "peril", islice(stream, 300))
