@@ -18,7 +18,6 @@ import typer
 import lexigam
 from lexigam.cli import app
 
-PUBLIC_MODULES = ["lexigam", "lexigam.errors"]
 # Classes that users are handed, or fill in, but never import.
 UNEXPORTED = [
     "lexigam.vectors.matrices.Neighbours",
@@ -46,13 +45,17 @@ WIDTH = 100
 
 
 def public_objects() -> dict[Any, str]:
-    """Each public function and class, with the name that users know it by."""
+    """Each public module, function and class, with the name that users know it by."""
     found: dict[Any, str] = {}
-    for module in map(import_module, PUBLIC_MODULES):
+    modules = [lexigam, lexigam.errors]
+    for module in modules:
         prefix = module.__name__.replace("lexigam", "lx", 1)
         classes = [name for name, it in vars(module).items() if inspect.isclass(it)]
         for name in getattr(module, "__all__", classes):
-            if callable(value := getattr(module, name)):
+            value = getattr(module, name)
+            if inspect.ismodule(value):
+                modules.append(value)
+            if inspect.ismodule(value) or callable(value):
                 found.setdefault(value, f"{prefix}.{name}")
     for path in UNEXPORTED:
         module_name, _, name = path.rpartition(".")
@@ -211,7 +214,7 @@ def api() -> Iterator[str]:
             bases = ", ".join(f"`{base.__name__}`" for base in value.__bases__)
             errors.append([f"`{name}`", bases, one_line(value.__doc__)])
         else:
-            by_section[value.__module__.split(".")[1]][name] = value
+            by_section[inspect.getmodule(value).__name__.split(".")[1]][name] = value
 
     blocks = []
     described: dict[Any, str] = {}
@@ -219,7 +222,9 @@ def api() -> Iterator[str]:
         blocks += [f"## {SECTIONS[section]}"] if objects else []
         for name, value in objects.items():
             blocks.append(f"### `{name}`")
-            if inspect.isclass(value):
+            if inspect.ismodule(value):
+                blocks += prose(value)
+            elif inspect.isclass(value):
                 blocks += describe_class(name, value, described)
             else:
                 blocks += [signature(name, value), *prose(value)]
