@@ -132,15 +132,19 @@ def table(header: list[str], rows: list[list[str]]) -> str:
     )
 
 
+def own_bases(cls: type) -> list[type]:
+    return [base for base in reversed(cls.__mro__) if base.__module__.startswith("lexigam")]
+
+
 def members(cls: type) -> dict[str, Any]:
     """The public methods and properties that lexigam, and not scikit-learn, gave a class."""
     found = {}
-    for base in reversed(cls.__mro__):
-        if base.__module__.startswith("lexigam"):
-            for name, value in vars(base).items():
-                is_public = not name.startswith("_") or name in OPERATORS
-                if is_public and not re.fullmatch(r"set_\w+_request", name):
-                    found[name] = inspect.unwrap(getattr(value, "fn", value))
+    for base in own_bases(cls):
+        for name, value in vars(base).items():
+            is_public = not name.startswith("_") or name in OPERATORS
+            if is_public and not re.fullmatch(r"set_\w+_request", name):
+                # scikit-learn's `available_if` keeps the method as `fn`.
+                found[name] = inspect.unwrap(getattr(value, "fn", value))
     return {
         name: value
         for name, value in sorted(found.items())
@@ -156,7 +160,8 @@ def describe_class(name: str, cls: type, described: dict[Any, str]) -> Iterator[
         yield signature(name, constructor, has_result=False)
     elif fields := [
         code(node)
-        for node in definition(cls).body
+        for base in own_bases(cls)
+        for node in definition(base).body
         if isinstance(node, ast.AnnAssign) and not code(node).startswith("_")
     ]:
         yield "```text\n" + "\n".join(fields) + "\n```"
@@ -191,17 +196,18 @@ def getter(attribute: Any) -> Any:
 
 def aliases(text: str) -> list[list[str]]:
     """The type aliases that `text` uses, and those that they use."""
-    known = {
-        code(node.target): code(node.value)
-        for path in sorted(Path(lexigam.__file__).parent.rglob("*.py"))
+    package = Path(lexigam.__file__).parent
+    known = [
+        (code(node.target), code(node.value), path.relative_to(package).as_posix())
+        for path in package.rglob("*.py")
         for node in ast.parse(path.read_bytes()).body
         if isinstance(node, ast.AnnAssign) and code(node.annotation) == "TypeAlias" and node.value
-    }
-    used: set[str] = set()
-    while fresh := (known.keys() & re.findall(r"\w+", text)) - used:
+    ]
+    used: set[tuple[str, str, str]] = set()
+    while fresh := {alias for alias in known if re.search(rf"\b{alias[0]}\b", text)} - used:
         used |= fresh
-        text = " ".join(known[name] for name in fresh)
-    return [[f"`{name}`", f"`{known[name]}`"] for name in sorted(used)]
+        text = " ".join(meaning for _, meaning, _ in fresh)
+    return [[f"`{cell}`" for cell in alias] for alias in sorted(used)]
 
 
 def api() -> Iterator[str]:
@@ -233,7 +239,7 @@ def api() -> Iterator[str]:
     yield table(["Class", "Is also", "Meaning"], errors)
     yield "## Types"
     typed = " ".join(block for block in blocks if block.startswith(("```", "|")))
-    yield table(["Name", "Stands for"], aliases(typed))
+    yield table(["Name", "Stands for", "In"], aliases(typed))
 
 
 def describe_command(name: str, command: Any) -> Iterator[str]:

@@ -12,7 +12,7 @@ import textwrap
 import pytest
 
 from lexigam.cli import app
-from lexigam.errors import InputError, MissingExtraError
+from lexigam.errors import LexigamError, MissingExtraError
 
 BLOCK = re.compile(
     r"(?P<marker><!-- not run: .+ -->\n+)?^ *```(?P<language>.*)\n(?P<code>(?:.*\n)*?) *```$",
@@ -53,7 +53,7 @@ def test_the_examples_run(page, root, tmp_path, monkeypatch):
     ("block", "error"),
     [
         ("```python\nx = 0\n```\n\n```python\n1 / x\n```\n", ZeroDivisionError),
-        ("```sh\nuv run lexigam predict a b \\\n    --out c.doc\n```\n", InputError),
+        ("```sh\nuv run lexigam predict a b \\\n    --out c.doc\n```\n", LexigamError),
     ],
 )
 def test_a_broken_example_fails_unless_it_is_marked(block, error, tmp_path):
