@@ -1,6 +1,6 @@
 """Matrices from whatever users hold them in."""
 
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import polars as pl
@@ -23,7 +23,9 @@ def as_matrix(name: str, data: Any) -> NDArray[np.floating[Any]]:
     if isinstance(data, pl.DataFrame):
         data = _frame_values(name, data)
     elif isinstance(data, pl.Series):
-        data = data.to_list() if data.dtype == pl.List else data.to_numpy()
+        if data.dtype == pl.List and data.list.len().drop_nulls().n_unique() == 1:
+            data = data.list.to_array(cast(int, data.list.len().max()))
+        data = data.to_list() if data.dtype == pl.List else _series_values(data)
     try:
         if hasattr(data, "iloc"):
             data = data.to_numpy(dtype=np.float64, na_value=np.nan)
@@ -39,9 +41,18 @@ def as_matrix(name: str, data: Any) -> NDArray[np.floating[Any]]:
     return np.require(matrix, requirements="A")
 
 
+def _series_values(column: pl.Series) -> NDArray[Any]:
+    values = column.to_numpy()
+    if column.dtype == pl.Array and column.has_nulls() and values.dtype.kind in "biuf":
+        # Polars 1.44 gives whatever lies under a null row.
+        values = values.astype(np.result_type(values, np.float32))
+        values[column.is_null().to_numpy()] = np.nan
+    return values
+
+
 def _frame_values(name: str, frame: pl.DataFrame) -> NDArray[Any]:
     if frame.width == 1 and frame.dtypes[0] == pl.Array:
-        return frame.to_series().to_numpy()
+        return _series_values(frame.to_series())
     for column, dtype in frame.schema.items():
         if not (dtype.is_numeric() or dtype == pl.Boolean):
             raise InputError(f"{name} must be numeric, but column {column!r} has type {dtype}")

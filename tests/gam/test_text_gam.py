@@ -213,3 +213,8 @@ def test_vectors_trained_on_the_texts(example, tmp_path):
     model.fit(example[:1500], "loss").save(tmp_path / "m")
     assert "museum" not in model.vectors_
     assert lx.load(tmp_path / "m").evaluate(example[1500:], "loss")["deviance"] < 0.6
+
+
+def test_a_word_that_stage_3_shrinks_away_is_not_among_the_chosen(model):
+    assert len(model.words_) < len(model.stage2_.selected)
+    assert model.terms_["edf"].min() > 0.01

@@ -160,3 +160,10 @@ def test_remembered_cosines_give_what_fresh_ones_do(method):
         frame = drawn.reshape((-1, 8)).arr.join(" ").to_frame("text")
         fresh = vectors.similarity(frame["text"], words[:1500], method)
         assert np.array_equal(frame.select(expression).to_series().to_numpy(), fresh.to_numpy())
+
+
+@pytest.mark.parametrize("as_lists", [False, True])
+def test_a_null_row_is_no_vector(vectors, as_lists):
+    rows = vectors.embed(["storm", None])
+    with pytest.raises(lx.LexigamError, match="row 1"):
+        lx.top_k(rows.arr.to_list() if as_lists else rows, vectors.matrix)

@@ -95,10 +95,12 @@ class AdditiveModel:
 
     @property
     def intercept(self) -> float:
+        """The linear predictor when every term has its average effect."""
         return float(self.coefficients[-1])
 
     @property
     def edf(self) -> float:
+        """The effective degrees of freedom, intercept included."""
         return 1 + sum(smooth.edf for smooth in self.smooths)
 
     def effects(self, x: NDArray[Any]) -> Floats:

@@ -1,7 +1,7 @@
 """The three stages in turn, for each of a model's targets: one, or one for each class."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +18,8 @@ from lexigam.gam.variables import Inputs, Variables
 
 MAX_COEFFICIENTS = 20_000
 """Stage 3 holds a few square matrices of this size: 3.2 GB each."""
+_VANISHED_EDF = 0.01
+"""A term that stage 3 shrinks below this is no longer among the chosen."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +124,12 @@ def _smooth(
         start=None if selection is None else selection.fitted,
         follows_start=[column not in plan.kept for column in columns] if follows else None,
     )
+    if selection is not None and not follows:
+        edf = np.array([smooth.edf for smooth in model.smooths])
+        matters = (edf > _VANISHED_EDF) | np.isin(columns, plan.kept)
+        if not matters.all():
+            fewer = replace(selection, columns=columns[matters])
+            return _smooth(variables, shapes, inputs, target, fewer, plan)
     constant = fit_smooths(variables.subset([]), [], inputs, target, shrink=False).intercept
     if selection is None:
         return Component(None, None, model, columns, constant)

@@ -147,11 +147,13 @@ class ThreeStageGAM(StagedGAM):
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
+        """The names of the columns of training, if they had names."""
         if not getattr(self, "has_names_", False):
             raise AttributeError("the model was not fitted on named columns")
         return np.array([variable.name for variable in self._fitted.variables.all], dtype=object)
 
     def features(self, X: Any) -> NDArray[Any]:
+        """The matrix that `gam_` takes."""
         return self._fitted.chosen.values(self._inputs(self._fitted.variables, self._matching(X)))
 
     def _read(self, X: Any, y: Any = None, **columns: Any) -> Rows:

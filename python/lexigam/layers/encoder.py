@@ -110,6 +110,7 @@ class Encoder:
 
     @property
     def max_length(self) -> int:
+        """The tokens that the model reads at once. A longer text is read in windows."""
         return self._reader.max_length
 
     @property

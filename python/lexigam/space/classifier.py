@@ -49,6 +49,7 @@ class TagSpaceClassifier(ClassifierMixin, _TextTransformer):  # type: ignore[mis
         self.options = options
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train on texts with one class each."""
         texts, target = self._texts(X), np.asarray(y)
         if target.shape not in ((len(texts),), (len(texts), 1)):
             raise InputError(
@@ -80,6 +81,7 @@ class TagSpaceClassifier(ClassifierMixin, _TextTransformer):  # type: ignore[mis
         return probabilities / probabilities.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """The likeliest class of each text."""
         check_is_fitted(self)
         texts = self._texts(X)
         best = self.space_.predict(texts).list.first().struct.field("label")

@@ -71,6 +71,7 @@ class Space(storage.Storable):
 
     @property
     def task(self) -> str:
+        """What it was trained for, such as "tag" or "word"."""
         return self._record.task
 
     @property
@@ -90,10 +91,12 @@ class Space(storage.Storable):
 
     @property
     def dim(self) -> int:
+        """The length of an embedding."""
         return self._space.table().dim
 
     @property
     def tokenizer(self) -> Tokenizer:
+        """The one of training."""
         return Tokenizer(**json.loads(self._space.table().tokenizer()))
 
     @property

@@ -71,6 +71,7 @@ class SimilarityTransformer(_TextTransformer):
         self.max_words = max_words
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Load the vectors as `vectors_`, and choose the columns as `words_`."""
         vectors = as_word_vectors(self.vectors)
         if self.words is not None:
             words = _checks.word_list("words", self.words)
@@ -84,6 +85,7 @@ class SimilarityTransformer(_TextTransformer):
         return self
 
     def transform(self, X: Any) -> Any:
+        """A row for each text, and a column for each of `words_`."""
         check_is_fitted(self)
         texts = self._texts(X)
         if self.sparse:
@@ -95,6 +97,7 @@ class SimilarityTransformer(_TextTransformer):
         )
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """The words."""
         check_is_fitted(self)
         return np.array(self.words_, dtype=np.object_)
 
@@ -110,15 +113,18 @@ class EmbeddingTransformer(_TextTransformer):
         self.model = model
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Load the model as `model_`. Nothing is learnt from the texts."""
         self.model_ = self.model if hasattr(self.model, "embed") else as_word_vectors(self.model)
         return self
 
     def transform(self, X: Any) -> Singles:
+        """A row for each text."""
         check_is_fitted(self)
         embeddings: Singles = self.model_.embed(self._texts(X)).to_numpy(writable=True)
         return embeddings
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """`embedding_0`, `embedding_1` and so on."""
         check_is_fitted(self)
         return np.array(
             [f"embedding_{index}" for index in range(len(self.model_.embed(["a"])[0]))],

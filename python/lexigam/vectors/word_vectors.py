@@ -97,14 +97,17 @@ class WordVectors(storage.Storable):
 
     @property
     def tokenizer(self) -> Tokenizer:
+        """What splits a text before its words are looked up."""
         return Tokenizer(**json.loads(self._table.tokenizer()))
 
     @property
     def dim(self) -> int:
+        """The length of a vector."""
         return self._table.dim
 
     @property
     def words(self) -> list[str]:
+        """The entries, in the table's order."""
         return self._table.words()
 
     @property
@@ -113,12 +116,15 @@ class WordVectors(storage.Storable):
         return self._table.matrix()
 
     def __len__(self) -> int:
+        """The number of `words`."""
         return len(self._table)
 
     def __iter__(self) -> Iterator[str]:
+        """Goes through `words`."""
         return iter(self.words)
 
     def __contains__(self, word: object) -> bool:
+        """Whether a word has a vector. With a subword table, every word has."""
         return isinstance(word, str) and word in self._table
 
     def __getitem__(self, words: str | Iterable[str]) -> Singles:
