@@ -213,6 +213,33 @@ def test_a_later_file_must_fit_the_finished_shards(embed, rows):
     assert read().select("id", "age", "years").rows()[300:] == [("7", None, 1)]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        pl.Series(["fire", None, ""], dtype=pl.Categorical),
+        pl.Series(["fire", None, ""], dtype=pl.Enum(["fire", ""])),
+        pl.Series([["fire"], None, []]),
+    ],
+    ids=lambda it: str(it.dtype.base_type()),
+)
+def test_every_type_is_kept_across_runs(embed, vectors, text):
+    number = pl.lit(1)
+    frame = text.to_frame("text").with_columns(
+        amount=number.cast(pl.Decimal(9, 2)),
+        time=number.cast(pl.Datetime("ns", "Europe/Paris")),
+        record=pl.struct(a=number, b=pl.concat_list(number)),
+        raw=pl.lit(b"\xff"),
+        **{"^a.*$": number.cast(pl.UInt8)},
+    )
+    for name in ("1.parquet", "2.parquet"):
+        frame.write_parquet(name)
+        summary = embed(data="?.parquet", shard_rows=2)
+    assert (summary.written, summary.null, summary.empty, summary.unmatched) == (2, 2, 2, 0)
+    expected = frame.with_columns(vectors.embed("text"))
+    assert read().to_dicts() == expected.to_dicts() * 2
+    assert read().schema == expected.schema
+
+
 def test_the_users_files_are_safe(embed, corpus, vectors):
     mine = [Path(it) for it in ("out/notes.txt", "out/part-00000.csv", "out/.x.tmp", "one.csv")]
     Path("out").mkdir()

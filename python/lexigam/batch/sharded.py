@@ -53,7 +53,7 @@ def write_shards(
         more = len(failures) - _NAMED_FAILURES
         rest = f" | and {more:,} more, in {folder / NAME}" if more > 0 else ""
         raise IncompleteError(
-            f"{folder} is incomplete, with {summary.shards:,} shards finished; run the job again "
+            f"{folder} is incomplete, though all other shards are finished; run the job again "
             f"after correcting this: {' | '.join(failures[:_NAMED_FAILURES])}{rest}",
             summary,
         )

@@ -139,15 +139,15 @@ def fit(
     held_out_tables = [open_table(file, scored, reading) for file in held_out_files]
     print(f"Fitting {frame.height:,} rows of {data}", file=sys.stderr)
     model.fit(frame, target).save(out)
-    print(describe(model, target), flush=True)
+    print(describe(model, target.strip()), flush=True)
     if not hasattr(model, "classes_"):
-        print(describe_balance(target, model.evaluate(frame, target)))
+        print(describe_balance(target.strip(), model.evaluate(frame, target)))
     print(f"Saved {out}", file=sys.stderr)
 
     held_out = None
     if held_out_tables:
         held_out = scored_rows(held_out_tables, model, target)
-        print(describe_scores(model, target, model.evaluate(held_out, target)))
+        print(describe_scores(model, target.strip(), model.evaluate(held_out, target)))
     if report:
         model.report(report, held_out, target)
         print(f"Wrote {report}", file=sys.stderr)
