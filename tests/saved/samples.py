@@ -1,0 +1,137 @@
+"""A small model of each kind, from synthetic data, and what each one answers.
+
+When the format changes, `python tests/saved/samples.py tests/saved/format2` adds a folder. The
+folders of released formats are never made again: they stand for the files that users hold.
+"""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import lexigam as lx
+
+WORDS = ["storm", "wind", "hail", "fire", "roof", "school", "water", "café", "Paris"]
+TEXTS = ["Storm, and the roof", "fire at the school café", "hailstorms in paris", "🔥", "", None]
+LINKS = [[1, "next"], [4, "next^-1"], [2, "double"], [99, "next"]]
+ROWS = pl.DataFrame(
+    {
+        "text": TEXTS,
+        "age": [0.1, 0.5, None, 0.9, 2.0, 0.3],
+        "region": ["north", "south", "east", None, "north", "east"],
+        "years": [1.0, 0.5, 2.0, 1.0, 1.0, 3.0],
+    }
+)
+
+
+def subword_vectors(rng):
+    pieces = ["[UNK]", "a", *map(str.lower, WORDS), "##s", "##storm"]
+    prefix = {"continuing_subword_prefix": "##", "max_input_chars_per_word": 100}
+    vocabulary = {piece: index for index, piece in enumerate(pieces)}
+    tokenizer = {
+        "version": "1.0",
+        "added_tokens": [],
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": True},
+        "model": {"type": "WordPiece", "unk_token": "[UNK]", "vocab": vocabulary, **prefix},
+    }
+    table = rng.normal(size=(len(pieces), 8)).astype("<f4")
+    entry = {"dtype": "F32", "shape": table.shape, "data_offsets": [0, table.nbytes]}
+    header = json.dumps({"embeddings": entry}).encode()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "tokenizer.json").write_text(json.dumps(tokenizer))
+        weights = len(header).to_bytes(8, "little") + header + table.tobytes()
+        Path(folder, "model.safetensors").write_bytes(weights)
+        return lx.WordVectors.from_pretrained(folder)
+
+
+def models():
+    rng, count = np.random.default_rng(0), 600
+    tokenizer = lx.Tokenizer(stopwords=["the"])
+    plain = lx.WordVectors(WORDS, rng.normal(size=(len(WORDS), 8)), tokenizer=tokenizer)
+    subwords = subword_vectors(rng)
+    rows = pl.DataFrame(
+        {
+            "text": [" ".join(rng.choice(WORDS, rng.integers(1, 5))) for _ in range(count)],
+            "age": rng.uniform(size=count),
+            "region": rng.choice(["north", "south", "east"], count),
+            "years": rng.uniform(0.5, 2, count),
+        }
+    )
+    fire, storm = (rows["text"].str.contains(word).to_numpy() for word in ("fire", "storm"))
+    base = np.sin(4 * rows["age"].to_numpy()) + (rows["region"] == "north").to_numpy()
+    loss = rows["years"].to_numpy() * np.exp(base + 2 * fire + rng.normal(0, 0.3, count))
+    perils = np.where(fire, "fire", np.where(storm, "weather", "other"))
+    perils[::10] = rng.permutation(perils[::10])
+    heads = list(range(10))
+    triples = {
+        "head": heads * 2,
+        "relation": ["next"] * 10 + ["double"] * 10,
+        "tail": [it + 1 for it in heads] + [it * 2 for it in heads],
+    }
+    tagging = {"ngrams": 2, "buckets": 32, "share_embeddings": False, "similarity": "dot", "p": 0.3}
+    short = {"n_penalties": 12, "penalty_ratio": 0.7, "max_selected": 3}
+    return {
+        "vectors": plain,
+        "subwords": subwords,
+        "tagspace": lx.train_tagspace(
+            rows.with_columns(labels=perils), dim=4, epochs=3, validation=0.2, **tagging
+        ),
+        "graphspace": lx.train_graphspace(triples, dim=4, epochs=3),
+        "three_stage": lx.ThreeStageGAM("poisson", **short).fit(
+            rows.drop("text"), rng.poisson(np.exp(base))
+        ),
+        "text_gam": lx.TextGAM(
+            "text", subwords, ["age", "region"], log_target=True, exposure="years", **short
+        ).fit(rows, loss),
+        "text_classes": lx.TextGAM("text", plain, family="multinomial", **short).fit(rows, perils),
+    }
+
+
+def answers(model):
+    """What a model tells and predicts, as JSON values."""
+    if isinstance(model, lx.WordVectors):
+        found = {
+            "words": model.words,
+            "tokenizer": vars(model.tokenizer),
+            "embed": model.embed(TEXTS),
+            "similarity": model.similarity(TEXTS, ["storm", "paris"]),
+        }
+    elif isinstance(model, lx.Space):
+        queries = LINKS if model.task == "graph" else TEXTS
+        found = {
+            "options": model.options,
+            "dictionary": model.dictionary,
+            "history": model.history,
+            "embed": model.embed(queries),
+            "predict": model.predict(queries, 2),
+        }
+    else:
+        found = {
+            "terms": model.terms_,
+            "cv_error": model.cv_error_,
+            "effects": model.effects(3),
+            "predict": model.predict(ROWS),
+        }
+        if hasattr(model, "classes_"):
+            found["probabilities"] = model.predict_proba(ROWS)
+        else:
+            found["intervals"] = model.prediction_intervals(ROWS)
+    return json.loads(json.dumps(found, default=as_plain))
+
+
+def as_plain(value):
+    if isinstance(value, pl.DataFrame):
+        return value.to_dict(as_series=False)
+    return value.to_list() if isinstance(value, pl.Series) else value.tolist()
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    folder.mkdir()
+    for name, model in models().items():
+        model.save(folder / f"{name}.lexigam")
+        (folder / f"{name}.json").write_text(json.dumps(answers(model)) + "\n")

@@ -1,0 +1,57 @@
+"""Files that released code wrote must go on opening whole, and giving the same answers."""
+
+import json
+import runpy
+from pathlib import Path
+
+import pytest
+
+import lexigam as lx
+
+FOLDER = Path(__file__).parent
+SAMPLES = sorted(FOLDER.glob("format*/*.lexigam"))
+answers = runpy.run_path(str(FOLDER / "samples.py"))["answers"]
+each_sample = pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.stem)
+
+
+def leaves(value, place=()):
+    """Each plain value under its place in the JSON, with the length of each list."""
+    if isinstance(value, list):
+        value = dict(enumerate(value)) | {"length": len(value)}
+    if not isinstance(value, dict):
+        return {place: value}
+    return {at: it for key in value for at, it in leaves(value[key], (*place, key)).items()}
+
+
+def stored(path):
+    """The header and the tensors of a file, read as docs/files.md describes it."""
+    content = path.read_bytes()
+    start = 8 + int.from_bytes(content[:8], "little")
+    tensors = json.loads(content[8:start])
+    header = json.loads(tensors.pop("__metadata__")["lexigam"])
+    for entry in tensors.values():
+        entry["bytes"] = content[start:][slice(*entry.pop("data_offsets"))]
+    return header, tensors
+
+
+def test_every_kind_has_a_sample():
+    kinds = {stored(path)[0]["kind"] for path in SAMPLES}
+    assert kinds == {"WordVectors", "Space", "ThreeStageGAM", "TextGAM"}
+
+
+@each_sample
+def test_a_saved_model_gives_the_answers_it_gave(path):
+    expected = leaves(json.loads(path.with_suffix(".json").read_text()))
+    found = leaves(answers(lx.load(path)))
+    for place, value in expected.items():
+        close = pytest.approx(value, 1e-5, 1e-6) if isinstance(value, float) else value
+        assert found[place] == close, place
+
+
+@each_sample
+def test_opening_and_saving_loses_nothing(path, tmp_path):
+    lx.load(path).save(tmp_path / "again")
+    (header, tensors), (new_header, new_tensors) = stored(path), stored(tmp_path / "again")
+    del header["written_by"], header["format"]
+    assert leaves(header).items() <= leaves(new_header).items()
+    assert {name: new_tensors[name] for name in tensors} == tensors
