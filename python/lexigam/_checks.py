@@ -4,7 +4,10 @@ import math
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 
+from lexigam import _native
 from lexigam.errors import InputError
+
+LIMITS = _native.stated_limits()
 
 
 def whole_number(name: str, value: object, low: int, high: int = 2**62) -> int:

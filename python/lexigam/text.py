@@ -80,7 +80,7 @@ def ngram_hashes(
     """
     settings: dict[str, Any] = {
         "tokenizer": vars(as_tokenizer(tokenizer)),
-        "n": _checks.whole_number("n", n, 1, 32),
-        "buckets": _checks.whole_number("buckets", buckets, 1, 2**32),
+        "n": _checks.whole_number("n", n, 1, _checks.LIMITS["ngram_order"]),
+        "buckets": _checks.whole_number("buckets", buckets, 1, _checks.LIMITS["hash_buckets"]),
     }
     return map_texts(texts, "_ngrams", {"hash_ngrams": settings})

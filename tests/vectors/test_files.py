@@ -3,7 +3,9 @@ import json
 import pickle
 import re
 import struct
+import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -193,6 +195,37 @@ def test_saving_over_a_loaded_file_leaves_it_intact(saved):
     vectors = lx.load(saved)
     lx.WordVectors(["x"], [[0]]).save(saved)
     assert np.array_equal(vectors.matrix, MATRIX)
+
+
+@pytest.mark.parametrize("load", [lx.load, lx.WordVectors.load])
+def test_copying_over_a_loaded_file_leaves_the_vectors_intact(saved, load):
+    vectors = load(saved)
+    saved.write_bytes(bytes(saved.stat().st_size))
+    assert np.array_equal(vectors.matrix, MATRIX)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_file_is_mapped_only_on_request(saved):
+    for memory_map in (False, True):
+        vectors = lx.load(saved, memory_map=memory_map)
+        assert (str(saved) in Path("/proc/self/maps").read_text()) == memory_map
+    lx.WordVectors(["x"], [[0]]).save(saved)
+    assert np.array_equal(vectors.matrix, MATRIX)
+
+
+def test_a_large_file_of_ours_is_read_whole_or_in_part(tmp_path):
+    matrix = np.random.default_rng(0).random((50_001, 101), np.float32)
+    lx.WordVectors([f"w{i}" for i in range(len(matrix))], matrix).save(tmp_path / "v")
+    assert np.array_equal(lx.load(tmp_path / "v").matrix, matrix)
+    some = lx.WordVectors.load(tmp_path / "v", words=["W50000", "w7"])
+    assert np.array_equal(some.matrix, matrix[[7, 50_000]])
+
+
+@pytest.mark.parametrize("options", [{}, {"limit": 3}])
+def test_a_value_in_our_own_file_that_is_not_finite_is_an_error(saved, options):
+    saved.write_bytes(saved.read_bytes().replace(MATRIX[2].tobytes(), b"\xff" * 8))
+    with pytest.raises(FormatError, match="not finite"):
+        lx.WordVectors.load(saved, **options)
 
 
 def test_every_cut_of_our_own_file_is_an_error(saved):

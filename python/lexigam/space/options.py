@@ -82,7 +82,7 @@ def _between(low: float, high: float) -> Callable[[str, Any], float]:
 
 # The check and the default of each plain option. A default of None depends on the data, or is off.
 SETTINGS: dict[str, tuple[Callable[[str, Any], Any], Any]] = {
-    "dim": (_whole(1, 4096), 100),
+    "dim": (_whole(1, _checks.LIMITS["trained_dim"]), 100),
     "epochs": (_whole(1), None),
     "learning_rate": (_between(0, 1e30), 0.02),
     "loss": (partial(_checks.one_of, choices=("softmax", "hinge")), "softmax"),
@@ -101,8 +101,8 @@ SETTINGS: dict[str, tuple[Callable[[str, Any], Any], Any]] = {
     "max_context": (_whole(1, 2**16), 32),
     "min_count": (_whole(1), 1),
     "min_count_label": (_whole(1), 1),
-    "ngrams": (_whole(1, 32), 1),
-    "buckets": (_whole(1, 2**28), None),
+    "ngrams": (_whole(1, _checks.LIMITS["ngram_order"]), 1),
+    "buckets": (_whole(1, _checks.LIMITS["trained_buckets"]), None),
     "dropout_lhs": (_between(0, 0.99), 0.0),
     "dropout_rhs": (_between(0, 0.99), 0.0),
     "share_embeddings": (_flag, True),

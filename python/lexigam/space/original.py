@@ -53,14 +53,9 @@ def read(
             f' starspace_save_model({loaded}, file = "model.bin", method = "binary"),'
             " and import model.bin"
         )
-    if is_ours(start):
+    if _native.ModelFile.is_start_of_one(start):
         raise FormatError(f"{path}: not a StarSpace model; open ours with lexigam.load")
     return _read_tsv(file, given, prefix)
-
-
-def is_ours(start: bytes) -> bool:
-    """Whether a file begins as safetensors does: with a 64-bit length, and then JSON."""
-    return start[4:9] == b"\0\0\0\0{"
 
 
 def _is_r_data(file: Path, start: bytes) -> bool:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from lexigam import _checks
+from lexigam import _checks, _native
 from lexigam._files import FilePath, as_path, file_start
 from lexigam.errors import FormatError
 from lexigam.space.original import LABEL_PREFIX
@@ -34,7 +34,10 @@ def scan_starspace(
     """
     roles = TASKS[_checks.one_of("task", task, TASKS)].columns
     file = as_path(path)
-    if file_start(file).startswith((b"\xff\xfe", b"\xfe\xff")):
+    start = file_start(file)
+    if start.startswith(b"\x1f\x8b"):
+        _native.check_unpacked_size(file)
+    if start.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise FormatError(f"{path}: it is UTF-16; save it as UTF-8")
     line = pl.col("line")
     # A pair's leading tab ends an empty query; taking it off would make a document the query.

@@ -1,7 +1,7 @@
 //! Polars columns in and out.
 
-use lexigam_core::Result;
 use lexigam_core::text::Text;
+use lexigam_core::{Result, limits, memory};
 use polars_arrow::array::{ArrayRef, FixedSizeListArray, ListArray, PrimitiveArray, Utf8ViewArray};
 use polars_arrow::bitmap::Bitmap;
 use polars_arrow::offset::OffsetsBuffer;
@@ -28,8 +28,22 @@ pub fn check_text_dtype(name: &str, dtype: &DataType) -> Result<()> {
 
 /// Lends the rows of a text column to `visit`.
 pub fn with_texts<T>(column: &Series, visit: impl FnOnce(&[Text]) -> Result<T>) -> Result<T> {
+    with_texts_from(column, 0, visit)
+}
+
+/// The same for part of a column, whose rows an error numbers from `first_row`.
+pub fn with_texts_from<T>(
+    column: &Series,
+    first_row: usize,
+    visit: impl FnOnce(&[Text]) -> Result<T>,
+) -> Result<T> {
     check_text_dtype(column.name(), column.dtype())?;
-    let mut texts = lexigam_core::memory::with_capacity(column.len());
+    let visit = |texts: &[Text]| {
+        limits::check_texts(texts, column.name(), first_row)?;
+        visit(texts)
+    };
+    memory::claim::<Text>(column.len(), 1)?;
+    let mut texts = memory::with_capacity(column.len());
     if !column.dtype().is_list() {
         let strings = column.cast(&DataType::String).map_err(invalid)?;
         for chunk in strings.str().map_err(invalid)?.downcast_iter() {
@@ -70,7 +84,8 @@ pub fn series(chunks: Vec<ArrayRef>, dtype: &DataType) -> Series {
     if chunks.is_empty() {
         return Series::new_empty(PlSmallStr::EMPTY, dtype);
     }
-    // SAFETY: every caller builds its chunks with the Arrow type of the `dtype` it passes.
+    // SAFETY: every caller builds its chunks with the Arrow type of the physical form of `dtype`.
+    // The codes of a Categorical or an Enum are taken from a column of that very type.
     unsafe { Series::from_chunks_and_dtype_unchecked(PlSmallStr::EMPTY, chunks, dtype) }
 }
 

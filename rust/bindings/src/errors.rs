@@ -30,7 +30,9 @@ impl<T> OrRaise<T> for Result<T, Error> {
                 }
                 Error::Io { .. } => FileError::new_err(message),
                 Error::UnknownWords(_) => UnknownWordError::new_err(message),
-                Error::TooLarge { .. } => TooLargeError::new_err(message),
+                Error::TooLarge { .. } | Error::OutOfMemory { .. } => {
+                    TooLargeError::new_err(message)
+                }
                 Error::Interrupted => PyKeyboardInterrupt::new_err(message),
             }
         })

@@ -2,18 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::BufWriter;
+use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
-use lexigam_core::Error;
 use lexigam_core::model_file::{ModelWriter, TensorFile};
+use lexigam_core::parallel::Monitor;
 use lexigam_core::vectors::WordVectors;
-use numpy::{PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArrayDyn, PyUntypedArrayMethods};
+use lexigam_core::{Error, memory};
+use numpy::{IntoPyArray, PyArrayDyn, PyArrayMethods, PyReadonlyArrayDyn, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use crate::errors::{OrRaise, from_json};
 use crate::vectors::Vectors;
+use crate::waiting::wait_for;
 
 /// What Python hands over for saving.
 #[derive(FromPyObject)]
@@ -40,15 +42,32 @@ impl Contents<'_> {
 #[pyfunction]
 pub fn write_model(py: Python, contents: Contents, path: PathBuf) -> PyResult<()> {
     let writer = contents.writer()?;
-    py.detach(|| writer.write(BufWriter::new(File::create(&path)?)))
-        .map_err(Error::io(&path))
-        .or_raise()
+    wait_for(py, None, |monitor| {
+        let file = File::create(&path).map_err(Error::io(&path))?;
+        writer.write(BufWriter::new(Stoppable(file, monitor))).map_err(Error::io(&path))
+    })
+}
+
+/// A file that takes a large write in parts, and fails once it is told to stop.
+struct Stoppable<'a>(File, &'a Monitor);
+
+impl Write for Stoppable<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.1.check().map_err(io::Error::other)?;
+        self.0.write(&bytes[..bytes.len().min(8 << 20)])
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 #[pyfunction]
 pub fn model_bytes<'py>(py: Python<'py>, contents: Contents) -> PyResult<Bound<'py, PyBytes>> {
-    let mut bytes = Vec::new();
-    contents.writer()?.write(&mut bytes)?;
+    let (writer, mut bytes) = (contents.writer()?, Vec::new());
+    // Once here, and once as a Python object.
+    memory::claim::<u8>(2, writer.data_len()).or_raise()?;
+    writer.write(&mut bytes)?;
     Ok(PyBytes::new(py, &bytes))
 }
 
@@ -58,8 +77,14 @@ pub struct ModelFile(TensorFile);
 #[pymethods]
 impl ModelFile {
     #[new]
-    fn open(path: PathBuf) -> PyResult<Self> {
-        TensorFile::open(&path).map(Self).or_raise()
+    fn open(path: PathBuf, memory_map: bool) -> PyResult<Self> {
+        let open = if memory_map { TensorFile::map } else { TensorFile::open };
+        open(&path).map(Self).or_raise()
+    }
+
+    #[staticmethod]
+    fn is_start_of_one(start: &[u8]) -> bool {
+        TensorFile::is_start_of_one(start)
     }
 
     #[staticmethod]
@@ -73,10 +98,15 @@ impl ModelFile {
 
     fn array<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyArrayDyn<f64>>> {
         let shape = self.0.info(name).or_raise()?.shape.clone();
-        PyArray1::from_slice(py, self.0.values(name).or_raise()?).reshape(shape)
+        if shape.len() > 2 {
+            return Err(self.0.error(format!("damaged ({name:?} has the wrong shape)"))).or_raise();
+        }
+        let values = wait_for(py, None, |monitor| self.0.values(name, monitor))?;
+        values.into_pyarray(py).reshape(shape)
     }
 
     fn vectors(&self, py: Python) -> PyResult<Option<Vectors>> {
-        Ok(py.detach(|| WordVectors::read_from(&self.0)).or_raise()?.map(Vectors::from))
+        Ok(wait_for(py, None, |monitor| WordVectors::read_from(&self.0, monitor))?
+            .map(Vectors::from))
     }
 }

@@ -13,6 +13,7 @@ use pyo3_polars::PySeries;
 use crate::columns::{lists, series, with_texts};
 use crate::errors::{OrRaise, from_json};
 use crate::registry::TextFunction;
+use crate::waiting::wait_for;
 
 /// Makes a chunk from each part of the texts. `make` is told how many tokens to expect.
 fn in_chunks(
@@ -46,6 +47,7 @@ impl TextFunction for Tokenize {
     }
 
     fn apply(&self, texts: &[Text]) -> Result<Series> {
+        text::claim_tokens::<View>(texts, 1)?;
         Ok(in_chunks(texts, &self.dtype(), |texts, expected| {
             let (mut views, mut buffers) = (memory::with_capacity(expected), Vec::new());
             let bounds = list_bounds(&self.0, texts, |tokens| {
@@ -55,7 +57,8 @@ impl TextFunction for Tokenize {
             views.shrink_to_fit();
             let buffered = buffers.iter().map(Vec::len).sum();
             let buffers = buffers.into_iter().map(Buffer::from).collect();
-            // SAFETY: each view is inline or points into `buffers`, and was made from a `&str`.
+            // SAFETY: each view is inline or points into `buffers`, and was made from a `&str`
+            // whose length fits a `u32`: a text has at most 1 GiB, and normalising at most triples it.
             let strings = unsafe {
                 Utf8ViewArray::new_unchecked(
                     ArrowDataType::Utf8View,
@@ -93,6 +96,7 @@ impl TextFunction for HashNgrams {
     }
 
     fn apply(&self, texts: &[Text]) -> Result<Series> {
+        text::claim_tokens::<u32>(texts, self.1.order())?;
         Ok(in_chunks(texts, &self.dtype(), |texts, expected| {
             let mut hasher = self.1.clone();
             let mut buckets = memory::with_capacity(expected * hasher.order().min(3));
@@ -129,12 +133,18 @@ impl Corpus {
     fn new(py: Python, column: PySeries, tokenizer: &str) -> PyResult<Self> {
         let tokenizer = tokenizer_from(tokenizer)?;
         let read = |texts: &[Text]| {
-            Ok(Self {
-                inner: text::Corpus::new(texts, &tokenizer),
-                is_null: texts.iter().map(Text::is_null).collect(),
-            })
+            /// Fewer bytes are over at once, and need not queue behind other work on the pool.
+            const WORTH_WATCHING: usize = 16 << 20;
+            let inner = if texts.iter().map(Text::size).sum::<usize>() < WORTH_WATCHING {
+                text::Corpus::new(texts, &tokenizer).or_raise()
+            } else {
+                let job = |monitor: &_| text::Corpus::watched(texts, &tokenizer, monitor);
+                Python::attach(|py| wait_for(py, None, job))
+            };
+            Ok(inner
+                .map(|inner| Self { inner, is_null: texts.iter().map(Text::is_null).collect() }))
         };
-        py.detach(|| with_texts(&column.0, read)).or_raise()
+        py.detach(|| with_texts(&column.0, read)).or_raise()?
     }
 
     fn words(&self) -> Vec<&str> {

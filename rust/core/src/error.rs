@@ -19,6 +19,13 @@ pub enum Error {
         "a result of {rows} x {columns} values does not fit in memory; work on fewer rows at a time"
     )]
     TooLarge { rows: usize, columns: usize },
+    /// The allocator might grant it, but filling it would get the process killed.
+    #[error(
+        "this needs {:.2} GB more, which does not fit in memory: the process has {:.2} GB left. \
+         Use fewer rows at a time, or a smaller model",
+        *.needed as f64 / 1e9, *.available as f64 / 1e9
+    )]
+    OutOfMemory { needed: u64, available: u64 },
     #[error("interrupted")]
     Interrupted,
 }

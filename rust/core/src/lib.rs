@@ -4,8 +4,12 @@
 
 pub mod error;
 pub mod family;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod fuzzing;
+mod headroom;
 pub mod lasso;
 pub mod layers;
+pub mod limits;
 pub mod memory;
 pub mod model_file;
 pub mod parallel;

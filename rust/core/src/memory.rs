@@ -1,25 +1,54 @@
 //! Large buffers: refused with an error when they cannot be had, and backed by huge pages.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytemuck::Pod;
 
-use crate::{Error, Result};
+use crate::{Error, Result, headroom};
+
+/// Refuses a matrix of `T` that is about to be filled, if the process cannot have that much more.
+#[inline]
+pub fn claim<T>(rows: usize, columns: usize) -> Result<()> {
+    /// Asking the system costs as much as filling a megabyte, so small claims are added up.
+    const STEP: usize = 32 << 20;
+    static UNCHECKED: AtomicUsize = AtomicUsize::new(0);
+    let bytes = rows.checked_mul(columns).and_then(|len| len.checked_mul(size_of::<T>()));
+    let bytes = bytes.ok_or(Error::TooLarge { rows, columns })?;
+    if bytes < STEP && UNCHECKED.fetch_add(bytes, Ordering::Relaxed) + bytes < STEP {
+        return Ok(());
+    }
+    let needed = bytes.max(STEP) as u64;
+    if let Some(available) = headroom::available()?.filter(|&available| available < needed) {
+        return Err(Error::OutOfMemory { needed, available });
+    }
+    UNCHECKED.store(0, Ordering::Relaxed);
+    Ok(())
+}
 
 /// A matrix of zeros whose pages are first touched by whichever thread fills them.
 pub fn zeroed<T: Pod>(rows: usize, columns: usize) -> Result<Vec<T>> {
-    let values = rows
-        .checked_mul(columns)
-        .and_then(|len| bytemuck::allocation::try_zeroed_vec(len).ok())
-        .ok_or(Error::TooLarge { rows, columns })?;
+    claim::<T>(rows, columns)?;
+    let values = bytemuck::allocation::try_zeroed_vec(rows * columns)
+        .map_err(|()| Error::TooLarge { rows, columns })?;
     advise_huge_pages(&values);
     Ok(values)
 }
 
-/// An empty vector with room for `capacity` values.
+/// Makes room for `more` values at the end of a vector whose final length is not known.
+#[inline]
+pub fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
+    claim::<T>(more, 1)?;
+    let reserved = values.try_reserve(more).or_else(|_| values.try_reserve_exact(more));
+    reserved.map_err(|_| Error::TooLarge { rows: values.len() + more, columns: 1 })
+}
+
+/// An empty vector with room for `capacity` values. That is a guess, so being refused is no error.
 pub fn with_capacity<T>(capacity: usize) -> Vec<T> {
-    let values = Vec::with_capacity(capacity);
-    advise_huge_pages(&values);
+    let mut values = Vec::new();
+    if values.try_reserve_exact(capacity).is_ok() {
+        advise_huge_pages(&values);
+    }
     values
 }
 

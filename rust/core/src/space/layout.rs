@@ -30,8 +30,7 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    /// Few enough for a row to be a `u32`, with a bit to spare.
-    pub const MAX_ROWS: usize = 1 << 31;
+    pub const MAX_ROWS: usize = crate::limits::SPACE_ROWS;
 
     pub fn rows_per_side(&self) -> usize {
         self.words + self.labels + self.buckets

@@ -1,13 +1,15 @@
 //! The binary model files of StarSpace and ruimtehol.
 
 use std::fs::File;
+use std::io::{BufRead, BufReader, Read, Take};
 use std::path::Path;
 
 use serde::Serialize;
 
+use crate::limits::{self, LINE_BYTES};
 use crate::parallel::Monitor;
 use crate::text::Vocabulary;
-use crate::vectors::{MAX_DIM, WordVectors};
+use crate::vectors::WordVectors;
 use crate::{Error, Result, memory};
 
 /// What a file says of its training.
@@ -28,18 +30,20 @@ pub struct Header {
 /// The header, and the words with every row of the model.
 pub fn read(path: &Path, monitor: &Monitor) -> Result<(Header, WordVectors)> {
     let file = File::open(path).map_err(Error::io(path))?;
-    // SAFETY: the map is only read, and only for the length of this call.
-    let bytes = unsafe { memmap2::Mmap::map(&file) }.map_err(Error::io(path))?;
-    Parser { path, rest: &bytes, monitor }.model()
+    let len = file.metadata().map_err(Error::io(path))?.len();
+    let rest = BufReader::with_capacity(1 << 18, file).take(len);
+    Parser { path, rest, taken: Vec::new(), monitor }.model()
 }
 
 struct Parser<'a> {
     path: &'a Path,
-    rest: &'a [u8],
+    rest: Take<BufReader<File>>,
+    /// The bytes read last.
+    taken: Vec<u8>,
     monitor: &'a Monitor,
 }
 
-impl<'a> Parser<'a> {
+impl Parser<'_> {
     fn model(&mut self) -> Result<(Header, WordVectors)> {
         let is_2018 = match self.until(0)? {
             b"STARSPACE-2018-2" => true,
@@ -58,13 +62,15 @@ impl<'a> Parser<'a> {
         let size = self.count("dictionary size")?;
         let (word_count, label_count) = (self.count("word count")?, self.count("label count")?);
         self.take(8)?; // The number of tokens.
-        if !(1..=MAX_DIM).contains(&dim) || size != word_count + label_count {
+        if !(1..=limits::DIM).contains(&dim) || size != word_count + label_count {
             return Err(self.error("its sizes do not agree"));
         }
+        limits::check_words(size).map_err(|problem| self.error(problem))?;
 
         let (mut words, mut labels) = (Vocabulary::default(), Vocabulary::default());
         let mut counts = Vec::new();
         for entry in 0..size {
+            self.monitor.check()?;
             let mut symbol = String::from_utf8_lossy(self.until(0)?).into_owned();
             counts.push(i64::from_le_bytes(self.array()?));
             if self.array()? != [u8::from(entry >= word_count)] {
@@ -80,9 +86,10 @@ impl<'a> Parser<'a> {
         let buckets = if ngrams > 1 { buckets } else { 0 };
         let (rows, sides) = (size + buckets, if shared == 0 { 2 } else { 1 });
         // A number takes at least two bytes, so the header cannot ask for more than the file holds.
-        if sides * rows * dim > self.rest.len() / 2 {
+        if sides * rows * dim > self.rest.limit() as usize / 2 {
             return Err(self.cut_off());
         }
+        memory::claim::<f32>(sides * rows, dim)?;
         let mut values = memory::with_capacity(sides * rows * dim);
         (0..sides).try_for_each(|_| self.matrix(rows, dim, &mut values))?;
         let header = Header {
@@ -100,19 +107,24 @@ impl<'a> Parser<'a> {
 
     /// Reads `[2,2]((a,b),(c,d))`.
     fn matrix(&mut self, rows: usize, dim: usize, values: &mut Vec<f32>) -> Result<()> {
-        self.rest = self.rest.trim_ascii_start();
-        self.expect(format!("[{rows},{dim}](").as_bytes())?;
+        if self.until(b'(')?.trim_ascii_start() != format!("[{rows},{dim}]").as_bytes() {
+            return Err(self.wrong_shape());
+        }
         for row in 0..rows {
             self.monitor.check()?;
             self.expect(if row == 0 { b"(" } else { b",(" })?;
+            let mut rest = self.until(b')')?;
             for column in 1..=dim {
-                let parsed = fast_float2::parse_partial::<f32, _>(self.rest).ok();
+                let parsed = fast_float2::parse_partial::<f32, _>(rest).ok();
                 let Some((value, len)) = parsed.filter(|(value, _)| value.is_finite()) else {
                     return Err(self.error(format!("row {row} has a value that is not a number")));
                 };
                 values.push(value);
-                self.take(len)?;
-                self.expect(if column == dim { b")" } else { b"," })?;
+                rest = match &rest[len..] {
+                    [b',', rest @ ..] if column < dim => rest,
+                    [] if column == dim => &[],
+                    _ => return Err(self.wrong_shape()),
+                };
             }
         }
         self.expect(b")")
@@ -126,22 +138,28 @@ impl<'a> Parser<'a> {
         self.error("it is cut off")
     }
 
-    #[inline]
-    fn take(&mut self, len: usize) -> Result<&'a [u8]> {
-        self.rest.split_off(..len).ok_or_else(|| self.cut_off())
+    fn wrong_shape(&self) -> Error {
+        self.error("its matrix does not have the shape of its header")
     }
 
-    #[inline]
-    fn expect(&mut self, bytes: &[u8]) -> Result<()> {
-        if self.take(bytes.len())? == bytes {
-            return Ok(());
+    fn take(&mut self, len: usize) -> Result<&[u8]> {
+        if len > LINE_BYTES.min(self.rest.limit() as usize) {
+            return Err(self.cut_off());
         }
-        Err(self.error("its matrix does not have the shape of its header"))
+        self.taken.resize(len, 0);
+        self.rest.read_exact(&mut self.taken).map_err(Error::io(self.path))?;
+        Ok(&self.taken)
     }
 
-    fn until(&mut self, end: u8) -> Result<&'a [u8]> {
-        let len = memchr::memchr(end, self.rest).ok_or_else(|| self.cut_off())?;
-        Ok(&self.take(len + 1)?[..len])
+    fn expect(&mut self, bytes: &[u8]) -> Result<()> {
+        if self.take(bytes.len())? == bytes { Ok(()) } else { Err(self.wrong_shape()) }
+    }
+
+    fn until(&mut self, end: u8) -> Result<&[u8]> {
+        self.taken.clear();
+        let mut line = (&mut self.rest).take(LINE_BYTES as u64);
+        line.read_until(end, &mut self.taken).map_err(Error::io(self.path))?;
+        self.taken.strip_suffix(&[end]).ok_or_else(|| self.cut_off())
     }
 
     fn array<const LEN: usize>(&mut self) -> Result<[u8; LEN]> {

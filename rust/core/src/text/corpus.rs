@@ -1,5 +1,6 @@
-use super::{Text, Tokenizer, Tokens, Vocabulary, expected_tokens, partition};
-use crate::{memory, parallel};
+use super::{Text, Tokenizer, Tokens, Vocabulary, claim_tokens, expected_tokens, partition};
+use crate::parallel::Monitor;
+use crate::{Result, memory, parallel};
 
 /// Texts as word ids. Words are numbered by first appearance, whatever the number of threads.
 #[derive(Default)]
@@ -10,31 +11,43 @@ pub struct Corpus {
 }
 
 impl Corpus {
-    pub fn new(texts: &[Text], tokenizer: &Tokenizer) -> Self {
-        let parts = partition(texts, parallel::threads());
-        let mut parts = parallel::map(parts, |part| Self::read(part, tokenizer)).into_iter();
-        let mut whole = parts.next().unwrap_or_default();
-        parts.for_each(|part| whole.append(&part));
-        whole
+    pub fn new(texts: &[Text], tokenizer: &Tokenizer) -> Result<Self> {
+        Self::watched(texts, tokenizer, &Monitor::default())
     }
 
-    fn read(texts: &[Text], tokenizer: &Tokenizer) -> Self {
+    pub fn watched(texts: &[Text], tokenizer: &Tokenizer, monitor: &Monitor) -> Result<Self> {
+        claim_tokens::<u32>(texts, 1)?;
+        let parts = partition(texts, parallel::threads());
+        let mut parts =
+            parallel::map(parts, |part| Self::read(part, tokenizer, monitor)).into_iter();
+        let mut whole = parts.next().transpose()?.unwrap_or_default();
+        for part in parts {
+            monitor.check()?;
+            whole.append(&part?)?;
+        }
+        Ok(whole)
+    }
+
+    fn read(texts: &[Text], tokenizer: &Tokenizer, monitor: &Monitor) -> Result<Self> {
         let ids = memory::with_capacity(expected_tokens(texts));
         let mut corpus = Self { ids, ends: Vec::with_capacity(texts.len()), ..Self::default() };
         let mut tokens = Tokens::default();
         for &text in texts {
+            monitor.check()?;
             tokenizer.tokenize(text, &mut tokens);
             corpus.ids.extend(tokens.iter().map(|token| corpus.words.intern(token)));
             corpus.ends.push(corpus.ids.len());
         }
-        corpus
+        Ok(corpus)
     }
 
-    fn append(&mut self, other: &Self) {
+    fn append(&mut self, other: &Self) -> Result<()> {
+        memory::reserve(&mut self.ids, other.ids.len())?;
         let renumbered: Vec<u32> = other.words.iter().map(|word| self.words.intern(word)).collect();
         let offset = self.ids.len();
         self.ids.extend(other.ids.iter().map(|&id| renumbered[id as usize]));
         self.ends.extend(other.ends.iter().map(|end| offset + end));
+        Ok(())
     }
 
     /// The number of texts.

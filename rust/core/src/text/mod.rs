@@ -3,6 +3,8 @@
 mod ascii;
 mod corpus;
 pub mod ngrams;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod plain;
 mod tokenizer;
 mod tokens;
 mod unicode;
@@ -40,6 +42,18 @@ impl Text<'_> {
 /// A generous guess, for reserving memory.
 pub fn expected_tokens(texts: &[Text]) -> usize {
     texts.iter().map(Text::size).sum::<usize>() / 4
+}
+
+/// Refuses texts whose tokens would not fit in memory at `T` each. A column can repeat one long
+/// string a million times at no cost, so its own size is no bound.
+pub fn claim_tokens<T>(texts: &[Text], ngram_order: usize) -> crate::Result<()> {
+    /// More than any language averages, so that no job that would fit is refused.
+    const BYTES_PER_TOKEN: usize = 16;
+    let features = |text: &Text| {
+        let tokens = text.size() / BYTES_PER_TOKEN;
+        tokens * ngram_order.min(tokens.div_ceil(2))
+    };
+    crate::memory::claim::<T>(texts.iter().map(features).sum(), 1)
 }
 
 /// The texts in about `count` consecutive parts of equal size; fewer where threads would not pay.

@@ -1,10 +1,9 @@
 //! Ngram hashing, as in fastText and StarSpace. Stored features depend on it: it never changes.
 
 use super::Tokens;
+use crate::limits::HASH_BUCKETS;
+pub use crate::limits::NGRAM_ORDER as MAX_ORDER;
 use crate::{Error, Result};
-
-/// Beyond any order in use, and low enough that output stays proportional to input.
-pub const MAX_ORDER: usize = 32;
 
 /// 32-bit FNV-1a, with each byte and the result sign-extended as the originals do.
 #[inline]
@@ -29,7 +28,7 @@ pub struct NgramHasher {
 
 impl NgramHasher {
     pub fn new(order: usize, buckets: u64) -> Result<Self> {
-        if !(1..=MAX_ORDER).contains(&order) || !(1..=1 << 32).contains(&buckets) {
+        if !(1..=MAX_ORDER).contains(&order) || !(1..=HASH_BUCKETS).contains(&buckets) {
             return Err(Error::Invalid(format!(
                 "n must be 1 to {MAX_ORDER} and buckets 1 to 2**32, not {order} and {buckets}"
             )));

@@ -100,30 +100,7 @@ mod tests {
 
     use super::*;
     use crate::testing::seeded;
-
-    fn texts_of(tokens: &Tokens) -> Vec<String> {
-        tokens.iter().map(|token| token.text.to_owned()).collect()
-    }
-
-    fn tokenize(text: &str, split: Split, lowercase: bool) -> Vec<String> {
-        let tokenizer = Tokenizer::new(TokenizerSettings { lowercase, split, stopwords: vec![] });
-        let mut tokens = Tokens::default();
-        tokenizer.tokenize(Text::Raw(text), &mut tokens);
-        texts_of(&tokens)
-    }
-
-    /// Normalisation, then Unicode segmentation of every piece, with no short cut.
-    fn tokenize_plainly(text: &str, split: Split, lowercase: bool) -> Vec<String> {
-        let mut tokens = Tokens::default();
-        for piece in unicode::normalize(text, lowercase).split_whitespace() {
-            match split {
-                Split::Words => unicode::split_words(piece, &mut tokens),
-                Split::Whitespace => tokens.push(piece),
-            }
-        }
-        tokens.finish();
-        texts_of(&tokens)
-    }
+    use crate::text::plain::{tokenize, tokenize_plainly};
 
     proptest! {
         #![proptest_config(seeded(2000))]

@@ -25,6 +25,14 @@ struct Slot {
 const HEAD: usize = size_of::<u64>();
 
 impl Vocabulary {
+    /// Beside its text: a word's end, and its slot in a table that is half full.
+    pub const BYTES_PER_WORD: usize = size_of::<usize>() + 2 * size_of::<Slot>();
+
+    pub fn with_capacity(words: usize) -> Self {
+        let (ends, slots) = (Vec::with_capacity(words), HashTable::with_capacity(words));
+        Self { ends, slots, ..Self::default() }
+    }
+
     pub fn len(&self) -> usize {
         self.ends.len()
     }

@@ -4,19 +4,26 @@
 //! and `är` (accents stripped), `1.5` and `5.1` (same pieces). So a word is its spelling plus its
 //! pieces, the latter weighted by the share of the word that they cover.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::SplitMix64;
 use tokenizers::{DecodeOptions, EncodeOptions, Override};
 
+use super::formats::tokenizer_json;
 use super::product::inverse_norm;
 use super::table::Table;
 use crate::simd::vectorized;
 use crate::text::ngrams::word_hash;
 
+/// Words are split behind this one, as tokenizers differ in whether they add a leading space.
+const LEADER: &str = "a";
+
 pub(super) struct Subwords {
     /// The `tokenizer.json` that `splitter` was built from.
     pub definition: String,
     splitter: tokenizers::Tokenizer,
+    leader_pieces: usize,
     /// The table's row for each piece id.
     pub rows: Vec<u32>,
 }
@@ -24,8 +31,11 @@ pub(super) struct Subwords {
 impl Subwords {
     /// `rows` is left for the caller to fill.
     pub fn new(definition: String) -> Result<Self, String> {
-        let splitter = tokenizers::from_str(&definition).map_err(|error| error.to_string())?;
-        Ok(Self { definition, splitter, rows: Vec::new() })
+        tokenizer_json::check(&definition)?;
+        let splitter = guarded(|| tokenizers::from_str(&definition))?;
+        let mut subwords = Self { definition, splitter, leader_pieces: 0, rows: Vec::new() };
+        subwords.leader_pieces = subwords.split(LEADER).len();
+        Ok(subwords)
     }
 
     pub fn piece_ids(&self) -> usize {
@@ -34,15 +44,20 @@ impl Subwords {
 
     /// The pieces of `word` as it stands inside a sentence.
     pub fn pieces(&self, word: &str) -> Vec<u32> {
+        let mut pieces = self.split(&format!("{LEADER} {word}"));
+        pieces.drain(..self.leader_pieces.min(pieces.len()));
+        pieces
+    }
+
+    fn split(&self, text: &str) -> Vec<u32> {
         // Files ship with padding and truncation on, which would drown the word.
         let mut options = EncodeOptions::no_specials();
         options.encode_special_tokens = true;
         (options.padding, options.truncation) = (Override::Off, Override::Off);
-        // Behind another word, as tokenizers differ in whether they add a leading space. A word
-        // that cannot be split has no pieces, and is known by its spelling alone.
+        // A word that cannot be split has no pieces, and is known by its spelling alone.
         let mut pieces = Vec::new();
-        let split = self.splitter.encode_into(&format!("a {word}"), &options, &mut pieces);
-        split.map(|()| pieces.iter().skip(1).map(|piece| piece.id()).collect()).unwrap_or_default()
+        let split = guarded(|| self.splitter.encode_into(text, &options, &mut pieces));
+        split.map(|()| pieces.iter().map(|piece| piece.id()).collect()).unwrap_or_default()
     }
 
     /// The word that a piece is on its own, if it is one.
@@ -52,7 +67,7 @@ impl Subwords {
     }
 
     fn decode(&self, pieces: &[u32]) -> String {
-        self.splitter.decode(pieces, &DecodeOptions::default()).unwrap_or_default()
+        guarded(|| self.splitter.decode(pieces, &DecodeOptions::default())).unwrap_or_default()
     }
 
     /// The characters that a piece stands for: none for `[UNK]` or for part of a character.
@@ -83,6 +98,13 @@ impl Subwords {
         add_scaled(&mut vector, &meaning, share * inverse_norm(&meaning));
         vector
     }
+}
+
+/// The library panics on some damaged definitions, such as a table of characters that points
+/// outside itself.
+fn guarded<T, E: ToString>(call: impl FnOnce() -> Result<T, E>) -> Result<T, String> {
+    let result = catch_unwind(AssertUnwindSafe(call)).map_err(|_| "the tokenizer is damaged")?;
+    result.map_err(|error| error.to_string())
 }
 
 fn add_scaled(sum: &mut [f32], values: &[f32], scale: f32) {

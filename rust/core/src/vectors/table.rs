@@ -2,10 +2,9 @@ use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use super::subwords::Subwords;
+use crate::limits::{check_dim, check_words};
 use crate::text::{Tokenizer, Vocabulary};
-use crate::{Error, Result, parallel};
-
-pub const MAX_DIM: usize = 1 << 16;
+use crate::{Error, Result, memory, parallel};
 
 /// Words and their rows. A subword table has the rows of its other pieces after those.
 pub(super) struct Table {
@@ -41,13 +40,14 @@ pub struct WordVectors {
 impl WordVectors {
     /// `values` holds a row of `dim` for each word. Of two equal words the first is kept.
     pub fn new(words: &[String], values: &[f32], dim: usize) -> Result<Self> {
-        check_dim(dim).map_err(Error::Invalid)?;
+        check_dim(dim).and(check_words(words.len())).map_err(Error::Invalid)?;
         if values.len() != words.len() * dim {
             let (words, rows) = (words.len(), values.len() / dim);
             return Err(Error::Invalid(format!("{words} words, but the matrix has {rows} rows")));
         }
         let mut vocabulary = Vocabulary::default();
-        let mut kept = crate::memory::with_capacity(values.len());
+        memory::claim::<f32>(words.len(), dim)?;
+        let mut kept = memory::with_capacity(values.len());
         for (word, row) in words.iter().zip(values.chunks(dim)) {
             if !all_finite(row) {
                 return Err(Error::Invalid(format!(
@@ -144,6 +144,9 @@ impl WordVectors {
 
     /// The vector of each word, or an error that names those without one.
     pub fn vectors<W: AsRef<str> + Sync>(&self, words: &[W]) -> Result<Vec<Cow<'_, [f32]>>> {
+        if self.is_open() {
+            memory::claim::<f32>(words.len(), self.dim())?;
+        }
         // Composing a word costs a hundred look-ups.
         let words_per_job = if self.is_open() { 256 } else { 16_384 };
         let look_up =
@@ -163,13 +166,6 @@ impl WordVectors {
     pub fn piece_count(&self, word: &str) -> usize {
         self.table.subwords.as_ref().map_or(1, |subwords| subwords.pieces(word).len())
     }
-}
-
-pub(super) fn check_dim(dim: usize) -> std::result::Result<(), String> {
-    if (1..=MAX_DIM).contains(&dim) {
-        return Ok(());
-    }
-    Err(format!("vectors must have 1 to {MAX_DIM} dimensions, not {dim}"))
 }
 
 pub(super) fn all_finite(values: &[f32]) -> bool {

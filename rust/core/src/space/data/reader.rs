@@ -135,11 +135,11 @@ impl Reader {
         let first = match task {
             Task::Graph => self.code_triples(batch.first),
             Task::Page => self.code_labels(batch.first, batch.feature_weights),
-            _ => self.code_words(batch.first, batch.feature_weights),
+            _ => self.code_words(batch.first, batch.feature_weights)?,
         };
         let second = match task {
             Task::Tag => Some(self.code_labels(batch.second, None)),
-            Task::Pair => Some(self.code_words(batch.second, None)),
+            Task::Pair => Some(self.code_words(batch.second, None)?),
             _ => None,
         };
         for tally in [&mut self.words, &mut self.labels] {
@@ -217,13 +217,13 @@ impl Reader {
         }
     }
 
-    fn code_words(&mut self, texts: &[Text], weights: Option<&[f32]>) -> Coded {
+    fn code_words(&mut self, texts: &[Text], weights: Option<&[f32]>) -> Result<Coded> {
         let Some(weights) = weights else {
             return self.tokenize(texts);
         };
         // Element by element, so that a dropped stop word takes its weight along.
         let elements = texts.iter().flat_map(|text| symbols(text).chunks(1));
-        let mut coded = self.tokenize(&elements.map(Text::Split).collect::<Vec<_>>());
+        let mut coded = self.tokenize(&elements.map(Text::Split).collect::<Vec<_>>())?;
         for (&end, &weight) in coded.ends.iter().zip(weights) {
             coded.weights.resize(end, weight);
         }
@@ -233,11 +233,11 @@ impl Reader {
             seen.checked_sub(1).map_or(0, |last| coded.ends[last])
         };
         coded.ends = texts.iter().map(row_end).collect();
-        coded
+        Ok(coded)
     }
 
-    fn tokenize(&mut self, texts: &[Text]) -> Coded {
-        let corpus = Corpus::new(texts, &self.tokenizer);
+    fn tokenize(&mut self, texts: &[Text]) -> Result<Coded> {
+        let corpus = Corpus::new(texts, &self.tokenizer)?;
         let ids: Vec<u32> = corpus.words().iter().map(|it| self.words.symbols.intern(it)).collect();
         let mut coded =
             Coded { ids: crate::memory::with_capacity(corpus.token_count()), ..Coded::default() };
@@ -245,7 +245,7 @@ impl Reader {
             coded.ids.extend(text.iter().map(|&id| ids[id as usize]));
             coded.ends.push(coded.ids.len());
         }
-        coded
+        Ok(coded)
     }
 
     fn code_labels(&mut self, rows: &[Text], weights: Option<&[f32]>) -> Coded {

@@ -54,7 +54,8 @@ impl<T: Pod> Spill<T> {
         let Some(file) = self.file else {
             return Ok(Stored::Memory(self.recent));
         };
-        // SAFETY: the file has no name, and its one handle ends here, so it cannot change.
+        // SAFETY: the file was private to this user and lost its name at once, and its one
+        // handle ends here, so nothing writes to it again.
         unsafe { Mmap::map(&file) }.map(Stored::Mapped).map_err(Error::io(&std::env::temp_dir()))
     }
 }

@@ -1,9 +1,10 @@
 //! word2vec binary: each word, a space, and its values as little-endian floats.
 
 use super::Rows;
-use super::source::{MAX_LINE, Source};
+use super::source::Source;
 use super::text::Layout;
 use crate::Result;
+use crate::limits::LINE_BYTES;
 use crate::parallel::Monitor;
 use crate::vectors::table::all_finite;
 
@@ -36,15 +37,18 @@ pub(super) fn read(
                     format!("the vector of {word:?} has a value that is not finite"),
                 ));
             }
-            rows.push(word, &values);
+            rows.push(word, &values)?;
             if rows.is_full() {
                 return Ok(count);
             }
             rest = after;
         }
         match status {
-            Ok(true) if rest.len() <= MAX_LINE => {}
+            Ok(true) if rest.len() <= LINE_BYTES => {}
             Ok(false) if rest.trim_ascii().is_empty() => return Ok(count),
+            Err(error) if error.kind() == std::io::ErrorKind::FileTooLarge => {
+                return Err(source.unreadable(error, &[], 0));
+            }
             _ => return Err(source.error_at("word", count + 1, "damaged or cut off")),
         }
         let used = block.len() - rest.len();

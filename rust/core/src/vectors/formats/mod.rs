@@ -5,20 +5,23 @@ mod decimal;
 mod export;
 mod native;
 mod pretrained;
+mod rows;
 mod source;
 mod text;
+pub(super) mod tokenizer_json;
 
 use std::path::Path;
 
 pub use export::write_word2vec_text;
 pub use pretrained::{from_pieces, input_table_name, read_input_table};
+pub use source::check_unpacked_size;
 
+use self::rows::Rows;
 use super::WordVectors;
-use super::table::{Table, check_dim};
+use crate::limits::{check_dim, check_words};
 use crate::model_file::TensorFile;
 use crate::parallel::Monitor;
-use crate::text::Vocabulary;
-use crate::{Error, Result};
+use crate::{Result, memory};
 
 #[derive(Default)]
 pub struct ReadOptions {
@@ -35,13 +38,19 @@ pub fn read(path: &Path, options: &ReadOptions, monitor: &Monitor) -> Result<Wor
     source::open(path, options.member.as_deref(), |source| {
         let start = source.peek()?.to_vec();
         if TensorFile::is_start_of_one(&start) && !source.is_packed {
-            return read_native(path, options);
+            return native::read(&TensorFile::open(path)?, options, monitor);
         }
         if let Some(kind) = other_kind(&start) {
             return Err(source.error(format!("{kind}, not a GloVe, word2vec or .vec file")));
         }
         let layout = text::Layout::of(&start).map_err(|problem| source.error(problem))?;
         check_dim(layout.dim).map_err(|problem| source.error_at("line", 1, problem))?;
+        if let Some(promised) = layout.count.filter(|_| options.words.is_none()) {
+            let kept = promised.min(options.limit.unwrap_or(usize::MAX));
+            check_words(kept)
+                .map_err(|it| source.error_at("line", 1, format!("the header promises {it}")))?;
+            memory::claim::<f32>((kept * layout.dim).min(source.most_values()), 1)?;
+        }
         source.consume(layout.start);
         let mut rows = Rows::new(layout.dim, options, source.size_hint);
         let read = if layout.is_binary { binary::read } else { text::read };
@@ -57,25 +66,6 @@ pub fn read(path: &Path, options: &ReadOptions, monitor: &Monitor) -> Result<Wor
             _ => Ok(rows.finish()),
         }
     })
-}
-
-fn read_native(path: &Path, options: &ReadOptions) -> Result<WordVectors> {
-    let file = TensorFile::open(path)?;
-    let vectors = WordVectors::read_from(&file)?
-        .ok_or_else(|| file.error("this model holds no word vectors"))?;
-    if options.limit.is_none() && options.words.is_none() {
-        return Ok(vectors);
-    }
-    if vectors.is_open() {
-        return Err(Error::Invalid("limit and words do not apply to a subword table".into()));
-    }
-    let mut rows = Rows::new(vectors.dim(), options, 0);
-    vectors
-        .words()
-        .iter()
-        .zip(vectors.matrix().chunks(vectors.dim()))
-        .for_each(|(word, row)| rows.push(word, row));
-    Ok(rows.finish().with_tokenizer(vectors.tokenizer().clone()))
 }
 
 /// Files that are often given by mistake.
@@ -96,58 +86,4 @@ fn other_kind(start: &[u8]) -> Option<&'static str> {
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "UTF-16 text (save it as UTF-8)",
         _ => return None,
     })
-}
-
-/// The rows kept so far.
-struct Rows {
-    dim: usize,
-    limit: usize,
-    /// In lower case.
-    wanted: Option<Vocabulary>,
-    words: Vocabulary,
-    values: Vec<f32>,
-}
-
-impl Rows {
-    fn new(dim: usize, options: &ReadOptions, file_size: usize) -> Self {
-        // Reserved, not touched: a value rarely takes fewer bytes in a file than in memory.
-        const MOST_RESERVED: usize = 1 << 28;
-        let limit = options.limit.unwrap_or(usize::MAX);
-        let capacity =
-            (file_size / size_of::<f32>()).min(limit.saturating_mul(dim)).min(MOST_RESERVED);
-        Self {
-            dim,
-            limit,
-            wanted: options
-                .words
-                .as_ref()
-                .map(|words| words.iter().map(|word| word.to_lowercase()).collect()),
-            words: Vocabulary::default(),
-            values: crate::memory::with_capacity(capacity),
-        }
-    }
-
-    fn is_full(&self) -> bool {
-        self.words.len() >= self.limit
-    }
-
-    fn push(&mut self, word: &str, values: &[f32]) {
-        let is_wanted = self
-            .wanted
-            .as_ref()
-            .is_none_or(|wanted| wanted.get(word.to_lowercase().as_str()).is_some());
-        if is_wanted && !self.is_full() && self.words.insert(word) {
-            self.values.extend_from_slice(values);
-        }
-    }
-
-    fn finish(mut self) -> WordVectors {
-        self.values.shrink_to_fit();
-        WordVectors::from_table(Table {
-            words: self.words,
-            dim: self.dim,
-            values: Box::new(self.values),
-            subwords: None,
-        })
-    }
 }

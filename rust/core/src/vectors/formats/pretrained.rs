@@ -5,11 +5,12 @@ use std::path::Path;
 use half::{bf16, f16};
 use safetensors::Dtype;
 
+use crate::limits::check_dim;
 use crate::model_file::TensorFile;
 use crate::text::Vocabulary;
 use crate::vectors::WordVectors;
 use crate::vectors::subwords::Subwords;
-use crate::vectors::table::{Table, all_finite, check_dim};
+use crate::vectors::table::{Table, all_finite};
 use crate::{Error, Result, memory, parallel};
 
 /// How the table's name ends in BERT, GPT-2, T5, Llama, ModernBERT and static models.
@@ -53,19 +54,25 @@ pub fn read_input_table(weights: &Path, tokenizer_json: &Path) -> Result<WordVec
     };
     check_dim(dim).map_err(|problem| file.error(problem))?;
     let convert: fn(&[u8], &mut [f32]) = match info.dtype {
-        Dtype::F32 => |bytes, row| convert_row(bytes, row, f32::from_le_bytes),
+        Dtype::F32 => |bytes, row| convert_values(bytes, row, f32::from_le_bytes),
         Dtype::F16 => {
-            |bytes, row| convert_row(bytes, row, |value| f16::from_le_bytes(value).to_f32())
+            |bytes, row| convert_values(bytes, row, |value| f16::from_le_bytes(value).to_f32())
         }
         Dtype::BF16 => {
-            |bytes, row| convert_row(bytes, row, |value| bf16::from_le_bytes(value).to_f32())
+            |bytes, row| convert_values(bytes, row, |value| bf16::from_le_bytes(value).to_f32())
         }
         other => return Err(file.error(format!("{name} holds {other:?} values, not floats"))),
     };
 
     let row_bytes = dim * info.dtype.bitsize() / 8;
-    let fill = |piece: usize, row: &mut [f32]| {
-        convert(&file.bytes(info)[piece * row_bytes..][..row_bytes], row)
+    let fill = |pieces: &[usize], rows: &mut [f32]| {
+        let (mut bytes, mut rest) = (Vec::new(), rows);
+        for run in pieces.chunk_by(|piece, next| piece + 1 == *next) {
+            bytes.resize(run.len() * row_bytes, 0);
+            file.read_into(info, run[0] * row_bytes, &mut bytes)?;
+            convert(&bytes, rest.split_off_mut(..run.len() * dim).expect("a row for each piece"));
+        }
+        Ok(())
     };
     subword_table(subwords, dim, fill, || {
         file.error(format!("{name} has a value that is not finite"))
@@ -79,14 +86,19 @@ pub fn from_pieces(definition: String, values: &[f32], dim: usize) -> Result<Wor
     if values.len() < subwords.piece_ids() * dim {
         return Err(Error::Invalid("the tokenizer has more pieces than there are vectors".into()));
     }
-    let fill = |piece: usize, row: &mut [f32]| row.copy_from_slice(&values[piece * dim..][..dim]);
+    let fill = |pieces: &[usize], rows: &mut [f32]| {
+        for (piece, row) in pieces.iter().zip(rows.chunks_mut(dim)) {
+            row.copy_from_slice(&values[piece * dim..][..dim]);
+        }
+        Ok(())
+    };
     subword_table(subwords, dim, fill, || Error::Invalid("a piece's vector is not finite".into()))
 }
 
 fn subword_table(
     mut subwords: Subwords,
     dim: usize,
-    fill: impl Fn(usize, &mut [f32]) + Sync,
+    fill: impl Fn(&[usize], &mut [f32]) -> Result<()> + Sync,
     not_finite: impl FnOnce() -> Error,
 ) -> Result<WordVectors> {
     let pieces = subwords.piece_ids();
@@ -97,12 +109,9 @@ fn subword_table(
     let mut values = memory::zeroed(pieces, dim)?;
     let finite =
         parallel::map(order.chunks(JOB).zip(values.chunks_mut(JOB * dim)), |(order, rows)| {
-            for (piece, row) in order.iter().zip(rows.chunks_mut(dim)) {
-                fill(*piece, row);
-            }
-            all_finite(rows)
+            fill(order, rows).map(|()| all_finite(rows))
         });
-    if finite.contains(&false) {
+    if finite.into_iter().collect::<Result<Vec<_>>>()?.contains(&false) {
         return Err(not_finite());
     }
     Ok(WordVectors::from_table(Table {
@@ -115,7 +124,7 @@ fn subword_table(
 
 const JOB: usize = 2048;
 
-fn convert_row<const SIZE: usize>(
+fn convert_values<const SIZE: usize>(
     bytes: &[u8],
     row: &mut [f32],
     convert: impl Fn([u8; SIZE]) -> f32,

@@ -5,10 +5,9 @@ use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::Path;
 
 use crate::error::quoted_list;
+use crate::limits::{self, LINE_BYTES};
+use crate::parallel::Monitor;
 use crate::{Error, Result};
-
-/// The longest line accepted: room for the most dimensions at full double precision.
-pub(super) const MAX_LINE: usize = 4 << 20;
 
 pub(super) struct Source<'a> {
     name: String,
@@ -18,6 +17,33 @@ pub(super) struct Source<'a> {
     pub is_packed: bool,
     /// The size of the file on disk, or of the zip member.
     pub size_hint: usize,
+    /// How many more bytes it may give. A pipe has no size, and so no bound.
+    allowance: u64,
+}
+
+/// Refuses a gzip or zip file that unpacks to more than the limit, for another reader's sake.
+pub fn check_unpacked_size(path: &Path, monitor: &Monitor) -> Result<()> {
+    open(path, None, |source| {
+        let (mut block, mut lines) = (Vec::new(), 0);
+        while source
+            .append(&mut block, 1 << 20)
+            .map_err(|it| source.unreadable(it, &block, lines))?
+        {
+            monitor.check()?;
+            lines += memchr::memchr_iter(b'\n', &block).count();
+            block.clear();
+        }
+        Ok(())
+    })
+}
+
+fn past_the_limit() -> String {
+    format!(
+        "it unpacks to over {} MiB and over {} times its size, which is the limit; if it is \
+         genuine, unpack it first",
+        limits::UNPACKED_BYTES >> 20,
+        limits::UNPACKED_RATIO
+    )
 }
 
 pub(super) fn open<T>(
@@ -26,7 +52,9 @@ pub(super) fn open<T>(
     read: impl FnOnce(&mut Source) -> Result<T>,
 ) -> Result<T> {
     let file = File::open(path).map_err(Error::io(path))?;
-    let size_hint = file.metadata().map_err(Error::io(path))?.len() as usize;
+    let facts = file.metadata().map_err(Error::io(path))?;
+    let size_hint = facts.len() as usize;
+    let allowance = if facts.is_file() { limits::most_unpacked(facts.len()) } else { u64::MAX };
     let mut file = BufReader::with_capacity(1 << 16, file);
     let magic = file.fill_buf().map_err(Error::io(path))?;
     let (is_zip, is_gzip) = (magic.starts_with(b"PK\x03\x04"), magic.starts_with(b"\x1f\x8b"));
@@ -39,12 +67,16 @@ pub(super) fn open<T>(
             choose_member(&archive, member).map_err(|problem| Error::format(&name, problem))?;
         let reader = archive.by_name(&member).map_err(damaged)?;
         let (name, size_hint) = (format!("{name} ({member})"), reader.size() as usize);
+        if reader.size() > allowance {
+            return Err(Error::format(name, past_the_limit()));
+        }
         return read(&mut Source {
             name,
             reader: Box::new(reader),
             ahead: Vec::new(),
             is_packed: true,
             size_hint,
+            allowance,
         });
     }
     if member.is_some() {
@@ -52,7 +84,7 @@ pub(super) fn open<T>(
     }
     let reader: Box<dyn Read + Send> =
         if is_gzip { Box::new(flate2::bufread::MultiGzDecoder::new(file)) } else { Box::new(file) };
-    read(&mut Source { name, reader, ahead: Vec::new(), is_packed: is_gzip, size_hint })
+    read(&mut Source { name, reader, ahead: Vec::new(), is_packed: is_gzip, size_hint, allowance })
 }
 
 fn choose_member(
@@ -93,7 +125,8 @@ impl Source<'_> {
         let mut ahead = Vec::new();
         self.append(&mut ahead, 1 << 16).map_err(|error| self.unreadable(error, &ahead, 0))?;
         if memchr::memchr_iter(b'\n', ahead.trim_ascii_start()).nth(1).is_none() {
-            self.append(&mut ahead, MAX_LINE).map_err(|error| self.unreadable(error, &ahead, 0))?;
+            self.append(&mut ahead, LINE_BYTES)
+                .map_err(|error| self.unreadable(error, &ahead, 0))?;
         }
         self.ahead = ahead;
         Ok(&self.ahead)
@@ -109,11 +142,22 @@ impl Source<'_> {
         let start = block.len();
         block.reserve(len);
         (&mut self.reader).take(len as u64).read_to_end(block)?;
-        Ok(block.len() - start == len)
+        let added = block.len() - start;
+        self.allowance =
+            self.allowance.checked_sub(added as u64).ok_or(io::ErrorKind::FileTooLarge)?;
+        Ok(added == len)
+    }
+
+    /// The most floats that the rest can hold, as each takes two bytes at least.
+    pub fn most_values(&self) -> usize {
+        if self.is_packed { self.allowance as usize / 2 } else { self.size_hint / 2 }
     }
 
     /// The error for a read that failed after `lines` lines and then the bytes of `block`.
     pub fn unreadable(&self, error: io::Error, block: &[u8], lines: usize) -> Error {
+        if error.kind() == io::ErrorKind::FileTooLarge {
+            return self.error(past_the_limit());
+        }
         let line = lines + memchr::memchr_iter(b'\n', block).count() + 1;
         self.error_at("line", line, format!("damaged or cut off ({error})"))
     }

@@ -1,8 +1,9 @@
 //! GloVe, word2vec and fastText text: a word and its values on each line.
 
 use super::Rows;
-use super::source::{MAX_LINE, Source};
+use super::source::Source;
 use crate::Result;
+use crate::limits::LINE_BYTES;
 use crate::parallel::{self, Monitor};
 use crate::vectors::table::all_finite;
 
@@ -114,14 +115,14 @@ pub(super) fn read(
         };
         next.clear();
         next.extend_from_slice(&block[end..]);
-        let is_overlong = next.len() > MAX_LINE;
+        let is_overlong = next.len() > LINE_BYTES;
         let mut store = |pieces: &[Piece], source: &Source| -> Result<()> {
             for piece in pieces {
                 piece
                     .words
                     .iter()
                     .zip(piece.values.chunks(layout.dim))
-                    .for_each(|(word, row)| rows.push(word, row));
+                    .try_for_each(|(word, row)| rows.push(word, row))?;
                 (lines, count) = (lines + piece.lines, count + piece.words.len());
                 if let Some(problem) = piece.problem.as_ref().filter(|_| !rows.is_full()) {
                     return Err(source.error_at("line", lines, problem));
@@ -143,9 +144,11 @@ pub(super) fn read(
             store(&spare, source)?;
             return match status {
                 _ if rows.is_full() => Ok(count),
-                _ if is_overlong => {
-                    Err(source.error_at("line", lines + 1, format!("longer than {MAX_LINE} bytes")))
-                }
+                _ if is_overlong => Err(source.error_at(
+                    "line",
+                    lines + 1,
+                    format!("longer than {LINE_BYTES} bytes"),
+                )),
                 Err(error) => Err(source.unreadable(error, &[], lines)),
                 Ok(_) => Ok(count),
             };

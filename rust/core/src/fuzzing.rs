@@ -1,0 +1,180 @@
+//! What must hold of each parser for any bytes at all. The targets in `fuzz/` run these checks
+//! under libFuzzer, and the tests below run them on seeded damage to valid files.
+
+use std::path::Path;
+
+use crate::model_file::{ModelWriter, TensorFile};
+use crate::parallel::Monitor;
+use crate::space::original;
+use crate::text::plain::{tokenize, tokenize_plainly};
+use crate::text::{Corpus, Split, Text};
+use crate::vectors::WordVectors;
+use crate::vectors::formats::{self, ReadOptions};
+
+/// The fast paths give the tokens of the general one, and each token is UTF-8.
+pub fn tokenizer(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    for split in [Split::Words, Split::Whitespace] {
+        for lowercase in [true, false] {
+            let tokens = tokenize(&text, split, lowercase);
+            assert!(
+                tokens.iter().all(|it| !it.is_empty() && str::from_utf8(it.as_bytes()).is_ok())
+            );
+            assert_eq!(tokens, tokenize_plainly(&text, split, lowercase));
+        }
+    }
+}
+
+/// A vector file is refused, or gives a usable table whose start is what `limit` gives.
+/// Like the checks below, this says whether the file was accepted.
+pub fn vector_file(bytes: &[u8]) -> bool {
+    with_file(bytes, |path| {
+        let read = |limit| {
+            formats::read(path, &ReadOptions { limit, ..Default::default() }, &Monitor::default())
+        };
+        let Ok(vectors) = read(None) else { return false };
+        check_usable(&vectors);
+        if !vectors.is_open() {
+            let first = read(Some(1)).expect("the start of a readable file");
+            assert!(first.words().iter().eq(vectors.words().iter().take(1)));
+            assert!(vectors.matrix().starts_with(first.matrix()));
+        }
+        true
+    })
+}
+
+/// A model of the original is refused, or has the rows that its header implies.
+pub fn starspace_model(bytes: &[u8]) -> bool {
+    let read = with_file(bytes, |path| original::read(path, &Monitor::default()));
+    let Ok((header, table)) = read else { return false };
+    let symbols = table.words().len() + header.labels.len();
+    let rows = (symbols + header.buckets) * if header.share_embeddings { 1 } else { 2 };
+    assert_eq!((header.counts.len(), table.all_rows().len()), (symbols, rows * table.dim()));
+    check_usable(&table);
+    true
+}
+
+/// A file of ours is refused, or its arrays have their shapes and its vectors are usable.
+pub fn model_file(bytes: &[u8]) -> bool {
+    let Ok(file) = TensorFile::from_bytes("fuzz", bytes) else { return false };
+    let monitor = Monitor::default();
+    for name in file.names() {
+        if let Ok(values) = file.values::<f64>(&name, &monitor) {
+            assert_eq!(values.len(), file.info(&name).unwrap().shape.iter().product::<usize>());
+        }
+    }
+    WordVectors::read_from(&file, &monitor).ok().flatten().inspect(check_usable).is_some()
+}
+
+/// A `tokenizer.json`, as hub models and our files hold one, is refused or gives a usable table.
+pub fn piece_tokenizer(bytes: &[u8]) -> bool {
+    let definition = String::from_utf8_lossy(bytes).into_owned();
+    formats::from_pieces(definition, &[0.5; 64], 2).inspect(check_usable).is_ok()
+}
+
+fn with_file<T>(bytes: &[u8], read: impl FnOnce(&Path) -> T) -> T {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    read(file.path())
+}
+
+/// It is finite, finds each of its words, embeds any text, and survives saving.
+fn check_usable(vectors: &WordVectors) {
+    assert!(vectors.all_rows().iter().all(|value| value.is_finite()));
+    let words: Vec<&str> = vectors.words().iter().collect();
+    assert_eq!(vectors.vectors(&words).unwrap().concat(), vectors.matrix());
+    let texts = [Text::Split(&words), Text::Raw("Hailstorms, 1.5 år 🔥")];
+    let corpus = Corpus::new(&texts, vectors.tokenizer()).unwrap();
+    assert_eq!(vectors.embed(&corpus).unwrap().len(), 2 * vectors.dim());
+
+    let (mut writer, mut saved) = (ModelWriter::default(), Vec::new());
+    vectors.write_to(&mut writer);
+    writer.write(&mut saved).unwrap();
+    let file = TensorFile::from_bytes("saved", &saved).unwrap();
+    let loaded = WordVectors::read_from(&file, &Monitor::default()).unwrap().unwrap();
+    assert!(loaded.words().iter().eq(words) && loaded.all_rows() == vectors.all_rows());
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::{Index, select};
+
+    use super::*;
+    use crate::testing::seeded;
+
+    /// The valid files in a folder of the repository.
+    fn samples(folder: &str) -> Vec<Vec<u8>> {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(folder);
+        let mut paths: Vec<_> = folder.read_dir().unwrap().map(|it| it.unwrap().path()).collect();
+        paths.retain(|path| path.extension().is_none_or(|it| it != "json"));
+        paths.sort();
+        paths.iter().map(|path| std::fs::read(path).unwrap()).collect()
+    }
+
+    /// One of the files with a few bytes replaced, added or dropped.
+    fn damaged(folder: &str) -> impl Strategy<Value = Vec<u8>> {
+        let byte = prop_oneof![any::<u8>(), select(&b"\0\xff\n\t -.,019e()"[..])];
+        let edit =
+            (any::<Index>(), prop_oneof![Just(1), 0..4usize], prop::option::weighted(0.8, byte));
+        (select(samples(folder)), prop::collection::vec(edit, 1..4)).prop_map(
+            |(mut file, edits)| {
+                for (at, dropped, added) in edits {
+                    let at = at.index(file.len() + 1);
+                    file.splice(at..file.len().min(at + dropped), added);
+                }
+                file
+            },
+        )
+    }
+
+    const VECTORS: &str = "fuzz/seeds/vector_file";
+    const STARSPACE: &str = "fuzz/seeds/starspace_model";
+    const PIECES: &str = "fuzz/seeds/piece_tokenizer";
+    const OURS: &str = "tests/saved/format1";
+
+    #[test]
+    fn the_undamaged_files_are_accepted() {
+        assert!(samples(VECTORS).iter().all(|file| vector_file(file)));
+        assert!(samples(STARSPACE).iter().all(|file| starspace_model(file)));
+        assert!(samples(PIECES).iter().all(|file| piece_tokenizer(file)));
+        // One of them is a GAM without word vectors.
+        assert_eq!(samples(OURS).iter().filter(|file| !model_file(file)).count(), 1);
+    }
+
+    #[test]
+    fn every_reader_stops_when_told_to() {
+        let stopped = Monitor::default();
+        stopped.stop();
+        let vectors = |path: &Path| formats::read(path, &ReadOptions::default(), &stopped).err();
+        let starspace = |path: &Path| original::read(path, &stopped).err();
+        let errors = (samples(VECTORS).into_iter().chain(samples(OURS).pop()))
+            .map(|file| with_file(&file, vectors))
+            .chain(samples(STARSPACE).into_iter().map(|file| with_file(&file, starspace)));
+        errors.for_each(|error| assert!(matches!(error, Some(crate::Error::Interrupted))));
+    }
+
+    proptest! {
+        #![proptest_config(seeded(1000))]
+
+        #[test]
+        fn damaged_vector_files(file in damaged(VECTORS)) {
+            vector_file(&file);
+        }
+
+        #[test]
+        fn damaged_starspace_models(file in damaged(STARSPACE)) {
+            starspace_model(&file);
+        }
+
+        #[test]
+        fn damaged_piece_tokenizers(file in damaged(PIECES)) {
+            piece_tokenizer(&file);
+        }
+
+        #[test]
+        fn damaged_model_files(file in damaged(OURS)) {
+            model_file(&file);
+        }
+    }
+}
