@@ -7,6 +7,8 @@ from abc import ABC, abstractmethod
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+import polars as pl
+
 from lexigam import _native
 from lexigam._files import FilePath, as_path, replacing
 from lexigam.errors import FormatError, LexigamError
@@ -16,6 +18,14 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _KINDS = ("WordVectors", "ThreeStageGAM", "TextGAM", "Space")
+_SIGNS_OF_DAMAGE = (
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    OverflowError,
+    pl.exceptions.PolarsError,
+)
 
 
 class Contents(NamedTuple):
@@ -46,6 +56,9 @@ class Storable(ABC):
     @abstractmethod
     def _restore(cls, model: dict[str, Any], file: _native.ModelFile) -> Self: ...
 
+    def _check_restored(self) -> None:  # noqa: B027
+        """Raise if the parts that were loaded do not fit together."""
+
     def save(self, path: FilePath) -> None:
         """Write the model to one file, which `lexigam.load` opens. It is whole or absent."""
         parts = self._contents()
@@ -53,9 +66,15 @@ class Storable(ABC):
             _native.write_model(parts, temporary)
 
 
-def load(path: FilePath) -> Any:
-    """Open a saved model of any kind. Word vectors are memory-mapped, and no code is run."""
-    return _restore(_native.ModelFile(as_path(path)), str(path))
+def load(path: FilePath, *, memory_map: bool = False) -> Any:
+    """Open a saved model of any kind. No code is run.
+
+    Args:
+        path: The file.
+        memory_map: Leave the vectors in the file, where processes share them. Nothing may then
+            write into the file, as `cp` does, while the model lives: the process could crash.
+    """
+    return _restore(_native.ModelFile(as_path(path), bool(memory_map)), str(path))
 
 
 def from_bytes(content: bytes) -> Any:
@@ -67,10 +86,13 @@ def _restore(file: _native.ModelFile, name: str) -> Any:
     header = json.loads(file.header())
     if header.get("kind") not in _KINDS:
         raise FormatError(f"{name}: unknown kind of model {header.get('kind')!r}; upgrade lexigam")
+    kind = getattr(import_module("lexigam"), header["kind"])
     try:
-        return getattr(import_module("lexigam"), header["kind"])._restore(header["model"], file)
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        model = kind._restore(header["model"], file)
+        model._check_restored()
+    except _SIGNS_OF_DAMAGE as error:
         if isinstance(error, FormatError):
             raise
         cause = error if isinstance(error, LexigamError) else repr(error)
         raise FormatError(f"{name}: damaged ({cause})") from error
+    return model

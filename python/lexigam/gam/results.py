@@ -8,15 +8,18 @@ import polars as pl
 from numpy.typing import NDArray
 from sklearn import exceptions
 
-from lexigam import _checks
+from lexigam import _checks, _native
 from lexigam._arrays import Indices
 from lexigam.errors import LexigamError
-from lexigam.gam import reading
+from lexigam.gam import integrity, reading
 from lexigam.gam.fitted import Fitted
 from lexigam.gam.stages import Component
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_EFFECT_BYTES = 64
+"""Of a row of `effects`: two strings and four floats."""
 
 
 class NotFittedError(LexigamError, exceptions.NotFittedError):  # type: ignore[misc]
@@ -36,6 +39,9 @@ class Results:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
         return self._fit
+
+    def _check_restored(self) -> None:
+        integrity.check_fit(self._fitted, vars(self))
 
     def _each(self, read: Callable[[Component], Any]) -> Any:
         values = [read(component) for component in self._fitted.components]
@@ -102,6 +108,8 @@ class Results:
         The columns are `term`, `value`, `level` (of a factor), `effect`, `lower` and `upper`.
         """
         points = _checks.whole_number("points", points, 2, 100_000)
+        terms = sum(len(it.columns) for it in self._fitted.components)
+        _native.claim_memory(points * terms, _EFFECT_BYTES)
         return reading.effects(self._fitted, points, check_width(width))
 
     def plot(self, terms: int | list[str] = 12) -> "Figure":

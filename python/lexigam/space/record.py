@@ -4,6 +4,8 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
+from lexigam._annotations import check_fields
+
 NATIVE_OPTIONS = ("similarity", "p", "ngrams", "buckets", "share_embeddings", "scale")
 
 
@@ -19,6 +21,9 @@ class Record:
     label_type: str | list[str] = "String"
     history: list[dict[str, Any]] = field(default_factory=list)
     skipped: dict[str, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        check_fields(self)
 
     def native_settings(self) -> str:
         settings = {name: self.options[name] for name in NATIVE_OPTIONS}

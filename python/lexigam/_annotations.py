@@ -1,0 +1,43 @@
+"""Holding objects that were rebuilt from JSON to their own type annotations."""
+
+from dataclasses import is_dataclass
+from functools import cache
+from types import UnionType
+from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+from lexigam.errors import InputError
+
+
+def check_fields(instance: object) -> None:
+    """Refuse a dataclass or a named tuple with a field of another type, at any depth."""
+    for name, annotation in _fields(instance.__class__).items():
+        if not conforms(getattr(instance, name), annotation):
+            raise InputError(f"its {name} has the wrong type")
+
+
+def conforms(value: Any, annotation: Any) -> bool:
+    if annotation in (int, float):
+        return isinstance(value, int | annotation) and not isinstance(value, bool)
+    if annotation is Any:
+        return True
+    origin, parts = get_origin(annotation), get_args(annotation)
+    if origin is UnionType:
+        return any(conforms(value, part) for part in parts)
+    if origin is Literal:
+        return value in parts
+    if not isinstance(value, origin or annotation):
+        return False
+    if origin is list:
+        return all(conforms(item, parts[0]) for item in value)
+    if origin is dict:
+        return all(conforms(item, parts[1]) for item in value.values())
+    if origin is tuple:
+        return len(value) == len(parts) and all(map(conforms, value, parts))
+    if is_dataclass(value) or hasattr(value, "_fields"):
+        check_fields(value)
+    return True
+
+
+@cache
+def _fields(kind: type) -> dict[str, Any]:
+    return get_type_hints(kind)
