@@ -1,0 +1,34 @@
+"""Fuzzes a parser that is written in Python: `python fuzz/atheris_run.py TARGET [options]`."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["lexigam"]):
+    import checks
+
+    # Loaded on first use otherwise, when it is too late to instrument them.
+    import lexigam.gam.text_gam
+    import lexigam.gam.three_stage
+    import lexigam.report.page
+    import lexigam.space.training_files  # noqa: F401
+
+
+def model_file(data, folder):
+    # Changed bytes seldom leave valid JSON, and the Rust target covers those that do not.
+    checks.model_file(checks.damaged_model(data), folder)
+
+
+def training_file(data, folder):
+    if data:
+        task, weighted = divmod(data[0] % (2 * len(checks.TASKS)), 2)
+        checks.training_file(data[1:], checks.TASKS[task], bool(weighted), folder)
+
+
+if __name__ == "__main__":
+    target = {"model_file": model_file, "training_file": training_file}[sys.argv.pop(1)]
+    with tempfile.TemporaryDirectory() as folder:
+        atheris.Setup(sys.argv, lambda data: target(data, Path(folder)))
+        atheris.Fuzz()

@@ -1,0 +1,92 @@
+"""What must hold of the parsers in Python for any input. The tests and `atheris_run.py` call it."""
+
+import copy
+import json
+import random
+import runpy
+import warnings
+from contextlib import suppress
+from pathlib import Path
+
+import lexigam as lx
+from lexigam.errors import FormatError
+
+SAVED = Path(__file__).parents[1] / "tests" / "saved"
+SAMPLES = runpy.run_path(str(SAVED / "samples.py"))
+FILES = [path.read_bytes() for path in sorted(SAVED.glob("format*/*.lexigam"))]
+ODD_VALUES = [None, True, -1, 0, 1, 2, 2**40, 2**64 - 1, 0.5, -1e300, "", "x", [], [1], ["x"], {}]
+ODD_VALUES += [[[]], "factor", "word", "binomial", "poisson", "items", "page", "Boolean", "Int8"]
+TASKS = ["tag", "word", "page", "graph", "pair", "doc"]
+
+
+def header_of(content):
+    """The JSON of a model file, and a function that puts another in its place."""
+    start = 8 + int.from_bytes(content[:8], "little")
+    outer = json.loads(content[8:start])
+
+    def with_header(header):
+        text = json.dumps(outer | {"__metadata__": {"lexigam": json.dumps(header)}}).encode()
+        return len(text).to_bytes(8, "little") + text + content[start:]
+
+    return json.loads(outer["__metadata__"]["lexigam"]), with_header
+
+
+def places(value):
+    """Each container in the JSON with each of its keys; of a list, only the ends."""
+    if isinstance(value, dict | list):
+        short = len(value) <= 6 or isinstance(value, dict)
+        keys = list(value) if isinstance(value, dict) else range(len(value)) if short else [0, -1]
+        for key in keys:
+            yield value, key
+            yield from places(value[key])
+
+
+def damaged_model(seed):
+    """A sample file with one or two values of its JSON replaced, dropped or repeated."""
+    draw = random.Random(seed)
+    header, with_header = header_of(draw.choices(FILES, [len(it) for it in FILES])[0])
+    for _ in range(draw.choice([1, 1, 2])):
+        container, key = draw.choice(list(places(header)))
+        action = draw.random()
+        if action < 0.1:
+            del container[key]
+        elif action < 0.2 and isinstance(container, list):
+            container.append(container[key])
+        else:
+            container[key] = copy.deepcopy(draw.choice(ODD_VALUES))
+    return with_header(header)
+
+
+def model_file(content, folder):
+    """A file is refused as damaged, or whatever the model then refuses gets an error of ours."""
+    (folder / "model").write_bytes(content)
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            model = lx.load(folder / "model")
+        except FormatError:
+            return False
+        uses = [SAMPLES["answers"], repr, lambda it: it.save(folder / "again")]
+        if hasattr(model, "explain"):
+            uses += [lambda it: it.explain(SAMPLES["ROWS"]), lambda it: it.report(folder / "page")]
+        for use in uses:
+            with suppress(lx.LexigamError):
+                use(model)
+    return True
+
+
+def training_file(content, task, weighted, folder):
+    """A file is refused with an error of ours, or trains; and no line of words is dropped."""
+    path = folder / "training"
+    path.write_bytes(content)
+    with warnings.catch_warnings(action="ignore"), suppress(lx.LexigamError):
+        rows = lx.scan_starspace(path, task, weighted=weighted)
+        if task == "word" and is_utf8(content):
+            lines = content.decode().split("\n")
+            filled = [it for it in lines if it.removeprefix("\ufeff").strip(" \t\r")]
+            assert len(rows.collect()) == len(filled)
+        weights = {name: name for name in rows.collect_schema() if "weight" in name}
+        getattr(lx, f"train_{task}space")(rows, dim=2, epochs=1, min_count=1, **weights)
+
+
+def is_utf8(content):
+    return content.decode(errors="replace").encode() == content
