@@ -19,6 +19,18 @@ def test_listed_words_are_read_alone(tiny, plain):
         assert_allclose(vectors[word], plain(word)[[1, 3], 1:-1].max(0).mean(0), atol=1e-5)
 
 
+def test_listed_words_that_the_model_cannot_tell_apart_get_a_warning(tiny):
+    with pytest.warns(lx.LexigamWarning, match="cannot tell '🔥' from '💧'") as caught:
+        vectors = tiny.word_vectors(["hail", "🔥", "storm", "💧", "🌧"])
+    assert [warning.filename for warning in caught] == [__file__]
+    assert_allclose(vectors["🔥"], vectors["💧"], atol=1e-5)
+
+
+def test_a_word_in_two_letter_cases_gets_no_warning(tiny):
+    vectors = tiny.word_vectors(["hail", "Hail"])
+    assert_allclose(vectors["hail"], vectors["Hail"], atol=1e-5)
+
+
 def test_words_of_a_corpus_are_averaged_over_their_contexts(tiny, plain):
     a, b = "Windy, windy hail.", "it’s cafe\u0301 hail to hail"
     tokenizer = lx.Tokenizer(stopwords=["to"])

@@ -53,14 +53,16 @@ def test_a_tsv_has_the_rows_of_its_binary_and_is_written_back(shared, tmp_path):
     assert fields(tmp_path / "m.tsv") == fields(path)
 
 
-def original_model(shared=1, size=3, buckets=0):
+def original_model(shared=1, size=3, buckets=0, mode=0):
     """Two words and a label, in the layout of StarSpace's binary files."""
     strings = b"".join(struct.pack("<Q", len(it)) + it for it in (b"fastText", b"dot"))
     entries = [("l’Eau".encode(), 0), (b"caf\xe9", 0), (b"__label__x", 1)]
     return b"".join(
         [
             b"STARSPACE-2018-2\0",
-            struct.pack("<9i3B", 2, 5, 1, 1, 10, 50, 1 + bool(buckets), buckets, 0, shared, 0, 58),
+            struct.pack(
+                "<9i3B", 2, 5, 1, 1, 10, 50, 1 + bool(buckets), buckets, mode, shared, 0, 58
+            ),
             strings + struct.pack("<4iq", 5, size, size - 1, 1, 9),
             *(symbol + struct.pack("<Bqb", 0, 3, kind) for symbol, kind in entries),
             b"[3,2]((1,2),(3,4e-1),(5,6))",
@@ -74,6 +76,15 @@ def test_an_unshared_model_reads_words_as_they_are_written(tmp_path):
     space = lx.Space.from_starspace(tmp_path / "m", p=0)
     found = space.scores(["l’Eau l’Eau\r\n", "l'Eau l’eau", "l’Eau\u00a0x"])
     assert found.to_list() == [[420], [0], [0]]
+
+
+def test_an_imported_graph_model_adds_the_relation_to_the_entity(tmp_path):
+    """Its entities are labels, and its relations are words."""
+    (tmp_path / "m").write_bytes(original_model(mode=4))
+    space = lx.Space.from_starspace(tmp_path / "m", p=0)
+    links = [["x", "l’Eau"], ["x", "unknown"]]
+    assert space.embed(links).to_list() == [[5 + 1, 6 + 2], [5, 6]]
+    assert space.scores(links).to_list() == [[6 * 5 + 8 * 6], [5 * 5 + 6 * 6]]
 
 
 def test_damaged_binary_models_get_an_error(tmp_path):

@@ -1,0 +1,108 @@
+"""Ctrl-C ends each long call, and leaves the library in working order."""
+
+import os
+import signal
+import time
+
+import pytest
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
+
+SETUP = """
+import itertools, os, threading, time
+rng, words = np.random.default_rng(0), [f"w{i}" for i in range(2000)]
+def copies(text, count): return pl.repeat(text, count, eager=True).alias("text")
+def table(dim): return lx.WordVectors(words, rng.random((2000, dim), np.float32))
+def endless_file():
+    def write():
+        with open("pipe", "wb") as pipe:
+            pipe.writelines(itertools.repeat(b"a 1 2\\n" * 9999))
+    os.mkfifo("pipe")
+    threading.Thread(target=write, daemon=True).start()
+    return "pipe"
+"""
+SIMILARITY = "v, texts = table(8), copies(' '.join(words), 15_000)"
+EMBED = "v, texts = table(8192), copies(' '.join(words * 2), 8000)"
+SPACE = "m, texts = sample('tagspace'), copies('storm é ' * 20_000, 20_000)"
+RANK = "m, texts = sample('tagspace'), copies('storm', 300_000)"
+MANY_LABELS = """
+rows = pl.DataFrame({"text": "a", "labels": range(200_000)})
+m = lx.train_tagspace(rows, dim=4, epochs=1, max_time=0)
+"""
+GAM = """
+texts = [" ".join(row) for row in rng.choice(words, (30_000, 12))]
+y = [len(text) + text.count("7") for text in texts]
+gam = lx.TextGAM(vectors=table(32), penalty_ratio=0.999, n_penalties=1000)
+"""
+SLOW_TEXTS = "gam, texts = sample('text_classes'), copies('中文' * 10_000, 20_000)"
+
+# What to prepare, and a call that would keep a core busy for many times the allowance.
+CALLS = {
+    "load vectors": ("path = endless_file()", "lx.WordVectors.load(path)"),
+    "top_k": ("a = rng.random((400_000, 32), np.float32)", "lx.top_k(a, k=1)"),
+    "pairwise": ("a = np.ones((12_000, 6000), np.float32)", "lx.pairwise_similarity(a)"),
+    "sparse similarity": (SIMILARITY, "v.similarity(texts, words * 4, epsilon=2, sparse=True)"),
+    "similarity": (SIMILARITY, "v.similarity(texts, words * 4)"),
+    "similarity in a query": (
+        SIMILARITY,
+        "texts.to_frame().select(v.similarity('text', words * 4))",
+    ),
+    "embed": (EMBED, "v.embed(texts)"),
+    "embed in a query": (EMBED, "texts.to_frame().lazy().select(v.embed('text')).collect()"),
+    "embed of a space": (SPACE, "m.embed(texts)"),
+    "predict of a space": (RANK, "m.predict(texts, candidates=texts)"),
+    "predict in a query": (RANK, "texts.to_frame().select(m.predict('text', candidates=texts))"),
+    "evaluate": (MANY_LABELS, "m.evaluate(rows)"),
+    "train": ("rows = {'text': [' '.join(words)] * 9}", "lx.train_wordspace(rows, epochs=10**6)"),
+    "fit": (GAM, "gam.fit(texts, y)"),
+    "predict of a GAM": (SLOW_TEXTS, "gam.predict(texts)"),
+}
+ALLOWANCE = 4
+"""Seconds of processor time, which a busy machine does not stretch as it does the clock's."""
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_ctrl_c_ends_a_long_call(start_python, name):
+    prepare, call = CALLS[name]
+    process = start_python(
+        f"""{SETUP}
+{prepare}
+print("ready", flush=True)
+began = time.process_time()
+try:
+    {call}
+except KeyboardInterrupt:
+    print(lx.pairwise_similarity(np.ones((500, 4))).sum())
+    # Work that went on in the background would be counted too.
+    while (before := time.process_time()) - began < {ALLOWANCE}:
+        time.sleep(0.1)
+        if time.process_time() - before < 0.005:
+            print("stopped")
+            break
+""",
+        POLARS_MAX_THREADS="2",
+    )
+    assert process.stdout.readline() == "ready\n", process.stderr.read()
+    time.sleep(0.5)
+    process.send_signal(signal.SIGINT)
+    printed, errors = process.communicate(timeout=30)
+    assert printed.split() == ["250000.0", "stopped"], errors
+
+
+@pytest.mark.parametrize("method", ["save", "save_word2vec"])
+def test_ctrl_c_while_saving_keeps_the_old_file(run_python, tmp_path, method):
+    (tmp_path / "file").write_text("old")
+    printed = run_python(f"""
+        import signal, threading, time
+        vectors = lx.WordVectors(map(str, range(4000)), np.ones((4000, 8000), np.float32))
+        def interrupt():
+            while not any(path.stat().st_size for path in Path().glob(".file*")):
+                time.sleep(0.001)
+            signal.raise_signal(signal.SIGINT)
+        threading.Thread(target=interrupt, daemon=True).start()
+        try:
+            vectors.{method}("file")
+        except KeyboardInterrupt:
+            print(Path("file").read_text(), *sorted(Path().iterdir()))
+    """)
+    assert printed == ["old file script.py"]
