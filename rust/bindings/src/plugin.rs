@@ -1,5 +1,6 @@
 //! The one Polars plugin function, and its twin for a Series in hand.
 
+use lexigam_core::parallel::Monitor;
 use lexigam_core::text::{Tokenizer, TokenizerSettings, ngrams::NgramHasher};
 use polars_core::prelude::*;
 use pyo3::prelude::*;
@@ -8,10 +9,11 @@ use pyo3_polars::derive::polars_expr;
 use serde::Deserialize;
 
 use crate::columns::{check_text_dtype, with_texts};
-use crate::errors::{OrRaise, from_json, invalid};
+use crate::errors::{from_json, invalid};
 use crate::layers::Strings;
 use crate::registry::{self, TextFunction};
 use crate::text::{HashNgrams, Tokenize};
+use crate::waiting::{wait_for_rows, wait_in_query};
 
 /// Functions without a model are described in full, so that their plans run in any process.
 #[derive(Deserialize)]
@@ -34,14 +36,14 @@ fn prepare(recipe: &str) -> lexigam_core::Result<Arc<dyn TextFunction>> {
     })
 }
 
-fn run(recipe: &str, column: &Series) -> lexigam_core::Result<Series> {
+fn run(recipe: &str, column: &Series, monitor: &Monitor) -> lexigam_core::Result<Series> {
     let function = prepare(recipe)?;
-    Ok(with_texts(column, |texts| function.apply(texts))?.with_name(column.name().clone()))
+    Ok(with_texts(column, |texts| function.apply(texts, monitor))?.with_name(column.name().clone()))
 }
 
 #[pyfunction]
 pub fn apply(py: Python, recipe: &str, column: PySeries) -> PyResult<PySeries> {
-    py.detach(|| run(recipe, &column.0)).map(PySeries).or_raise()
+    wait_for_rows(py, column.0.len(), |monitor| run(recipe, &column.0, monitor)).map(PySeries)
 }
 
 #[derive(Deserialize)]
@@ -72,5 +74,7 @@ fn output_field(inputs: &[Field], kwargs: Kwargs) -> PolarsResult<Field> {
 
 #[polars_expr(output_type_func_with_kwargs=output_field)]
 fn map_texts(inputs: &[Series], kwargs: Kwargs) -> PolarsResult<Series> {
-    run(&kwargs.recipe, &inputs[0]).map_err(polars_error)
+    let column = &inputs[0];
+    wait_in_query(column.len(), |monitor| run(&kwargs.recipe, column, monitor))
+        .map_err(polars_error)
 }

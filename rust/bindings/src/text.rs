@@ -1,5 +1,6 @@
 //! Tokens, ngram hashes and corpora.
 
+use lexigam_core::parallel::Monitor;
 use lexigam_core::text::ngrams::NgramHasher;
 use lexigam_core::text::{self, Text, Token, Tokenizer, Tokens, partition};
 use lexigam_core::{Result, memory, parallel};
@@ -46,7 +47,7 @@ impl TextFunction for Tokenize {
         DataType::List(Box::new(DataType::String))
     }
 
-    fn apply(&self, texts: &[Text]) -> Result<Series> {
+    fn apply(&self, texts: &[Text], monitor: &Monitor) -> Result<Series> {
         text::claim_tokens::<View>(texts, 1)?;
         Ok(in_chunks(texts, &self.dtype(), |texts, expected| {
             let (mut views, mut buffers) = (memory::with_capacity(expected), Vec::new());
@@ -95,7 +96,7 @@ impl TextFunction for HashNgrams {
         DataType::List(Box::new(DataType::UInt32))
     }
 
-    fn apply(&self, texts: &[Text]) -> Result<Series> {
+    fn apply(&self, texts: &[Text], monitor: &Monitor) -> Result<Series> {
         text::claim_tokens::<u32>(texts, self.1.order())?;
         Ok(in_chunks(texts, &self.dtype(), |texts, expected| {
             let mut hasher = self.1.clone();

@@ -13,7 +13,7 @@ pub mod limits;
 pub mod memory;
 pub mod model_file;
 pub mod parallel;
-mod simd;
+pub mod simd;
 pub mod space;
 pub mod spline;
 #[cfg(test)]
