@@ -3,14 +3,14 @@
 from dataclasses import is_dataclass
 from functools import cache
 from types import UnionType
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Any, Literal, cast, get_args, get_origin, get_type_hints
 
 from lexigam.errors import InputError
 
 
 def check_fields(instance: object) -> None:
     """Refuse a dataclass or a named tuple with a field of another type, at any depth."""
-    for name, annotation in _fields(instance.__class__).items():
+    for name, annotation in _fields(cast(type, type(instance))).items():
         if not conforms(getattr(instance, name), annotation):
             raise InputError(f"its {name} has the wrong type")
 

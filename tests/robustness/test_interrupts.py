@@ -23,6 +23,10 @@ def endless_file():
 """
 SIMILARITY = "v, texts = table(8), copies(' '.join(words), 15_000)"
 EMBED = "v, texts = table(8192), copies(' '.join(words * 2), 8000)"
+CHUNKS = """
+v, chunk = table(64), copies(" ".join(words[:40]), 10_000).to_frame()
+rows = pl.concat([chunk] * 5000).lazy()
+"""
 SPACE = "m, texts = sample('tagspace'), copies('storm é ' * 20_000, 20_000)"
 RANK = "m, texts = sample('tagspace'), copies('storm', 300_000)"
 MANY_LABELS = """
@@ -39,6 +43,7 @@ SLOW_TEXTS = "gam, texts = sample('text_classes'), copies('中文' * 10_000, 20_
 # What to prepare, and a call that would keep a core busy for many times the allowance.
 CALLS = {
     "load vectors": ("path = endless_file()", "lx.WordVectors.load(path)"),
+    "ngram hashes": (SLOW_TEXTS, "lx.ngram_hashes(texts, 1)"),
     "top_k": ("a = rng.random((400_000, 32), np.float32)", "lx.top_k(a, k=1)"),
     "pairwise": ("a = np.ones((12_000, 6000), np.float32)", "lx.pairwise_similarity(a)"),
     "sparse similarity": (SIMILARITY, "v.similarity(texts, words * 4, epsilon=2, sparse=True)"),
@@ -48,7 +53,10 @@ CALLS = {
         "texts.to_frame().select(v.similarity('text', words * 4))",
     ),
     "embed": (EMBED, "v.embed(texts)"),
-    "embed in a query": (EMBED, "texts.to_frame().lazy().select(v.embed('text')).collect()"),
+    "lazy query": (
+        CHUNKS,
+        "rows.select(v.embed('text').arr.sum().sum()).collect(engine='streaming')",
+    ),
     "embed of a space": (SPACE, "m.embed(texts)"),
     "predict of a space": (RANK, "m.predict(texts, candidates=texts)"),
     "predict in a query": (RANK, "texts.to_frame().select(m.predict('text', candidates=texts))"),
@@ -70,8 +78,14 @@ def test_ctrl_c_ends_a_long_call(start_python, name):
 print("ready", flush=True)
 began = time.process_time()
 try:
-    {call}
-except KeyboardInterrupt:
+    try:
+        {call}
+    finally:
+        # Polars raises for the signal, and so does Python a moment later.
+        time.sleep(0.01)
+except (KeyboardInterrupt, pl.exceptions.ComputeError) as error:
+    # Only a message can leave a plugin.
+    assert "KeyboardInterrupt" in repr(error), error
     print(lx.pairwise_similarity(np.ones((500, 4))).sum())
     # Work that went on in the background would be counted too.
     while (before := time.process_time()) - began < {ALLOWANCE}:

@@ -213,6 +213,11 @@ def test_a_file_is_mapped_only_on_request(saved):
     assert np.array_equal(vectors.matrix, MATRIX)
 
 
+def test_the_view_of_the_vectors_cannot_be_made_writable(saved):
+    with pytest.raises(ValueError, match="WRITEABLE"):
+        lx.load(saved, memory_map=True).matrix.setflags(write=True)
+
+
 def test_a_large_file_of_ours_is_read_whole_or_in_part(tmp_path):
     matrix = np.random.default_rng(0).random((50_001, 101), np.float32)
     lx.WordVectors([f"w{i}" for i in range(len(matrix))], matrix).save(tmp_path / "v")

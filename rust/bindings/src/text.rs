@@ -20,24 +20,29 @@ use crate::waiting::wait_for;
 fn in_chunks(
     texts: &[Text],
     dtype: &DataType,
-    make: impl Fn(&[Text], usize) -> ArrayRef + Sync,
-) -> Series {
+    make: impl Fn(&[Text], usize) -> Result<ArrayRef> + Sync,
+) -> Result<Series> {
     let parts = partition(texts, 2 * parallel::threads());
-    series(parallel::map(parts, |part| make(part, text::expected_tokens(part))), dtype)
+    let chunks = parallel::map(parts, |part| make(part, text::expected_tokens(part)));
+    Ok(series(chunks.into_iter().collect::<Result<_>>()?, dtype))
 }
 
 /// Calls `append` with each text's tokens. It returns the length of its output, and those are the bounds.
 fn list_bounds(
     tokenizer: &Tokenizer,
     texts: &[Text],
+    monitor: &Monitor,
     mut append: impl FnMut(&Tokens) -> usize,
-) -> Vec<i64> {
+) -> Result<Vec<i64>> {
     let mut tokens = Tokens::default();
-    let ends = texts.iter().map(|&text| {
+    let mut bounds = Vec::with_capacity(texts.len() + 1);
+    bounds.push(0);
+    for &text in texts {
+        monitor.check()?;
         tokenizer.tokenize(text, &mut tokens);
-        append(&tokens) as i64
-    });
-    std::iter::once(0).chain(ends).collect()
+        bounds.push(append(&tokens) as i64);
+    }
+    Ok(bounds)
 }
 
 pub struct Tokenize(pub Tokenizer);
@@ -49,12 +54,12 @@ impl TextFunction for Tokenize {
 
     fn apply(&self, texts: &[Text], monitor: &Monitor) -> Result<Series> {
         text::claim_tokens::<View>(texts, 1)?;
-        Ok(in_chunks(texts, &self.dtype(), |texts, expected| {
+        in_chunks(texts, &self.dtype(), |texts, expected| {
             let (mut views, mut buffers) = (memory::with_capacity(expected), Vec::new());
-            let bounds = list_bounds(&self.0, texts, |tokens| {
+            let bounds = list_bounds(&self.0, texts, monitor, |tokens| {
                 views.extend(tokens.iter().map(|token| view_of(token, &mut buffers)));
                 views.len()
-            });
+            })?;
             views.shrink_to_fit();
             let buffered = buffers.iter().map(Vec::len).sum();
             let buffers = buffers.into_iter().map(Buffer::from).collect();
@@ -70,8 +75,8 @@ impl TextFunction for Tokenize {
                     buffered,
                 )
             };
-            lists(strings.boxed(), bounds, texts)
-        }))
+            Ok(lists(strings.boxed(), bounds, texts))
+        })
     }
 }
 
@@ -98,16 +103,16 @@ impl TextFunction for HashNgrams {
 
     fn apply(&self, texts: &[Text], monitor: &Monitor) -> Result<Series> {
         text::claim_tokens::<u32>(texts, self.1.order())?;
-        Ok(in_chunks(texts, &self.dtype(), |texts, expected| {
+        in_chunks(texts, &self.dtype(), |texts, expected| {
             let mut hasher = self.1.clone();
             let mut buckets = memory::with_capacity(expected * hasher.order().min(3));
-            let bounds = list_bounds(&self.0, texts, |tokens| {
+            let bounds = list_bounds(&self.0, texts, monitor, |tokens| {
                 hasher.hash(tokens, &mut buckets);
                 buckets.len()
-            });
+            })?;
             buckets.shrink_to_fit();
-            lists(PrimitiveArray::from_vec(buckets).boxed(), bounds, texts)
-        }))
+            Ok(lists(PrimitiveArray::from_vec(buckets).boxed(), bounds, texts))
+        })
     }
 }
 

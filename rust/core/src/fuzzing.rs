@@ -85,7 +85,7 @@ fn check_usable(vectors: &WordVectors) {
     assert_eq!(vectors.vectors(&words).unwrap().concat(), vectors.matrix());
     let texts = [Text::Split(&words), Text::Raw("Hailstorms, 1.5 år 🔥")];
     let corpus = Corpus::new(&texts, vectors.tokenizer()).unwrap();
-    assert_eq!(vectors.embed(&corpus).unwrap().len(), 2 * vectors.dim());
+    assert_eq!(vectors.embed(&corpus, &Monitor::default()).unwrap().len(), 2 * vectors.dim());
 
     let (mut writer, mut saved) = (ModelWriter::default(), Vec::new());
     vectors.write_to(&mut writer);
