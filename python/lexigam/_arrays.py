@@ -1,11 +1,13 @@
 """Matrices from whatever users hold them in."""
 
+import math
 from typing import Any, TypeAlias, cast
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from lexigam import _native
 from lexigam.errors import InputError
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -18,8 +20,7 @@ def as_matrix(name: str, data: Any) -> NDArray[np.floating[Any]]:
 
     Nulls become NaN.
     """
-    if hasattr(data, "toarray"):
-        data = data.toarray()
+    data = as_dense(data)
     if isinstance(data, pl.DataFrame):
         data = _frame_values(name, data)
     elif isinstance(data, pl.Series):
@@ -48,6 +49,14 @@ def _series_values(column: pl.Series) -> NDArray[Any]:
         values = values.astype(np.result_type(values, np.float32))
         values[column.is_null().to_numpy()] = np.nan
     return values
+
+
+def as_dense(data: Any) -> Any:
+    """A SciPy sparse matrix as an array, if that fits in memory. Anything else as it is."""
+    if not hasattr(data, "toarray"):
+        return data
+    _native.claim_memory(math.prod(data.shape), data.dtype.itemsize)
+    return data.toarray()
 
 
 def _frame_values(name: str, frame: pl.DataFrame) -> NDArray[Any]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import lexigam as lx
+from lexigam import _native
 from lexigam._files import as_path, file_start
 from lexigam.errors import FormatError, InputError
 from lexigam.storage import Storable
@@ -18,10 +19,8 @@ from lexigam.storage import Storable
 
 def open_model_file(path: Path) -> Any:
     """A model of ours, one of StarSpace (binary, or named `.tsv`), or else word vectors."""
-    from lexigam.space.original import is_ours
-
     start = file_start(path)
-    if is_ours(start) or path.suffix == ".lexigam":
+    if _native.ModelFile.is_start_of_one(start) or path.suffix == ".lexigam":
         return lx.load(path)
     if start.startswith(b"STARSPACE-") or path.suffix.lower() == ".tsv":
         return lx.Space.from_starspace(path)
@@ -79,7 +78,7 @@ class Snapshot:
 
     def load(self) -> Any:
         if isinstance(self.content, Path):
-            return lx.load(self.content)
+            return lx.load(self.content, memory_map=True)
         encoder = pickle.loads(self.content)
         if _encoder_digest(encoder) != self.digest:
             raise FormatError(f"a worker has another {encoder.name}; pin it with --revision")

@@ -32,7 +32,7 @@ def info(
     kind = kind_of(opened)
     facts = {"kind": kind, "size": f"{path.stat().st_size:,} bytes"}
     if is_model(path):
-        header = json.loads(_native.ModelFile(path).header())
+        header = json.loads(_native.ModelFile(path, True).header())
         facts["saved by"] = f"lexigam {header['written_by']}, in format {header['format']}"
     describers: dict[str, Any] = {"WordVectors": _vectors, "Space": _space}
     facts |= describers.get(kind, _gam)(opened)

@@ -21,7 +21,7 @@ def check_output(
 
 def is_model(path: Path) -> bool:
     try:
-        _native.ModelFile(path).header()
+        _native.ModelFile(path, True).header()
     except LexigamError:
         return False
     return True

@@ -146,8 +146,8 @@ class AdditiveModel:
     @classmethod
     def from_json(cls, saved: dict[str, Any], file: _native.ModelFile, prefix: str) -> Self:
         smooths = [Smooth(**it | {"shape": Shape(*it["shape"])}) for it in saved["smooths"]]
-        arrays = {name: file.array(prefix + name) for name in _ARRAYS}
-        return cls(**saved | arrays | {"family": Family(**saved["family"]), "smooths": smooths})
+        arrays: dict[str, Any] = {name: file.array(prefix + name) for name in _ARRAYS}
+        return cls(**{**saved, **arrays, "family": Family(**saved["family"]), "smooths": smooths})
 
 
 _ARRAYS = ("coefficients", "covariance")

@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from lexigam import _native
 from lexigam.gam.fitted import Fitted
 from lexigam.gam.scores import with_class
 from lexigam.gam.variables import Inputs, Variable, row_blocks
@@ -45,6 +46,8 @@ def effects(fitted: Fitted, points: int, width: float) -> pl.DataFrame:
 
 def explain(fitted: Fitted, inputs: Inputs) -> pl.DataFrame:
     has_offset = bool(inputs.offset.any())
+    # A row of the result is two strings and three numbers.
+    _native.claim_memory(len(inputs), 56 * sum(len(it.columns) + 1 for it in fitted.components))
     blocks = list(row_blocks(len(inputs), 32 * len(fitted.selected) + 32)) or [slice(0, 0)]
     tables = [_explain_block(fitted, inputs[rows], rows.start, has_offset) for rows in blocks]
     return pl.concat(tables)

@@ -110,6 +110,7 @@ def _smooth(
             f"{len(chosen):,} terms need {size:,} coefficients, over the limit of "
             f"{MAX_COEFFICIENTS:,}; use fewer columns or splines"
         )
+    _native.claim_memory(3 * size, 8 * size)
     if selection is None and len(chosen) >= len(inputs):
         raise InputError(
             f"select=False needs more rows than columns, but has {len(inputs)} and {len(chosen)}"

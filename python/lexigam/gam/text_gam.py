@@ -48,6 +48,8 @@ class _Columns:
 
     def inputs(self, table: dict[Any, Any], covariates: list[Variable]) -> Inputs:
         texts = [text_series(table[name]).alias(name) for name in self.texts]
+        for column in texts:
+            _native.check_text_lengths(column, 0)
         columns = [as_series(f"column {it.name!r}", table[it.name]) for it in covariates]
         offset = total_offset(
             len(texts[0]), table.get(self.offset), table.get(self.exposure), self.is_multiplicative

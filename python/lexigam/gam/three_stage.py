@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags, check_array
 
-from lexigam._arrays import as_matrix
+from lexigam._arrays import as_dense, as_matrix
 from lexigam.errors import InputError
 from lexigam.gam.estimator import Candidates, Rows, StagedGAM
 from lexigam.gam.families import has_log_link
@@ -216,7 +216,7 @@ def _table(X: Any, names: list[str] | None) -> _Table:
         return get_columns(X, names or column_names(X))
     try:
         matrix = check_array(
-            X.toarray() if hasattr(X, "toarray") else X,
+            as_dense(X),
             dtype=[np.float64, np.float32],
             ensure_all_finite=False,
             ensure_min_samples=0,

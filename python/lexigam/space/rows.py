@@ -95,6 +95,9 @@ class Feeder:
         for batch in batches(data, self._columns):
             if batch.is_empty():
                 continue
+            for role in self._task.columns:
+                column = batch[role].alias(shown_name(self._columns, role))
+                _native.check_text_lengths(column, first_row)
             named = self._one_item_a_row(batch)
             parts = {
                 role: named[role].alias(shown_name(self._columns, role)) for role in named.columns

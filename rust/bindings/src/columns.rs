@@ -45,7 +45,9 @@ pub fn with_texts_from<T>(
     memory::claim::<Text>(column.len(), 1)?;
     let mut texts = memory::with_capacity(column.len());
     if !column.dtype().is_list() {
-        let strings = column.cast(&DataType::String).map_err(invalid)?;
+        let is_plain = column.dtype().is_string();
+        let strings = if is_plain { Ok(column.clone()) } else { column.cast(&DataType::String) };
+        let strings = strings.map_err(invalid)?;
         for chunk in strings.str().map_err(invalid)?.downcast_iter() {
             texts.extend(chunk.iter().map(|text| text.map_or(Text::Null, Text::Raw)));
         }
@@ -94,7 +96,10 @@ pub fn matrix_dtype(width: usize) -> DataType {
 }
 
 /// A row of `values` for each text, and null for a null text.
-pub fn matrix(values: Vec<f32>, width: usize, texts: &[Text]) -> Series {
+pub fn matrix(mut values: Vec<f32>, width: usize, texts: &[Text]) -> Series {
+    // Older Polars hands NumPy whatever lies under a null row.
+    let rows = values.chunks_mut(width).zip(texts);
+    rows.filter(|(_, text)| text.is_null()).for_each(|(row, _)| row.fill(f32::NAN));
     let dtype = matrix_dtype(width);
     let values = PrimitiveArray::from_vec(values).boxed();
     let rows = FixedSizeListArray::new(

@@ -6,6 +6,7 @@ mod errors;
 mod files;
 mod gam;
 mod layers;
+mod limits;
 mod plugin;
 mod registry;
 mod space;
@@ -27,6 +28,8 @@ mod _native {
     use crate::gam::{bases::Bases, design::Design, design::DesignBuilder, family::Family};
     #[pymodule_export]
     use crate::layers::{Pool, split_into_lists};
+    #[pymodule_export]
+    use crate::limits::{check_text_lengths, check_unpacked_size, claim_memory, stated_limits};
     #[pymodule_export]
     use crate::plugin::apply;
     #[pymodule_export]

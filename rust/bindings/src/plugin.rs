@@ -1,6 +1,5 @@
 //! The one Polars plugin function, and its twin for a Series in hand.
 
-use lexigam_core::parallel::Monitor;
 use lexigam_core::text::{Tokenizer, TokenizerSettings, ngrams::NgramHasher};
 use polars_core::prelude::*;
 use pyo3::prelude::*;
@@ -9,11 +8,11 @@ use pyo3_polars::derive::polars_expr;
 use serde::Deserialize;
 
 use crate::columns::{check_text_dtype, with_texts};
-use crate::errors::{from_json, invalid};
+use crate::errors::{OrRaise, from_json, invalid};
 use crate::layers::Strings;
 use crate::registry::{self, TextFunction};
 use crate::text::{HashNgrams, Tokenize};
-use crate::waiting::{wait_for_rows, wait_in_query};
+use crate::waiting::wait_for_texts;
 
 /// Functions without a model are described in full, so that their plans run in any process.
 #[derive(Deserialize)]
@@ -36,14 +35,20 @@ fn prepare(recipe: &str) -> lexigam_core::Result<Arc<dyn TextFunction>> {
     })
 }
 
-fn run(recipe: &str, column: &Series, monitor: &Monitor) -> lexigam_core::Result<Series> {
+/// The inner error is a signal's.
+fn run(recipe: &str, column: &Series) -> lexigam_core::Result<PyResult<Series>> {
     let function = prepare(recipe)?;
-    Ok(with_texts(column, |texts| function.apply(texts, monitor))?.with_name(column.name().clone()))
+    with_texts(column, |texts| {
+        match wait_for_texts(texts, |monitor| function.apply(texts, monitor)) {
+            Ok(result) => Ok(Ok(result?.with_name(column.name().clone()))),
+            Err(signal) => Ok(Err(signal)),
+        }
+    })
 }
 
 #[pyfunction]
 pub fn apply(py: Python, recipe: &str, column: PySeries) -> PyResult<PySeries> {
-    wait_for_rows(py, column.0.len(), |monitor| run(recipe, &column.0, monitor)).map(PySeries)
+    py.detach(|| run(recipe, &column.0)).or_raise()?.map(PySeries)
 }
 
 #[derive(Deserialize)]
@@ -74,7 +79,8 @@ fn output_field(inputs: &[Field], kwargs: Kwargs) -> PolarsResult<Field> {
 
 #[polars_expr(output_type_func_with_kwargs=output_field)]
 fn map_texts(inputs: &[Series], kwargs: Kwargs) -> PolarsResult<Series> {
-    let column = &inputs[0];
-    wait_in_query(column.len(), |monitor| run(&kwargs.recipe, column, monitor))
-        .map_err(polars_error)
+    // Only a message can travel through Polars. Raising the exception again afterwards would cut
+    // short whichever `finally` block ran first.
+    let stopped = |signal| invalid(format!("stopped by {signal}").trim_end_matches(": "));
+    run(&kwargs.recipe, &inputs[0]).and_then(|it| it.map_err(stopped)).map_err(polars_error)
 }

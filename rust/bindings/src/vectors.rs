@@ -110,13 +110,15 @@ impl Vectors {
         let vectors = &this.get().0;
         let view = ArrayView2::from_shape((vectors.words().len(), vectors.dim()), vectors.matrix())
             .expect("a row for each word");
-        // SAFETY: the array owns `this`, which is frozen, so the values never move or change.
+        // SAFETY: the array owns `this`, which is frozen, so the values never move. NumPy cannot
+        // make it writable again, as `this` offers no writable buffer.
         let array = unsafe { PyArray2::borrow_from_array(&view, this.clone().into_any()) };
         array.readwrite().make_nonwriteable();
         array
     }
 
     fn look_up<'py>(&self, py: Python<'py>, words: Vec<String>) -> PyResult<Matrix<'py, f32>> {
+        lexigam_core::memory::claim::<f32>(words.len(), self.0.dim()).or_raise()?;
         let values =
             py.detach(|| self.0.vectors(&words).map(|vectors| vectors.concat())).or_raise()?;
         to_matrix(py, values, words.len(), self.0.dim())
@@ -164,7 +166,7 @@ impl TextFunction for Embedding {
 
     fn apply(&self, texts: &[Text], monitor: &Monitor) -> Result<Series> {
         Ok(matrix(
-            self.0.embed(&text::Corpus::new(texts, self.0.tokenizer()), monitor)?,
+            self.0.embed(&text::Corpus::watched(texts, self.0.tokenizer(), monitor)?, monitor)?,
             self.0.dim(),
             texts,
         ))
@@ -178,8 +180,8 @@ impl TextFunction for UnknownShare {
         DataType::Float64
     }
 
-    fn apply(&self, texts: &[Text], _: &Monitor) -> Result<Series> {
-        let corpus = text::Corpus::new(texts, self.0.tokenizer());
+    fn apply(&self, texts: &[Text], monitor: &Monitor) -> Result<Series> {
+        let corpus = text::Corpus::watched(texts, self.0.tokenizer(), monitor)?;
         let share = |((text, tokens), known): ((&Text, &[u32]), u64)| {
             (!text.is_null())
                 .then(|| (tokens.len() as u64 - known) as f64 / tokens.len().max(1) as f64)
@@ -197,7 +199,10 @@ impl TextFunction for core::Similarity {
 
     fn apply(&self, texts: &[Text], monitor: &Monitor) -> Result<Series> {
         Ok(matrix(
-            self.dense(&text::Corpus::new(texts, self.vectors().tokenizer()), monitor)?,
+            self.dense(
+                &text::Corpus::watched(texts, self.vectors().tokenizer(), monitor)?,
+                monitor,
+            )?,
             self.width(),
             texts,
         ))

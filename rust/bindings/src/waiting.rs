@@ -6,9 +6,10 @@ use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use lexigam_core::parallel::{self, Monitor};
+use lexigam_core::text::Text;
 use pyo3::prelude::*;
 
-use crate::errors::{OrRaise, invalid};
+use crate::errors::OrRaise;
 
 /// Up to this many rows are done before anyone could press a key, and should not have to
 /// queue for the pool.
@@ -30,18 +31,18 @@ pub fn wait_for_rows<T: Send>(
 /// The thread that imported the module. Only Python's main thread hears of signals.
 pub static MAIN_THREAD: OnceLock<ThreadId> = OnceLock::new();
 
-/// As `wait_for_rows`, for a call that Polars makes. It stops its own threads between chunks.
-pub fn wait_in_query<T: Send>(
-    rows: usize,
-    job: impl FnOnce(&Monitor) -> lexigam_core::Result<T> + Send,
-) -> lexigam_core::Result<T> {
-    if rows <= FEW_ROWS || MAIN_THREAD.get() != Some(&thread::current().id()) {
-        return job(&Monitor::default());
+/// As `wait_for_rows`, from a thread that is detached already. The outer error is a signal's.
+pub fn wait_for_texts<T: Send>(
+    texts: &[Text],
+    job: impl FnOnce(&Monitor) -> T + Send,
+) -> PyResult<T> {
+    const FEW_BYTES: usize = 1 << 20;
+    let is_short =
+        texts.len() <= FEW_ROWS && texts.iter().map(Text::size).sum::<usize>() < FEW_BYTES;
+    if is_short || MAIN_THREAD.get() != Some(&thread::current().id()) {
+        return Ok(job(&Monitor::default()));
     }
-    // Only a message can travel through Polars. Raising the exception again afterwards would cut
-    // short whichever `finally` block ran first.
     Python::attach(|py| wait_for(py, None, |monitor| Ok(job(monitor))))
-        .unwrap_or_else(|error| Err(invalid(format!("stopped by {error}").trim_end_matches(": "))))
 }
 
 /// Runs `job` on the pool while this thread handles signals and calls `progress(steps)`.

@@ -155,7 +155,10 @@ impl Space {
         let dim = self.dim();
         let mut out = memory::zeroed(texts.len(), dim)?;
         let mut rest = &mut out[..];
-        let jobs = partition(texts, 8 * parallel::threads()).into_iter().map(|texts| {
+        // No part is much over 4 MB, so that a stop is noticed.
+        let parts =
+            (texts.iter().map(Text::size).sum::<usize>() >> 22).max(8 * parallel::threads());
+        let jobs = partition(texts, parts).into_iter().map(|texts| {
             (texts, rest.split_off_mut(..texts.len() * dim).expect("a row for each text"))
         });
         parallel::try_map(jobs, monitor, |(texts, out)| {

@@ -6,7 +6,7 @@ use crate::simd::vectorized;
 
 const BLOCK: usize = 64;
 
-/// Appends the tokens of `text`, which must be ASCII.
+/// Appends the tokens of `text`, in which whatever is not ASCII counts as a letter.
 #[inline]
 pub(super) fn split(text: &str, split: Split, lowercase: bool, tokens: &mut Tokens) {
     vectorized(
@@ -27,7 +27,7 @@ const PADDING: [u8; BLOCK + 1] = [b' '; BLOCK + 1];
 
 #[inline(always)]
 fn split_by(text: &str, lowercase: bool, tokens: &mut Tokens, keep: impl Fn(u8, u8, u8) -> bool) {
-    let Tokens { bytes, bounds } = tokens;
+    let Tokens { bytes, bounds, .. } = tokens;
     bytes.push(b' ');
     let start = bytes.len();
     bytes.extend_from_slice(text.as_bytes());
@@ -58,7 +58,7 @@ fn split_by(text: &str, lowercase: bool, tokens: &mut Tokens, keep: impl Fn(u8, 
 /// Unicode's word rules as they fall on ASCII, less the joining of letters across `.` and `:`.
 #[inline(always)]
 fn is_in_word(before: u8, byte: u8, after: u8) -> bool {
-    let is_letter = |byte: u8| (byte | 0x20).wrapping_sub(b'a') < 26;
+    let is_letter = |byte: u8| ((byte | 0x20).wrapping_sub(b'a') < 26) | (byte >= 0x80);
     let is_digit = |byte: u8| byte.wrapping_sub(b'0') < 10;
     let joins_letters = byte == b'\'';
     let joins_digits = joins_letters | (byte == b'.') | (byte == b',') | (byte == b';');
@@ -72,6 +72,14 @@ fn is_in_word(before: u8, byte: u8, after: u8) -> bool {
 #[inline(always)]
 pub(super) fn is_space(byte: u8) -> bool {
     (byte == b' ') | (byte.wrapping_sub(b'\t') < 5)
+}
+
+/// The ASCII at the start of `text`.
+#[inline(always)]
+pub(super) fn prefix(text: &str) -> &str {
+    let bytes = text.as_bytes();
+    let whole = 8 * bytes.as_chunks::<8>().0.iter().take_while(|chunk| chunk.is_ascii()).count();
+    &text[..whole + bytes[whole..].iter().take_while(|byte| byte.is_ascii()).count()]
 }
 
 /// One bit for each byte of 0 or 1.

@@ -5,6 +5,7 @@ mod corpus;
 pub mod ngrams;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) mod plain;
+mod simplified;
 mod tokenizer;
 mod tokens;
 mod unicode;

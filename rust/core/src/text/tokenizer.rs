@@ -2,6 +2,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use super::simplified::Rules;
 use super::{Text, Tokens, Vocabulary, ascii, unicode};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,29 +70,35 @@ impl Tokenizer {
         }
     }
 
-    /// Sends only the space-delimited pieces that are not ASCII down the general path.
+    /// Sends only the space-delimited pieces that cannot be simplified down the general path.
     fn split(&self, mut text: &str, tokens: &mut Tokens) {
         let TokenizerSettings { lowercase, split, .. } = self.settings;
-        while let Some(at) = first_non_ascii(text.as_bytes()) {
-            let (before, after) = text.as_bytes().split_at(at);
-            let start = before.iter().rposition(|&byte| ascii::is_space(byte)).map_or(0, |i| i + 1);
-            let end =
-                after.iter().position(|&byte| ascii::is_space(byte)).map_or(text.len(), |i| at + i);
-            // A lone space between two such pieces is not worth a call.
-            if start > 1 {
-                ascii::split(&text[..start], split, lowercase, tokens);
-            }
-            unicode::split(&text[start..end], split, lowercase, tokens);
-            text = &text[end..];
+        if text.is_ascii() {
+            return ascii::split(text, split, lowercase, tokens);
         }
-        ascii::split(text, split, lowercase, tokens);
+        let (rules, mut simple) = (Rules { split, lowercase }, std::mem::take(&mut tokens.scratch));
+        while !text.is_empty() {
+            simple.clear();
+            let mut hard = text.len()..text.len();
+            if let Err(at) = rules.simplify(text, &mut simple) {
+                let (before, after) = text.as_bytes().split_at(at);
+                let is_space = |&byte: &u8| ascii::is_space(byte);
+                hard.start = before.iter().rposition(is_space).map_or(0, |space| space + 1);
+                hard.end = after.iter().position(is_space).map_or(text.len(), |space| at + space);
+                simple.clear();
+                rules.simplify(&text[..hard.start], &mut simple).expect("it has been simplified");
+            }
+            // A lone space between two hard pieces is not worth a call.
+            if simple != " " {
+                ascii::split(&simple, split, lowercase, tokens);
+            }
+            if !hard.is_empty() {
+                unicode::split(&text[hard.clone()], split, lowercase, tokens);
+            }
+            text = &text[hard.end..];
+        }
+        tokens.scratch = simple;
     }
-}
-
-fn first_non_ascii(bytes: &[u8]) -> Option<usize> {
-    const STRIDE: usize = 64;
-    let start = STRIDE * bytes.chunks(STRIDE).position(|chunk| !chunk.is_ascii())?;
-    Some(start + bytes[start..].iter().position(|byte| !byte.is_ascii())?)
 }
 
 #[cfg(test)]
@@ -112,12 +119,24 @@ mod tests {
                 "[\\x00-\\x7f]{0,200}",
                 "[aZ1_'.: \n\u{a0}’éÀ×\u{301}Σςжҁ中😀\u{200d}\u{ad}]{0,100}",
                 "[À-ӿ ]{0,30}",
+                "[a1_'.,\" ，。：—«’ʼ‿·中のカ한אב״क्ि٣Ⅷ☀\u{fe0f}İſẞ\u{3000}]{0,12}",
                 "\\PC{0,40}",
             ],
             split in prop_oneof![Just(Split::Words), Just(Split::Whitespace)],
             lowercase: bool,
         ) {
             prop_assert_eq!(tokenize(&text, split, lowercase), tokenize_plainly(&text, split, lowercase));
+        }
+    }
+
+    #[test]
+    fn every_character_that_can_be_simplified_gives_the_tokens_of_the_general_path() {
+        for c in ('\u{80}'..='\u{ffff}').filter(|&c| c < '\u{3400}' || c as u32 % 31 == 0) {
+            let text = format!("{c}{c}x Z{c}7 2.{c} я{c}中 é'{c} {c}\u{301} _{c} {c}，{c} 3{c}4");
+            assert_eq!(
+                tokenize(&text, Split::Words, true),
+                tokenize_plainly(&text, Split::Words, true),
+            );
         }
     }
 

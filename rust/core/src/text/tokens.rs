@@ -25,6 +25,8 @@ pub struct Tokens {
     pub(super) bytes: Vec<u8>,
     /// The start and the end of each token in turn, all on character boundaries.
     pub(super) bounds: Vec<usize>,
+    /// Kept for its memory.
+    pub(super) scratch: String,
 }
 
 impl Tokens {

@@ -30,17 +30,12 @@ fn is_invisible(c: char) -> bool {
 /// Appends the tokens of `text`.
 pub(super) fn split(text: &str, split: Split, lowercase: bool, tokens: &mut Tokens) {
     for piece in normalize(text, lowercase).split_whitespace() {
-        if split == Split::Whitespace || piece.chars().all(is_common_letter) {
+        if split == Split::Whitespace {
             tokens.push(piece);
         } else {
             split_words(piece, tokens);
         }
     }
-}
-
-/// Latin, Greek and Cyrillic letters: no word rule ever breaks between two of them.
-fn is_common_letter(c: char) -> bool {
-    matches!(c, 'a'..='z' | 'A'..='Z' | 'À'..='Ö' | 'Ø'..='ö' | 'ø'..='ɏ' | 'ά'..='ώ' | 'Ѐ'..='ҁ')
 }
 
 pub(super) fn split_words(piece: &str, tokens: &mut Tokens) {

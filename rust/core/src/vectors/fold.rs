@@ -121,8 +121,8 @@ mod tests {
         for width in 1..250 {
             let values = uniform(3 * width, width as u64);
             let rows = values.chunks(width).zip([1.0, -2.0, 0.5]);
-            let plain: [(Fold, fn(f32, f32) -> f32); 3] =
-                [(Fold::Sum, |a, b| a + b), (Fold::Max, f32::max), (Fold::Min, f32::min)];
+            let add: fn(f32, f32) -> f32 = |a, b| a + b;
+            let plain = [(Fold::Sum, add), (Fold::Max, f32::max), (Fold::Min, f32::min)];
             for (fold, combine) in plain {
                 let mut out = vec![f32::NAN; width];
                 fold.over(rows.clone(), &mut out);

@@ -13,4 +13,4 @@ mod table;
 
 pub use product::Metric;
 pub use similarity::{Reduction, Similarity, SparseRows};
-pub use table::{MAX_DIM, WordVectors};
+pub use table::WordVectors;

@@ -21,7 +21,9 @@ pub fn pairwise<V: Borrow<[f32]> + Sync>(
     monitor: &Monitor,
 ) -> Result<Vec<f32>> {
     let mut out = memory::zeroed(a.len(), b.len())?;
-    for columns in parallel::ranges(b.len(), 8 * TARGETS_PER_JOB) {
+    // Fewer long vectors at a time, or one job would outlast a wait for Ctrl-C.
+    let step = ((4 << 20) / dim).next_multiple_of(MAX_PANEL).clamp(MAX_PANEL, 8 * TARGETS_PER_JOB);
+    for columns in parallel::ranges(b.len(), step) {
         let targets = Targets::new(&b[columns.clone()], dim, metric)?;
         let jobs = a.chunks(BLOCK_ROWS).zip(out.chunks_mut(BLOCK_ROWS * b.len()));
         let done = parallel::map(jobs, |(rows, out)| {
@@ -76,6 +78,8 @@ pub fn top_k(
 ) -> Result<Vec<Vec<Neighbour>>> {
     let queries: Vec<&[f32]> = queries.chunks(dim).collect();
     let count = candidates.len() / dim;
+    // Twice, as the caller copies the result into arrays.
+    memory::claim::<[Neighbour; 2]>(queries.len(), k.min(count))?;
     // Enough jobs to keep every thread busy to the end, even for one query.
     let blocks = queries.len().div_ceil(TARGETS_PER_JOB).max(1);
     let part_len = count.div_ceil((8 * parallel::threads()).div_ceil(blocks)).max(16 * BLOCK_ROWS);

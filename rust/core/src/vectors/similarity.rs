@@ -102,6 +102,7 @@ impl Similarity {
                     }
                     part.row_bounds.push(part.values.len() as i64);
                 }
+                memory::claim::<(f32, i32)>(part.values.len(), 1)?;
                 Ok(part)
             });
             parts.into_iter().try_for_each(|part: Result<_>| matrix.append(&part?, self.width()))
@@ -140,6 +141,7 @@ impl SparseRows {
 
     /// Adds rows whose bounds are their ends, counted from their own start.
     fn append(&mut self, part: &Self, width: usize) -> Result<()> {
+        memory::claim::<(f32, i32)>(part.values.len(), 1)?;
         let reserved = self
             .values
             .try_reserve(part.values.len())
@@ -255,7 +257,7 @@ mod tests {
             let vectors = Arc::new(WordVectors::new(&words, &values, DIM).unwrap());
             let raw: Vec<String> = texts.iter().map(|text| text.iter().map(|word| format!("w{word} ")).collect()).collect();
             let raw: Vec<Text> = raw.iter().map(|text| Text::Raw(text)).collect();
-            let corpus = Corpus::new(&raw, vectors.tokenizer());
+            let corpus = Corpus::new(&raw, vectors.tokenizer()).unwrap();
             let matrix = Similarity::new(vectors, &words[..width], reduction, None).unwrap().dense(&corpus, &Monitor::default()).unwrap();
             prop_assert_eq!(matrix.len(), texts.len() * width);
             for (text, row) in texts.iter().zip(matrix.chunks(width)) {

@@ -5,6 +5,8 @@
 //! pieces, the latter weighted by the share of the word that they cover.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::SplitMix64;
@@ -24,6 +26,8 @@ pub(super) struct Subwords {
     pub definition: String,
     splitter: tokenizers::Tokenizer,
     leader_pieces: usize,
+    /// For each piece id, its `piece_len` once that has been needed.
+    lengths: OnceLock<Vec<AtomicU32>>,
     /// The table's row for each piece id.
     pub rows: Vec<u32>,
 }
@@ -33,7 +37,13 @@ impl Subwords {
     pub fn new(definition: String) -> Result<Self, String> {
         tokenizer_json::check(&definition)?;
         let splitter = guarded(|| tokenizers::from_str(&definition))?;
-        let mut subwords = Self { definition, splitter, leader_pieces: 0, rows: Vec::new() };
+        let mut subwords = Self {
+            definition,
+            splitter,
+            leader_pieces: 0,
+            lengths: OnceLock::new(),
+            rows: Vec::new(),
+        };
         subwords.leader_pieces = subwords.split(LEADER).len();
         Ok(subwords)
     }
@@ -80,22 +90,33 @@ impl Subwords {
         count(&[piece, piece]).saturating_sub(count(&[piece]))
     }
 
+    /// Decoding a piece costs more than the rest of composing a word.
+    fn remembered_len(&self, piece: u32) -> usize {
+        const UNKNOWN: u32 = u32::MAX;
+        let lengths =
+            self.lengths.get_or_init(|| self.rows.iter().map(|_| UNKNOWN.into()).collect());
+        let Some(len) = lengths.get(piece as usize) else { return 0 };
+        if len.load(Ordering::Relaxed) == UNKNOWN {
+            len.store(self.piece_len(piece) as u32, Ordering::Relaxed);
+        }
+        len.load(Ordering::Relaxed) as usize
+    }
+
     pub fn compose(&self, word: &str, table: &Table) -> Vec<f32> {
         let mut meaning = vec![0.0; table.dim];
         let mut covered = 0;
         for piece in self.pieces(word) {
-            let len = self.piece_len(piece);
+            let len = self.remembered_len(piece);
             if let Some(&row) = self.rows.get(piece as usize).filter(|_| len > 1) {
-                let row = table.row(row);
-                add_scaled(&mut meaning, row, len as f32 * inverse_norm(row));
+                add_direction(&mut meaning, table.row(row), len as f32);
                 covered += len;
             }
         }
         let share = (covered as f32 / word.chars().count().max(1) as f32).min(1.0);
         let spelling = spelling(word, table.dim);
         let mut vector = vec![0.0; table.dim];
-        add_scaled(&mut vector, &spelling, inverse_norm(&spelling));
-        add_scaled(&mut vector, &meaning, share * inverse_norm(&meaning));
+        add_direction(&mut vector, &spelling, 1.0);
+        add_direction(&mut vector, &meaning, share);
         vector
     }
 }
@@ -107,8 +128,15 @@ fn guarded<T, E: ToString>(call: impl FnOnce() -> Result<T, E>) -> Result<T, Str
     result.map_err(|error| error.to_string())
 }
 
-fn add_scaled(sum: &mut [f32], values: &[f32], scale: f32) {
-    sum.iter_mut().zip(values).for_each(|(sum, value)| *sum += scale * value);
+/// Adds a vector of this length in the direction of `values`.
+fn add_direction(sum: &mut [f32], values: &[f32], length: f32) {
+    vectorized(
+        #[inline(always)]
+        || {
+            let scale = length * inverse_norm(values);
+            sum.iter_mut().zip(values).for_each(|(sum, value)| *sum += scale * value);
+        },
+    );
 }
 
 /// The sum of a fixed vector of signs for `<word>` and for each of its 3- to 5-grams.
