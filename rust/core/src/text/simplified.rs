@@ -8,19 +8,28 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use unicode_normalization::char::canonical_combining_class;
 use unicode_normalization::{IsNormalized, is_nfc_quick};
 
+use self::Role::{Accent, Alone, Gap, Hard, Mark, Plain, Unquoted};
 use super::{Split, Tokens, ascii, unicode};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     /// As a letter, or as the ASCII character that it is normalised to.
-    Plain = 1,
+    Plain,
     /// A token whatever its neighbours, as a Chinese character is.
     Alone,
     /// No part of a token, unless it stands between two letters or digits.
     Gap,
+    /// As a letter after a letter, as an Indic vowel sign is.
+    Mark,
+    /// The same, but normalisation could swap it with another.
+    Accent,
+    /// As a letter unless a quotation mark follows, as in Hebrew.
+    Unquoted,
     /// Only the general path will do.
     Hard,
 }
+
+const ROLES: [Role; 8] = [Plain, Alone, Gap, Mark, Accent, Unquoted, Hard, Hard];
 
 /// For each setting and each character of the Basic Multilingual Plane: its normal form, then its
 /// role in the low byte; zero if it has not been seen. Only the pages in use take memory.
@@ -45,11 +54,9 @@ impl Rules {
         out: &mut String,
         look_up: impl Fn(char) -> (Role, char),
     ) -> Result<(), usize> {
-        let is_plain = |c: Option<char>| {
-            c.is_some_and(|c| {
-                c.is_ascii_alphanumeric() || (!c.is_ascii() && look_up(c).0 == Role::Plain)
-            })
-        };
+        let role_of = |c: char| if c.is_ascii() { (Plain, c) } else { look_up(c) };
+        let is_letter = |c: char| !c.is_ascii() || c.is_ascii_alphabetic();
+        let can_join = |c: char| is_letter(c) || c.is_ascii_digit();
         let mut rest = text.chars();
         while let Some(c) = rest.next() {
             if c.is_ascii() {
@@ -62,15 +69,26 @@ impl Rules {
                 continue;
             }
             let at = || text.len() - rest.as_str().len() - c.len_utf8();
-            match look_up(c) {
-                (Role::Plain, normal) => out.push(normal),
-                (Role::Alone, normal) => out.extend([' ', normal, ' ']),
-                (Role::Gap, _)
-                    if !is_plain(rest.clone().next()) || !is_plain(text[..at()].chars().last()) =>
-                {
-                    out.push(' ')
+            let (written, mut ahead) = (|| out.chars().last(), rest.clone().map(role_of));
+            let (role, normal) = look_up(c);
+            let holds = match role {
+                Plain | Alone => true,
+                Gap => {
+                    !written().is_some_and(can_join)
+                        || !ahead.next().is_some_and(|(role, next)| role != Alone && can_join(next))
                 }
-                _ => return Err(at()),
+                Mark => written().is_some_and(is_letter),
+                Accent => written().is_some_and(|it| is_letter(it) && role_of(it).0 != Accent),
+                Unquoted => ahead
+                    .find(|(role, _)| !matches!(role, Mark | Accent))
+                    .is_none_or(|(_, next)| !matches!(next, '\'' | '"')),
+                Hard => false,
+            };
+            match role {
+                _ if !holds => return Err(at()),
+                Alone => out.extend([' ', normal, ' ']),
+                Gap => out.push(' '),
+                _ => out.push(normal),
             }
         }
         Ok(())
@@ -79,31 +97,26 @@ impl Rules {
     #[inline(always)]
     fn look_up(self, c: char) -> (Role, char) {
         let setting = 2 * usize::from(self.split == Split::Words) + usize::from(self.lowercase);
-        let Some(slot) = KNOWN[setting].get(c as usize) else { return (Role::Hard, c) };
+        let Some(slot) = KNOWN[setting].get(c as usize) else { return (Hard, c) };
         let mut entry = slot.load(Ordering::Relaxed);
         if entry == 0 {
             let (role, normal) = self.learn(c);
             entry = u32::from(normal) << 8 | role as u32;
             slot.store(entry, Ordering::Relaxed);
         }
-        let role = [Role::Hard, Role::Plain, Role::Alone, Role::Gap][entry as usize & 3];
-        (role, char::from_u32(entry >> 8).unwrap_or(c))
+        (ROLES[entry as usize % ROLES.len()], char::from_u32(entry >> 8).unwrap_or(c))
     }
 
     #[cold]
     fn learn(self, c: char) -> (Role, char) {
         /// Between them these tell apart every class of Unicode's word rules.
-        const CONTEXTS: [&str; 16] = [
-            "?", "??", "a?", "?a", "a?a", "1?", "?1", "1?1", "_?_", "a'?", "?'a", "?'", "?\"?",
-            "?.?", "?,?", "?:?",
+        const CONTEXTS: [&str; 18] = [
+            "a?'a", "a?1", "?", "??", "a?", "?a", "a?a", "1?", "?1", "1?1", "a_?_", "a'?", "?'a",
+            "?'", "?\"?", "?.?", "?,?", "?:?",
         ];
-        let is_inert = |c| {
-            canonical_combining_class(c) == 0
-                && is_nfc_quick([c].into_iter()) != IsNormalized::Maybe
-        };
         let normal: Vec<char> =
             unicode::normalize(&c.to_string(), self.lowercase).chars().collect();
-        let [normal] = normal[..] else { return (Role::Hard, c) };
+        let [normal] = normal[..] else { return (Hard, c) };
         let agrees = |role: Role, context: &str| {
             let (text, mut simple) = (context.replace('?', &c.to_string()), String::new());
             let (mut quick, mut general) = (Tokens::default(), Tokens::default());
@@ -115,7 +128,13 @@ impl Rules {
             !is_simple || quick.iter().map(|it| it.text).eq(general.iter().map(|it| it.text))
         };
         let fits = |&role: &Role| CONTEXTS.iter().all(|context| agrees(role, context));
-        let role = [Role::Plain, Role::Alone, Role::Gap].into_iter().find(fits);
-        (role.filter(|_| is_inert(c) && is_inert(normal)).unwrap_or(Role::Hard), normal)
+        let may_compose = |c| is_nfc_quick([c].into_iter()) == IsNormalized::Maybe;
+        // The zero-width joiner also holds on to an emoji after it.
+        let candidates: &[Role] = match [c, normal].map(canonical_combining_class) {
+            _ if may_compose(c) || may_compose(normal) || c == '\u{200D}' => &[],
+            [0, 0] => &[Plain, Alone, Gap, Unquoted, Mark],
+            _ => &[Accent],
+        };
+        (candidates.iter().copied().find(fits).unwrap_or(Hard), normal)
     }
 }

@@ -120,6 +120,7 @@ mod tests {
                 "[aZ1_'.: \n\u{a0}’éÀ×\u{301}Σςжҁ中😀\u{200d}\u{ad}]{0,100}",
                 "[À-ӿ ]{0,30}",
                 "[a1_'.,\" ，。：—«’ʼ‿·中のカ한אב״क्ि٣Ⅷ☀\u{fe0f}İſẞ\u{3000}]{0,12}",
+                "[a1'\" .א\u{5b4}\u{5bc}’क\u{93c}\u{94d}ि中\u{200d}☀，\u{64e}ب]{0,8}",
                 "\\PC{0,40}",
             ],
             split in prop_oneof![Just(Split::Words), Just(Split::Whitespace)],
@@ -132,7 +133,9 @@ mod tests {
     #[test]
     fn every_character_that_can_be_simplified_gives_the_tokens_of_the_general_path() {
         for c in ('\u{80}'..='\u{ffff}').filter(|&c| c < '\u{3400}' || c as u32 % 31 == 0) {
-            let text = format!("{c}{c}x Z{c}7 2.{c} я{c}中 é'{c} {c}\u{301} _{c} {c}，{c} 3{c}4");
+            let text = format!(
+                "{c}{c}x Z{c}7 2.{c} я{c}中 é'{c} {c}\u{301} x_{c} {c}，{c} 3{c}4 a{c}☀ א{c}' ב{c}א क्{c}"
+            );
             assert_eq!(
                 tokenize(&text, Split::Words, true),
                 tokenize_plainly(&text, Split::Words, true),
