@@ -28,38 +28,29 @@ def _writing(floats: int) -> Seconds:
     return timed(lambda: _on_every_thread(lambda it: it.fill(1), np.empty(floats, "f4")))[0]
 
 
-def _share(work: str, ours: Seconds, floor: str, least: float, size: int, note: str = "") -> Result:
-    rates = f"{size / ours / 1e9:.1f} GB/s"
-    return Result(work, ours, floor, least, None, f"{rates}{note}")
-
-
 def bandwidth() -> Iterator[Result]:
-    texts = short_texts()
-    words = common_words(texts)
-    ours, found = timed(lambda: vectors().similarity(texts, words[:1024]), runs=7)
-    size = found.estimated_size()
-    del found
-    writing, (left, right) = _writing(size // 4), (vectors()[words], vectors()[words[:1024]])
-    product = timed(lambda: left @ right.T)[0]
-    gathered = 12 * size / ours / 1e9
-    note = f" written, {gathered:.0f} GB/s gathered"
-    yield _share("Similarity, 1,024 words", ours, "Filling the result", writing, size, note)
-    note = f"the product takes {duration(product)}"
-    yield Result("The same", ours, "That, and the BLAS product", writing + product, None, note)
-
-    ours, found = timed(lambda: vectors().embed(texts), runs=7)
-    size = found.estimated_size()
-    note = f" written, {12 * size / ours / 1e9:.0f} GB/s gathered"
-    yield _share(
-        "Mean vectors, 300 dimensions", ours, "Filling the result", _writing(size // 4), size, note
-    )
-
     frame, states, _ = stored_states()
-    ours, found = timed(lambda: lx.aggregate_layers(frame), runs=9)
-    reading = timed(lambda: _on_every_thread(np.max, states), runs=9)[0]
-    least = reading + _writing(found["embedding"].estimated_size() // 4)
-    floor = "Reading the states, and filling the result"
-    yield _share("Aggregate, layers concatenated", ours, floor, least, states.nbytes, " read")
+    read_rate = states.nbytes / timed(lambda: _on_every_thread(np.max, states), runs=9)[0]
+
+    def traffic(work: str, job: Callable[[], pl.Series], read: int) -> Result:
+        ours, size = timed(lambda: job().estimated_size(), runs=7)
+        writing = _writing(size // 4)
+        note = (
+            f"{read / 1e9:.2g} GB read, at best {read_rate / 1e9:.0f} GB/s; "
+            f"{size / 1e9:.2g} GB written, at best {size / writing / 1e9:.0f} GB/s"
+        )
+        return Result(work, ours, "Moving its bytes", read / read_rate + writing, None, note)
+
+    texts = short_texts()
+    words, tokens = common_words(texts), lx.tokenize(texts).list.len().sum()
+    similarity = partial(vectors().similarity, texts, words[:1024])
+    yield (result := traffic("Similarity, 1,024 words", similarity, 4 * 1024 * tokens))
+    left, right = vectors()[words], vectors()[words[:1024]]
+    least = timed(lambda: left @ right.T)[0] + _writing(1024 * len(texts))
+    yield Result("The same", result.ours, "The BLAS product, and filling the result", least, None)
+    yield traffic("Mean vectors, 300 dimensions", partial(vectors().embed, texts), 4 * 300 * tokens)
+    work = "Aggregate, layers concatenated"
+    yield traffic(work, lambda: lx.aggregate_layers(frame)["embedding"], states.nbytes)
 
 
 def _kernel_times() -> dict[str, float]:

@@ -82,7 +82,7 @@ def timed(job: Callable[[], Any], runs: int = 5) -> tuple[Seconds, Any]:
     time.sleep(0.3)
     before = forget_peak()
     times, result = [], job()
-    megabytes = peak_megabytes() - before
+    megabytes = max(peak_megabytes() - before, 0)
     for _ in range(runs):
         result = None
         start = time.perf_counter()
