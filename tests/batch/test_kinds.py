@@ -5,10 +5,12 @@ import polars as pl
 import pytest
 
 import lexigam as lx
-from lexigam.errors import LexigamWarning
-from lexigam.tables import TableOptions, open_table
+from lexigam.errors import InputError, LexigamWarning
+from lexigam.tables import TableOptions, open_table, write_table
 from lexigam.tables.categories import spelt_as, without_slips
 from lexigam.tables.kinds import convert_leniently
+
+MARCH_4 = datetime(2023, 3, 4, tzinfo=UTC)
 
 
 def convert(cells):
@@ -22,7 +24,7 @@ def test_dates_are_read_unless_ambiguous():
     clear = ["2023-03-04", "2023/3/4", "04.03.2023", "4 Mar 2023", "04-Mar-2023", "March 4, 2023"]
     clear += ["2023-03-04 00:00", "2023-03-04T01:00:00.0+01:00", "2023-03-04T00:00:00Z"]
     values, faults = convert(["04/03/2023", "04/03/23", "2023-02-30", "44989", "NA", *clear])
-    assert values == [None] * 5 + [datetime(2023, 3, 4, tzinfo=UTC)] * len(clear)
+    assert values == [None] * 5 + [MARCH_4] * len(clear)
     assert faults == [0, 1, 2, 3]
 
 
@@ -41,9 +43,52 @@ def test_rare_spellings_of_a_category_join_the_usual_one():
     assert found.to_list() == ["South", "mw", "MW", None]
 
 
-def test_serial_dates_are_reported():
-    days = pl.date_range(date(2022, 1, 1), date(2022, 12, 31), eager=True).to_frame("day")
-    model = lx.ThreeStageGAM(select=False).fit(days, [it % 100 for it in range(365)])
+def test_missing_cells_do_not_outvote_the_others():
+    assert convert(["NA", "NA", "2023-03-04"]) == ([None, None, MARCH_4], [])
+    assert convert(["NA", "NA", "true"]) == ([None, None, True], [])
+
+
+DAYS = pl.date_range(date(2022, 1, 1), date(2023, 12, 31), eager=True).to_frame("day")
+
+
+def fit(days):
+    return lx.ThreeStageGAM(select=False).fit(days, [it + it % 7 for it in range(len(days))])
+
+
+@pytest.mark.parametrize("is_recorded", [True, False], ids=["today", "0.1.0"])
+@pytest.mark.parametrize("name", ["in.csv", "in.parquet"])
+def test_a_serial_number_is_no_date(name, is_recorded):
+    model = fit(DAYS)
+    if not is_recorded:
+        del vars(model._fitted.variables.all[0])["is_date"]
+    model.save("m.lexigam")
+    write_table([pl.DataFrame({"id": [1, 2], "day": [None, 44989]})], Path(name))
+    with pytest.raises(InputError, match=r"'day', row 2: '44989.* write 2024-01-31"):
+        lx.batch.predict("m.lexigam", name, "out.csv")
+
+
+def test_a_date_is_read_whatever_its_neighbours():
+    model = fit(DAYS)
+    Path("in.csv").write_text("day\n44989\n44990\n2023-03-04\n")
+    with pytest.warns(LexigamWarning, match="2 of 3 rows"):
+        lx.batch.predict(model, "in.csv", "out.parquet", on_error="null")
+    expected = model.predict(pl.DataFrame({"day": [MARCH_4]})).item()
+    assert pl.read_parquet("out.parquet")["prediction"].to_list() == [None, None, expected]
+
+
+def test_dates_and_numbers_do_not_stand_in_for_each_other():
+    serials = DAYS.cast(pl.Int64) + 25_569
+    of_dates, of_serials = fit(DAYS), fit(serials)
+    for model, other in [(of_dates, serials), (of_serials, DAYS)]:
+        with pytest.raises(InputError, match=r"'day' held (no )?dates in training"):
+            model.predict(other)
+        assert len(model.predict(other.clear(2))) == 2
+    for name in ("in.csv", "in.parquet"):
+        write_table([DAYS], Path(name))
+        with pytest.raises(InputError, match=r"'day'.* not (a )?number"):
+            lx.batch.predict(of_serials, name, "out.csv")
+
+
+def test_numbers_that_only_look_like_serial_dates_are_predicted():
     Path("in.csv").write_text("day\n44989\n")
-    with pytest.warns(LexigamWarning, match="serial dates"):
-        lx.batch.predict(model, "in.csv", "out.csv")
+    assert lx.batch.predict(fit(DAYS.cast(pl.Int64)), "in.csv", "out.csv").rows == 1

@@ -34,6 +34,8 @@ def test_fit_prints_words_and_errors(fitted):
     assert (rows["fire"][0], rows["graffiti"][0]) == ("raises", "lowers")
     assert f"{model.cv_error_:.4g}" in printed
     assert f"{model.null_error_:.4g}" in printed
+    assert "other terms held still" in printed
+    assert "moves the curves of similar words" in printed
 
 
 def test_predict_adds_a_column_and_keeps_the_rest_as_typed(fitted):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,7 +9,7 @@ import polars as pl
 
 import lexigam as lx
 from lexigam.batch.operations import Operation, vocabulary_of
-from lexigam.errors import InputError, LexigamWarning
+from lexigam.errors import InputError
 from lexigam.tables.categories import spelt_as
 from lexigam.tables.kinds import Kind
 from lexigam.tables.table import Fault, faults_in
@@ -28,20 +27,23 @@ def kinds_of(model: lx.TextGAM) -> dict[str, Kind]:
 
 
 def _kind(variable: Any) -> Kind:
-    return "category" if variable.kind == "factor" else "number or date"
+    if variable.kind == "factor":
+        return "category"
+    if variable.is_date is None:
+        return "number or date"
+    return "date" if variable.is_date else "number or duration"
 
 
-def _check_not_serial(column: pl.Series, low: float, high: float) -> None:
-    """A model counts dates in days since 1970, and does not record which numbers were dates."""
-    if column.dtype.is_numeric() and column.count() and low > _DAYS[0] and high < _DAYS[1]:
-        days = column.cast(pl.Float64) - _SPREADSHEET_1970
-        if days.is_between(low - 3650, high + 3650).all():
-            warnings.warn(
-                f"column {column.name!r} is far beyond the training values, and looks like a "
-                "spreadsheet's serial dates; if it was dates in training, write 2024-01-31",
-                LexigamWarning,
-                stacklevel=2,
-            )
+def _serial_dates(column: pl.Series, low: float, high: float) -> list[Fault]:
+    """For a model that does not record whether its numbers from `low` to `high` were dates."""
+    if not (column.dtype.is_numeric() and _DAYS[0] < low <= high < _DAYS[1]):
+        return []
+    days = column.cast(pl.Float64) - _SPREADSHEET_1970
+    cause = (
+        "is far beyond the training values, and looks like a spreadsheet's serial date; write "
+        "2024-01-31, or fit the model again, so that it knows which columns are dates"
+    )
+    return faults_in(column, days.is_between(low - 3650, high + 3650), cause)
 
 
 class _GAMPrediction(Operation):
@@ -58,16 +60,19 @@ class _GAMPrediction(Operation):
                 yield from faults_in(values, values.is_null(), "is no value, and one is needed")
                 if position == self._exposure:
                     yield from faults_in(values, values <= 0, "is no exposure, which is over 0")
+        if getattr(self.model, "has_names_", True) and rows.width >= len(self._names):
+            fitted = self.model._fitted
+            for variable, shape in zip(fitted.chosen.all, fitted.shapes, strict=True):
+                if variable.kind == "number" and variable.is_date is None:
+                    column = rows.to_series(self._names.index(variable.name))
+                    yield from _serial_dates(column, shape.low, shape.high)
 
     def _named(self, rows: pl.DataFrame) -> dict[str, pl.Series]:
         """The columns under the model's names, and with its spelling of their categories."""
-        columns, fitted = dict(zip(self._names, rows, strict=False)), self.model._fitted
-        for variable in fitted.variables.all:
+        columns = dict(zip(self._names, rows, strict=False))
+        for variable in self.model._fitted.variables.all:
             if variable.kind == "factor":
                 columns[variable.name] = spelt_as(columns[variable.name], variable.levels)
-        for variable, shape in zip(fitted.chosen.all, fitted.shapes, strict=True):
-            if variable.kind == "number":
-                _check_not_serial(columns[variable.name], shape.low, shape.high)
         return columns
 
     def _predictions(self, X: Any, **columns: Any) -> list[pl.Series]:

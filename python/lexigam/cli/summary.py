@@ -26,7 +26,9 @@ def describe(model: Any, target: str) -> str:
             on = f"the odds that {target} is {model.classes_[1]}"
         if of_text:
             lines.append(
-                f"A word's effect on {on} compares texts that hold it with texts that do not."
+                f"A word's effect on {on} compares texts that hold it with texts that do not, "
+                "with the other terms held still.\nIn a real text, a word also moves the curves of "
+                "similar words."
             )
         if (model.terms_["kind"] != "word").any():
             lines.append(

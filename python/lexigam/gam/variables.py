@@ -32,6 +32,7 @@ class Variable:
         source: Which of the texts, or which column of the numbers.
         word: For a word.
         levels: For a factor.
+        is_date: For a number, whether it was dates. A matrix and a file of 0.1.0 do not tell.
     """
 
     name: str
@@ -39,6 +40,7 @@ class Variable:
     source: int
     word: str = ""
     levels: list[str] = field(default_factory=list)
+    is_date: bool | None = None
 
     @property
     def is_text(self) -> bool:
@@ -71,7 +73,7 @@ def row_blocks(rows: int, width: int) -> Iterator[slice]:
 def covariate(name: str, source: int, column: pl.Series, is_categorical: bool) -> Variable:
     """A smooth for numbers, and a factor for anything else or on request."""
     if is_numeric(column) and not is_categorical:
-        return Variable(name, "number", source)
+        return Variable(name, "number", source, is_date=_is_date(column))
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
         raise InputError(f"column {name!r} has type {column.dtype}, which is no number or category")
     levels = level_names(column.drop_nulls().unique().sort()).unique(maintain_order=True)
@@ -90,6 +92,10 @@ def covariate(name: str, source: int, column: pl.Series, is_categorical: bool) -
     return Variable(name, "factor", source, levels=levels.to_list())
 
 
+def _is_date(column: pl.Series) -> bool:
+    return column.dtype in (pl.Date, pl.Datetime)
+
+
 def encode(covariates: Sequence[Variable], columns: Sequence[pl.Series], rows: int) -> Floats:
     """The covariates as a matrix, with NaN for a null or an unseen level."""
     numbers = np.empty((rows, len(covariates)))
@@ -105,6 +111,12 @@ def encode(covariates: Sequence[Variable], columns: Sequence[pl.Series], rows: i
                     stacklevel=2,
                 )
             column = indices
+        elif variable.is_date not in (None, _is_date(column)) and column.count():
+            held = "dates" if variable.is_date else "no dates"
+            raise InputError(
+                f"column {variable.name!r} held {held} in training, but has type {column.dtype}; "
+                "convert it"
+            )
         numbers[:, variable.source] = as_numbers(f"column {variable.name!r}", column)
     return numbers
 

@@ -4,15 +4,19 @@ from typing import Literal, TypeAlias
 
 import polars as pl
 
+from lexigam.errors import InputError
 from lexigam.tables.numbers import is_missing
 from lexigam.tables.table import Fault, Table, faults_in
 
-Kind: TypeAlias = Literal["unchanged", "number", "category", "number or date"]
+Kind: TypeAlias = Literal[
+    "unchanged", "category", "date", "number", "number or duration", "number or date"
+]
 
 _DATE = (
     r"^\s*(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d"
     r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{4}|[A-Za-z]{3,9} \d\d?, \d{4})(?:\s*$|[ T]\d\d?:)"
 )
+_NO_DATE = "is no date, or an ambiguous one; write 2024-01-31"
 _TRUE_OR_FALSE = r"(?i)^\s*(true|false)\s*$"
 # Not 04/03/2023, which is in March or in April.
 _DATE_FORMATS = (
@@ -49,22 +53,36 @@ def _convert(table: Table, column: pl.Series, kind: Kind) -> tuple[pl.Series, li
         return column.str.strip_chars().replace("", None), []
     if kind in ("unchanged", "category"):
         return column, []
+    if kind == "date" or (kind == "number or date" and is_dates(column)):
+        return _read_dates(column)
     if _is_mostly(column, _TRUE_OR_FALSE):
-        others = ~column.str.contains(_TRUE_OR_FALSE)
-        values = column.str.strip_chars().str.to_lowercase() == "true"
+        is_flag = column.str.contains(_TRUE_OR_FALSE)
+        values = (column.str.strip_chars().str.to_lowercase() == "true").set(~is_flag, None)
+        others = ~is_flag & ~is_missing(column)
         return values, faults_in(column, others, "is neither true nor false")
-    if kind == "number or date" and is_dates(column):
-        dates = _dates(column)
-        others = dates.is_null() & ~is_missing(column)
-        return dates, faults_in(column, others, "is no date, or an ambiguous one; write 2024-01-31")
     if kind == "number or date" and column.dtype.is_temporal():
+        return column, []
+    if kind == "number or duration" and column.dtype in (pl.Duration, pl.Time):
         return column, []
     return table.read_numbers(column)
 
 
 def _is_mostly(column: pl.Series, pattern: str) -> bool:
-    """By majority, so that one faulty cell does not condemn all the others."""
-    return column.dtype == pl.String and 2 * column.str.contains(pattern).sum() > column.count()
+    """Against the cells that could be numbers, so that missing and faulty ones have no say."""
+    if column.dtype != pl.String or not (matches := column.str.contains(pattern)).any():
+        return False
+    return matches.sum() > (column.str.contains(r"\d") & ~matches).sum()
+
+
+def _read_dates(column: pl.Series) -> tuple[pl.Series, list[Fault]]:
+    """A number is none: spreadsheets, databases and our models count from different days."""
+    if column.dtype in (pl.Date, pl.Datetime):
+        return column, []
+    if column.dtype.is_nested() or column.dtype in (pl.Duration, pl.Binary):
+        raise InputError(f"column {column.name!r} holds {column.dtype}, not dates")
+    text = column.cast(pl.String)
+    dates = _dates(text)
+    return dates, faults_in(text, dates.is_null() & ~is_missing(text), _NO_DATE)
 
 
 def _dates(column: pl.Series) -> pl.Series:
