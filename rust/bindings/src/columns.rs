@@ -1,7 +1,7 @@
 //! Polars columns in and out.
 
-use lexigam_core::Result;
 use lexigam_core::text::Text;
+use lexigam_core::{Result, limits, memory};
 use polars_arrow::array::{ArrayRef, FixedSizeListArray, ListArray, PrimitiveArray, Utf8ViewArray};
 use polars_arrow::bitmap::Bitmap;
 use polars_arrow::offset::OffsetsBuffer;
@@ -28,10 +28,26 @@ pub fn check_text_dtype(name: &str, dtype: &DataType) -> Result<()> {
 
 /// Lends the rows of a text column to `visit`.
 pub fn with_texts<T>(column: &Series, visit: impl FnOnce(&[Text]) -> Result<T>) -> Result<T> {
+    with_texts_from(column, 0, visit)
+}
+
+/// The same for part of a column, whose rows an error numbers from `first_row`.
+pub fn with_texts_from<T>(
+    column: &Series,
+    first_row: usize,
+    visit: impl FnOnce(&[Text]) -> Result<T>,
+) -> Result<T> {
     check_text_dtype(column.name(), column.dtype())?;
-    let mut texts = lexigam_core::memory::with_capacity(column.len());
+    let visit = |texts: &[Text]| {
+        limits::check_texts(texts, column.name(), first_row)?;
+        visit(texts)
+    };
+    memory::claim::<Text>(column.len(), 1)?;
+    let mut texts = memory::with_capacity(column.len());
     if !column.dtype().is_list() {
-        let strings = column.cast(&DataType::String).map_err(invalid)?;
+        let is_plain = column.dtype().is_string();
+        let strings = if is_plain { Ok(column.clone()) } else { column.cast(&DataType::String) };
+        let strings = strings.map_err(invalid)?;
         for chunk in strings.str().map_err(invalid)?.downcast_iter() {
             texts.extend(chunk.iter().map(|text| text.map_or(Text::Null, Text::Raw)));
         }
@@ -70,7 +86,8 @@ pub fn series(chunks: Vec<ArrayRef>, dtype: &DataType) -> Series {
     if chunks.is_empty() {
         return Series::new_empty(PlSmallStr::EMPTY, dtype);
     }
-    // SAFETY: every caller builds its chunks with the Arrow type of the `dtype` it passes.
+    // SAFETY: every caller builds its chunks with the Arrow type of the physical form of `dtype`.
+    // The codes of a Categorical or an Enum are taken from a column of that very type.
     unsafe { Series::from_chunks_and_dtype_unchecked(PlSmallStr::EMPTY, chunks, dtype) }
 }
 
@@ -79,7 +96,10 @@ pub fn matrix_dtype(width: usize) -> DataType {
 }
 
 /// A row of `values` for each text, and null for a null text.
-pub fn matrix(values: Vec<f32>, width: usize, texts: &[Text]) -> Series {
+pub fn matrix(mut values: Vec<f32>, width: usize, texts: &[Text]) -> Series {
+    // Older Polars hands NumPy whatever lies under a null row.
+    let rows = values.chunks_mut(width).zip(texts);
+    rows.filter(|(_, text)| text.is_null()).for_each(|(row, _)| row.fill(f32::NAN));
     let dtype = matrix_dtype(width);
     let values = PrimitiveArray::from_vec(values).boxed();
     let rows = FixedSizeListArray::new(

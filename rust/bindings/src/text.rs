@@ -14,29 +14,35 @@ use pyo3_polars::PySeries;
 use crate::columns::{lists, series, with_texts};
 use crate::errors::{OrRaise, from_json};
 use crate::registry::TextFunction;
+use crate::waiting::wait_for;
 
 /// Makes a chunk from each part of the texts. `make` is told how many tokens to expect.
 fn in_chunks(
     texts: &[Text],
     dtype: &DataType,
-    make: impl Fn(&[Text], usize) -> ArrayRef + Sync,
-) -> Series {
+    make: impl Fn(&[Text], usize) -> Result<ArrayRef> + Sync,
+) -> Result<Series> {
     let parts = partition(texts, 2 * parallel::threads());
-    series(parallel::map(parts, |part| make(part, text::expected_tokens(part))), dtype)
+    let chunks = parallel::map(parts, |part| make(part, text::expected_tokens(part)));
+    Ok(series(chunks.into_iter().collect::<Result<_>>()?, dtype))
 }
 
 /// Calls `append` with each text's tokens. It returns the length of its output, and those are the bounds.
 fn list_bounds(
     tokenizer: &Tokenizer,
     texts: &[Text],
+    monitor: &Monitor,
     mut append: impl FnMut(&Tokens) -> usize,
-) -> Vec<i64> {
+) -> Result<Vec<i64>> {
     let mut tokens = Tokens::default();
-    let ends = texts.iter().map(|&text| {
+    let mut bounds = Vec::with_capacity(texts.len() + 1);
+    bounds.push(0);
+    for &text in texts {
+        monitor.check()?;
         tokenizer.tokenize(text, &mut tokens);
-        append(&tokens) as i64
-    });
-    std::iter::once(0).chain(ends).collect()
+        bounds.push(append(&tokens) as i64);
+    }
+    Ok(bounds)
 }
 
 pub struct Tokenize(pub Tokenizer);
@@ -46,17 +52,19 @@ impl TextFunction for Tokenize {
         DataType::List(Box::new(DataType::String))
     }
 
-    fn apply(&self, texts: &[Text], _: &Monitor) -> Result<Series> {
-        Ok(in_chunks(texts, &self.dtype(), |texts, expected| {
+    fn apply(&self, texts: &[Text], monitor: &Monitor) -> Result<Series> {
+        text::claim_tokens::<View>(texts, 1)?;
+        in_chunks(texts, &self.dtype(), |texts, expected| {
             let (mut views, mut buffers) = (memory::with_capacity(expected), Vec::new());
-            let bounds = list_bounds(&self.0, texts, |tokens| {
+            let bounds = list_bounds(&self.0, texts, monitor, |tokens| {
                 views.extend(tokens.iter().map(|token| view_of(token, &mut buffers)));
                 views.len()
-            });
+            })?;
             views.shrink_to_fit();
             let buffered = buffers.iter().map(Vec::len).sum();
             let buffers = buffers.into_iter().map(Buffer::from).collect();
-            // SAFETY: each view is inline or points into `buffers`, and was made from a `&str`.
+            // SAFETY: each view is inline or points into `buffers`, and was made from a `&str`
+            // whose length fits a `u32`: a text has at most 1 GiB, and normalising at most triples it.
             let strings = unsafe {
                 Utf8ViewArray::new_unchecked(
                     ArrowDataType::Utf8View,
@@ -67,8 +75,8 @@ impl TextFunction for Tokenize {
                     buffered,
                 )
             };
-            lists(strings.boxed(), bounds, texts)
-        }))
+            Ok(lists(strings.boxed(), bounds, texts))
+        })
     }
 }
 
@@ -93,17 +101,18 @@ impl TextFunction for HashNgrams {
         DataType::List(Box::new(DataType::UInt32))
     }
 
-    fn apply(&self, texts: &[Text], _: &Monitor) -> Result<Series> {
-        Ok(in_chunks(texts, &self.dtype(), |texts, expected| {
+    fn apply(&self, texts: &[Text], monitor: &Monitor) -> Result<Series> {
+        text::claim_tokens::<u32>(texts, self.1.order())?;
+        in_chunks(texts, &self.dtype(), |texts, expected| {
             let mut hasher = self.1.clone();
             let mut buckets = memory::with_capacity(expected * hasher.order().min(3));
-            let bounds = list_bounds(&self.0, texts, |tokens| {
+            let bounds = list_bounds(&self.0, texts, monitor, |tokens| {
                 hasher.hash(tokens, &mut buckets);
                 buckets.len()
-            });
+            })?;
             buckets.shrink_to_fit();
-            lists(PrimitiveArray::from_vec(buckets).boxed(), bounds, texts)
-        }))
+            Ok(lists(PrimitiveArray::from_vec(buckets).boxed(), bounds, texts))
+        })
     }
 }
 
@@ -130,12 +139,18 @@ impl Corpus {
     fn new(py: Python, column: PySeries, tokenizer: &str) -> PyResult<Self> {
         let tokenizer = tokenizer_from(tokenizer)?;
         let read = |texts: &[Text]| {
-            Ok(Self {
-                inner: text::Corpus::new(texts, &tokenizer),
-                is_null: texts.iter().map(Text::is_null).collect(),
-            })
+            /// Fewer bytes are over at once, and need not queue behind other work on the pool.
+            const WORTH_WATCHING: usize = 16 << 20;
+            let inner = if texts.iter().map(Text::size).sum::<usize>() < WORTH_WATCHING {
+                text::Corpus::new(texts, &tokenizer).or_raise()
+            } else {
+                let job = |monitor: &_| text::Corpus::watched(texts, &tokenizer, monitor);
+                Python::attach(|py| wait_for(py, None, job))
+            };
+            Ok(inner
+                .map(|inner| Self { inner, is_null: texts.iter().map(Text::is_null).collect() }))
         };
-        py.detach(|| with_texts(&column.0, read)).or_raise()
+        py.detach(|| with_texts(&column.0, read)).or_raise()?
     }
 
     fn words(&self) -> Vec<&str> {

@@ -4,19 +4,30 @@
 //! and `är` (accents stripped), `1.5` and `5.1` (same pieces). So a word is its spelling plus its
 //! pieces, the latter weighted by the share of the word that they cover.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::SplitMix64;
 use tokenizers::{DecodeOptions, EncodeOptions, Override};
 
+use super::formats::tokenizer_json;
 use super::product::inverse_norm;
 use super::table::Table;
 use crate::simd::vectorized;
 use crate::text::ngrams::word_hash;
 
+/// Words are split behind this one, as tokenizers differ in whether they add a leading space.
+const LEADER: &str = "a";
+
 pub(super) struct Subwords {
     /// The `tokenizer.json` that `splitter` was built from.
     pub definition: String,
     splitter: tokenizers::Tokenizer,
+    leader_pieces: usize,
+    /// For each piece id, its `piece_len` once that has been needed.
+    lengths: OnceLock<Vec<AtomicU32>>,
     /// The table's row for each piece id.
     pub rows: Vec<u32>,
 }
@@ -24,8 +35,17 @@ pub(super) struct Subwords {
 impl Subwords {
     /// `rows` is left for the caller to fill.
     pub fn new(definition: String) -> Result<Self, String> {
-        let splitter = tokenizers::from_str(&definition).map_err(|error| error.to_string())?;
-        Ok(Self { definition, splitter, rows: Vec::new() })
+        tokenizer_json::check(&definition)?;
+        let splitter = guarded(|| tokenizers::from_str(&definition))?;
+        let mut subwords = Self {
+            definition,
+            splitter,
+            leader_pieces: 0,
+            lengths: OnceLock::new(),
+            rows: Vec::new(),
+        };
+        subwords.leader_pieces = subwords.split(LEADER).len();
+        Ok(subwords)
     }
 
     pub fn piece_ids(&self) -> usize {
@@ -34,15 +54,20 @@ impl Subwords {
 
     /// The pieces of `word` as it stands inside a sentence.
     pub fn pieces(&self, word: &str) -> Vec<u32> {
+        let mut pieces = self.split(&format!("{LEADER} {word}"));
+        pieces.drain(..self.leader_pieces.min(pieces.len()));
+        pieces
+    }
+
+    fn split(&self, text: &str) -> Vec<u32> {
         // Files ship with padding and truncation on, which would drown the word.
         let mut options = EncodeOptions::no_specials();
         options.encode_special_tokens = true;
         (options.padding, options.truncation) = (Override::Off, Override::Off);
-        // Behind another word, as tokenizers differ in whether they add a leading space. A word
-        // that cannot be split has no pieces, and is known by its spelling alone.
+        // A word that cannot be split has no pieces, and is known by its spelling alone.
         let mut pieces = Vec::new();
-        let split = self.splitter.encode_into(&format!("a {word}"), &options, &mut pieces);
-        split.map(|()| pieces.iter().skip(1).map(|piece| piece.id()).collect()).unwrap_or_default()
+        let split = guarded(|| self.splitter.encode_into(text, &options, &mut pieces));
+        split.map(|()| pieces.iter().map(|piece| piece.id()).collect()).unwrap_or_default()
     }
 
     /// The word that a piece is on its own, if it is one.
@@ -52,7 +77,7 @@ impl Subwords {
     }
 
     fn decode(&self, pieces: &[u32]) -> String {
-        self.splitter.decode(pieces, &DecodeOptions::default()).unwrap_or_default()
+        guarded(|| self.splitter.decode(pieces, &DecodeOptions::default())).unwrap_or_default()
     }
 
     /// The characters that a piece stands for: none for `[UNK]` or for part of a character.
@@ -65,28 +90,53 @@ impl Subwords {
         count(&[piece, piece]).saturating_sub(count(&[piece]))
     }
 
+    /// Decoding a piece costs more than the rest of composing a word.
+    fn remembered_len(&self, piece: u32) -> usize {
+        const UNKNOWN: u32 = u32::MAX;
+        let lengths =
+            self.lengths.get_or_init(|| self.rows.iter().map(|_| UNKNOWN.into()).collect());
+        let Some(len) = lengths.get(piece as usize) else { return 0 };
+        if len.load(Ordering::Relaxed) == UNKNOWN {
+            len.store(self.piece_len(piece) as u32, Ordering::Relaxed);
+        }
+        len.load(Ordering::Relaxed) as usize
+    }
+
     pub fn compose(&self, word: &str, table: &Table) -> Vec<f32> {
         let mut meaning = vec![0.0; table.dim];
         let mut covered = 0;
         for piece in self.pieces(word) {
-            let len = self.piece_len(piece);
+            let len = self.remembered_len(piece);
             if let Some(&row) = self.rows.get(piece as usize).filter(|_| len > 1) {
-                let row = table.row(row);
-                add_scaled(&mut meaning, row, len as f32 * inverse_norm(row));
+                add_direction(&mut meaning, table.row(row), len as f32);
                 covered += len;
             }
         }
         let share = (covered as f32 / word.chars().count().max(1) as f32).min(1.0);
         let spelling = spelling(word, table.dim);
         let mut vector = vec![0.0; table.dim];
-        add_scaled(&mut vector, &spelling, inverse_norm(&spelling));
-        add_scaled(&mut vector, &meaning, share * inverse_norm(&meaning));
+        add_direction(&mut vector, &spelling, 1.0);
+        add_direction(&mut vector, &meaning, share);
         vector
     }
 }
 
-fn add_scaled(sum: &mut [f32], values: &[f32], scale: f32) {
-    sum.iter_mut().zip(values).for_each(|(sum, value)| *sum += scale * value);
+/// The library panics on some damaged definitions, such as a table of characters that points
+/// outside itself.
+fn guarded<T, E: ToString>(call: impl FnOnce() -> Result<T, E>) -> Result<T, String> {
+    let result = catch_unwind(AssertUnwindSafe(call)).map_err(|_| "the tokenizer is damaged")?;
+    result.map_err(|error| error.to_string())
+}
+
+/// Adds a vector of this length in the direction of `values`.
+fn add_direction(sum: &mut [f32], values: &[f32], length: f32) {
+    vectorized(
+        #[inline(always)]
+        || {
+            let scale = length * inverse_norm(values);
+            sum.iter_mut().zip(values).for_each(|(sum, value)| *sum += scale * value);
+        },
+    );
 }
 
 /// The sum of a fixed vector of signs for `<word>` and for each of its 3- to 5-grams.
