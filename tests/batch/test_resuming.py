@@ -192,8 +192,8 @@ def test_the_results_of_a_removed_file_go_only_on_request(embed, embedded):
 
 def test_bad_files_do_not_hold_up_the_others(embed, rows, embedded):
     Path("in/c.parquet").write_bytes(b"not Parquet at all")
-    Path("in/e.csv").write_text('text,id\nfire,1\n"roof,2\n')
-    with pytest.raises(IncompleteError, match=r"c\.parquet.*e\.csv, line 3") as caught:
+    Path("in/e.csv").write_text('text,"id\nfire,1\n')
+    with pytest.raises(IncompleteError, match=r"c\.parquet.*e\.csv, line 1") as caught:
         embed(on_error="null")
     assert (caught.value.summary.rows, len(manifest()["failures"])) == (200, 2)
     assert "_SUCCESS" not in listed()

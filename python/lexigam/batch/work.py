@@ -17,8 +17,8 @@ from lexigam.batch.summary import MAX_NAMED_ROWS, Counts
 from lexigam.errors import FileError, InputError, LexigamError
 from lexigam.tables import Table, TableFile, TableOptions, open_table
 from lexigam.tables.kinds import Kind, convert_leniently
-from lexigam.tables.source import Part, frame_bytes
-from lexigam.tables.table import Fault, Layout
+from lexigam.tables.source import UNREADABLE, Part, frame_bytes
+from lexigam.tables.table import Fault, Layout, unreadable_in
 
 BATCH_BYTES = 32 << 20
 """Of the rows and results that are computed at once, and of a row group of the output."""
@@ -97,7 +97,7 @@ class Work:
             yield pl.DataFrame(schema=schema)
             return
         table = self._open(survey.file, survey.layout)
-        read = self._read(table)
+        read = self._read(table) + [UNREADABLE] * table.file.is_text
 
         def numbered() -> Iterator[tuple[pl.DataFrame, int]]:
             rows_before = parts[0].first_row
@@ -116,7 +116,8 @@ class Work:
 
     def _open(self, file: TableFile, layout: Layout | None = None) -> Table:
         needed = [name for name, _ in self.operation.inputs] + (self.settings.keep or [])
-        return open_table(file, list(dict.fromkeys(needed)), self.settings.reading, layout)
+        needed = list(dict.fromkeys(needed))
+        return open_table(file, needed, self.settings.reading, layout, is_lenient=True)
 
     def _kinds(self, table: Table) -> dict[str, Kind]:
         kinds = {table.column(name): kind for name, kind in self.operation.inputs}
@@ -156,8 +157,9 @@ class Work:
         self, table: Table, batch: pl.DataFrame, rows_before: int
     ) -> tuple[pl.DataFrame, Counts]:
         rows, found = convert_leniently(table, batch, self._kinds(table))
+        found = [*unreadable_in(batch), *found, *self.operation.faults(rows)]
         # The first fault of each row.
-        faults = {it.row: it for it in reversed([*found, *self.operation.faults(rows)])}
+        faults = {it.row: it for it in reversed(found)}
         good = pl.int_range(batch.height, eager=True)
         good = good.filter(~good.is_in(list(faults))) if faults else good
         pieces = []

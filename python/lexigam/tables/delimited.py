@@ -19,11 +19,21 @@ import polars as pl
 
 from lexigam.errors import FormatError, InputError, LexigamWarning
 from lexigam.tables.delimited_clean import count_quotes, parse_clean
+from lexigam.tables.delimited_lines import RowLines, read_lines
 from lexigam.tables.file import TableFile
 from lexigam.tables.formulas import restore
 from lexigam.tables.header import HEADER_ROWS, count_needed, filled, find_header, name_columns
 from lexigam.tables.margins import is_units, without_total
-from lexigam.tables.source import Block, Part, Source, TableOptions, line_at, read_block
+from lexigam.tables.source import (
+    Block,
+    LineNumbers,
+    Part,
+    Source,
+    TableOptions,
+    line_at,
+    mark_unreadable,
+    read_block,
+)
 
 # Also bounds the memory that an unclosed quote can take.
 MAX_CELL = 1 << 26
@@ -31,11 +41,13 @@ SAMPLE_LINES = 1000
 _BAD_QUOTE = 'a quote is not closed at the end of its cell; inside quotes, write " as ""'
 
 
-def open_csv(path: TableFile, needed: list[str], options: TableOptions) -> Source:
+def open_csv(
+    path: TableFile, needed: list[str], options: TableOptions, lines_at: LineNumbers
+) -> Source:
     csv.field_size_limit(MAX_CELL)
     with path.open_utf8(options.encoding, SAMPLE_LINES) as file:
         origin = file.tell()
-        lines = list(islice(_lines(file), SAMPLE_LINES))
+        lines = list(islice(read_lines(file), SAMPLE_LINES))
     if any("\0" in line for line in lines[:1]):
         raise FormatError(f"{path} is not {options.encoding} text; try --encoding utf-16")
     try:
@@ -62,7 +74,7 @@ def open_csv(path: TableFile, needed: list[str], options: TableOptions) -> Sourc
     if rows and is_units(path, next(csv.reader(lines[start : start + 1], delimiter=separator))):
         start += 1
     offset = origin + len("".join(lines[:start]).encode())
-    body = _Body(path, options.encoding, separator, spaced, header, names)
+    body = _Body(path, options.encoding, separator, spaced, header, names, lines_at)
 
     def blocks(part: Part | None, columns: list[str]) -> Iterator[Block]:
         if part is None:
@@ -74,12 +86,6 @@ def open_csv(path: TableFile, needed: list[str], options: TableOptions) -> Sourc
     return Source(
         schema, blocks, localised=separator != ",", is_divisible=path.is_plain(options.encoding)
     )
-
-
-def _lines(file: BinaryIO) -> Iterator[str]:
-    for chunk in file:
-        for line in chunk.splitlines(keepends=True):
-            yield line.decode()
 
 
 def _locate_header(
@@ -115,6 +121,10 @@ def _whole_rows(file: BinaryIO) -> bytes:
     return b"".join(parts)
 
 
+class _QuoteError(csv.Error):
+    """After one, it is in doubt where the next row starts."""
+
+
 @dataclass
 class _Body:
     """The rows below the header."""
@@ -125,6 +135,7 @@ class _Body:
     spaced: bool
     header: list[str]
     names: dict[int, str]
+    lines_at: LineNumbers
     warned: set[str] = field(default_factory=set)
 
     def blocks(self, offset: int) -> Iterator[Block]:
@@ -167,36 +178,42 @@ class _Body:
 
     def _parse_by_row(self, file: BinaryIO, start: int, end: int) -> pl.DataFrame:
         """The rows that begin between two offsets. Leaves `file` after the last of them."""
-        width = len(self.header)
-        lines: list[str] = []
-
-        def recorded() -> Iterator[str]:
-            for line in _lines(file):
-                lines.append(line)
-                yield line
-
-        file.seek(start)
+        width, origin, lines_before = len(self.header), file.seek(start), 0
+        lines = RowLines(file)
         reader = csv.reader(
-            recorded(), delimiter=self.separator, skipinitialspace=self.spaced, strict=True
+            lines, delimiter=self.separator, skipinitialspace=self.spaced, strict=True
         )
-        rows = []
+
+        def place(later: int = 0) -> str:
+            return f"line {line_at(file, origin, self.lines_at) + lines_before + later}"
+
+        rows: list[list[str]] = []
+        faults: dict[int, str] = {}
         while start < end:
             try:
-                row = self._next_row(reader, lines)
-                if any(filled(row[index : index + 1]) for index in self._unnamed):
-                    raise csv.Error("a value in a column that has no name in the header")
+                row = self._next_row(reader, lines.taken)
+            except _QuoteError as error:
+                lines.take_spoilt(self.separator)
+                for later in range(len(lines.taken)):
+                    cause = f"may be part of the cell that starts on {place()}" if later else error
+                    faults[len(rows)] = f"{place(later)}: {cause}"
+                    rows.append([""] * width)
             except csv.Error as error:
-                raise FormatError(f"{self.path}, line {line_at(file, start)}: {error}") from None
-            if row and len(row) <= max(self.names) and self._first_time("short"):
-                _warn(
-                    f"{self.path}, line {line_at(file, start)}: only {len(row)} of {width} "
-                    "fields; the missing cells of such rows are read as empty"
-                )
-            rows.append(row + [""] * (width - len(row)))
-            start += len("".join(lines).encode())
-            lines.clear()
+                faults[len(rows)] = f"{place()}: {error}"
+                rows.append([""] * width)
+            else:
+                if row and len(row) <= max(self.names) and self._first_time("short"):
+                    _warn(
+                        f"{self.path}, {place()}: only {len(row)} of {width} fields; the missing "
+                        "cells of such rows are read as empty"
+                    )
+                rows.append(row + [""] * (width - len(row)))
+            start += len("".join(lines.taken).encode())
+            lines_before += len(lines.taken)
+            lines.taken.clear()
         file.seek(start)
-        return pl.DataFrame(rows, schema=self._schema, orient="row")
+        frame = pl.DataFrame(rows, schema=self._schema, orient="row")
+        return mark_unreadable(frame, faults)
 
     def _next_row(self, reader: Iterator[list[str]], lines: list[str]) -> list[str]:
         """The next row, with no more cells than the header. `reader` adds its text to `lines`."""
@@ -205,11 +222,13 @@ class _Body:
             row = next(reader)
         except csv.Error:
             if not tabs or len(lines) > 1 or lines[0].count('"') % 2:
-                raise csv.Error(_BAD_QUOTE) from None
+                raise _QuoteError(_BAD_QUOTE) from None
             # TSV is often written with no quoting, so `"Stop" he said` is a cell.
             row = lines[0].rstrip("\r\n").split("\t")
         if tabs and len(lines) > 1 and all(line.count("\t") == width - 1 > 0 for line in lines):
-            raise csv.Error(f"a quote is not closed on its line, and would join {len(lines)} rows")
+            raise _QuoteError(
+                f"a quote is not closed on its line, and would join {len(lines)} rows"
+            )
         if len(row) != width and not filled(row):
             return []
         if len(row) > width:
@@ -217,6 +236,8 @@ class _Body:
                 f"{len(row)} fields, but the header has {width}; put quotes "
                 f"around cells that hold {self.separator!r}, or give --separator"
             )
+        if any(filled(row[index : index + 1]) for index in self._unnamed):
+            raise csv.Error("a value in a column that has no name in the header")
         return row
 
     def _first_time(self, warning: str) -> bool:
@@ -234,7 +255,7 @@ class _Body:
             if (column < "(").any():
                 column = restore(column).replace("", None)
             columns[name] = column
-        return pl.DataFrame(columns)
+        return pl.DataFrame(columns).hstack(frame[:, len(self.header) :].get_columns())
 
     def _data_rows(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Without empty rows, or the headers of files that were joined end to end."""
@@ -244,7 +265,7 @@ class _Body:
             return frame
         cells = [pl.nth(index).fill_null("") for index in range(frame.width)]
         blank = [cell.str.strip_chars_start() == "" for cell in cells]
-        repeated = [cell == name for cell, name in zip(cells, self.header, strict=True)]
+        repeated = [cell == name for cell, name in zip(cells, self.header, strict=False)]
         data = frame.filter(~pl.all_horizontal(repeated))
         if data.height < frame.height and self._first_time("repeated"):
             _warn(f"{self.path}: rows that repeat the header are left out")

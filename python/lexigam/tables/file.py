@@ -82,12 +82,16 @@ class TableFile:
         found = FORMATS.get(PurePosixPath(name.removesuffix(".gz")).suffix)
         return found if found in _TEXT_FORMATS or not name.endswith(".gz") else None
 
+    @property
+    def is_text(self) -> bool:
+        return self.format in _TEXT_FORMATS
+
     def scan(self) -> pl.LazyFrame:
         """A Parquet or Arrow file's rows, or any other file's lines."""
         options: dict[str, Any] = {"glob": False}
         if self.is_remote:
             options["storage_options"] = dict(self.storage_options or {}) or None
-        if self.format in _TEXT_FORMATS:
+        if self.is_text:
             return pl.scan_lines(self.address, **options)
         scan = pl.scan_parquet if self.format == "parquet" else pl.scan_ipc
         return scan(self.address, hive_partitioning=False, **options)

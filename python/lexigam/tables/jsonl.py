@@ -4,8 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import starmap
-from typing import BinaryIO, TypeVar
+from typing import NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -13,14 +12,16 @@ from lexigam.errors import FormatError, first_line
 from lexigam.tables.file import TableFile
 from lexigam.tables.source import (
     Block,
+    LineNumbers,
     Part,
     Source,
     TableOptions,
     line_at,
+    mark_unreadable,
     read_block,
 )
 
-T = TypeVar("T")
+_Parse: TypeAlias = Callable[[bytes], pl.DataFrame]
 
 _VALUES = {
     pl.String(): r'"(?:[^"\\]|\\.)*"',
@@ -30,20 +31,30 @@ _VALUES = {
 }
 
 
-def open_jsonl(path: TableFile, options: TableOptions, known: pl.Schema | None) -> Source:
-    schema = known or _find_schema(path, options.encoding)
+class _Parsed(NamedTuple):
+    """`faults` has the line and the cause of each row that was replaced by an empty object."""
+
+    offset: int
+    frame: pl.DataFrame
+    faults: dict[int, str]
+
+
+def open_jsonl(
+    path: TableFile, options: TableOptions, known: pl.Schema, lines_at: LineNumbers
+) -> Source:
+    parse_blocks = partial(_parse_blocks, path, options.encoding, lines_at)
+    schema = known or _find_schema(path, parse_blocks)
 
     def blocks(part: Part | None, columns: list[str]) -> Iterator[Block]:
         parse = partial(pl.read_ndjson, schema=schema)
-        return starmap(
-            Block, _parse_blocks(path, options.encoding, parse, part.offset if part else 0)
-        )
+        for offset, frame, faults in parse_blocks(parse, part.offset if part else 0):
+            yield Block(offset, mark_unreadable(frame, faults))
 
     return Source(schema, blocks, is_divisible=path.is_plain(options.encoding))
 
 
-def _find_schema(path: TableFile, encoding: str) -> pl.Schema:
-    empty = pl.DataFrame()
+def _find_schema(path: TableFile, parse_blocks: Callable[[_Parse], Iterator[_Parsed]]) -> pl.Schema:
+    empty, first_fault = pl.DataFrame(), None
 
     def widen(block: bytes) -> pl.DataFrame:
         if empty.width and _fits(block, empty.schema):
@@ -51,10 +62,14 @@ def _find_schema(path: TableFile, encoding: str) -> pl.Schema:
         schema = pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
         return pl.concat([empty, pl.DataFrame(schema=schema)], how="diagonal_relaxed")
 
-    for _, wider in _parse_blocks(path, encoding, widen):
-        empty = wider
+    for parsed in parse_blocks(widen):
+        empty, first_fault = parsed.frame, first_fault or next(iter(parsed.faults.values()), None)
     if not empty.width:
-        raise FormatError(f"{path} is empty: it has no JSON object with a key")
+        raise FormatError(
+            f"{path}, {first_fault}"
+            if first_fault
+            else f"{path} is empty: it has no JSON object with a key"
+        )
     return empty.schema
 
 
@@ -72,40 +87,45 @@ def _fits(block: bytes, schema: pl.Schema) -> bool:
 
 
 def _parse_blocks(
-    path: TableFile, encoding: str, parse: Callable[[bytes], T], offset: int = 0
-) -> Iterator[tuple[int, T]]:
+    path: TableFile, encoding: str, lines_at: LineNumbers, parse: _Parse, offset: int = 0
+) -> Iterator[_Parsed]:
     with path.open_utf8(encoding) as file:
         if offset:
             file.seek(offset)
         while block := read_block(file):
             if block.isspace():
                 continue
+            start, faults = file.tell() - len(block), {}
             try:
-                parsed = parse(block)
+                frame = parse(block)
             except (pl.exceptions.PolarsError, OSError):
-                parsed = _parse_by_line(path, file, block, parse)
-            yield file.tell() - len(block), parsed
+                records, faults = _read_by_line(block, line_at(file, start, lines_at))
+                frame = _parse_records(path, records, parse)
+            yield _Parsed(start, frame, faults)
 
 
-def _parse_by_line(path: TableFile, file: BinaryIO, block: bytes, parse: Callable[[bytes], T]) -> T:
-    """Accept what Python accepts, such as NaN, or else name the faulty line."""
-
-    def fault(index: int, cause: str) -> FormatError:
-        line = line_at(file, file.tell() - len(block)) + index
-        return FormatError(f"{path}, line {line}: {cause}")
-
-    lines = []
-    for index, line in enumerate(block.splitlines()):
+def _read_by_line(block: bytes, top: int) -> tuple[dict[int, bytes], dict[int, str]]:
+    """The records by line, and the faults by row. It takes what Python takes, such as NaN."""
+    records: dict[int, bytes] = {}
+    faults = {}
+    for number, line in enumerate(block.splitlines(), top):
+        if not line.strip():
+            continue
         text = line.decode().removeprefix("\ufeff").strip()
         try:
-            record = json.loads(text or "{}", parse_constant=lambda x: None if x == "NaN" else x)
+            record = json.loads(text, parse_constant=lambda x: None if x == "NaN" else x)
+            if not isinstance(record, dict):
+                raise ValueError("it is another kind of value")
+            records[number] = json.dumps(record, ensure_ascii=False).encode()
         except (ValueError, RecursionError) as error:
-            cause = getattr(error, "msg", first_line(error))
-            raise fault(index, f"not one whole JSON object on one line ({cause})") from None
-        if not isinstance(record, dict):
-            raise fault(index, "not a JSON object; JSON Lines has one object on each line")
-        lines.append(json.dumps(record).encode() if text else b"")
+            cause = getattr(error, "msg", None) or getattr(error, "reason", first_line(error))
+            faults[len(records)] = f"line {number}: not one whole JSON object on one line ({cause})"
+            records[number] = b"{}"
+    return records, faults
 
+
+def _parse_records(path: TableFile, records: dict[int, bytes], parse: _Parse) -> pl.DataFrame:
+    lines = list(records.values())
     # Bisect for the first line that Polars cannot take together with those above it.
     good, bad, count, cause = 0, len(lines), len(lines), ""
     while True:
@@ -117,5 +137,8 @@ def _parse_by_line(path: TableFile, file: BinaryIO, block: bytes, parse: Callabl
         except pl.exceptions.PolarsError as error:
             bad, cause = count, first_line(error)
         if bad - good <= 1:
-            raise fault(good, f"a value has another type than on other lines ({cause})")
+            raise FormatError(
+                f"{path}, line {list(records)[good]}: a value has another type than on other lines "
+                f"({cause})"
+            )
         count = (good + bad) // 2

@@ -2,13 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, TypeAlias
 
 import polars as pl
 
 from lexigam.errors import InputError
 
 BLOCK_BYTES = 4 << 20
+
+UNREADABLE = "\0unreadable"
+"""A column that a block has if some of its rows cannot be parsed: the line and cause of each.
+Their other cells are null."""
+
+LineNumbers: TypeAlias = dict[int, int]
+"""Of some offsets in a text file, so that naming a line does not take reading all before it."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,14 @@ class Source:
     is_divisible: bool = True
 
 
+def mark_unreadable(frame: pl.DataFrame, faults: dict[int, str]) -> pl.DataFrame:
+    """`faults` has the line and the cause, by row."""
+    if not faults:
+        return frame
+    causes = pl.Series(UNREADABLE, dtype=pl.String).clear(frame.height)
+    return frame.hstack([causes.scatter(list(faults), list(faults.values()))])
+
+
 def frame_bytes(frame: pl.DataFrame) -> pl.Series:
     """About how much memory each row takes."""
     sizes = pl.zeros(frame.height, pl.Int64, eager=True)
@@ -94,14 +109,13 @@ def read_block(file: BinaryIO) -> bytes:
     return file.read(size)
 
 
-def line_at(file: BinaryIO, offset: int) -> int:
-    """The number of the line that starts at `offset`. It rereads the file, so is for messages."""
-    position = file.tell()
-    file.seek(0)
-    line = 1
-    while file.tell() < offset:
-        left = offset - file.tell()
-        block = read_block(file)[:left]
-        line += block.count(b"\n") + block.count(b"\r") - block.count(b"\r\n")
-    file.seek(position)
-    return line
+def line_at(file: BinaryIO, offset: int, known: LineNumbers) -> int:
+    """The number of the line that starts at `offset`, which is added to `known`."""
+    if offset not in known:
+        position = file.tell()
+        line = known.get(file.seek(max((it for it in known if it < offset), default=0)), 1)
+        while (left := offset - file.tell()) > 0 and (block := read_block(file)[:left]):
+            line += block.count(b"\n") + block.count(b"\r") - block.count(b"\r\n")
+        file.seek(position)
+        known[offset] = line
+    return known[offset]

@@ -11,13 +11,25 @@ from lexigam.errors import FileError, FormatError, InputError, MissingFileError
 from lexigam.tables.file import TableFile
 from lexigam.tables.header import find_column, fold
 from lexigam.tables.numbers import Cells
-from lexigam.tables.source import Block, Extent, Part, Source, TableOptions, frame_bytes
+from lexigam.tables.source import (
+    UNREADABLE,
+    Block,
+    Extent,
+    LineNumbers,
+    Part,
+    Source,
+    TableOptions,
+    frame_bytes,
+)
 
 _PLAIN_NUMBER = r"^-?[0-9]{1,20}(?:\.[0-9]+)?$"
 
 
 class Fault(NamedTuple):
-    """What is wrong with a row, which is counted from 0 within its batch."""
+    """What is wrong with a row, which is counted from 0 within its batch.
+
+    The column is `UNREADABLE` for a line that cannot be parsed.
+    """
 
     row: int
     column: str | None
@@ -29,6 +41,7 @@ class Layout(NamedTuple):
 
     schema: pl.Schema
     decimals: dict[str, str]
+    lines_at: LineNumbers
 
 
 def faults_in(cells: pl.Series, faulty: pl.Series, cause: str) -> list[Fault]:
@@ -40,11 +53,27 @@ def faults_in(cells: pl.Series, faulty: pl.Series, cause: str) -> list[Fault]:
     ]
 
 
+def unreadable_in(frame: pl.DataFrame) -> list[Fault]:
+    if UNREADABLE not in frame.columns:
+        return []
+    causes = frame[UNREADABLE]
+    return [Fault(row, UNREADABLE, causes[row]) for row in causes.is_not_null().arg_true()]
+
+
 class Table:
-    """A table file whose header has been read."""
+    """A table file whose header has been read.
+
+    A line that cannot be parsed is an error, unless the table `is_lenient`. Then it is a row of
+    nulls, and the column `UNREADABLE` can be asked for.
+    """
 
     def __init__(
-        self, file: TableFile, source: Source, options: TableOptions, decimals: dict[str, str]
+        self,
+        file: TableFile,
+        source: Source,
+        options: TableOptions,
+        layout: Layout,
+        is_lenient: bool,
     ) -> None:
         self.file = file
         stored = set(map(fold, source.schema))
@@ -56,7 +85,8 @@ class Table:
         self._source = source
         self._options = options
         self._rows_before = 0
-        self._decimals = dict(decimals)
+        self._decimals, self._lines_at = dict(layout.decimals), layout.lines_at
+        self._is_lenient = is_lenient
 
     def column(self, name: str) -> str:
         """The table's own spelling of a column name."""
@@ -142,7 +172,7 @@ class Table:
         self._rows_before = 0
         for doubt in doubts.values():
             raise doubt
-        return Layout(self._source.schema, marks)
+        return Layout(self._source.schema, marks, self._lines_at)
 
     def numbers(self, column: pl.Series) -> pl.Series:
         """A column of the whole table, or of the current batch, as Float64."""
@@ -194,6 +224,8 @@ class Table:
         return cells.digits.count() - words > 10 * words
 
     def describe(self, fault: Fault, rows_before: int) -> str:
+        if fault.column == UNREADABLE:
+            return f"{self.file}, {fault.cause}"
         column = "" if fault.column is None else f", column {fault.column!r}"
         return f"{self.file}{column}, row {rows_before + fault.row + 1}: {fault.cause}"
 
@@ -207,6 +239,10 @@ class Table:
         added = [pl.lit(value, pl.String).alias(name) for name, value in self._partitions.items()]
         with self.file.reading(self._options.encoding):
             for offset, frame in self._source.blocks(part, stored or self.columns[:1]):
+                if not self._is_lenient and (faults := unreadable_in(frame)):
+                    raise FormatError(self.describe(faults[0], 0))
+                if UNREADABLE in columns and UNREADABLE not in frame.columns:
+                    frame = frame.with_columns(pl.lit(None, pl.String).alias(UNREADABLE))
                 yield Block(offset, (frame.with_columns(added) if added else frame)[:, columns])
 
     def _extents(self, columns: list[str]) -> Iterator[Extent]:
@@ -239,16 +275,22 @@ class Table:
 
 
 def open_table(
-    file: TableFile | Path, needed: list[str], options: TableOptions, layout: Layout | None = None
+    file: TableFile | Path,
+    needed: list[str],
+    options: TableOptions,
+    layout: Layout | None = None,
+    *,
+    is_lenient: bool = False,
 ) -> Table:
     """Open a table that must have the columns `needed`."""
     file = file if isinstance(file, TableFile) else TableFile(str(file))
     check_readable(file)
     partitions = set(map(fold, file.partitions))
     stored = [name for name in needed if fold(name) not in partitions]
+    layout = layout or Layout(pl.Schema(), {}, {})
     with file.reading(options.encoding):
-        source = _open_source(file, stored, options, layout.schema if layout else None)
-    table = Table(file, source, options, layout.decimals if layout else {})
+        source = _open_source(file, stored, options, layout)
+    table = Table(file, source, options, layout, is_lenient)
     for name in needed:
         table.column(name)
     return table
@@ -266,17 +308,17 @@ def check_readable(file: TableFile) -> None:
 
 
 def _open_source(
-    file: TableFile, needed: list[str], options: TableOptions, schema: pl.Schema | None
+    file: TableFile, needed: list[str], options: TableOptions, layout: Layout
 ) -> Source:
     """Each reader is imported when needed, as some of them load NumPy or calamine."""
     if file.format in ("csv", "tsv"):
         from lexigam.tables.delimited import open_csv
 
-        return open_csv(file, needed, options)
+        return open_csv(file, needed, options, layout.lines_at)
     if file.format == "jsonl":
         from lexigam.tables.jsonl import open_jsonl
 
-        return open_jsonl(file, options, schema)
+        return open_jsonl(file, options, layout.schema, layout.lines_at)
     if file.format == "xlsx":
         from lexigam.tables.xlsx import open_xlsx
 
