@@ -16,7 +16,8 @@ FilePath: TypeAlias = str | os.PathLike[str]
 
 
 def as_path(path: FilePath) -> Path:
-    return Path(path).expanduser()
+    # `Path.expanduser` raises for a file named like `~draft.csv`.
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def file_start(path: Path) -> bytes:

@@ -39,7 +39,7 @@ def test_a_cluster_agrees_with_one_machine_and_loads_the_model_once(client, corp
 
         load = lexigam.load
         lexigam.loads = []
-        lexigam.load = lambda path: lexigam.loads.append(path) or load(path)
+        lexigam.load = lambda path, **how: lexigam.loads.append(path) or load(path, **how)
 
     def loads_and_threads():
         import lexigam
@@ -98,3 +98,15 @@ def test_the_shard_of_a_killed_worker_is_redone(client, corpus, vectors, embedde
     assert set(client.run(os.getpid).values()) != before
     assert_frame_equal(read("out"), embedded, check_exact=True)
     assert not list(Path("out").glob(".*"))
+
+
+def test_a_job_says_that_it_waits_for_a_worker(client, corpus, vectors):
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        type(client.cluster)(
+            n_workers=0, scheduler_kwargs={"dashboard": False}, **settings
+        ) as idle,
+        # Warnings are errors here, so this one ends the wait.
+        pytest.raises(LexigamWarning, match="no worker yet"),
+    ):
+        lx.batch.embed(vectors, corpus, "out", text="text", client=idle.scheduler_address)

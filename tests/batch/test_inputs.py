@@ -1,4 +1,6 @@
 import gzip
+import json
+import sys
 from datetime import date
 from pathlib import Path
 
@@ -10,7 +12,15 @@ from polars.testing import assert_frame_equal
 
 import lexigam as lx
 from lexigam.errors import InputError, LexigamWarning
-from lexigam.tables import TableOptions, delimited, find_tables, open_table, source, write_table
+from lexigam.tables import (
+    TableFile,
+    TableOptions,
+    delimited,
+    find_tables,
+    open_table,
+    source,
+    write_table,
+)
 from lexigam.tables.parquet_footer import row_groups
 from lexigam.tables.writer import ParquetStyle
 
@@ -142,3 +152,82 @@ def test_a_list_keeps_its_order_and_has_each_file_once(corpus, embed, rows):
     Path("in/b.parquet").rename("in/b[1].parquet")
     found = embed([Path("in/d.parquet"), "in/b[1].parquet", "in/_SUCCESS", "in"])
     assert found["id"].equals(pl.concat([rows[200:], rows[:200]])["id"])
+
+
+@pytest.mark.parametrize("data", [".", "**/*.parquet", ["in", "out/mine.parquet"]])
+def test_an_input_in_the_output_folder_is_not_passed_over(corpus, embed, rows, data):
+    Path("out").mkdir()
+    rows.write_parquet("out/mine.parquet")
+    with pytest.raises(InputError, match=r"mine\.parquet must be outside the output folder"):
+        embed(data, overwrite=True)
+
+
+def test_an_unfinished_output_is_no_input(corpus, embed):
+    Path("in/c.parquet").write_bytes(b"cut short")
+    with pytest.raises(lx.batch.IncompleteError):
+        embed(corpus)
+    with pytest.raises(InputError, match=r"unfinished job.*part-\*"):
+        embed("out", "ids.parquet", keep="id")
+    assert embed("out/part-*", "ids.parquet", keep="id").height == 200
+
+
+def test_empty_files_among_others_have_no_rows(corpus, embed, embedded):
+    for name in ("in/a.csv", "in/e.jsonl"):
+        Path(name).touch()
+    with pytest.warns(LexigamWarning, match=r"empty: .*a\.csv.*e\.jsonl"):
+        assert_frame_equal(embed(corpus), embedded)
+
+
+def test_partitions_do_not_depend_on_how_the_files_are_named(embed, monkeypatch):
+    for day in "12":
+        Path(f"day={day}").mkdir()
+        Path(f"day={day}/a.csv").write_text("text\nfire\n")
+    monkeypatch.chdir("day=1")
+    embed(["a.csv"], "../out/")
+    assert embed(["a.csv", "../day=2/a.csv"], "../out/")["day"].to_list() == ["1", "2"]
+
+
+@pytest.mark.parametrize("name", ["~draft.parquet", "é *?.parquet", "~$a.csv"])
+def test_a_file_can_have_any_name(embed, rows, name):
+    write_table([rows], Path(name).absolute())
+    assert embed(name, "./~out/")["id"].equals(rows["id"])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_files_that_cannot_be_opened_hold_up_no_other(corpus, embed):
+    Path("in/c.parquet").rename("in/caf\udce9.parquet")
+    Path("in/loop.csv").symlink_to("loop.csv")
+    with pytest.raises(lx.batch.IncompleteError, match=r"not UTF-8.*loop\.csv") as caught:
+        embed(corpus)
+    assert caught.value.summary.rows == 200
+
+
+@pytest.mark.parametrize(
+    ("address", "shown"),
+    [
+        ("s3://key:se/cret@bucket/a.csv", "s3://bucket/a.csv"),
+        ("az://box/a.csv?sv=1&sig=secret", "az://box/a.csv"),
+        ("s3://bucket/a?.csv", "s3://bucket/a?.csv"),
+        ("http://host:80/a@1.csv", "http://host:80/a@1.csv"),
+    ],
+)
+def test_an_address_is_shown_without_its_secrets(address, shown):
+    assert str(TableFile(address)) == shown
+
+
+@pytest.mark.parametrize("out", ["out.csv", "out.jsonl"])
+def test_nested_bytes_are_written_as_hexadecimal(vectors, out):
+    image = {"bytes": b"\xff", "sizes": [1], "parts": [b"\x01"]}
+    pl.DataFrame({"text": "fire", "image": [image, None]}).write_parquet("in.parquet")
+    lx.batch.embed(vectors, "in.parquet", out, text="text")
+    is_csv = out == "out.csv"
+    found = (pl.read_csv if is_csv else pl.read_ndjson)(out)["image"].to_list()
+    assert found[1] is None
+    expected = {"bytes": "ff", "sizes": [1], "parts": ["01"]}
+    assert (json.loads(found[0]) if is_csv else found[0]) == expected
+
+
+def test_a_column_that_parquet_cannot_store_is_named(embed):
+    Path("in.jsonl").write_text('{"text": "fire", "meta": {"tags": {}}}\n')
+    with pytest.raises(InputError, match=r"column 'meta'.*--keep"):
+        embed("in.jsonl", "out.parquet")

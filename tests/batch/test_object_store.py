@@ -12,6 +12,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import lexigam as lx
+from lexigam.cli.fit import fit
 
 KEY, SECRET = "dummy-key-id", "dummy-secret-key"
 
@@ -126,3 +127,12 @@ def test_credentials_stay_out_of_messages_and_the_manifest(store, embed, rows):
     assert "dummy" not in "".join(traceback.format_exception(caught.value))
     assert embed(signed % "a").rows == 300
     assert "dummy" not in Path("out/_manifest.json").read_text()
+
+
+def test_fit_does_not_print_a_signature(store, rows, vectors, capsys):
+    store.objects["a.parquet"] = parquet(rows)
+    vectors.save("v.lexigam")
+    data = f"{store.url}/bucket/a.parquet?signature={SECRET}"
+    fit(data, ["text"], "claims", Path("m.lexigam"), vectors="v.lexigam")
+    printed = "".join(capsys.readouterr())
+    assert ("a.parquet" in printed, SECRET in printed) == (True, False)

@@ -180,3 +180,13 @@ def test_a_mistake_is_named_and_leaves_nothing(corpus, vectors, tmp_path, argume
         *(f"{it}.parquet" for it in "bcd"),
         "in",
     ]
+
+
+@pytest.mark.parametrize("shard_rows", [1, 2, 5])
+@pytest.mark.parametrize(("usual", "stray"), [("5", "5%"), ("5%", "5"), ("$5", "5 €")])
+def test_a_stray_unit_spoils_only_its_own_row(gam, usual, stray, shard_rows):
+    ages = [stray, usual, usual, usual, stray]
+    pl.DataFrame({"text": "fire", "age": ages, "years": 1}).write_csv("in.csv")
+    with pytest.warns(LexigamWarning, match="2 of 5 rows.*same unit"):
+        lx.batch.predict(gam, "in.csv", "out/", shard_rows=shard_rows, on_error="null")
+    assert read("out/")["prediction"].is_null().arg_true().to_list() == [0, 4]

@@ -278,3 +278,20 @@ def test_a_second_job_is_kept_out(embed, embedded, monkeypatch):
     embed()
     assert refusals
     assert_frame_equal(read(), embedded)
+
+
+def test_stale_results_are_no_success(embed):
+    Path("a.csv").write_text("text\nfire\n")
+    embed(data="a.csv")
+    Path("a.csv").write_text("body\nroof\n")
+    with pytest.raises(IncompleteError, match="no column 'text'"):
+        embed(data="a.csv")
+    assert (listed().keys(), manifest()["complete"]) == ({"_manifest.json", "_lexigam.lock"}, False)
+
+
+def test_the_folder_of_another_program_is_left_as_it_was(embed):
+    Path("out").mkdir()
+    Path("out/_manifest.json").write_text("{}")
+    with pytest.raises(lx.LexigamError, match="not a manifest"):
+        embed()
+    assert list(listed()) == ["_manifest.json"]

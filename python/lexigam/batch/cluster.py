@@ -74,6 +74,10 @@ def on_cluster(client: Any, work: Work, snapshot: Snapshot) -> Iterator[Runner]:
                 raise FileError(f"cannot reach the scheduler at {cause}") from None
         elif not isinstance(client, distributed.Client):
             raise InputError(f"client must be a Dask Client or an address, not {client!r:.60}")
+        if not client.nthreads():
+            # An adaptive cluster starts them only when it has tasks.
+            message = "the cluster has no worker yet; the job waits for one"
+            warnings.warn(message, LexigamWarning, stacklevel=2)
         yield partial(_run, distributed, client, recipe)
         with suppress(OSError):
             client.run(_unload, recipe.key, on_error="ignore")

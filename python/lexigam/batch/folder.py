@@ -9,11 +9,9 @@ from pathlib import Path
 from lexigam._files import try_lock
 from lexigam.batch import manifest
 from lexigam.errors import FileError
-from lexigam.tables.listing import JOB_LOCK
-from lexigam.tables.writer import WRITTEN_FORMATS, writing
+from lexigam.tables.listing import JOB_LOCK, JOB_SHARD
+from lexigam.tables.writer import writing
 
-SUCCESS = "_SUCCESS"
-_SHARD = re.compile(rf"part-\d{{6}}-\d{{6}}\.(?:{'|'.join(WRITTEN_FORMATS)})")
 _TEMPORARY = re.compile(rf"\.+(?:lexigam-.*|{manifest.NAME})\.[0-9a-f]{{8}}\.tmp")
 
 
@@ -31,8 +29,12 @@ def claim(folder: Path, overwrite: bool) -> Iterator[None]:
     """Makes the folder, and keeps other jobs out of it."""
     is_new = not folder.exists()
     with writing(folder):
-        if not (is_new or overwrite or (folder / manifest.NAME).exists()):
-            _refuse_others(folder)
+        if not (is_new or overwrite):
+            if not (folder / manifest.NAME).exists():
+                _refuse_others(folder)
+            elif not (folder / JOB_LOCK).exists():
+                # The lock would mark another program's folder as ours.
+                manifest.Manifest.load(folder)
         folder.mkdir(parents=True, exist_ok=True)
         with (folder / JOB_LOCK).open("ab") as lock:
             if not try_lock(lock):
@@ -50,7 +52,7 @@ def claim(folder: Path, overwrite: bool) -> Iterator[None]:
 
 
 def remove_other_shards(folder: Path, kept: set[str]) -> None:
-    _remove(folder, _SHARD, kept)
+    _remove(folder, JOB_SHARD, kept)
 
 
 def _remove(folder: Path, pattern: re.Pattern[str], kept: set[str]) -> None:

@@ -26,6 +26,7 @@ from lexigam.batch.tasks import Inspection, Outcome, Runner, Writing, run_here
 from lexigam.batch.work import Survey, Work
 from lexigam.errors import InputError, LexigamError
 from lexigam.tables import TableFile
+from lexigam.tables.listing import JOB_SUCCESS
 
 _NAMED_FAILURES = 3
 _place = attrgetter("name", "first_row", "rows")
@@ -76,7 +77,7 @@ def _identity(work: Work, snapshot: Snapshot) -> dict[str, Any]:
 
 def _resume(fresh: Manifest, files: list[TableFile], folder: Path, prune: bool) -> Manifest:
     old = Manifest.load(folder)
-    sizes = {path.name: path.stat().st_size for path in folder.glob("part-*")}
+    sizes = {it.name: it.stat().st_size for it in folder.glob("part-*") if it.is_file()}
     for entry in old.inputs.values():
         entry.error = None
         for shard in entry.shards:
@@ -122,6 +123,7 @@ class _Job:
             for file, it in zip(files, entries, strict=True)
         ]
         surveys, errors = [], {}
+        is_resumed = any(it.has_output for it in entries)
         with progress_bar("Checking", " files", len(tasks), show=self._progress) as advance:
             for index, outcome in self._run(tasks, advance):
                 entry = entries[index]
@@ -133,7 +135,7 @@ class _Job:
                     errors[index], entry.error = outcome, str(outcome)
                 elif outcome is not None:
                     surveys.append((entry, outcome))
-        if len(errors) == len(files):
+        if len(errors) == len(files) and not is_resumed:
             # Most likely a mistake in the command, which must not cost the shards that are there.
             raise errors[0]
         return sorted(surveys, key=lambda it: it[0].number)
@@ -175,7 +177,7 @@ class _Job:
     def write(self, planned: list[tuple[Shard, Writing]]) -> int:
         """Returns how many shards it finished."""
         manifest, folder = self._manifest, self._folder
-        (folder / own.SUCCESS).unlink(missing_ok=True)
+        (folder / JOB_SUCCESS).unlink(missing_ok=True)
         manifest.save(folder)
         own.remove_other_shards(folder, {shard.name for shard in manifest.finished()})
         tasks, name = [task for _, task in planned], self._work.operation.name
@@ -195,7 +197,7 @@ class _Job:
         finally:
             manifest.save(folder)
         if manifest.is_complete:
-            (folder / own.SUCCESS).touch()
+            (folder / JOB_SUCCESS).touch()
         return sum(shard.size is not None for shard, _ in planned)
 
     def _record(self, shard: Shard, task: Writing, outcome: Outcome) -> None:

@@ -11,7 +11,7 @@ from lexigam.cli import options
 from lexigam.cli.outputs import check_output, is_model, is_report
 from lexigam.cli.summary import describe, describe_balance, describe_scores
 from lexigam.errors import InputError
-from lexigam.tables import TableOptions, find_tables, open_table
+from lexigam.tables import TableFile, TableOptions, find_tables, open_table
 
 
 def _column(help: str) -> typer.models.OptionInfo:
@@ -137,7 +137,7 @@ def fit(
     frame = training_rows(tables, used, model, target)
     scored = [*text, target, *others, *factors, *filter(None, [exposure, offset])]
     held_out_tables = [open_table(file, scored, reading) for file in held_out_files]
-    print(f"Fitting {frame.height:,} rows of {data}", file=sys.stderr)
+    print(f"Fitting {frame.height:,} rows of {TableFile(data)}", file=sys.stderr)
     model.fit(frame, target).save(out)
     print(describe(model, target.strip()), flush=True)
     if not hasattr(model, "classes_"):

@@ -6,6 +6,7 @@ from typing import Annotated, Any, cast
 import typer
 
 import lexigam as lx
+from lexigam._files import as_path
 from lexigam.cli import options
 from lexigam.errors import FormatError
 
@@ -61,7 +62,7 @@ def similarity(
 
 def _read_words(path: Path) -> list[str]:
     try:
-        lines = path.expanduser().read_text("utf-8-sig").splitlines()
+        lines = as_path(path).read_text("utf-8-sig").splitlines()
     except UnicodeError as error:
         raise FormatError(f"{path} is not UTF-8 text") from error
     return [line.strip() for line in lines if line.strip()]

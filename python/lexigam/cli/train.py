@@ -114,7 +114,7 @@ def train(
         chosen["weight"] = weight
     elif named or encoding.lower() not in ("utf-8", "utf8"):
         raise InputError(
-            f"{data} is read as a StarSpace file, which is UTF-8 and has no columns;"
+            f"{TableFile(data)} is read as a StarSpace file, which is UTF-8 and has no columns;"
             " for a table, pass --format table"
         )
     else:

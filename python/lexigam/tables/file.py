@@ -44,8 +44,11 @@ def is_url(address: str) -> bool:
 
 def without_credentials(text: str) -> str:
     """With the password and the query, which may be a signature, cut from every URL."""
-    text = re.sub(r"(://)[^/\s:@]*:[^/\s]*@|(https?://)[^/\s]*@", r"\1\2", text)
-    return re.sub(r"(https?://[^\s?]*)\?\S*", r"\1", text)
+    # A key can hold a slash, which is not that after a port.
+    password = r"[^/\s:@]*:(?:[^/\s]*|(?!\d+/)[^\s@]*)"
+    text = re.sub(rf"(://){password}@|(https?://)[^/\s]*@", r"\1\2", text)
+    # Outside HTTP, a question mark can also be a wildcard.
+    return re.sub(r"(https?://[^\s?]*)\?\S*|(://[^\s?]*)\?[\w-]+=\S*", r"\1\2", text)
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,6 +96,8 @@ class TableFile:
             options["storage_options"] = dict(self.storage_options or {}) or None
         if self.is_text:
             return pl.scan_lines(self.address, **options)
+        if re.search(r"[\ud800-\udfff]", self.address):
+            raise FileError(f"cannot read {self}: its name is not UTF-8; rename it")
         scan = pl.scan_parquet if self.format == "parquet" else pl.scan_ipc
         return scan(self.address, hive_partitioning=False, **options)
 

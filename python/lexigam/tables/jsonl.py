@@ -95,7 +95,8 @@ def _parse_blocks(
         while block := read_block(file):
             if block.isspace():
                 continue
-            start, faults = file.tell() - len(block), {}
+            start = file.tell() - len(block)
+            faults: dict[int, str] = {}
             try:
                 frame = parse(block)
             except (pl.exceptions.PolarsError, OSError):

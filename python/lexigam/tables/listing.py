@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from lexigam._files import FilePath, as_path
 from lexigam.errors import FileError, InputError, LexigamWarning, MissingFileError
-from lexigam.tables.file import TableFile, is_url
+from lexigam.tables.file import TableFile, is_url, without_credentials
 from lexigam.tables.header import listing
 
 Data: TypeAlias = FilePath | Sequence[FilePath]
@@ -19,6 +19,8 @@ Data: TypeAlias = FilePath | Sequence[FilePath]
 
 JOB_LOCK = "_lexigam.lock"
 """The file that marks a folder as a batch job's output."""
+JOB_SUCCESS = "_SUCCESS"
+JOB_SHARD = re.compile(r"part-\d{6}-\d{6}\.(?:parquet|csv|tsv|jsonl)")
 
 _HIDDEN = (".", "_", "~$")
 _WILDCARD = re.compile(r"[*?[]")
@@ -27,7 +29,7 @@ _WILDCARD = re.compile(r"[*?[]")
 def find_tables(
     data: Data, storage_options: Mapping[str, Any] | None = None, output: Path | None = None
 ) -> list[TableFile]:
-    """Each file once, leaving out those in the folder `output`."""
+    """Each file once, leaving out the shards in the folder `output`."""
     given = [data] if isinstance(data, str | os.PathLike) else data
     if not isinstance(given, Sequence) or not all(
         isinstance(it, str | os.PathLike) for it in given
@@ -46,17 +48,33 @@ def find_tables(
         if not name:
             raise InputError("the name of an input is empty")
         for address in _expand(TableFile(name, storage_options), output):
-            partitions = {} if [address] == names else _partitions(address)
-            file = TableFile(address, storage_options, partitions)
+            # A sharded job may get more files later, and must then have the same columns.
+            is_alone = [address] == names and output is None
+            file = TableFile(address, storage_options, {} if is_alone else _partitions(address))
             if file.is_remote or not _is_in(file.path, output):
                 first = found.setdefault(file.identity, file)
                 if file.is_remote and first.address != address:
                     raise InputError(f"two URLs of {file} differ only in their query or password")
+            elif not JOB_SHARD.fullmatch(file.path.name):
+                raise InputError(f"the input {file} must be outside the output folder {output}")
     if not found:
         outside = "" if output is None else f" outside the output folder {output}"
         shown = ", ".join(str(TableFile(name)) for name in names[:5]) or "an empty list"
         raise MissingFileError(f"there is no table{outside} in {shown}")
-    return list(found.values())
+    return _without_empty(list(found.values()))
+
+
+def _without_empty(files: list[TableFile]) -> list[TableFile]:
+    """Spark and others write an empty file for a partition with no rows."""
+    empty = {
+        it.address
+        for it in files
+        if it.is_text and not it.is_remote and it.path.is_file() and not it.path.stat().st_size
+    }
+    if not 0 < len(empty) < len(files):
+        return files
+    _warn(f"left out, as they are empty: {listing(sorted(empty))}")
+    return [it for it in files if it.address not in empty]
 
 
 def _expand(source: TableFile, output: Path | None) -> list[str]:
@@ -74,8 +92,7 @@ def _expand(source: TableFile, output: Path | None) -> list[str]:
     if not _WILDCARD.search(name):
         raise MissingFileError(f"there is no file {name}")
     # `Path.glob` takes no absolute pattern.
-    paths = [Path(it) for it in glob.glob(name, recursive=True)]  # noqa: PTH207
-    matches = _visible(source, [str(it) for it in paths if not _is_in(it, output)], name)
+    matches = _visible(source, glob.glob(name, recursive=True), name)  # noqa: PTH207
     if not matches:
         raise MissingFileError(f"no file matches {name}")
     # As when a shell expands the pattern, a folder that matches is read whole.
@@ -104,14 +121,20 @@ def _visible(source: TableFile, addresses: list[str], pattern: str) -> list[str]
 
 
 def _walk(folder: Path, output: Path | None, seen: set[Path]) -> Iterator[str]:
-    if folder.resolve() in seen or _is_in(folder, output):
+    if folder.resolve() in seen:
         return
     seen.add(folder.resolve())
     try:
         entries = sorted(folder.iterdir())
     except OSError as error:
         raise FileError(f"cannot read {folder}: {error.strerror}") from error
-    _refuse_delta(folder, [entry.name for entry in entries])
+    names = [entry.name for entry in entries]
+    _refuse_delta(folder, names)
+    if JOB_LOCK in names and JOB_SUCCESS not in names and not _is_in(folder, output):
+        raise InputError(
+            f"{folder} is the output of an unfinished job, and lacks rows; finish that job, or "
+            f"read what there is as '{folder / 'part-*'}'"
+        )
     for entry in entries:
         if entry.name.startswith(_HIDDEN):
             continue
@@ -145,12 +168,14 @@ def _tables(source: TableFile, addresses: list[str]) -> list[str]:
 
 
 def _is_in(path: Path, folder: Path | None) -> bool:
-    return folder is not None and path.resolve().is_relative_to(folder.resolve())
+    # `Path.resolve` raises for a loop of links.
+    return folder is not None and Path(os.path.realpath(path)).is_relative_to(folder.resolve())
 
 
 def _partitions(address: str) -> dict[str, str | None]:
     found: dict[str, str | None] = {}
-    for folder in reversed(PurePosixPath(str(TableFile(address))).parent.parts):
+    name = without_credentials(address) if is_url(address) else os.path.abspath(address)  # noqa: PTH100
+    for folder in reversed(Path(name).parent.parts):
         key, equals, value = folder.partition("=")
         if not (key and equals):
             break

@@ -45,13 +45,27 @@ class Cells:
     def ambiguous(self) -> pl.Series:
         return self.digits.str.contains(EITHER).fill_null(False)
 
-    def other_unit(self) -> pl.Series:
-        """Cells in another unit than the first. A currency may be left out, but not a percent."""
-        units = self.units.drop_nulls()
-        if units.is_empty():
-            return self.units.is_not_null()
-        other = self.units.ne_missing(units[0]) & (self.digits != "0")
-        return (other & (self.units.is_not_null() | (units[0] == "%"))).fill_null(False)
+    def unit(self) -> str | None:
+        """A percent if most numbers are one, or else `currency`. None if there is no number."""
+        is_percent = self.units.filter(self.digits != "0").eq_missing("%")
+        if is_percent.is_empty():
+            return None
+        # The first cell breaks a tie.
+        return "%" if 2 * is_percent.sum() + is_percent[0] > len(is_percent) else self.currency()
+
+    def currency(self) -> str:
+        """The commonest, or "" if no cell has one."""
+        found = self.units.filter(self.units != "%")
+        return (
+            found.unique(maintain_order=True)[found.unique_counts().arg_max() or 0]
+            if len(found)
+            else ""
+        )
+
+    def other_unit(self, unit: str | None) -> pl.Series:
+        """A currency may be left out, but not a percent."""
+        other = self.units.ne_missing(unit or None) & (self.digits != "0")
+        return (other & (self.units.is_not_null() | (unit == "%"))).fill_null(False)
 
     def decimal(self) -> str | None:
         """The decimal mark of the first cell that can be read in only one way."""

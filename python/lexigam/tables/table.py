@@ -41,6 +41,7 @@ class Layout(NamedTuple):
 
     schema: pl.Schema
     decimals: dict[str, str]
+    units: dict[str, str]
     lines_at: LineNumbers
 
 
@@ -86,7 +87,7 @@ class Table:
         self._options = options
         self._rows_before = 0
         self._decimals, self._lines_at = dict(layout.decimals), layout.lines_at
-        self._is_lenient = is_lenient
+        self._units, self._is_lenient = dict(layout.units), is_lenient
 
     def column(self, name: str) -> str:
         """The table's own spelling of a column name."""
@@ -147,7 +148,10 @@ class Table:
         return parts
 
     def layout(self, numeric: list[str]) -> Layout:
-        """With the decimal marks of the `numeric` columns, each decided from the whole column."""
+        """With the decimal marks of the `numeric` columns, each decided from the whole column.
+
+        Their units are those of the first rows.
+        """
         names = [name for name in numeric if _is_text(self.schema[name])]
         marks = dict.fromkeys(names, self._options.decimal or ".")
         undecided = [] if self._options.decimal else names.copy()
@@ -172,7 +176,9 @@ class Table:
         self._rows_before = 0
         for doubt in doubts.values():
             raise doubt
-        return Layout(self._source.schema, marks, self._lines_at)
+        units = {name: Cells(self._top[name].cast(pl.String)).unit() for name in names}
+        known = {name: unit for name, unit in units.items() if unit is not None}
+        return Layout(self._source.schema, marks, known, self._lines_at)
 
     def numbers(self, column: pl.Series) -> pl.Series:
         """A column of the whole table, or of the current batch, as Float64."""
@@ -190,7 +196,8 @@ class Table:
             )
         text = column.cast(pl.String)
         known = self._options.decimal or self._decimals.get(text.name)
-        if known == "." and text.str.contains(_PLAIN_NUMBER).all():
+        unit = self._units.get(text.name)
+        if known == "." and unit != "%" and text.str.contains(_PLAIN_NUMBER).all():
             return text.cast(pl.Float64), []
         cells = Cells(text)
         decimal = known or cells.decimal()
@@ -199,10 +206,13 @@ class Table:
         if decimal is not None:
             self._decimals[text.name] = decimal
         decimal = decimal or "."
+        if not unit:
+            # Where the first rows had no unit, a currency may follow, but not a percent.
+            unit = cells.unit() if unit is None else cells.currency()
         values = cells.values(decimal).alias(column.name)
         return values, [
             *faults_in(text, cells.no_number(), "is not a number; correct or empty the cell"),
-            *faults_in(text, cells.other_unit(), "is not in the same unit as the other rows"),
+            *faults_in(text, cells.other_unit(unit), "is not in the same unit as the other rows"),
             *faults_in(
                 text,
                 cells.unreadable(decimal),
@@ -266,10 +276,13 @@ class Table:
         return decimal or "."
 
     @cached_property
+    def _top(self) -> pl.DataFrame:
+        return next(self.frames(), pl.DataFrame(schema=self.schema)).head(1000)
+
+    @cached_property
     def _file_decimal(self) -> str | None:
         """The decimal mark on which the numeric columns at the top of the file agree."""
-        top = next(self.frames(), pl.DataFrame()).head(1000)
-        columns = (Cells(column) for column in top if column.dtype == pl.String)
+        columns = (Cells(column) for column in self._top if column.dtype == pl.String)
         marks = {cells.decimal() for cells in columns if not cells.no_number().any()} - {None}
         return marks.pop() if len(marks) == 1 else None
 
@@ -287,7 +300,7 @@ def open_table(
     check_readable(file)
     partitions = set(map(fold, file.partitions))
     stored = [name for name in needed if fold(name) not in partitions]
-    layout = layout or Layout(pl.Schema(), {}, {})
+    layout = layout or Layout(pl.Schema(), {}, {}, {})
     with file.reading(options.encoding):
         source = _open_source(file, stored, options, layout)
     table = Table(file, source, options, layout, is_lenient)

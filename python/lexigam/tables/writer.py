@@ -2,14 +2,14 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from queue import Empty, Full, Queue
 from threading import Event
-from typing import BinaryIO, Literal, NamedTuple
+from typing import Any, BinaryIO, Literal, NamedTuple
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -104,6 +104,12 @@ def _print_csv(batches: Iterable[pl.DataFrame]) -> None:
 def _write_parquet(batches: Iterator[pl.DataFrame], file: BinaryIO, style: ParquetStyle) -> None:
     """Polars writes on another thread, so that this one makes the batches and hears Ctrl-C."""
     first = next(batches, pl.DataFrame())
+    for name, dtype in first.schema.items():
+        if _holds(dtype, lambda it: isinstance(it, pl.Struct) and not it.fields):
+            raise InputError(
+                f"column {name!r} holds objects with no key, which Parquet cannot store; leave it "
+                "out with --keep, or write JSON Lines"
+            )
     queue: Queue[pl.DataFrame | None] = Queue(maxsize=1)
     over = Event()
 
@@ -145,8 +151,31 @@ def _writing_back(batches: Iterable[pl.DataFrame], file: BinaryIO) -> Iterator[p
 def _writable(batch: pl.DataFrame) -> pl.DataFrame:
     """With bytes as hexadecimal and durations as ISO 8601, which text formats have no type for."""
     return batch.with_columns(
-        pl.col(pl.Binary).bin.encode("hex"), pl.col(pl.Duration).dt.to_string("iso")
+        _spelt(pl.nth(index), dtype)
+        for index, dtype in enumerate(batch.dtypes)
+        if _holds(dtype, lambda it: it in (pl.Binary, pl.Duration))
     )
+
+
+def _spelt(values: pl.Expr, dtype: Any) -> pl.Expr:
+    if isinstance(dtype, pl.Struct):
+        return values.struct.with_fields(_spelt(pl.field(it.name), it.dtype) for it in dtype.fields)
+    if isinstance(dtype, pl.Array):
+        return _spelt(values.arr.to_list(), pl.List(dtype.inner)).list.to_array(dtype.size)
+    if isinstance(dtype, pl.List):
+        return values.list.eval(_spelt(pl.element(), dtype.inner))
+    if dtype == pl.Binary:
+        return values.bin.encode("hex")
+    return values.dt.to_string("iso") if dtype == pl.Duration else values
+
+
+def _holds(dtype: Any, is_sought: Callable[[Any], bool]) -> bool:
+    """At any depth."""
+    if is_sought(dtype):
+        return True
+    if isinstance(dtype, pl.Struct):
+        return any(_holds(it.dtype, is_sought) for it in dtype.fields)
+    return isinstance(dtype, pl.List | pl.Array) and _holds(dtype.inner, is_sought)
 
 
 def _flat(batch: pl.DataFrame) -> pl.DataFrame:
