@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import polars as pl
@@ -100,13 +101,16 @@ def test_the_shard_of_a_killed_worker_is_redone(client, corpus, vectors, embedde
     assert not list(Path("out").glob(".*"))
 
 
-def test_a_job_says_that_it_waits_for_a_worker(client, corpus, vectors):
-    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with (
-        type(client.cluster)(
-            n_workers=0, scheduler_kwargs={"dashboard": False}, **settings
-        ) as idle,
-        # Warnings are errors here, so this one ends the wait.
-        pytest.raises(LexigamWarning, match="no worker yet"),
-    ):
-        lx.batch.embed(vectors, corpus, "out", text="text", client=idle.scheduler_address)
+def test_a_command_tells_of_no_worker_and_of_a_lost_scheduler(client, corpus, vectors):
+    vectors.save("v.lexigam")
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "n_workers": 0}
+    with type(client.cluster)(scheduler_kwargs={"dashboard": False}, **settings) as idle:
+        line = f"embed v.lexigam in --text text --out out --scheduler {idle.scheduler_address}"
+        command = [sys.executable, "-m", "lexigam", *line.split()]
+        job = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        warning = job.stderr.readline()
+        while job.poll() is None and not idle.scheduler.tasks:
+            time.sleep(0.02)
+    error = job.communicate()[1]
+    assert "no worker yet" in warning
+    assert (job.returncode, error[:25], error.count("\n")) == (1, "error: the cluster failed", 1)

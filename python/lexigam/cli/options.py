@@ -1,6 +1,7 @@
 """Arguments that several commands share."""
 
 import inspect
+import logging
 import sys
 from collections.abc import Callable
 from functools import wraps
@@ -88,6 +89,9 @@ def batch_command(command: Callable[..., Any]) -> Callable[..., None]:
     def run(**given: Any) -> None:
         given["keep"] = split(given["keep"]) if given["keep"] else None
         given["client"] = given.pop("scheduler")
+        if given["client"] and not sys.flags.dev_mode:
+            # Dask logs a traceback for a lost connection, of which the job's error tells.
+            logging.disable(logging.ERROR)
         pairs = [it.partition("=") for it in given.pop("storage_option") or []]
         if not all(equals for _, equals, _ in pairs):
             raise InputError("--storage-option takes KEY=VALUE, such as aws_region=eu-west-1")

@@ -32,7 +32,7 @@ def describe(model: Any, target: str) -> str:
             )
         if (model.terms_["kind"] != "word").any():
             lines.append(
-                f"A number's {'' if of_text else f'effect on {on} '}compares high values with low, "
+                f"A number's effect {'' if of_text else f'on {on} '}compares high values with low, "
                 "and a category's the top level with the bottom."
             )
         lines += ["", *_table(model)]

@@ -23,6 +23,9 @@ from lexigam.tables.source import (
 
 _Parse: TypeAlias = Callable[[bytes], pl.DataFrame]
 
+_decode = json.JSONDecoder(parse_constant=lambda name: None if name == "NaN" else name).decode
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+
 _VALUES = {
     pl.String(): r'"(?:[^"\\]|\\.)*"',
     pl.Int64(): "-?[0-9]{1,18}",
@@ -114,10 +117,10 @@ def _read_by_line(block: bytes, top: int) -> tuple[dict[int, bytes], dict[int, s
             continue
         text = line.decode().removeprefix("\ufeff").strip()
         try:
-            record = json.loads(text, parse_constant=lambda x: None if x == "NaN" else x)
+            record = _decode(text)
             if not isinstance(record, dict):
                 raise ValueError("it is another kind of value")
-            records[number] = json.dumps(record, ensure_ascii=False).encode()
+            records[number] = _encode(record).encode()
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", None) or getattr(error, "reason", first_line(error))
             faults[len(records)] = f"line {number}: not one whole JSON object on one line ({cause})"
