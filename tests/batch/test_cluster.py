@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import polars as pl
@@ -39,7 +40,7 @@ def test_a_cluster_agrees_with_one_machine_and_loads_the_model_once(client, corp
 
         load = lexigam.load
         lexigam.loads = []
-        lexigam.load = lambda path: lexigam.loads.append(path) or load(path)
+        lexigam.load = lambda path, **how: lexigam.loads.append(path) or load(path, **how)
 
     def loads_and_threads():
         import lexigam
@@ -98,3 +99,18 @@ def test_the_shard_of_a_killed_worker_is_redone(client, corpus, vectors, embedde
     assert set(client.run(os.getpid).values()) != before
     assert_frame_equal(read("out"), embedded, check_exact=True)
     assert not list(Path("out").glob(".*"))
+
+
+def test_a_command_tells_of_no_worker_and_of_a_lost_scheduler(client, corpus, vectors):
+    vectors.save("v.lexigam")
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "n_workers": 0}
+    with type(client.cluster)(scheduler_kwargs={"dashboard": False}, **settings) as idle:
+        line = f"embed v.lexigam in --text text --out out --scheduler {idle.scheduler_address}"
+        command = [sys.executable, "-m", "lexigam", *line.split()]
+        job = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        warning = job.stderr.readline()
+        while job.poll() is None and not idle.scheduler.tasks:
+            time.sleep(0.02)
+    error = job.communicate()[1]
+    assert "no worker yet" in warning
+    assert (job.returncode, error[:25], error.count("\n")) == (1, "error: the cluster failed", 1)

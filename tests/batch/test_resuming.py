@@ -192,8 +192,8 @@ def test_the_results_of_a_removed_file_go_only_on_request(embed, embedded):
 
 def test_bad_files_do_not_hold_up_the_others(embed, rows, embedded):
     Path("in/c.parquet").write_bytes(b"not Parquet at all")
-    Path("in/e.csv").write_text('text,id\nfire,1\n"roof,2\n')
-    with pytest.raises(IncompleteError, match=r"c\.parquet.*e\.csv, line 3") as caught:
+    Path("in/e.csv").write_text('text,"id\nfire,1\n')
+    with pytest.raises(IncompleteError, match=r"c\.parquet.*e\.csv, line 1") as caught:
         embed(on_error="null")
     assert (caught.value.summary.rows, len(manifest()["failures"])) == (200, 2)
     assert "_SUCCESS" not in listed()
@@ -278,3 +278,20 @@ def test_a_second_job_is_kept_out(embed, embedded, monkeypatch):
     embed()
     assert refusals
     assert_frame_equal(read(), embedded)
+
+
+def test_stale_results_are_no_success(embed):
+    Path("a.csv").write_text("text\nfire\n")
+    embed(data="a.csv")
+    Path("a.csv").write_text("body\nroof\n")
+    with pytest.raises(IncompleteError, match="no column 'text'"):
+        embed(data="a.csv")
+    assert (listed().keys(), manifest()["complete"]) == ({"_manifest.json", "_lexigam.lock"}, False)
+
+
+def test_the_folder_of_another_program_is_left_as_it_was(embed):
+    Path("out").mkdir()
+    Path("out/_manifest.json").write_text("{}")
+    with pytest.raises(lx.LexigamError, match="not a manifest"):
+        embed()
+    assert list(listed()) == ["_manifest.json"]

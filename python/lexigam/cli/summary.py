@@ -26,11 +26,13 @@ def describe(model: Any, target: str) -> str:
             on = f"the odds that {target} is {model.classes_[1]}"
         if of_text:
             lines.append(
-                f"A word's effect on {on} compares texts that hold it with texts that do not."
+                f"A word's effect on {on} compares texts that hold it with texts that do not, "
+                "with the other terms held still.\nIn a real text, a word also moves the curves of "
+                "similar words."
             )
         if (model.terms_["kind"] != "word").any():
             lines.append(
-                f"A number's {'' if of_text else f'effect on {on} '}compares high values with low, "
+                f"A number's effect {'' if of_text else f'on {on} '}compares high values with low, "
                 "and a category's the top level with the bottom."
             )
         lines += ["", *_table(model)]

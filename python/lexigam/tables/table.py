@@ -11,13 +11,25 @@ from lexigam.errors import FileError, FormatError, InputError, MissingFileError
 from lexigam.tables.file import TableFile
 from lexigam.tables.header import find_column, fold
 from lexigam.tables.numbers import Cells
-from lexigam.tables.source import Block, Extent, Part, Source, TableOptions, frame_bytes
+from lexigam.tables.source import (
+    UNREADABLE,
+    Block,
+    Extent,
+    LineNumbers,
+    Part,
+    Source,
+    TableOptions,
+    frame_bytes,
+)
 
 _PLAIN_NUMBER = r"^-?[0-9]{1,20}(?:\.[0-9]+)?$"
 
 
 class Fault(NamedTuple):
-    """What is wrong with a row, which is counted from 0 within its batch."""
+    """What is wrong with a row, which is counted from 0 within its batch.
+
+    The column is `UNREADABLE` for a line that cannot be parsed.
+    """
 
     row: int
     column: str | None
@@ -29,6 +41,8 @@ class Layout(NamedTuple):
 
     schema: pl.Schema
     decimals: dict[str, str]
+    units: dict[str, str]
+    lines_at: LineNumbers
 
 
 def faults_in(cells: pl.Series, faulty: pl.Series, cause: str) -> list[Fault]:
@@ -40,11 +54,27 @@ def faults_in(cells: pl.Series, faulty: pl.Series, cause: str) -> list[Fault]:
     ]
 
 
+def unreadable_in(frame: pl.DataFrame) -> list[Fault]:
+    if UNREADABLE not in frame.columns:
+        return []
+    causes = frame[UNREADABLE]
+    return [Fault(row, UNREADABLE, causes[row]) for row in causes.is_not_null().arg_true()]
+
+
 class Table:
-    """A table file whose header has been read."""
+    """A table file whose header has been read.
+
+    A line that cannot be parsed is an error, unless the table `is_lenient`. Then it is a row of
+    nulls, and the column `UNREADABLE` can be asked for.
+    """
 
     def __init__(
-        self, file: TableFile, source: Source, options: TableOptions, decimals: dict[str, str]
+        self,
+        file: TableFile,
+        source: Source,
+        options: TableOptions,
+        layout: Layout,
+        is_lenient: bool,
     ) -> None:
         self.file = file
         stored = set(map(fold, source.schema))
@@ -56,7 +86,8 @@ class Table:
         self._source = source
         self._options = options
         self._rows_before = 0
-        self._decimals = dict(decimals)
+        self._decimals, self._lines_at = dict(layout.decimals), layout.lines_at
+        self._units, self._is_lenient = dict(layout.units), is_lenient
 
     def column(self, name: str) -> str:
         """The table's own spelling of a column name."""
@@ -117,7 +148,10 @@ class Table:
         return parts
 
     def layout(self, numeric: list[str]) -> Layout:
-        """With the decimal marks of the `numeric` columns, each decided from the whole column."""
+        """With the decimal marks of the `numeric` columns, each decided from the whole column.
+
+        Their units are those of the first rows.
+        """
         names = [name for name in numeric if _is_text(self.schema[name])]
         marks = dict.fromkeys(names, self._options.decimal or ".")
         undecided = [] if self._options.decimal else names.copy()
@@ -142,7 +176,9 @@ class Table:
         self._rows_before = 0
         for doubt in doubts.values():
             raise doubt
-        return Layout(self._source.schema, marks)
+        units = {name: Cells(self._top[name].cast(pl.String)).unit() for name in names}
+        known = {name: unit for name, unit in units.items() if unit is not None}
+        return Layout(self._source.schema, marks, known, self._lines_at)
 
     def numbers(self, column: pl.Series) -> pl.Series:
         """A column of the whole table, or of the current batch, as Float64."""
@@ -160,7 +196,8 @@ class Table:
             )
         text = column.cast(pl.String)
         known = self._options.decimal or self._decimals.get(text.name)
-        if known == "." and text.str.contains(_PLAIN_NUMBER).all():
+        unit = self._units.get(text.name)
+        if known == "." and unit != "%" and text.str.contains(_PLAIN_NUMBER).all():
             return text.cast(pl.Float64), []
         cells = Cells(text)
         decimal = known or cells.decimal()
@@ -169,10 +206,13 @@ class Table:
         if decimal is not None:
             self._decimals[text.name] = decimal
         decimal = decimal or "."
+        if not unit:
+            # Where the first rows had no unit, a currency may follow, but not a percent.
+            unit = cells.unit() if unit is None else cells.currency()
         values = cells.values(decimal).alias(column.name)
         return values, [
             *faults_in(text, cells.no_number(), "is not a number; correct or empty the cell"),
-            *faults_in(text, cells.other_unit(), "is not in the same unit as the other rows"),
+            *faults_in(text, cells.other_unit(unit), "is not in the same unit as the other rows"),
             *faults_in(
                 text,
                 cells.unreadable(decimal),
@@ -194,6 +234,8 @@ class Table:
         return cells.digits.count() - words > 10 * words
 
     def describe(self, fault: Fault, rows_before: int) -> str:
+        if fault.column == UNREADABLE:
+            return f"{self.file}, {fault.cause}"
         column = "" if fault.column is None else f", column {fault.column!r}"
         return f"{self.file}{column}, row {rows_before + fault.row + 1}: {fault.cause}"
 
@@ -207,6 +249,10 @@ class Table:
         added = [pl.lit(value, pl.String).alias(name) for name, value in self._partitions.items()]
         with self.file.reading(self._options.encoding):
             for offset, frame in self._source.blocks(part, stored or self.columns[:1]):
+                if not self._is_lenient and (faults := unreadable_in(frame)):
+                    raise FormatError(self.describe(faults[0], 0))
+                if UNREADABLE in columns and UNREADABLE not in frame.columns:
+                    frame = frame.with_columns(pl.lit(None, pl.String).alias(UNREADABLE))
                 yield Block(offset, (frame.with_columns(added) if added else frame)[:, columns])
 
     def _extents(self, columns: list[str]) -> Iterator[Extent]:
@@ -230,25 +276,34 @@ class Table:
         return decimal or "."
 
     @cached_property
+    def _top(self) -> pl.DataFrame:
+        return next(self.frames(), pl.DataFrame(schema=self.schema)).head(1000)
+
+    @cached_property
     def _file_decimal(self) -> str | None:
         """The decimal mark on which the numeric columns at the top of the file agree."""
-        top = next(self.frames(), pl.DataFrame()).head(1000)
-        columns = (Cells(column) for column in top if column.dtype == pl.String)
+        columns = (Cells(column) for column in self._top if column.dtype == pl.String)
         marks = {cells.decimal() for cells in columns if not cells.no_number().any()} - {None}
         return marks.pop() if len(marks) == 1 else None
 
 
 def open_table(
-    file: TableFile | Path, needed: list[str], options: TableOptions, layout: Layout | None = None
+    file: TableFile | Path,
+    needed: list[str],
+    options: TableOptions,
+    layout: Layout | None = None,
+    *,
+    is_lenient: bool = False,
 ) -> Table:
     """Open a table that must have the columns `needed`."""
     file = file if isinstance(file, TableFile) else TableFile(str(file))
     check_readable(file)
     partitions = set(map(fold, file.partitions))
     stored = [name for name in needed if fold(name) not in partitions]
+    layout = layout or Layout(pl.Schema(), {}, {}, {})
     with file.reading(options.encoding):
-        source = _open_source(file, stored, options, layout.schema if layout else None)
-    table = Table(file, source, options, layout.decimals if layout else {})
+        source = _open_source(file, stored, options, layout)
+    table = Table(file, source, options, layout, is_lenient)
     for name in needed:
         table.column(name)
     return table
@@ -266,17 +321,17 @@ def check_readable(file: TableFile) -> None:
 
 
 def _open_source(
-    file: TableFile, needed: list[str], options: TableOptions, schema: pl.Schema | None
+    file: TableFile, needed: list[str], options: TableOptions, layout: Layout
 ) -> Source:
     """Each reader is imported when needed, as some of them load NumPy or calamine."""
     if file.format in ("csv", "tsv"):
         from lexigam.tables.delimited import open_csv
 
-        return open_csv(file, needed, options)
+        return open_csv(file, needed, options, layout.lines_at)
     if file.format == "jsonl":
         from lexigam.tables.jsonl import open_jsonl
 
-        return open_jsonl(file, options, schema)
+        return open_jsonl(file, options, layout.schema, layout.lines_at)
     if file.format == "xlsx":
         from lexigam.tables.xlsx import open_xlsx
 
