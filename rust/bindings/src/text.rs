@@ -14,7 +14,7 @@ use pyo3_polars::PySeries;
 use crate::columns::{lists, series, with_texts};
 use crate::errors::{OrRaise, from_json};
 use crate::registry::TextFunction;
-use crate::waiting::wait_for;
+use crate::waiting::wait_for_texts;
 
 /// Makes a chunk from each part of the texts. `make` is told how many tokens to expect.
 fn in_chunks(
@@ -139,16 +139,10 @@ impl Corpus {
     fn new(py: Python, column: PySeries, tokenizer: &str) -> PyResult<Self> {
         let tokenizer = tokenizer_from(tokenizer)?;
         let read = |texts: &[Text]| {
-            /// Fewer bytes are over at once, and need not queue behind other work on the pool.
-            const WORTH_WATCHING: usize = 16 << 20;
-            let inner = if texts.iter().map(Text::size).sum::<usize>() < WORTH_WATCHING {
-                text::Corpus::new(texts, &tokenizer).or_raise()
-            } else {
-                let job = |monitor: &_| text::Corpus::watched(texts, &tokenizer, monitor);
-                Python::attach(|py| wait_for(py, None, job))
-            };
-            Ok(inner
-                .map(|inner| Self { inner, is_null: texts.iter().map(Text::is_null).collect() }))
+            let is_null = texts.iter().map(Text::is_null).collect();
+            let inner =
+                wait_for_texts(texts, |monitor| text::Corpus::new(texts, &tokenizer, monitor));
+            Ok(inner.and_then(|inner| Ok(Self { inner: inner.or_raise()?, is_null })))
         };
         py.detach(|| with_texts(&column.0, read)).or_raise()?
     }

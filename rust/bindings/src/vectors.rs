@@ -166,7 +166,7 @@ impl TextFunction for Embedding {
 
     fn apply(&self, texts: &[Text], monitor: &Monitor) -> Result<Series> {
         Ok(matrix(
-            self.0.embed(&text::Corpus::watched(texts, self.0.tokenizer(), monitor)?, monitor)?,
+            self.0.embed(&text::Corpus::new(texts, self.0.tokenizer(), monitor)?, monitor)?,
             self.0.dim(),
             texts,
         ))
@@ -181,7 +181,7 @@ impl TextFunction for UnknownShare {
     }
 
     fn apply(&self, texts: &[Text], monitor: &Monitor) -> Result<Series> {
-        let corpus = text::Corpus::watched(texts, self.0.tokenizer(), monitor)?;
+        let corpus = text::Corpus::new(texts, self.0.tokenizer(), monitor)?;
         let share = |((text, tokens), known): ((&Text, &[u32]), u64)| {
             (!text.is_null())
                 .then(|| (tokens.len() as u64 - known) as f64 / tokens.len().max(1) as f64)
@@ -199,10 +199,7 @@ impl TextFunction for core::Similarity {
 
     fn apply(&self, texts: &[Text], monitor: &Monitor) -> Result<Series> {
         Ok(matrix(
-            self.dense(
-                &text::Corpus::watched(texts, self.vectors().tokenizer(), monitor)?,
-                monitor,
-            )?,
+            self.dense(&text::Corpus::new(texts, self.vectors().tokenizer(), monitor)?, monitor)?,
             self.width(),
             texts,
         ))

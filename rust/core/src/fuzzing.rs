@@ -84,7 +84,7 @@ fn check_usable(vectors: &WordVectors) {
     let words: Vec<&str> = vectors.words().iter().collect();
     assert_eq!(vectors.vectors(&words).unwrap().concat(), vectors.matrix());
     let texts = [Text::Split(&words), Text::Raw("Hailstorms, 1.5 år 🔥")];
-    let corpus = Corpus::new(&texts, vectors.tokenizer()).unwrap();
+    let corpus = Corpus::new(&texts, vectors.tokenizer(), &Monitor::default()).unwrap();
     assert_eq!(vectors.embed(&corpus, &Monitor::default()).unwrap().len(), 2 * vectors.dim());
 
     let (mut writer, mut saved) = (ModelWriter::default(), Vec::new());

@@ -23,8 +23,7 @@ pub fn bin_numbers(
     monitor: &Monitor,
 ) -> Result<Vec<BinnedColumn>> {
     // Neighbouring columns share cache lines in a row-major matrix.
-    let binned = parallel::map(parallel::ranges(columns, 8), |columns| {
-        monitor.check()?;
+    let binned = parallel::try_map(parallel::ranges(columns, 8), monitor, |columns| {
         let mut copies = vec![vec![0.0; rows]; columns.len()];
         for row in 0..rows {
             copies
@@ -32,9 +31,9 @@ pub fn bin_numbers(
                 .zip(columns.clone())
                 .for_each(|(copy, column)| copy[row] = value(row, column));
         }
-        Ok(copies.iter().map(|copy| bin_column(copy)).collect::<Vec<_>>())
-    });
-    Ok(binned.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+        copies.iter().map(|copy| bin_column(copy)).collect::<Vec<_>>()
+    })?;
+    Ok(binned.into_iter().flatten().collect())
 }
 
 fn bin_column(column: &[f64]) -> BinnedColumn {
@@ -148,8 +147,7 @@ pub fn bin_similarities(
         let jobs = std::iter::from_fn(|| {
             slices.iter_mut().map(Iterator::next).collect::<Option<Vec<_>>>()
         });
-        let done = parallel::map(jobs.enumerate(), |(job, mut codes)| {
-            monitor.check()?;
+        parallel::try_map(jobs.enumerate(), monitor, |(job, mut codes)| {
             let mut cosines = vec![0.0; ROWS_AT_ONCE * width];
             for rows in parallel::ranges(codes[0].len(), ROWS_AT_ONCE) {
                 let first = job * ROWS_PER_JOB + rows.start;
@@ -162,9 +160,8 @@ pub fn bin_similarities(
                     });
                 }
             }
-            Ok(())
-        });
-        done.into_iter().collect()
+        })?;
+        Ok(())
     })?;
     let grids = grids.ok_or_else(|| Error::Invalid("no text has a word with a vector".into()))?;
     Ok(columns

@@ -270,12 +270,9 @@ impl<'a> Solver<'a> {
         let groups = self.descent_groups();
         let new = working.iter().copied().filter(|&group| self.blocks[group].is_none());
         let make = |group: usize| {
-            monitor.check().map(|()| {
-                (group, Block::new(&groups[group], &self.weights, self.problem.fits.len()))
-            })
+            (group, Block::new(&groups[group], &self.weights, self.problem.fits.len()))
         };
-        for made in parallel::map(new, make) {
-            let (group, block) = made?;
+        for (group, block) in parallel::try_map(new, monitor, make)? {
             self.blocks[group] = Some(block);
         }
         if self.sketch.is_some() {

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::States;
 use crate::simd::vectorized;
+use crate::vectors::fold::Fold;
 use crate::{Error, Result, memory, parallel};
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -33,30 +34,17 @@ const JOB_VALUES: usize = 1 << 19;
 /// So few tokens can be summed in single precision without a loss that shows in the result.
 const RUN_TOKENS: usize = 64;
 
-#[derive(Clone, Copy)]
-enum Fold {
-    Sum,
-    Min,
-    Max,
-}
-
-impl Fold {
-    fn identity(self) -> f32 {
-        match self {
-            Self::Sum => 0.0,
-            Self::Min => f32::INFINITY,
-            Self::Max => f32::NEG_INFINITY,
-        }
-    }
-
-    /// Folds each of `vectors` into `totals`. A NaN wins, where `f32::min` would hide it.
-    #[inline(always)]
-    fn apply<'a>(self, totals: &mut [f32], vectors: impl ExactSizeIterator<Item = &'a [f32]>) {
-        match self {
-            Self::Sum => fold_into(totals, vectors, |a, b| a + b),
-            Self::Min => fold_into(totals, vectors, |a, b| if b < a || b.is_nan() { b } else { a }),
-            Self::Max => fold_into(totals, vectors, |a, b| if b > a || b.is_nan() { b } else { a }),
-        }
+/// Folds each of `vectors` into `totals`. A NaN wins, where `Fold::over` could hide it.
+#[inline(always)]
+fn accumulate<'a>(
+    fold: Fold,
+    totals: &mut [f32],
+    vectors: impl ExactSizeIterator<Item = &'a [f32]>,
+) {
+    match fold {
+        Fold::Sum => fold_into(totals, vectors, |a, b| a + b),
+        Fold::Min => fold_into(totals, vectors, |a, b| if b < a || b.is_nan() { b } else { a }),
+        Fold::Max => fold_into(totals, vectors, |a, b| if b > a || b.is_nan() { b } else { a }),
     }
 }
 
@@ -201,12 +189,12 @@ impl Rules {
         let tokens = rows.chunks(self.layers);
         if self.across_layers == AcrossLayers::Concatenate {
             for (layer, part) in run.chunks_mut(self.dim).enumerate() {
-                fold.apply(part, tokens.clone().map(|rows| states.row(rows[layer])));
+                accumulate(fold, part, tokens.clone().map(|rows| states.row(rows[layer])));
             }
         } else {
             for rows in tokens {
                 self.combine_layers(states, rows, token);
-                fold.apply(run, once(&*token));
+                accumulate(fold, run, once(&*token));
             }
         }
         let share = 1.0 / (seen + rows.len() / self.layers) as f64;
@@ -219,7 +207,7 @@ impl Rules {
                 *mean = ((f64::from(*mean) * seen as f64 + f64::from(*sum)) * share) as f32;
             }),
             (_, 0) => pooled.copy_from_slice(run),
-            _ => fold.apply(pooled, once(&*run)),
+            _ => accumulate(fold, pooled, once(&*run)),
         }
     }
 
@@ -231,7 +219,7 @@ impl Rules {
             _ => (Fold::Sum, 1.0 / self.layers as f32),
         };
         token.copy_from_slice(states.row(rows[0]));
-        fold.apply(token, rows[1..].iter().map(|&row| states.row(row)));
+        accumulate(fold, token, rows[1..].iter().map(|&row| states.row(row)));
         token.iter_mut().for_each(|value| *value *= scale);
     }
 }

@@ -108,14 +108,13 @@ impl TensorFile {
         let info = self.info_of::<T>(name)?;
         let mut values = memory::zeroed::<T>(self.range(info).len() / size_of::<T>(), 1)?;
         let jobs = values.chunks_mut(JOB_BYTES / size_of::<T>()).enumerate();
-        let done = parallel::map(jobs, |(job, values)| {
-            monitor.check()?;
+        let done = parallel::try_map(jobs, monitor, |(job, values)| {
             let starts = (job * JOB_BYTES..).step_by(PART_BYTES);
             values.chunks_mut(PART_BYTES / size_of::<T>()).zip(starts).try_for_each(|(part, at)| {
                 self.read_into(info, at, bytemuck::cast_slice_mut(part))?;
                 check(part)
             })
-        });
+        })?;
         done.into_iter().collect::<Result<()>>().map(|()| values)
     }
 

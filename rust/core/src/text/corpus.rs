@@ -11,11 +11,7 @@ pub struct Corpus {
 }
 
 impl Corpus {
-    pub fn new(texts: &[Text], tokenizer: &Tokenizer) -> Result<Self> {
-        Self::watched(texts, tokenizer, &Monitor::default())
-    }
-
-    pub fn watched(texts: &[Text], tokenizer: &Tokenizer, monitor: &Monitor) -> Result<Self> {
+    pub fn new(texts: &[Text], tokenizer: &Tokenizer, monitor: &Monitor) -> Result<Self> {
         claim_tokens::<u32>(texts, 1)?;
         let parts = partition(texts, parallel::threads());
         let mut parts =

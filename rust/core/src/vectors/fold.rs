@@ -21,6 +21,16 @@ pub fn unweighted<'a>(rows: &[&'a [f32]]) -> impl Rows<'a> {
 }
 
 impl Fold {
+    /// The result for no rows.
+    #[inline(always)]
+    pub fn identity(self) -> f32 {
+        match self {
+            Self::Sum => 0.0,
+            Self::Max => f32::NEG_INFINITY,
+            Self::Min => f32::INFINITY,
+        }
+    }
+
     /// Combines the rows column by column, in their order.
     #[inline]
     pub fn over<'a>(self, rows: impl Rows<'a>, out: &mut [f32]) {
@@ -57,7 +67,7 @@ impl Fold {
             // The last vector overlaps the one before it.
             Some(last) => _ = self.strips::<S, 1>(simd, rows, last, out),
             None => {
-                let mut result = self.start(simd);
+                let mut result = simd.splat_f32s(self.identity());
                 for (row, weight) in rows {
                     let values = simd.partial_load_f32s(&row[..out.len()]);
                     result = self.combine(simd, result, weight, values);
@@ -78,7 +88,7 @@ impl Fold {
     ) -> usize {
         let width = VECTORS * S::F32_LANES;
         for strip in out[first..].chunks_exact_mut(width) {
-            let mut results = [self.start(simd); VECTORS];
+            let mut results = [simd.splat_f32s(self.identity()); VECTORS];
             for (row, weight) in rows.clone() {
                 let values = S::as_simd_f32s(&row[first..first + width]).0;
                 for i in 0..VECTORS {
@@ -89,15 +99,6 @@ impl Fold {
             first += width;
         }
         first
-    }
-
-    #[inline(always)]
-    fn start<S: Simd>(self, simd: S) -> S::f32s {
-        simd.splat_f32s(match self {
-            Self::Sum => 0.0,
-            Self::Max => f32::NEG_INFINITY,
-            Self::Min => f32::INFINITY,
-        })
     }
 
     #[inline(always)]

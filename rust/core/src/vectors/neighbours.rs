@@ -26,8 +26,7 @@ pub fn pairwise<V: Borrow<[f32]> + Sync>(
     for columns in parallel::ranges(b.len(), step) {
         let targets = Targets::new(&b[columns.clone()], dim, metric)?;
         let jobs = a.chunks(BLOCK_ROWS).zip(out.chunks_mut(BLOCK_ROWS * b.len()));
-        let done = parallel::map(jobs, |(rows, out)| {
-            monitor.check()?;
+        parallel::try_map(jobs, monitor, |(rows, out)| {
             targets.score(
                 rows,
                 #[inline(always)]
@@ -39,9 +38,7 @@ pub fn pairwise<V: Borrow<[f32]> + Sync>(
                     }
                 },
             );
-            Ok(())
-        });
-        done.into_iter().collect::<Result<()>>()?;
+        })?;
     }
     Ok(out)
 }

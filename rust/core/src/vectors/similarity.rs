@@ -90,8 +90,7 @@ impl Similarity {
         self.for_each_table(corpus, monitor, |table| {
             let rows = &table.block.rows;
             let jobs = parallel::ranges(rows.len(), table.block.texts_per_job(self.width()));
-            let parts = parallel::map(jobs, |texts| {
-                monitor.check()?;
+            let parts = parallel::try_map(jobs, monitor, |texts| {
                 let mut part =
                     SparseRows { values: Vec::new(), columns: Vec::new(), row_bounds: Vec::new() };
                 let mut dense = vec![0.0; texts.len() * self.width()];
@@ -104,7 +103,7 @@ impl Similarity {
                 }
                 memory::claim::<(f32, i32)>(part.values.len(), 1)?;
                 Ok(part)
-            });
+            })?;
             parts.into_iter().try_for_each(|part: Result<_>| matrix.append(&part?, self.width()))
         })?;
         Ok(matrix)
@@ -257,7 +256,7 @@ mod tests {
             let vectors = Arc::new(WordVectors::new(&words, &values, DIM).unwrap());
             let raw: Vec<String> = texts.iter().map(|text| text.iter().map(|word| format!("w{word} ")).collect()).collect();
             let raw: Vec<Text> = raw.iter().map(|text| Text::Raw(text)).collect();
-            let corpus = Corpus::new(&raw, vectors.tokenizer()).unwrap();
+            let corpus = Corpus::new(&raw, vectors.tokenizer(), &Monitor::default()).unwrap();
             let matrix = Similarity::new(vectors, &words[..width], reduction, None).unwrap().dense(&corpus, &Monitor::default()).unwrap();
             prop_assert_eq!(matrix.len(), texts.len() * width);
             for (text, row) in texts.iter().zip(matrix.chunks(width)) {

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use super::dictionary::{Dictionary, LABEL, Tally};
 use super::spill::{Spill, Stored};
 use super::{Dataset, Task};
+use crate::parallel::Monitor;
 use crate::space::Start;
 use crate::space::layout::Layout;
 use crate::space::model::{REVERSE, symbols};
@@ -237,7 +238,7 @@ impl Reader {
     }
 
     fn tokenize(&mut self, texts: &[Text]) -> Result<Coded> {
-        let corpus = Corpus::new(texts, &self.tokenizer)?;
+        let corpus = Corpus::new(texts, &self.tokenizer, &Monitor::default())?;
         let ids: Vec<u32> = corpus.words().iter().map(|it| self.words.symbols.intern(it)).collect();
         let mut coded =
             Coded { ids: crate::memory::with_capacity(corpus.token_count()), ..Coded::default() };

@@ -19,8 +19,7 @@ pub fn write_word2vec_text(vectors: &WordVectors, path: &Path, monitor: &Monitor
     writeln!(file, "{count} {dim}").map_err(Error::io(path))?;
     let jobs: Vec<_> = parallel::ranges(count, (1 << 15) / dim).collect();
     for jobs in jobs.chunks(16 * parallel::threads()) {
-        monitor.check()?;
-        let texts = parallel::map(jobs, |rows| {
+        let texts = parallel::try_map(jobs, monitor, |rows| {
             let (mut text, mut digits) = (String::new(), ryu::Buffer::new());
             for row in rows.clone() {
                 text.push_str(vectors.words().word(row as u32));
@@ -31,7 +30,7 @@ pub fn write_word2vec_text(vectors: &WordVectors, path: &Path, monitor: &Monitor
                 text.push('\n');
             }
             text
-        });
+        })?;
         texts
             .iter()
             .try_for_each(|text| file.write_all(text.as_bytes()))
