@@ -21,6 +21,9 @@ def conforms(value: Any, annotation: Any) -> bool:
     if annotation is Any:
         return True
     origin, parts = get_origin(annotation), get_args(annotation)
+    # What a `type` statement names, as `NDArray` is from NumPy 2.5 on.
+    if meaning := getattr(origin or annotation, "__value__", None):
+        return conforms(value, meaning)
     if origin is UnionType:
         return any(conforms(value, part) for part in parts)
     if origin is Literal:
