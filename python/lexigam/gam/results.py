@@ -84,6 +84,7 @@ class Results:
 
     @property
     def classes_(self) -> NDArray[Any]:
+        """The labels of a binomial or multinomial model, in the order of `predict_proba`."""
         if self._fitted.outcome.classes is None:
             raise AttributeError("only a binomial or multinomial model has classes_")
         return np.array(self._fitted.outcome.classes)
