@@ -14,6 +14,8 @@ Floats: TypeAlias = NDArray[np.float64]
 Singles: TypeAlias = NDArray[np.float32]
 Indices: TypeAlias = NDArray[np.int64]
 
+_FLOAT_LISTS = (pl.List(pl.Float32), pl.List(pl.Float64))
+
 
 def as_matrix(name: str, data: Any) -> NDArray[np.floating[Any]]:
     """An array, a frame or an Array column as a float matrix, without a copy where possible.
@@ -24,7 +26,7 @@ def as_matrix(name: str, data: Any) -> NDArray[np.floating[Any]]:
     if isinstance(data, pl.DataFrame):
         data = _frame_values(name, data)
     elif isinstance(data, pl.Series):
-        if data.dtype == pl.List and data.list.len().drop_nulls().n_unique() == 1:
+        if data.dtype in _FLOAT_LISTS and data.list.len().drop_nulls().n_unique() == 1:
             data = data.list.to_array(cast(int, data.list.len().max()))
         data = data.to_list() if data.dtype == pl.List else _series_values(data)
     try:

@@ -78,6 +78,11 @@ class _Owner:
         return _Owner, (None, self._suffix)
 
 
+def missing_as_none(column: Any) -> Any:
+    """A pandas column as objects, with `None` for each of its kinds of missing value."""
+    return column.astype(object).where(~column.isna(), None)
+
+
 def text_series(texts: object) -> pl.Series:
     """Texts in hand as a Series, with pandas' and NumPy's missing values as null."""
     if isinstance(texts, pl.Series) and texts.dtype != pl.Object:
@@ -86,13 +91,14 @@ def text_series(texts: object) -> pl.Series:
         not isinstance(texts, Iterable)
         or isinstance(texts, str | bytes | Mapping | set)
         or hasattr(texts, "columns")
+        or hasattr(texts, "toarray")
     ):
         raise InputError(f"expected a column of texts, not {type(texts).__name__}")
     name = getattr(texts, "name", None)
     name = name if isinstance(name, str) else ""
-    if getattr(texts, "shape", ())[1:] == (1,):
-        return text_series(texts[:, 0])  # type: ignore[index]
     rows = texts.tolist() if hasattr(texts, "tolist") else list(texts)
+    if getattr(texts, "shape", ())[1:] == (1,):
+        rows = [row for (row,) in rows]
     try:
         return (
             pl.Series(name, rows, dtype=pl.String)

@@ -14,6 +14,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_series_equal
+from scipy.sparse import csr_matrix
 
 import lexigam as lx
 
@@ -88,6 +89,8 @@ def test_the_layout_of_a_column_does_not_matter(function, column):
     [
         tuple(TEXTS),
         np.array(TEXTS, dtype=object),
+        np.array(TEXTS, dtype=object)[:, np.newaxis],
+        np.array(TEXTS, dtype=object)[:, np.newaxis].view(np.matrix),
         pd.Series(TEXTS),
         pd.Series(TEXTS, dtype="string"),
         pd.Series(TEXTS, dtype="category"),
@@ -154,6 +157,11 @@ def test_numbers_are_not_text(function):
         function(frame["amount"])
     with pytest.raises(lx.LexigamError, match=r"row 1 of the texts is 2 \(int\)"):
         function(["a", 2])
+
+
+def test_a_sparse_column_is_not_text():
+    with pytest.raises(lx.errors.InputError, match="not csr_matrix"):
+        lx.tokenize(csr_matrix(np.ones((2, 1))))
 
 
 def test_no_dtype_aborts_the_interpreter():

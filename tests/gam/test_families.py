@@ -163,6 +163,16 @@ def test_any_two_labels(labels, tmp_path):
     assert type(predicted[0]) is type(labels[0])
 
 
+@pytest.mark.parametrize(("labels", "expected"), [((3, 10), [3, 10]), ((0.5, 1), ["0.5", "1.0"])])
+def test_a_model_of_decimal_labels_can_be_saved(labels, expected, tmp_path):
+    x = np.linspace(0, 1, 100)[:, np.newaxis]
+    y = pl.Series(np.repeat(labels, 50)).cast(pl.Decimal(5, 1))
+    lx.ThreeStageGAM("binomial", select=False).fit(x, y).save(tmp_path / "m")
+    model = lx.load(tmp_path / "m")
+    assert model.predict([[0.1], [0.9]]).tolist() == expected
+    assert model.score(x, y) == 1
+
+
 @pytest.mark.parametrize("select", [True, False])
 def test_separated_classes_stay_finite(select):
     x = np.random.default_rng(0).random((200, 3))

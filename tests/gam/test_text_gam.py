@@ -143,6 +143,8 @@ def test_bad_input_is_named(make, example):
             "has type Int64",
         ),
         (lambda: make().fit([None] * 9, range(9)), "no text has a word"),
+        (lambda: make(offset=1).fit(example, "loss"), "offset must be a column's name, not int"),
+        (lambda: make(weights=example["loss"]).fit(example, "loss"), "name, not Series"),
         (lambda: lx.TextGAM().fit(example, "loss"), "name the text column"),
     ]:
         with pytest.raises(lx.LexigamError, match=message):

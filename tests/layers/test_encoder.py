@@ -4,6 +4,7 @@ import gc
 import json
 import pickle
 import shutil
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -277,3 +278,21 @@ def test_a_models_own_code_runs_only_when_asked_for(folder, tiny, tmp_path, monk
     assert not trace.exists()
     assert_series_equal(lx.Encoder(folder, trust_remote_code=True).embed(["a"]), tiny.embed(["a"]))
     assert trace.exists()
+
+
+def test_ctrl_c_stops_within_a_batch_and_leaves_the_encoder_whole(tiny_folder, texts, layer_inputs):
+    import torch
+
+    def interrupt(module, args, output):
+        if layer_inputs:
+            signal.raise_signal(signal.SIGINT)
+
+    encoder = lx.Encoder(tiny_folder, batch_tokens=40)
+    expected = encoder.embed(texts, layers=-1)
+    layer_inputs.clear()
+    hook = torch.nn.modules.module.register_module_forward_hook(interrupt)
+    with hook, pytest.raises(KeyboardInterrupt):
+        encoder.embed(texts, layers=1)
+    assert len(layer_inputs) == 1
+    # A hook left behind would end this run after the first layer, and a lock would block it.
+    assert_series_equal(encoder.embed(texts, layers=-1), expected)

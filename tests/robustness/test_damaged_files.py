@@ -5,12 +5,16 @@ import runpy
 from functools import reduce
 from operator import getitem
 from pathlib import Path
+from typing import Any, TypeVar
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from typing_extensions import TypeAliasType
 
 import lexigam as lx
+from lexigam._annotations import conforms
 from lexigam.errors import FormatError
 
 ROOT = Path(__file__).parents[2]
@@ -67,6 +71,23 @@ def test_parts_that_do_not_fit_together_are_refused_on_loading(tmp_path, name, p
     (tmp_path / "model").write_bytes(with_header(header))
     with pytest.raises(FormatError, match="model: damaged"):
         lx.load(tmp_path / "model")
+
+
+def test_a_number_that_the_first_release_saved_as_a_column_name_is_no_damage(tmp_path):
+    sample = ROOT / "tests" / "saved" / "format1" / "text_classes.lexigam"
+    header, with_header = checks["header_of"](sample.read_bytes())
+    header["model"]["parameters"]["offset"] = header["model"]["state"]["columns_"]["offset"] = 0
+    (tmp_path / "model").write_bytes(with_header(header))
+    answers = checks["SAMPLES"]["answers"]
+    assert answers(lx.load(tmp_path / "model")) == answers(lx.load(sample))
+
+
+def test_fields_are_checked_through_a_type_statement():
+    """NumPy 2.5 defines `NDArray` by one, and needs a later Python than our oldest."""
+    item = TypeVar("item")
+    array = TypeAliasType("array", np.ndarray[Any, np.dtype[item]], type_params=(item,))
+    assert conforms(np.ones(1), array[np.float64])
+    assert not conforms([1.0], array[np.float64])
 
 
 def table_with(folder, **parts):

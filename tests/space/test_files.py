@@ -4,6 +4,7 @@ import pickle
 import struct
 import subprocess
 import sys
+import zlib
 
 import numpy as np
 import polars as pl
@@ -214,3 +215,17 @@ def test_a_training_file_that_is_not_utf8_gets_an_error(tmp_path):
         (tmp_path / "train").write_text("café __label__x\n", encoding)
         with pytest.raises(lx.LexigamError, match=r"(?i)utf-?8"):
             lx.train_tagspace(lx.scan_starspace(tmp_path / "train"))
+
+
+def test_a_training_file_in_another_packing_is_refused(tmp_path):
+    line = b"__label__a b\n"
+    one_raw_block = bytes([0x20, len(line), len(line) << 3 | 1, 0, 0]) + line
+    for content in (b"\x28\xb5\x2f\xfd" + one_raw_block, zlib.compress(line)):
+        (tmp_path / "rows").write_bytes(content)
+        with pytest.raises(FormatError, match="zstd or zlib; unpack it"):
+            lx.scan_starspace(tmp_path / "rows")
+
+
+def test_a_training_file_may_start_as_zlib_does(tmp_path):
+    (tmp_path / "rows").write_text("x^2 grows __label__square\n")
+    assert lx.scan_starspace(tmp_path / "rows").collect().rows() == [("x^2 grows", ["square"], 1)]

@@ -167,3 +167,10 @@ def test_a_null_row_is_no_vector(vectors, as_lists):
     rows = vectors.embed(["storm", None])
     with pytest.raises(lx.LexigamError, match="row 1"):
         lx.top_k(rows.arr.to_list() if as_lists else rows, vectors.matrix)
+
+
+def test_lists_of_floats_are_a_matrix_and_lists_of_tokens_are_not():
+    rows = pl.Series([[1.0, 0.0], [3.0, 4.0]])
+    assert lx.pairwise_similarity(rows, metric="dot").tolist() == [[1, 3], [3, 25]]
+    with pytest.raises(lx.errors.InputError, match="must be a matrix of numbers"):
+        lx.pairwise_similarity(lx.tokenize(["1 0", "3 4"]))

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lexigam._arrays import Floats
-from lexigam._columns import spell_floats
+from lexigam._columns import missing_as_none, spell_floats
 from lexigam.errors import InputError
 
 
@@ -64,7 +64,7 @@ def as_series(name: str, column: Any, rows: int | None = None) -> pl.Series:
 def _foreign_series(name: str, column: Any) -> pl.Series:
     is_categorical = str(getattr(column, "dtype", "")) == "category"
     if hasattr(column, "isna") and (is_categorical or np.asarray(column).dtype == object):
-        column = column.astype(object).where(~column.isna(), None)
+        column = missing_as_none(column)
     values = np.asarray(column, dtype=object if isinstance(column, list | tuple) else None)
     if values.ndim == 0 or values.shape[1:] not in ((), (1,)) or values.dtype.kind == "c":
         raise InputError(

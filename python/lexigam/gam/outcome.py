@@ -38,6 +38,9 @@ class Outcome:
                 f"Unknown label type: the {family} family needs classes, but the target is "
                 "continuous"
             )
+        if labels.dtype.is_decimal():
+            # A model file has no such type.
+            labels = labels.cast(pl.Int128 if (labels == labels.floor()).all() else pl.String)
         if not (labels.dtype.is_numeric() or labels.dtype == pl.Boolean):
             labels = labels.cast(pl.String)
         classes = labels.unique().sort().to_list()

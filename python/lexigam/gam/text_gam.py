@@ -156,6 +156,9 @@ class TextGAM(StagedGAM):
         for name in ("words", "exclude_words"):
             if isinstance(getattr(self, name), Iterator):
                 raise InputError(f"{name} must be a list, as an iterator can be read only once")
+        for name in ("exposure", "offset", "weights", "group", "time"):
+            if not isinstance(column := getattr(self, name), str | None):
+                raise InputError(f"{name} must be a column's name, not {type(column).__name__}")
         is_multiplicative = has_log_link(self.family) or bool(self.log_target)
         layout = _Columns(
             self._text_names(), self.exposure, self.offset, self.weights, is_multiplicative
@@ -312,6 +315,10 @@ class TextGAM(StagedGAM):
     def _restore(cls, model: dict[str, Any], file: _native.ModelFile) -> Self:
         self = super()._restore(model, file)
         self.vectors = self.vectors_
+        for name in ("exposure", "offset", "weights"):
+            # Release 0.1.0 took a number here, ignored it and saved it.
+            if isinstance(getattr(self, name), int | float):
+                self.columns_[name] = None
         return self
 
 

@@ -118,8 +118,10 @@ class ThreeStageGAM(StagedGAM):
                 covariate(name, index, columns[index], index in categorical)
                 for index, name in enumerate(names)
             ]
+            numbers = encode(found, columns, len(columns[0]))
         else:
             found = [Variable(name, "number", index) for index, name in enumerate(names)]
+            numbers = table
         variables, smoothing = Variables(found, None), self._smoothing()
 
         def candidates(inputs: Inputs) -> Candidates:
@@ -131,16 +133,8 @@ class ThreeStageGAM(StagedGAM):
                 DataConversionWarning,
                 stacklevel=2,
             )
-        self._fit_rows(
-            Rows(
-                self._inputs(variables, table, self.family, offset, exposure),
-                y,
-                sample_weight,
-                groups,
-                time,
-            ),
-            candidates,
-        )
+        inputs = _inputs(numbers, self.family, offset, exposure)
+        self._fit_rows(Rows(inputs, y, sample_weight, groups, time), candidates)
         self.n_features_in_ = len(names)
         self.has_names_, self.has_offset_ = is_named, offset is not None or exposure is not None
         return self
@@ -154,7 +148,7 @@ class ThreeStageGAM(StagedGAM):
 
     def features(self, X: Any) -> NDArray[Any]:
         """The matrix that `gam_` takes."""
-        return self._fitted.chosen.values(self._inputs(self._fitted.variables, self._matching(X)))
+        return self._fitted.chosen.values(_inputs(self._numbers(X)))
 
     def _read(self, X: Any, y: Any = None, **columns: Any) -> Rows:
         offset, exposure, weights = (
@@ -166,19 +160,10 @@ class ThreeStageGAM(StagedGAM):
             raise InputError(
                 "the model was fitted with an offset or exposure, and needs one for these rows"
             )
-        return Rows(
-            self._inputs(
-                self._fitted.variables,
-                self._matching(X),
-                self._fitted.family.name,
-                offset,
-                exposure,
-            ),
-            y,
-            weights,
-        )
+        inputs = _inputs(self._numbers(X), self._fitted.family.name, offset, exposure)
+        return Rows(inputs, y, weights)
 
-    def _matching(self, X: Any) -> "_Table":
+    def _numbers(self, X: Any) -> NDArray[Any]:
         """The columns of training: a frame's by name, and others by position."""
         table = _table(X, self.feature_names_in_.tolist() if self.has_names_ else None)
         if _width(table) != self.n_features_in_:
@@ -186,23 +171,17 @@ class ThreeStageGAM(StagedGAM):
                 f"X has {_width(table)} features, but ThreeStageGAM is expecting "
                 f"{self.n_features_in_} features as input"
             )
+        variables = self._fitted.variables.all
+        if isinstance(table, dict) or any(it.kind == "factor" for it in variables):
+            columns = _columns(table)
+            return encode(variables, columns, len(columns[0]))
         return table
 
-    def _inputs(
-        self,
-        variables: Variables,
-        table: "_Table",
-        family: str = "",
-        offset: Any = None,
-        exposure: Any = None,
-    ) -> Inputs:
-        numbers = table
-        if isinstance(numbers, dict) or any(it.kind == "factor" for it in variables.all):
-            columns = _columns(table)
-            numbers = encode(variables.all, columns, len(columns[0]))
-        return Inputs(
-            [], numbers, total_offset(len(numbers), offset, exposure, has_log_link(family))
-        )
+
+def _inputs(
+    numbers: NDArray[Any], family: str = "", offset: Any = None, exposure: Any = None
+) -> Inputs:
+    return Inputs([], numbers, total_offset(len(numbers), offset, exposure, has_log_link(family)))
 
 
 _Table = dict[Any, Any] | NDArray[Any]

@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from lexigam._columns import as_expression, spell_floats, text_series
+from lexigam._columns import as_expression, missing_as_none, spell_floats, text_series
 from lexigam.errors import InputError
 
 _NUMBERS = [pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.Int128, pl.Float32, pl.Float64]
@@ -59,7 +59,7 @@ def from_strings(strings: list[str], dtype: pl.DataType) -> pl.Series:
 
 
 def as_series(name: str, values: Any) -> pl.Series:
-    """Values in hand, of any kind."""
+    """Texts, symbols or lists of them in hand. Unlike a GAM's columns, mixed types are refused."""
     if isinstance(values, pl.Series):
         return values
     try:
@@ -70,8 +70,7 @@ def as_series(name: str, values: Any) -> pl.Series:
     try:
         if hasattr(values, "isna"):
             # One missing value makes pandas turn whole numbers into floats.
-            values = values.convert_dtypes() if values.hasnans else values
-            values = values.astype(object).where(~values.isna(), None)
+            values = missing_as_none(values.convert_dtypes() if values.hasnans else values)
         rows = values.tolist() if hasattr(values, "tolist") else values
         return pl.Series(name, [row.tolist() if hasattr(row, "tolist") else row for row in rows])
     except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:

@@ -1,5 +1,7 @@
 """The training files of StarSpace and fastText, as frames."""
 
+from pathlib import Path
+
 import polars as pl
 
 from lexigam import _checks, _native
@@ -33,17 +35,11 @@ def scan_starspace(
         weighted: Whether tokens are written `word:0.5`, which gives a column `feature_weights`.
     """
     roles = TASKS[_checks.one_of("task", task, TASKS)].columns
-    file = as_path(path)
-    start = file_start(file)
-    if start.startswith(b"\x1f\x8b"):
-        _native.check_unpacked_size(file)
-    if start.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise FormatError(f"{path}: it is UTF-16; save it as UTF-8")
     line = pl.col("line")
     # A pair's leading tab ends an empty query; taking it off would make a document the query.
     leading = " " if task == "pair" else " \t"
     lines = (
-        pl.scan_lines(file, glob=False, row_index_name="number", row_index_offset=1)
+        pl.scan_lines(_source(path), glob=False, row_index_name="number", row_index_offset=1)
         .with_columns(line.str.strip_prefix("\ufeff").str.strip_chars_end(" \t\r"))
         .filter(line != "")
         .with_columns(
@@ -61,6 +57,20 @@ def scan_starspace(
     if weighted and task != "graph":
         rows = _split_weights(rows, task, roles)
     return rows.select(*roles, pl.exclude(roles))
+
+
+def _source(path: FilePath) -> Path | bytes:
+    """What Polars may read. It would unpack any archive that it knows, without a limit."""
+    file = as_path(path)
+    start = file_start(file)
+    if start.startswith(b"\x1f\x8b"):
+        _native.check_unpacked_size(file)
+    if start.startswith((b"\x28\xb5\x2f\xfd", b"x\x01", b"x\x9c", b"x\xda")):
+        raise FormatError(f"{path}: it is packed with zstd or zlib; unpack it, or use gzip")
+    if start.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise FormatError(f"{path}: it is UTF-16; save it as UTF-8")
+    # Polars takes a text that starts so for zlib, unless a byte-order mark comes first.
+    return "\ufeff".encode() + file.read_bytes() if start.startswith(b"x^") else file
 
 
 def _columns(task: str, prefix: str) -> list[pl.Expr]:
