@@ -132,7 +132,9 @@ mod tests {
 
     #[test]
     fn every_character_that_can_be_simplified_gives_the_tokens_of_the_general_path() {
-        for c in ('\u{80}'..='\u{ffff}').filter(|&c| c < '\u{3400}' || c as u32 % 31 == 0) {
+        for c in
+            ('\u{80}'..='\u{ffff}').filter(|&c| c < '\u{3400}' || (c as u32).is_multiple_of(31))
+        {
             let text = format!(
                 "{c}{c}x Z{c}7 2.{c} я{c}中 é'{c} {c}\u{301} x_{c} {c}，{c} 3{c}4 a{c}☀ א{c}' ב{c}א क्{c}"
             );
