@@ -22,8 +22,8 @@ import numpy as np
 import polars as pl
 
 import lexigam as lx
+import publish
 from harness import (
-    HEADER,
     Result,
     claims,
     common_words,
@@ -184,8 +184,6 @@ def read_csv() -> Iterator[Result]:
             yield Result(f"Read 1,000,000 rows of CSV, {name}", ours, "`scan_csv`", theirs, None)
 
 
-BENCHMARKS = [batch_jobs, batch_on_dask, read_csv]
-
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--step"]:
         step, folder, name, rows = sys.argv[2:]
@@ -195,7 +193,4 @@ if __name__ == "__main__":
         names = tuple(it for it in asked if it in OPERATIONS)
         runs = [batch_jobs(names)] if names else []
         runs += [{"dask": batch_on_dask, "csv": read_csv}[it]() for it in asked if it not in names]
-        print(HEADER)
-        for results in runs:
-            for result in results:
-                print(result.row(), flush=True)
+        print(*publish.table(it for results in runs for it in results), sep="\n")

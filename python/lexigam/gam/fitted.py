@@ -153,7 +153,10 @@ class Fitted:
     def to_json(self) -> tuple[dict[str, Any], dict[str, Floats]]:
         components = [it.to_json(f"component{index}.") for index, it in enumerate(self.components)]
         saved = {
-            "variables": [vars(it) for it in self.variables.all],
+            "variables": [
+                {key: value for key, value in vars(it).items() if value is not None}
+                for it in self.variables.all
+            ],
             "outcome": vars(self.outcome),
             "components": [settings for settings, _ in components],
             "profiles": [vars(it) for it in self.profiles],
