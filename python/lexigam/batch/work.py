@@ -20,7 +20,7 @@ from lexigam.tables.kinds import Kind, convert_leniently
 from lexigam.tables.source import UNREADABLE, Part, frame_bytes
 from lexigam.tables.table import Fault, Layout, unreadable_in
 
-BATCH_BYTES = 32 << 20
+BATCH_BYTES = 48 << 20
 """Of the rows and results that are computed at once, and of a row group of the output."""
 PART_BYTES = 128 << 20
 """Of the input of a shard, all of which Polars may hold."""
