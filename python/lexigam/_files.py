@@ -1,6 +1,7 @@
 """Output files that are whole or absent."""
 
 import glob
+import hashlib
 import os
 import secrets
 import shutil
@@ -28,6 +29,11 @@ def file_start(path: Path) -> bytes:
     except OSError as error:
         kind = MissingFileError if isinstance(error, FileNotFoundError) else FileError
         raise kind(f"cannot read {path}: {error.strerror}") from error
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def check_destination(path: FilePath) -> Path:

@@ -12,7 +12,7 @@ from typing import Any
 
 import lexigam as lx
 from lexigam import _native
-from lexigam._files import as_path, file_start
+from lexigam._files import as_path, file_digest, file_start
 from lexigam.errors import FormatError, InputError
 from lexigam.storage import Storable
 
@@ -73,8 +73,7 @@ class Snapshot:
         if not isinstance(model, Storable):
             return cls(_encoder_digest(model), pickle.dumps(model))
         model.save(file)
-        with file.open("rb") as saved:
-            return cls(hashlib.file_digest(saved, "sha256").hexdigest(), file)
+        return cls(file_digest(file), file)
 
     def load(self) -> Any:
         if isinstance(self.content, Path):

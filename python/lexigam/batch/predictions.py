@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -110,8 +111,11 @@ class PredictFromText(_GAMPrediction):
         """With no other input, such a text scores as a null one does."""
         if len(self.inputs) > 1:
             return None
-        average = self._predictions({self._names[0]: [None]})[-1].item()
-        return (results.to_series(-1) - average).abs() <= 1e-9 * abs(average)
+        return (results.to_series(-1) - self._average).abs() <= 1e-9 * abs(self._average)
+
+    @cached_property
+    def _average(self) -> float:
+        return self._predictions({self._names[0]: [None]})[-1].item()
 
 
 class PredictFromNumbers(_GAMPrediction):

@@ -16,13 +16,7 @@ def _for_transformers(metavar: str, meaning: str) -> Any:
 
 @options.batch_command
 def embed(
-    model: Annotated[
-        str,
-        typer.Argument(
-            metavar="MODEL",
-            help="A saved model, a file of word vectors, or a transformer's name or folder.",
-        ),
-    ],
+    model: options.ModelWithVectors,
     data: options.Tables,
     text: options.Texts,
     out: options.Out,

@@ -16,6 +16,13 @@ _TABLES = "Parquet, Arrow, CSV, TSV, JSON Lines or xlsx"
 Data = Annotated[
     str, typer.Argument(metavar="DATA", help=f"A table, or a folder or glob of them: {_TABLES}.")
 ]
+ModelWithVectors = Annotated[
+    str,
+    typer.Argument(
+        metavar="MODEL",
+        help="A saved model, a file of word vectors, or a transformer's name or folder.",
+    ),
+]
 Tables = Annotated[
     list[str], typer.Argument(metavar="DATA", help=f"Files, folders, globs or URLs of {_TABLES}.")
 ]

@@ -13,13 +13,7 @@ from lexigam.errors import FormatError
 
 @options.batch_command
 def similarity(
-    model: Annotated[
-        str,
-        typer.Argument(
-            metavar="MODEL",
-            help="A saved model, a file of word vectors, or a transformer's name or folder.",
-        ),
-    ],
+    model: options.ModelWithVectors,
     data: options.Tables,
     text: options.Texts,
     out: options.Out,

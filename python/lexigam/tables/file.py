@@ -15,6 +15,7 @@ from urllib.parse import unquote, urlsplit
 
 import polars as pl
 
+from lexigam._files import file_digest
 from lexigam.errors import FileError, FormatError, InputError, LexigamError, first_line
 
 FORMATS = {
@@ -113,8 +114,7 @@ class TableFile:
         """A hash of the content. Polars tells nothing else of an object, not even its size."""
         with self.reading():
             if not self.is_remote:
-                with self.path.open("rb") as file:
-                    return hashlib.file_digest(file, "sha256").hexdigest()
+                return file_digest(self.path)
             scan = self.scan()
             digest = hashlib.sha256(str(scan.collect_schema()).encode())
             for frame in scan.collect_batches():
