@@ -11,9 +11,9 @@ import polars as pl
 import lexigam as lx
 from harness import DATA, Result, claims, common_words, timed, vectors
 from lexigam import _native
-from lexigam.gam.families import Family, Target
-from lexigam.gam.folds import TEST, make_splits
-from lexigam.gam.selection import tolerance
+from lexigam.gam.data.families import Family, Target
+from lexigam.gam.fitting.folds import TEST, Folds
+from lexigam.gam.fitting.selection import tolerance
 from peers import on_numpy
 
 
@@ -42,9 +42,11 @@ def _race_path(design: _native.Design, family: str, y: np.ndarray) -> Result:
 
     target, splits = (
         Target(Family(family), y, np.ones(len(y)), np.zeros(len(y))),
-        make_splits(5, len(y)),
+        Folds(5).split(np.ones(len(y), bool)),
     )
-    largest = design.fit_path(target, splits, (0.5, 1), tolerance=tolerance(len(y)))["penalties"]
+    largest = np.array(
+        design.fit_path(target, splits, (0.5, 1), tolerance=tolerance(len(y))).penalties
+    )
     penalties = largest * np.geomspace(1, 0.01, 40)
     blocks = [basis[codes] for codes, basis, _ in design.groups()]
     dense = on_adelie.DenseDesign(
@@ -64,10 +66,8 @@ def _race_path(design: _native.Design, family: str, y: np.ndarray) -> Result:
     theirs, (errors, fits) = timed(
         lambda: on_adelie.cross_validate([dense] * 6, y, splits == TEST, penalties, family), runs=3
     )
-    assert np.allclose(fit["errors"], errors, rtol=5e-3)
-    excess = (
-        objective(fit["coefficients"][:, -1], fit["coefficients"][:, :-1]) / objective(*fits[0]) - 1
-    )
+    assert np.allclose(fit.errors, errors, rtol=5e-3)
+    excess = objective(fit.coefficients[:, -1], fit.coefficients[:, :-1]) / objective(*fits[0]) - 1
     assert excess.mean() < 1e-4
     note = f"our objective differs by {excess.mean():+.0e} on average"
     return Result(
@@ -119,7 +119,7 @@ def whole_fit() -> Iterator[Result]:
 
     def peer_fit():
         x = similarity()
-        chosen = on_adelie.select(x, y, make_splits(5, len(y)) == TEST)
+        chosen = on_adelie.select(x, y, Folds(5).split(np.ones(len(y), bool)) == TEST)
         return chosen, on_pygam.smooth(x[:, chosen], y)
 
     ours, model = timed(_fit_claims)

@@ -22,10 +22,10 @@ from lexigam.cli import app
 UNEXPORTED = [
     "lexigam.vectors.matrices.Neighbours",
     "lexigam.space.options.Options",
-    "lexigam.gam.selection.SelectionStage",
-    "lexigam.gam.additive.AdditiveModel",
+    "lexigam.gam.model.component.SelectionStage",
+    "lexigam.gam.model.additive.AdditiveModel",
     "lexigam.gam.simulate.AdditiveData",
-    "lexigam.gam.results.NotFittedError",
+    "lexigam.estimators.results.NotFittedError",
 ]
 # The section for each module or package of lexigam.
 SECTIONS = {

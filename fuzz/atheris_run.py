@@ -10,8 +10,8 @@ with atheris.instrument_imports(include=["lexigam"]):
     import checks
 
     # Loaded on first use otherwise, when it is too late to instrument them.
-    import lexigam.gam.text_gam
-    import lexigam.gam.three_stage
+    import lexigam.estimators.text_gam
+    import lexigam.estimators.three_stage
     import lexigam.report.page
     import lexigam.space.training_files  # noqa: F401
 

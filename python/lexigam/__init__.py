@@ -11,9 +11,9 @@ from lexigam.text import Tokenizer, ngram_hashes, tokenize
 
 if TYPE_CHECKING:
     from lexigam import batch
+    from lexigam.estimators.text_gam import TextGAM
+    from lexigam.estimators.three_stage import ThreeStageGAM
     from lexigam.gam.simulate import simulate_additive
-    from lexigam.gam.text_gam import TextGAM
-    from lexigam.gam.three_stage import ThreeStageGAM
     from lexigam.layers.aggregate import aggregate_layers
     from lexigam.layers.encoder import Encoder
     from lexigam.space import (
@@ -38,8 +38,8 @@ _LAZY = {
     "EmbeddingTransformer": "vectors.transformers",
     "SimilarityTransformer": "vectors.transformers",
     "Encoder": "layers.encoder",
-    "TextGAM": "gam.text_gam",
-    "ThreeStageGAM": "gam.three_stage",
+    "TextGAM": "estimators.text_gam",
+    "ThreeStageGAM": "estimators.three_stage",
     "WordVectors": "vectors.word_vectors",
     "aggregate_layers": "layers.aggregate",
     "pairwise_similarity": "vectors.matrices",

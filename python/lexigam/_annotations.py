@@ -3,7 +3,7 @@
 from dataclasses import is_dataclass
 from functools import cache
 from types import UnionType
-from typing import Any, Literal, cast, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, Literal, cast, get_args, get_origin, get_type_hints
 
 from lexigam.errors import InputError
 
@@ -43,4 +43,5 @@ def conforms(value: Any, annotation: Any) -> bool:
 
 @cache
 def _fields(kind: type) -> dict[str, Any]:
-    return get_type_hints(kind)
+    hints = get_type_hints(kind)
+    return {name: it for name, it in hints.items() if get_origin(it) is not ClassVar}

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lexigam.gam.families import Target
+from lexigam.gam.data.families import Target
+from lexigam.gam.fitting.lexicon import Regression
 from lexigam.storage import Contents
 
 _Path: TypeAlias = str | os.PathLike[str]
@@ -27,6 +28,8 @@ class Handle:
 def apply(recipe: str, column: pl.Series) -> pl.Series: ...
 
 # Text
+
+NEGATORS: list[str]
 
 def normalize(tokenizer: str, words: list[str]) -> list[str]: ...
 
@@ -172,6 +175,8 @@ class ModelFile:
     def from_bytes(bytes: bytes) -> ModelFile: ...
     def header(self) -> str: ...
     def array(self, name: str) -> _Floats: ...
+    def singles(self, name: str) -> _Singles: ...
+    def keys(self, name: str) -> NDArray[np.uint32]: ...
     def vectors(self) -> Vectors | None: ...
 
 def write_model(contents: Contents, path: _Path) -> None: ...
@@ -180,6 +185,7 @@ def model_bytes(contents: Contents) -> bytes: ...
 # The GAM
 
 _Numbers: TypeAlias = NDArray[np.floating[Any]]
+_Indices: TypeAlias = NDArray[np.int64]
 _Shape: TypeAlias = tuple[list[float], int, bool]
 
 @final
@@ -215,8 +221,61 @@ class Design:
         ridge: float = 0.0,
         most_groups: int | None = None,
         scales: _Floats | None = None,
+        outcomes: _Floats | None = None,
         progress: _Progress | None = None,
-    ) -> dict[str, Any]: ...
+    ) -> PathFit: ...
+
+@final
+class PathFit:
+    penalties: list[float]
+    errors: list[float]
+    coefficients: _Floats
+    sizes: list[int]
+    converged: bool
+    null_error: float
+    best: int
+    gain: float
+    gain_error: float
+    norms: _Floats
+    fitted: _Floats
+    held_out: _Floats
+
+@final
+class MarkedCorpus:
+    def __new__(cls, column: pl.Series, vectors: Vectors) -> Self: ...
+    def affirmed(self) -> Corpus: ...
+    def has_tokens(self) -> NDArray[np.bool_]: ...
+    def first_equals(self) -> _Indices: ...
+
+def count_among(corpus: Corpus, rows: _Indices) -> _Counts: ...
+def best_words(corpus: Corpus, scores: _Singles) -> _Indices: ...
+def halved_vectors(vectors: Vectors) -> Vectors | None: ...
+
+@final
+class LexiconDesign:
+    def __new__(
+        cls, vectors: Vectors, columns: list[tuple[MarkedCorpus, _Indices]], most_features: int
+    ) -> Self: ...
+    def solve(
+        self, fits: list[Regression], tolerance: float, progress: _Progress
+    ) -> list[tuple[_Singles, _Singles]]: ...
+    def tables(
+        self, coefficients: list[_Singles]
+    ) -> list[tuple[NDArray[np.uint32], _Singles, _Singles, _Singles]]: ...
+
+@final
+class Lexicon:
+    def __new__(
+        cls,
+        vectors: Vectors,
+        keys: NDArray[np.uint32],
+        idf: _Singles,
+        weights: _Singles,
+        slopes: _Singles,
+    ) -> Self: ...
+    @property
+    def width(self) -> int: ...
+    def scores(self, corpus: MarkedCorpus) -> _Singles: ...
 
 @final
 class Bases:

@@ -14,7 +14,6 @@ from lexigam._files import FilePath, as_path, replacing
 from lexigam.errors import FormatError, LexigamError
 
 if TYPE_CHECKING:
-    import numpy as np
     from numpy.typing import NDArray
 
 _KINDS = ("WordVectors", "ThreeStageGAM", "TextGAM", "Space")
@@ -29,17 +28,17 @@ _SIGNS_OF_DAMAGE = (
 
 
 class Contents(NamedTuple):
-    """What the native writer takes: JSON, arrays of doubles and word vectors."""
+    """What the native writer takes: JSON, arrays of numbers and word vectors."""
 
     header: str
-    arrays: dict[str, NDArray[np.float64]]
+    arrays: dict[str, NDArray[Any]]
     vectors: _native.Vectors | None
 
 
 def contents(
     kind: str,
     model: dict[str, Any],
-    arrays: dict[str, NDArray[np.float64]] | None = None,
+    arrays: dict[str, NDArray[Any]] | None = None,
     vectors: _native.Vectors | None = None,
 ) -> Contents:
     header = {"kind": kind, "written_by": _native.__version__, "model": model}

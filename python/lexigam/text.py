@@ -21,22 +21,28 @@ class Tokenizer:
         split: "words" keeps Unicode words, numbers and emoji, and drops punctuation.
             "whitespace" keeps whatever stands between spaces.
         stopwords: Tokens to leave out.
+        negators: Words that negate the next three tokens of their clause, for `TextGAM`. By
+            default English ones; `n't` also stands for every word that ends so.
     """
 
     lowercase: bool
     split: str
     stopwords: tuple[str, ...]
+    negators: tuple[str, ...]
 
     def __init__(
         self,
         lowercase: bool = True,
         split: Literal["words", "whitespace"] = "words",
         stopwords: Iterable[str] | None = None,
+        negators: Iterable[str] | None = None,
     ) -> None:
+        negating = _native.NEGATORS if negators is None else _checks.word_list("negators", negators)
         words = () if stopwords is None else _checks.word_list("stopwords", stopwords)
         object.__setattr__(self, "lowercase", bool(lowercase))
         object.__setattr__(self, "split", _checks.one_of("split", split, ("words", "whitespace")))
         object.__setattr__(self, "stopwords", tuple(sorted(set(words))))
+        object.__setattr__(self, "negators", tuple(sorted(set(negating))))
 
     def normalize(self, words: Iterable[str]) -> list[str]:
         """The words as they would appear among the tokens of a text."""

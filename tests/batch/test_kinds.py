@@ -60,7 +60,7 @@ def fit(days):
 def test_a_serial_number_is_no_date(name, is_recorded):
     model = fit(DAYS)
     if not is_recorded:
-        del vars(model._fitted.variables.all[0])["is_date"]
+        del vars(model._fitted.candidates[0])["is_date"]
     model.save("m.lexigam")
     write_table([pl.DataFrame({"id": [1, 2], "day": [None, 44989]})], Path(name))
     with pytest.raises(InputError, match=r"'day', row 2: '44989.* write 2024-01-31"):

@@ -208,7 +208,7 @@ def test_the_currency_does_not_matter(family):
 
 
 def test_failing_to_converge_is_a_warning(monkeypatch, capsys):
-    monkeypatch.setattr("lexigam.gam.smoothing._MOST_ITERATIONS", 1)
+    monkeypatch.setattr("lexigam.gam.fitting.smoothing._MOST_ITERATIONS", 1)
     data = lx.simulate_additive(300, 3, 2)
     with pytest.warns(lx.LexigamWarning, match="did not converge"):
         lx.ThreeStageGAM("binomial", select=False).fit(data.X, data.y > 0)

@@ -6,7 +6,11 @@ import pytest
 from sklearn.model_selection import GroupKFold, ShuffleSplit
 
 import lexigam as lx
-from lexigam.gam.folds import TEST, TRAIN, make_splits
+from lexigam.gam.fitting.folds import TEST, TRAIN, Folds
+
+
+def make_splits(cv, rows, classes=None, **columns):
+    return Folds(cv, **columns).split(np.ones(rows, bool), classes)
 
 
 @pytest.mark.parametrize("cv", [4, GroupKFold(4)])

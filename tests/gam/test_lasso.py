@@ -8,8 +8,8 @@ import pytest
 
 import lexigam as lx
 from lexigam import _native
-from lexigam.gam.families import Family, Target
-from lexigam.gam.folds import TRAIN, make_splits
+from lexigam.gam.data.families import Family, Target
+from lexigam.gam.fitting.folds import TRAIN, Folds
 
 
 def plain_target(y, family="gaussian"):
@@ -30,11 +30,11 @@ def test_the_path_matches_gglasso(shared, loss, family):
     )
     target = plain_target(y if family == "gaussian" else y > 0, family)
     path = design.fit_path(
-        target, make_splits(5, len(y)), reference[loss]["lambda"], tolerance=1e-13
+        target, Folds(5).split(np.ones(len(y), bool)), reference[loss]["lambda"], tolerance=1e-13
     )
-    assert path["converged"]
+    assert path.converged
     expected = np.column_stack([reference[loss]["coef"], reference[loss]["intercept"]])
-    np.testing.assert_allclose(path["coefficients"], expected, atol=1e-5, rtol=0)
+    np.testing.assert_allclose(path.coefficients, expected, atol=1e-5, rtol=0)
 
 
 def problem(rows, family="gaussian"):
@@ -79,15 +79,11 @@ SCORES = {
 )
 def test_every_solution_is_optimal(rows, family):
     design, target = problem(rows, family)
-    path = design.fit_path(target, make_splits(3, rows), (0.6, 8), tolerance=1e-11)
-    assert path["converged"]
-    assert (
-        np.abs(path["coefficients"][0, :-1]).max()
-        < 1e-5
-        < np.abs(path["coefficients"][1, :-1]).max()
-    )
+    path = design.fit_path(target, Folds(3).split(np.ones(rows, bool)), (0.6, 8), tolerance=1e-11)
+    assert path.converged
+    assert np.abs(path.coefficients[0, :-1]).max() < 1e-5 < np.abs(path.coefficients[1, :-1]).max()
     blocks = [basis[codes].astype(float) for codes, basis, _ in design.groups()]
-    for penalty, coefficients in zip(path["penalties"], path["coefficients"], strict=True):
+    for penalty, coefficients in zip(path.penalties, path.coefficients, strict=True):
         eta = target.offset + coefficients[-1] + np.hstack(blocks) @ coefficients[:-1]
         scores = target.weights * SCORES[family](target.y, eta) / target.weights.sum()
         assert abs(scores.sum()) < 1e-5
@@ -104,7 +100,7 @@ def test_every_solution_is_optimal(rows, family):
 def test_each_fold_is_a_fit_that_never_saw_its_rows():
     design, target = problem(240)
     groups, penalties = design.groups(), [0.3, 0.05]
-    splits = make_splits(np.arange(240) % 9, 240)
+    splits = Folds(np.arange(240) % 9).split(np.ones(240, bool))
     errors = np.zeros(2)
     for kept in splits == TRAIN:
         alone = _native.Design(
@@ -113,16 +109,18 @@ def test_each_fold_is_a_fit_that_never_saw_its_rows():
         part = replace(
             target, y=target.y[kept], weights=target.weights[kept], offset=target.offset[kept]
         )
-        fit = alone.fit_path(part, make_splits(2, kept.sum()), penalties, tolerance=1e-11)
+        fit = alone.fit_path(
+            part, Folds(2).split(np.ones(kept.sum(), bool)), penalties, tolerance=1e-11
+        )
         held_out = np.hstack(
             [*(basis[codes[~kept]] for codes, basis, _ in groups), np.ones(((~kept).sum(), 1))]
         )
         errors += (
             target.weights[~kept]
-            @ ((target.y - target.offset)[~kept, None] - held_out @ fit["coefficients"].T) ** 2
+            @ ((target.y - target.offset)[~kept, None] - held_out @ fit.coefficients.T) ** 2
         )
     together = design.fit_path(target, splits, penalties, tolerance=1e-11)
-    np.testing.assert_allclose(together["errors"], errors / target.weights.sum(), rtol=1e-4)
+    np.testing.assert_allclose(together.errors, errors / target.weights.sum(), rtol=1e-4)
 
 
 def test_stage_two_reports_an_honest_error():

@@ -63,7 +63,7 @@ class _GAMPrediction(Operation):
                     yield from faults_in(values, values <= 0, "is no exposure, which is over 0")
         if getattr(self.model, "has_names_", True) and rows.width >= len(self._names):
             fitted = self.model._fitted
-            for variable, shape in zip(fitted.chosen.all, fitted.shapes, strict=True):
+            for variable, shape in zip(fitted.chosen, fitted.shapes, strict=True):
                 if variable.kind == "number" and variable.is_date is None:
                     column = rows.to_series(self._names.index(variable.name))
                     yield from _serial_dates(column, shape.low, shape.high)
@@ -71,7 +71,7 @@ class _GAMPrediction(Operation):
     def _named(self, rows: pl.DataFrame) -> dict[str, pl.Series]:
         """The columns under the model's names, and with its spelling of their categories."""
         columns = dict(zip(self._names, rows, strict=False))
-        for variable in self.model._fitted.variables.all:
+        for variable in self.model._fitted.candidates:
             if variable.kind == "factor":
                 columns[variable.name] = spelt_as(columns[variable.name], variable.levels)
         return columns
@@ -127,7 +127,7 @@ class PredictFromNumbers(_GAMPrediction):
         exposure: str | None,
         column: str,
     ) -> None:
-        variables = model._fitted.variables.all
+        variables = model._fitted.candidates
         self._names = [it.name for it in variables]
         if features is None and not model.has_names_:
             raise InputError("the model was fitted on a matrix; name its columns with --features")

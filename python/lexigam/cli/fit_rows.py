@@ -7,7 +7,8 @@ import polars as pl
 import lexigam as lx
 from lexigam.batch.predictions import kinds_of
 from lexigam.batch.schemas import conform, widen
-from lexigam.gam.families import CLASS_FAMILIES
+from lexigam.gam.data.families import CLASS_FAMILIES
+from lexigam.gam.terms.kinds import Factor
 from lexigam.tables import Table
 from lexigam.tables.categories import spelt_as, without_slips
 from lexigam.tables.kinds import Kind, convert, is_dates
@@ -42,7 +43,7 @@ def scored_rows(tables: list[Table], model: lx.TextGAM, target: str) -> pl.DataF
     if model.weights is not None and model.weights in tables[0].columns:
         kinds[model.weights] = "number"
     rows = _join(tables, [_read(table, list(kinds)) for table in tables], kinds)
-    levels = {it.name: it.levels for it in model._covariates() if it.kind == "factor"}
+    levels = {it.name: it.levels for it in model._fitted.candidates.of_kind(Factor)}
     if hasattr(model, "classes_"):
         levels[target] = list(map(str, model.classes_))
     return rows.with_columns(spelt_as(rows[name], known) for name, known in levels.items())

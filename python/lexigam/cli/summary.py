@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 if TYPE_CHECKING:
-    from lexigam.gam.text_gam import TextGAM
+    from lexigam.estimators.text_gam import TextGAM
 
 
 def describe(model: Any, target: str) -> str:
@@ -36,7 +36,7 @@ def describe(model: Any, target: str) -> str:
                 "and a category's the top level with the bottom."
             )
         lines += ["", *_table(model)]
-    if model._fitted.cv_error is not None:
+    if model._fitted.validation.cv_error is not None:
         lines += [
             "",
             f"Cross-validated {_error_name(model, target)}, in the selection stages: "

@@ -1,1 +1,1 @@
-"""The three-stage GAM: group lasso, adaptive group lasso, then smooths by REML."""
+"""The GAM. Imports point left: `data`, `terms`, `model`, `reading`, `fitting`."""

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from lexigam.gam.fitted import Fitted
-from lexigam.gam.outcome import Outcome
+from lexigam.gam.data.outcome import Outcome
+from lexigam.gam.model.fitted import Fitted
+from lexigam.gam.terms.kinds import Word
 from lexigam.report.numbers import counted, exp, number, percent
 
 _SCORE_NAMES = {
@@ -39,7 +40,7 @@ def subject(fitted: Fitted) -> str:
 
 def family_name(fitted: Fitted) -> str:
     family = fitted.family
-    if len(fitted.components) > 1:
+    if fitted.outcome.has_component_per_class:
         return "a binomial model per class, logit link"
     if family.name == "gaussian":
         return (
@@ -57,15 +58,13 @@ def family_name(fitted: Fitted) -> str:
 
 
 def headlines(fitted: Fitted, scores: dict[str, float] | None) -> list[Fact]:
-    words, candidates = (
-        sum(it.kind == "word" for it in each.all) for each in (fitted.chosen, fitted.variables)
-    )
+    words, candidates = (len(it.of_kind(Word)) for it in (fitted.chosen, fitted.candidates))
     others = len(fitted.selected) - words
     if candidates:
         beside = f", and {counted(others, 'other term')}" if others else ""
         facts = [Fact("Words", f"{words:,}", f"of {candidates:,} tried{beside}")]
     else:
-        facts = [Fact("Terms", f"{others:,}", f"of {counted(len(fitted.variables), 'column')}")]
+        facts = [Fact("Terms", f"{others:,}", f"of {counted(len(fitted.candidates), 'column')}")]
     facts.append(Fact("Training rows", f"{fitted.components[0].stage3.n_rows:,}"))
 
     is_gaussian = fitted.family.name == "gaussian"
@@ -79,15 +78,20 @@ def headlines(fitted: Fitted, scores: dict[str, float] | None) -> list[Fact]:
         elif scores["mean_expected"] > 0 and (fitted.outcome.is_logged or not is_gaussian):
             ratio = scores["mean_actual"] / scores["mean_expected"]
             facts.append(Fact("Actual ÷ expected", f"{ratio:.2f}", f"in total, {source}"))
-    elif fitted.cv_error is not None and fitted.null_error:
-        share = percent(round(1 - fitted.cv_error / fitted.null_error, 3) + 0.0)
+    elif fitted.validation.cv_error is not None and fitted.validation.null_error:
+        share = percent(
+            round(1 - fitted.validation.cv_error / fitted.validation.null_error, 3) + 0.0
+        )
         facts.append(Fact(explained, share, f"{of_log}in cross-validation of the selection stages"))
     return facts
 
 
 def score_rows(fitted: Fitted, scores: dict[str, float] | None) -> list[Fact]:
     if scores is None:
-        errors = {"deviance": fitted.cv_error, "null_deviance": fitted.null_error}
+        errors = {
+            "deviance": fitted.validation.cv_error,
+            "null_deviance": fitted.validation.null_error,
+        }
         scores = {name: value for name, value in errors.items() if value is not None}
     return [
         Fact(
@@ -114,7 +118,7 @@ def decile_rows(deciles: pl.DataFrame, outcome: Outcome) -> list[list[str]]:
 
 def starting_value(fitted: Fitted) -> str | None:
     """The prediction where every curve is at its average and there is no offset."""
-    if len(fitted.components) > 1:
+    if fitted.outcome.has_component_per_class:
         return None
     intercept = fitted.components[0].stage3.intercept
     if fitted.outcome.classes is not None:

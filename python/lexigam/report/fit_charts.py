@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from lexigam.gam.outcome import Outcome
-from lexigam.gam.stages import Component
+from lexigam.gam.data.outcome import Outcome
+from lexigam.gam.model.component import Component
 from lexigam.report.chart import Axis, Chart, Label, padded
 from lexigam.report.labels import label_points
 from lexigam.report.numbers import counted, linear_ticks, number

@@ -10,13 +10,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lexigam._files import FilePath, replacing
 from lexigam._native import __version__
-from lexigam.gam.fitted import Fitted
-from lexigam.gam.profiles import LEAST_TEXTS
+from lexigam.gam.model.fitted import Fitted
+from lexigam.gam.model.profile import LEAST_TEXTS
 from lexigam.report import facts, numbers, svg
 from lexigam.report.chart import Chart
 from lexigam.report.fit_charts import decile_chart, path_charts
 from lexigam.report.term_charts import term_chart
-from lexigam.report.terms import Term, class_names, ranked_terms, scale_of
+from lexigam.report.terms import RankedTerm, class_names, ranked_terms, scale_of
 
 MOST_CURVES = 600
 """Shared among the classes. It bounds the page's size; the tables still list every term."""
@@ -27,8 +27,8 @@ class _Part:
     """What the page shows of one component."""
 
     name: str | None
-    terms: list[Term]
-    curves: dict[Term, Chart]
+    terms: list[RankedTerm]
+    curves: dict[RankedTerm, Chart]
     deciles: Chart | None
     decile_rows: list[list[str]]
     paths: list[Chart]
@@ -37,7 +37,7 @@ class _Part:
 def write_report(fitted: Fitted, path: FilePath, scores: dict[str, float] | None = None) -> None:
     """Write one self-contained page.
 
-    With `scores`, they and `fitted.calibration` are of the delivered model on held-out rows.
+    With `scores`, they and `fitted.validation.deciles` are of the delivered model on held-out rows.
     Without, the deciles and errors are of the selection stages' cross-validation.
     """
     with replacing(path) as temporary:
@@ -60,11 +60,11 @@ def notebook_summary(fitted: Fitted) -> str:
     return _render("summary.html", fitted, ranked_terms(fitted), None)
 
 
-def _part(fitted: Fitted, ranked: list[Term], index: int, name: str | None) -> _Part:
+def _part(fitted: Fitted, ranked: list[RankedTerm], index: int, name: str | None) -> _Part:
     terms = [term for term in ranked if term.component == index]
     curves = {term: term_chart(term) for term in terms[: MOST_CURVES // len(fitted.components)]}
     paths = path_charts(fitted.components[index], name)
-    deciles = fitted.calibration
+    deciles = fitted.validation.deciles
     if deciles is None:
         return _Part(name, terms, curves, None, [], paths)
     if name is not None:
@@ -77,7 +77,7 @@ def _part(fitted: Fitted, ranked: list[Term], index: int, name: str | None) -> _
     return _Part(name, terms, curves, chart, facts.decile_rows(deciles, fitted.outcome), paths)
 
 
-def _level_rows(term: Term) -> list[list[str]]:
+def _level_rows(term: RankedTerm) -> list[list[str]]:
     """Each level with its share of the rows, its effect and its band, the highest first."""
     levels, shares = term.variable.levels, term.profile.shares
     effects = np.column_stack(term.curve(np.arange(len(levels))))
@@ -90,7 +90,7 @@ def _level_rows(term: Term) -> list[list[str]]:
 def _render(
     template: str,
     fitted: Fitted,
-    ranked: list[Term],
+    ranked: list[RankedTerm],
     scores: dict[str, float] | None,
     **values: Any,
 ) -> str:

@@ -7,10 +7,10 @@ from matplotlib.figure import Figure
 
 from lexigam import _checks
 from lexigam.errors import InputError
-from lexigam.gam.fitted import Fitted
+from lexigam.gam.model.fitted import Fitted
 from lexigam.report.figure import chart_figure, message_figure
 from lexigam.report.term_charts import term_chart
-from lexigam.report.terms import Term, ranked_terms
+from lexigam.report.terms import RankedTerm, ranked_terms
 
 
 def plot_terms(fitted: Fitted, terms: int | list[str]) -> Figure:
@@ -28,10 +28,10 @@ def plot_terms(fitted: Fitted, terms: int | list[str]) -> Figure:
     return chart_figure([term_chart(term) for term in chosen])
 
 
-def _named(name: str, ranked: list[Term], fitted: Fitted) -> list[Term]:
+def _named(name: str, ranked: list[RankedTerm], fitted: Fitted) -> list[RankedTerm]:
     if found := [term for term in ranked if term.name == name]:
         return found
-    was_candidate = any(variable.name == name for variable in fitted.variables.all)
+    was_candidate = any(variable.name == name for variable in fitted.candidates)
     problem = (
         f"{name!r} was a candidate, but was not chosen"
         if was_candidate

@@ -10,7 +10,7 @@ from lexigam.report.chart import Axis, Chart, Label, padded
 from lexigam.report.labels import label_points
 from lexigam.report.lettering import shorten, text_width
 from lexigam.report.numbers import linear_ticks, log_ticks, number, percent
-from lexigam.report.terms import Term
+from lexigam.report.terms import RankedTerm
 
 MOST_LEVELS = 12
 _STEPS_PER_BIN = 2
@@ -20,11 +20,11 @@ _STRIP = 0.15
 """The height of the histogram, as a share of the curve's."""
 
 
-def term_chart(term: Term) -> Chart:
+def term_chart(term: RankedTerm) -> Chart:
     return _levels_chart(term) if term.kind == "factor" else _curve_chart(term)
 
 
-def _titles(term: Term) -> tuple[str, str]:
+def _titles(term: RankedTerm) -> tuple[str, str]:
     notes = [f"{term.size} {term.contrast}"]
     if term.kind == "word":
         notes.append(f"in {percent(term.profile.present)} of texts")
@@ -34,7 +34,7 @@ def _titles(term: Term) -> tuple[str, str]:
     return title, " · ".join(notes)
 
 
-def _curve_chart(term: Term) -> Chart:
+def _curve_chart(term: RankedTerm) -> Chart:
     has_rows = np.repeat(np.array(term.profile.shares) > 0, _STEPS_PER_BIN)
     x = np.linspace(term.shape.low, term.shape.high, len(has_rows) + 1)
     values = term.shape.grid(len(x))
@@ -73,7 +73,7 @@ def _curve_chart(term: Term) -> Chart:
     return chart
 
 
-def _x_axis(term: Term, x: Floats) -> Axis:
+def _x_axis(term: RankedTerm, x: Floats) -> Axis:
     low, high = padded(x, 0.03)
     if term.kind == "word":
         ticks = [it for it in linear_ticks(low, high, 6) if it[0] < 1 - (high - low) / 8]
@@ -92,7 +92,7 @@ def _x_axis(term: Term, x: Floats) -> Axis:
     return Axis(low, high, linear_ticks(low, high), shorten(term.name, 240))
 
 
-def _add_histogram(chart: Chart, term: Term, top: float) -> None:
+def _add_histogram(chart: Chart, term: RankedTerm, top: float) -> None:
     shares, present, base = np.array(term.profile.shares), term.profile.present, chart.y.low
 
     def heights(values: Floats) -> Floats:
@@ -114,7 +114,7 @@ def _add_histogram(chart: Chart, term: Term, top: float) -> None:
         )
 
 
-def _levels_chart(term: Term) -> Chart:
+def _levels_chart(term: RankedTerm) -> Chart:
     shares, levels = np.array(term.profile.shares), term.variable.levels
     commonest = np.argsort(-shares, kind="stable")[:MOST_LEVELS]
     shown = commonest[np.argsort(term.curve(commonest)[0], kind="stable")]

@@ -1,30 +1,25 @@
 """Each term of a fit with all that is said about it, in order of importance."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from lexigam._arrays import Floats
-from lexigam.gam.additive import AdditiveModel, Shape
-from lexigam.gam.families import has_log_link
-from lexigam.gam.fitted import Fitted
-from lexigam.gam.profiles import Profile
-from lexigam.gam.variables import Variable
+from lexigam.gam.data.families import has_log_link
+from lexigam.gam.model.additive import AdditiveModel
+from lexigam.gam.model.fitted import Fitted
+from lexigam.gam.model.profile import Profile
+from lexigam.gam.terms.shape import Shape
 from lexigam.report.numbers import Scale
 
 _BAND_ERRORS = float(ndtri(0.975))
-_CONTRASTS = {
-    "word": "when present",
-    "length": "long against short",
-    "number": "high against low",
-    "factor": "top level against bottom",
-}
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class RankedTerm:
     """One component's curve for one variable.
 
     Attributes:
@@ -33,7 +28,7 @@ class Term:
         position: Among the smooths of `model`.
     """
 
-    variable: Variable
+    variable: Any
     profile: Profile
     scale: Scale
     effect: float
@@ -62,7 +57,7 @@ class Term:
     @property
     def contrast(self) -> str:
         """What `effect` compares."""
-        return _CONTRASTS[self.kind]
+        return self.variable.contrast
 
     @property
     def direction(self) -> str:
@@ -89,11 +84,11 @@ def scale_of(fitted: Fitted) -> Scale:
 
 def class_names(fitted: Fitted) -> list[str | None]:
     """For each component; a single component needs no name."""
-    labels = fitted.outcome.component_classes()
-    return [str(label) if len(labels) > 1 else None for label in labels]
+    is_named = fitted.outcome.has_component_per_class
+    return [str(label) if is_named else None for label in fitted.outcome.component_classes()]
 
 
-def ranked_terms(fitted: Fitted) -> list[Term]:
+def ranked_terms(fitted: Fitted) -> list[RankedTerm]:
     scale, terms = scale_of(fitted), []
     sizes = fitted.terms.select("effect", "importance").iter_rows()
     for index, (component, name) in enumerate(
@@ -101,9 +96,9 @@ def ranked_terms(fitted: Fitted) -> list[Term]:
     ):
         for position, chosen in enumerate(fitted.positions(component)):
             effect, importance = next(sizes)
-            variable, profile = fitted.chosen.all[chosen], fitted.profiles[chosen]
+            variable, profile = fitted.chosen[chosen], fitted.profiles[chosen]
             terms.append(
-                Term(
+                RankedTerm(
                     variable,
                     profile,
                     scale,

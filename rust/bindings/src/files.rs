@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
-use lexigam_core::model_file::{ModelWriter, TensorFile};
+use lexigam_core::model_file::{Element, ModelWriter, TensorFile};
 use lexigam_core::parallel::Monitor;
 use lexigam_core::vectors::WordVectors;
 use lexigam_core::{Error, memory};
@@ -21,8 +21,15 @@ use crate::waiting::wait_for;
 #[derive(FromPyObject)]
 pub struct Contents<'py> {
     header: String,
-    arrays: BTreeMap<String, PyReadonlyArrayDyn<'py, f64>>,
+    arrays: BTreeMap<String, Array<'py>>,
     vectors: Option<PyRef<'py, Vectors>>,
+}
+
+#[derive(FromPyObject)]
+enum Array<'py> {
+    Doubles(PyReadonlyArrayDyn<'py, f64>),
+    Singles(PyReadonlyArrayDyn<'py, f32>),
+    Keys(PyReadonlyArrayDyn<'py, u32>),
 }
 
 impl Contents<'_> {
@@ -30,7 +37,11 @@ impl Contents<'_> {
         let mut writer = ModelWriter::default();
         writer.header = from_json(&self.header).or_raise()?;
         for (name, array) in &self.arrays {
-            writer.add(name, array.shape(), array.as_slice()?);
+            match array {
+                Array::Doubles(array) => writer.add(name, array.shape(), array.as_slice()?),
+                Array::Singles(array) => writer.add(name, array.shape(), array.as_slice()?),
+                Array::Keys(array) => writer.add(name, array.shape(), array.as_slice()?),
+            }
         }
         if let Some(vectors) = &self.vectors {
             vectors.0.write_to(&mut writer);
@@ -74,12 +85,33 @@ pub fn model_bytes<'py>(py: Python<'py>, contents: Contents) -> PyResult<Bound<'
 #[pyclass(frozen, module = "lexigam._native")]
 pub struct ModelFile(TensorFile);
 
+impl ModelFile {
+    fn verified(py: Python, file: lexigam_core::Result<TensorFile>) -> PyResult<Self> {
+        let file = file.or_raise()?;
+        wait_for(py, None, |monitor| file.verify(monitor))?;
+        Ok(Self(file))
+    }
+
+    fn read<'py, T: Element + numpy::Element>(
+        &self,
+        py: Python<'py>,
+        name: &str,
+    ) -> PyResult<Bound<'py, PyArrayDyn<T>>> {
+        let shape = self.0.info(name).or_raise()?.shape.clone();
+        if shape.len() > 2 {
+            return Err(self.0.error(format!("damaged ({name:?} has the wrong shape)"))).or_raise();
+        }
+        let values = wait_for(py, None, |monitor| self.0.values(name, monitor))?;
+        values.into_pyarray(py).reshape(shape)
+    }
+}
+
 #[pymethods]
 impl ModelFile {
     #[new]
-    fn open(path: PathBuf, memory_map: bool) -> PyResult<Self> {
+    fn open(py: Python, path: PathBuf, memory_map: bool) -> PyResult<Self> {
         let open = if memory_map { TensorFile::map } else { TensorFile::open };
-        open(&path).map(Self).or_raise()
+        Self::verified(py, open(&path))
     }
 
     #[staticmethod]
@@ -88,8 +120,8 @@ impl ModelFile {
     }
 
     #[staticmethod]
-    fn from_bytes(bytes: &[u8]) -> PyResult<Self> {
-        TensorFile::from_bytes("a pickled model", bytes).map(Self).or_raise()
+    fn from_bytes(py: Python, bytes: &[u8]) -> PyResult<Self> {
+        Self::verified(py, TensorFile::from_bytes("a pickled model", bytes))
     }
 
     fn header(&self) -> PyResult<String> {
@@ -97,12 +129,15 @@ impl ModelFile {
     }
 
     fn array<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyArrayDyn<f64>>> {
-        let shape = self.0.info(name).or_raise()?.shape.clone();
-        if shape.len() > 2 {
-            return Err(self.0.error(format!("damaged ({name:?} has the wrong shape)"))).or_raise();
-        }
-        let values = wait_for(py, None, |monitor| self.0.values(name, monitor))?;
-        values.into_pyarray(py).reshape(shape)
+        self.read(py, name)
+    }
+
+    fn singles<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyArrayDyn<f32>>> {
+        self.read(py, name)
+    }
+
+    fn keys<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyArrayDyn<u32>>> {
+        self.read(py, name)
     }
 
     fn vectors(&self, py: Python) -> PyResult<Option<Vectors>> {

@@ -23,9 +23,18 @@ mod _native {
     const __version__: &str = env!("CARGO_PKG_VERSION");
 
     #[pymodule_export]
+    const NEGATORS: [&str; 22] = lexigam_core::text::NEGATORS;
+
+    #[pymodule_export]
     use crate::files::{ModelFile, model_bytes, write_model};
     #[pymodule_export]
-    use crate::gam::{bases::Bases, design::Design, design::DesignBuilder, family::Family};
+    use crate::gam::design::{Design, DesignBuilder, PathFit};
+    #[pymodule_export]
+    use crate::gam::lexicon::{
+        Lexicon, LexiconDesign, MarkedCorpus, best_words, count_among, halved_vectors,
+    };
+    #[pymodule_export]
+    use crate::gam::{bases::Bases, family::Family};
     #[pymodule_export]
     use crate::layers::{Pool, split_into_lists};
     #[pymodule_export]

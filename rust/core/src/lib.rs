@@ -1,14 +1,17 @@
 //! The algorithms of lexigam. This crate knows neither Python nor Polars.
 //!
-//! Data flows through the modules in this order: [`text`], [`vectors`], [`lasso`], [`spline`].
+//! Data flows through the modules in this order: [`text`], [`vectors`], [`lasso`], [`spline`],
+//! [`lexicon`].
 
 pub mod error;
 pub mod family;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzzing;
 mod headroom;
+mod lanes;
 pub mod lasso;
 pub mod layers;
+pub mod lexicon;
 pub mod limits;
 pub mod memory;
 pub mod model_file;

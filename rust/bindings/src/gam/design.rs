@@ -1,7 +1,8 @@
-use lexigam_core::lasso::{self, Group, Outcome, PathSettings, Penalties, Smoothing};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use lexigam_core::lasso::{self, Group, PathSettings, Penalties, Smoothing};
+use numpy::{
+    IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods,
+};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 
 use super::bases::{Shape, shape_of};
 use super::family::Family;
@@ -95,6 +96,23 @@ enum PenaltyPlan {
     Given(Vec<f64>),
 }
 
+/// See `lasso::PathFit`.
+#[pyclass(frozen, get_all, module = "lexigam._native")]
+pub struct PathFit {
+    penalties: Vec<f64>,
+    errors: Vec<f64>,
+    coefficients: Py<PyArray2<f64>>,
+    sizes: Vec<usize>,
+    converged: bool,
+    null_error: f64,
+    best: usize,
+    gain: f64,
+    gain_error: f64,
+    norms: Py<PyArray2<f64>>,
+    fitted: Py<PyArray2<f64>>,
+    held_out: Py<PyArray1<f64>>,
+}
+
 #[pymethods]
 impl Design {
     #[new]
@@ -134,7 +152,8 @@ impl Design {
         self.0.groups().iter().map(|group| group.column).collect()
     }
 
-    #[pyo3(signature = (target, splits, penalties, *, tolerance, ridge=0.0, most_groups=None, scales=None, progress=None))]
+    /// `outcomes` replaces the target's with one for each fit.
+    #[pyo3(signature = (target, splits, penalties, *, tolerance, ridge=0.0, most_groups=None, scales=None, outcomes=None, progress=None))]
     #[expect(clippy::too_many_arguments, reason = "keyword arguments of a Python method")]
     fn fit_path<'py>(
         &self,
@@ -145,13 +164,15 @@ impl Design {
         ridge: f32,
         most_groups: Option<usize>,
         scales: Option<PyReadonlyArray2<f64>>,
+        outcomes: Option<PyReadonlyArray2<f64>>,
         progress: Option<Py<PyAny>>,
-    ) -> PyResult<Bound<'py, PyDict>> {
+    ) -> PyResult<PathFit> {
         let Target { native_family, y, weights, offset } = &target;
         let py = y.py();
-        let outcome = Outcome {
+        let outcomes = outcomes.as_ref().map_or_else(|| Ok(vec![y.as_slice()?]), rows_of)?;
+        let target = lasso::Target {
             family: native_family.0,
-            y: y.as_slice()?,
+            y: &outcomes,
             weights: weights.as_slice()?,
             offset: offset.as_slice()?,
         };
@@ -167,25 +188,26 @@ impl Design {
             most_groups: most_groups.unwrap_or(usize::MAX),
         };
         let path = wait_for(py, progress.as_ref(), |monitor| {
-            lasso::fit_path(&self.0, &outcome, &splits, scales.as_deref(), &settings, monitor)
+            lasso::fit_path(&self.0, &target, &splits, scales.as_deref(), &settings, monitor)
         })?;
         let stack = |rows: &[Vec<f64>]| {
             to_matrix(py, rows.concat(), rows.len(), rows.first().map_or(0, Vec::len))
+                .map(Bound::unbind)
         };
-        let result = PyDict::new(py);
-        result.set_item("penalties", path.penalties.into_pyarray(py))?;
-        result.set_item("errors", path.errors.into_pyarray(py))?;
-        result.set_item("coefficients", stack(&path.coefficients)?)?;
-        result.set_item("sizes", path.sizes)?;
-        result.set_item("converged", path.converged)?;
-        result.set_item("null_error", path.null_error)?;
-        result.set_item("best", path.best)?;
-        result.set_item("gain", path.gain)?;
-        result.set_item("gain_error", path.gain_error)?;
-        result.set_item("norms", stack(&path.norms)?)?;
-        result.set_item("fitted", path.fitted.into_pyarray(py))?;
-        result.set_item("held_out", path.held_out.into_pyarray(py))?;
-        Ok(result)
+        Ok(PathFit {
+            coefficients: stack(&path.coefficients)?,
+            norms: stack(&path.norms)?,
+            fitted: stack(&path.fitted)?,
+            held_out: path.held_out.into_pyarray(py).unbind(),
+            penalties: path.penalties,
+            errors: path.errors,
+            sizes: path.sizes,
+            converged: path.converged,
+            null_error: path.null_error,
+            best: path.best,
+            gain: path.gain,
+            gain_error: path.gain_error,
+        })
     }
 }
 

@@ -1,8 +1,9 @@
-//! The binned design, the group lasso on it, families and spline bases.
+//! The binned design, the group lasso on it, families, spline bases and the lexicon.
 
 pub mod bases;
 pub mod design;
 pub mod family;
+pub mod lexicon;
 
 use numpy::PyReadonlyArray2;
 use pyo3::prelude::*;

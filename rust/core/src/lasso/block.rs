@@ -4,8 +4,8 @@ use nalgebra::DMatrix;
 
 use super::binning::BINS;
 use super::group::Group;
-use super::lanes::Lanes;
 use super::sweep::{histogram, project};
+use crate::lanes::Lanes;
 use crate::simd::vectorized;
 
 /// A group's weighted means and covariance, which differ between the fits.

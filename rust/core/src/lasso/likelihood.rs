@@ -1,8 +1,8 @@
 //! The target, on a standard scale, and its loss in each of up to eight fits.
 
 use super::design::Design;
-use super::lanes::Lanes;
 use crate::family::{Family, Loss};
+use crate::lanes::Lanes;
 use crate::{Error, Result, parallel};
 
 /// What a fit does with a row.
@@ -11,27 +11,33 @@ pub mod role {
     pub const TEST: u8 = 2;
 }
 
-pub struct Outcome<'a> {
+pub struct Target<'a> {
     pub family: Family,
-    pub y: &'a [f64],
+    /// One outcome for all fits, or one for each.
+    pub y: &'a [&'a [f64]],
     pub weights: &'a [f64],
     pub offset: &'a [f64],
 }
 
-struct Row {
+#[derive(Clone, Copy)]
+struct Response {
     y: f64,
+    least_loss: f64,
+}
+
+struct Row {
     weight: f64,
     /// With the constant that best fits all rows.
     offset: f64,
-    least_loss: f64,
     distinct: usize,
 }
 
-/// An outcome scaled so that single precision is enough, and its units cannot matter: at the best
+/// A target scaled so that single precision is enough, and its units cannot matter: at the best
 /// constant, the linear predictor is zero and the mean curvature one.
 pub struct Likelihood {
     family: Family,
     rows: Vec<Row>,
+    responses: Vec<Vec<Response>>,
     distinct_rows: usize,
     /// The caller's linear predictor is `offset + constant + spread * ours`.
     pub constant: f64,
@@ -50,11 +56,11 @@ pub struct Evaluation {
 }
 
 impl Likelihood {
-    pub fn new(outcome: &Outcome, design: &Design) -> Result<Self> {
-        let &Outcome { family, y, weights, offset } = outcome;
-        if y.is_empty()
-            || [weights.len(), offset.len(), design.distinct_row().len()] != [y.len(); 3]
-        {
+    pub fn new(target: &Target, design: &Design) -> Result<Self> {
+        let &Target { family, y: outcomes, weights, offset } = target;
+        let y = outcomes.first().copied().unwrap_or_default();
+        let lengths = [weights.len(), offset.len(), design.distinct_row().len()];
+        if y.is_empty() || outcomes.iter().any(|it| lengths != [it.len(); 3]) {
             return Err(Error::Invalid(
                 "the design, target, weights and offset differ in size".into(),
             ));
@@ -78,23 +84,22 @@ impl Likelihood {
         if family == Family::Gaussian {
             spread = average(&|row| at(row, constant).score.powi(2)).sqrt().max(1e-150);
         }
+        let is_gaussian = family == Family::Gaussian;
         let row = |(row, &distinct): (usize, &u32)| {
-            let (y, offset) = match family {
-                Family::Gaussian => (at(row, constant).score / spread, 0.0),
-                _ => (y[row], offset[row] + constant),
-            };
-            Row {
-                y,
-                offset,
-                weight: weights[row],
-                least_loss: family.least_loss(y),
-                distinct: distinct as usize,
-            }
+            let offset = if is_gaussian { 0.0 } else { offset[row] + constant };
+            Row { offset, weight: weights[row], distinct: distinct as usize }
         };
-        let rows = design.distinct_row().iter().enumerate().map(row).collect();
+        let response = |(&y, offset): (&f64, &f64)| {
+            let y = if is_gaussian { (y - (offset + constant)) / spread } else { y };
+            Response { y, least_loss: family.least_loss(y) }
+        };
         Ok(Self {
             family,
-            rows,
+            rows: design.distinct_row().iter().enumerate().map(row).collect(),
+            responses: outcomes
+                .iter()
+                .map(|y| y.iter().zip(offset).map(response).collect())
+                .collect(),
             distinct_rows: design.distinct_rows(),
             constant,
             spread,
@@ -110,24 +115,29 @@ impl Likelihood {
         self.distinct_rows
     }
 
-    /// The deviance of one row of the data, in the caller's units.
-    pub fn deviance(&self, row: usize, eta: f32) -> f64 {
-        let row = &self.rows[row];
-        2.0 * (self.family.loss(row.y, row.offset + f64::from(eta)).value - row.least_loss)
-            * self.spread
-            * self.spread
+    fn responses(&self, fit: usize) -> &[Response] {
+        self.responses.get(fit).unwrap_or(&self.responses[0])
     }
 
-    /// `fits` has each row's role in each fit, and `eta` each distinct row's predictor.
-    pub fn evaluate(&self, fits: &[&[u8]], eta: &[Lanes]) -> Evaluation {
-        let lanes = parallel::map(fits.iter().enumerate(), |(lane, roles)| {
+    /// The deviance of one row of the data in one fit, in the caller's units.
+    pub fn deviance(&self, fit: usize, row: usize, eta: f32) -> f64 {
+        let Response { y, least_loss } = self.responses(fit)[row];
+        let loss = self.family.loss(y, self.rows[row].offset + f64::from(eta)).value;
+        2.0 * (loss - least_loss) * self.spread * self.spread
+    }
+
+    /// `fits` has each fit's number and its role for each row, and `eta` each distinct row's
+    /// predictor.
+    pub fn evaluate(&self, fits: &[(usize, &[u8])], eta: &[Lanes]) -> Evaluation {
+        let lanes = parallel::map(fits.iter().enumerate(), |(lane, &(fit, roles))| {
             let mut sums = vec![[0.0; 2]; self.distinct_rows];
             let (mut total_weight, mut total_loss) = (0.0, 0.0);
-            for (row, _) in self.rows.iter().zip(*roles).filter(|(_, role)| **role == role::TRAIN) {
+            let rows = self.rows.iter().zip(self.responses(fit)).zip(roles);
+            for ((row, response), _) in rows.filter(|(_, role)| **role == role::TRAIN) {
                 let Loss { value, score, curvature } =
-                    self.family.loss(row.y, row.offset + f64::from(eta[row.distinct].0[lane]));
+                    self.family.loss(response.y, row.offset + f64::from(eta[row.distinct].0[lane]));
                 total_weight += row.weight;
-                total_loss += row.weight * (value - row.least_loss);
+                total_loss += row.weight * (value - response.least_loss);
                 sums[row.distinct][0] += row.weight * score;
                 // The floor bounds Newton's step where the loss is flat.
                 sums[row.distinct][1] += row.weight * curvature.max(1e-5 * self.curvature);

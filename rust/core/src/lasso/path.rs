@@ -1,10 +1,10 @@
 //! The path of penalties, for the full fit and its folds together.
 
 use super::design::Design;
-use super::lanes::{LANES, Lanes};
-use super::likelihood::{Likelihood, Outcome, role};
+use super::likelihood::{Likelihood, Target, role};
 use super::problem::Problem;
 use super::solver::Solver;
+use crate::lanes::{LANES, Lanes};
 use crate::parallel::{self, Monitor};
 use crate::{Error, Result};
 
@@ -42,8 +42,8 @@ pub struct PathFit {
     pub gain_error: f64,
     /// For each fit, the norm of each group.
     pub norms: Vec<Vec<f64>>,
-    /// The full fit's linear predictor, and each row's when held out (NaN if it never is).
-    pub fitted: Vec<f64>,
+    /// Each fit's linear predictor, and each row's when held out (NaN if it never is).
+    pub fitted: Vec<Vec<f64>>,
     pub held_out: Vec<f64>,
 }
 
@@ -51,16 +51,16 @@ pub struct PathFit {
 /// in each fit: the adaptive lasso, in which a zero leaves the group out.
 pub fn fit_path(
     design: &Design,
-    outcome: &Outcome,
+    target: &Target,
     splits: &[&[u8]],
     scales: Option<&[&[f64]]>,
     settings: &PathSettings,
     monitor: &Monitor,
 ) -> Result<PathFit> {
-    let (groups, likelihood) = (design.groups(), Likelihood::new(outcome, design)?);
-    let everything = vec![role::TRAIN; outcome.y.len()];
-    let roles: Vec<&[u8]> =
-        std::iter::once(&everything[..]).chain(splits.iter().copied()).collect();
+    let (groups, likelihood) = (design.groups(), Likelihood::new(target, design)?);
+    let everything = vec![role::TRAIN; target.weights.len()];
+    let roles: Vec<(usize, &[u8])> =
+        std::iter::once(&everything[..]).chain(splits.iter().copied()).enumerate().collect();
     let is_usable = |roles: &&[u8]| {
         roles.len() == everything.len()
             && roles.contains(&role::TRAIN)
@@ -93,7 +93,7 @@ pub fn fit_path(
         )
     });
     let mut fits =
-        Fits { solvers, splits, design, likelihood: &likelihood, weights: outcome.weights };
+        Fits { solvers, splits, design, likelihood: &likelihood, weights: target.weights };
     let converged = fits.solve(f32::INFINITY, settings.tolerance, monitor)?;
     let null_error = fits.average(&fits.held_out_deviances());
     let mut path = PathFit { converged, null_error, ..PathFit::default() };
@@ -104,7 +104,7 @@ pub fn fit_path(
     let penalties = match &settings.penalties {
         Penalties::Given(given) => given.clone(),
         &Penalties::Search { ratio, most } => {
-            let largest = f64::from(fits.solvers[0].first_entry().max(1e-12)) * penalty_unit;
+            let largest = f64::from(fits.solvers[0].state.first_entry().max(1e-12)) * penalty_unit;
             (0..most).map(|step| largest * ratio.powi(step as i32)).collect()
         }
     };
@@ -120,6 +120,7 @@ pub fn fit_path(
         }
         let deviances = fits.held_out_deviances();
         let mut coefficients: Vec<f64> = fits.solvers[0]
+            .state
             .coefficients()
             .iter()
             .map(|value| f64::from(value.0[0]) * spread)
@@ -139,15 +140,15 @@ pub fn fit_path(
             (path.best, path.gain, path.gain_error) =
                 (step, fits.average(&gains), fits.standard_error(&gains));
             path.norms = (0..roles.len()).map(|fit| fits.norms(fit)).collect();
-            path.fitted = (0..everything.len())
-                .map(|row| f64::from(fits.eta(0, row)))
-                .zip(outcome.offset)
-                .map(unscale)
-                .collect();
+            let fitted = |fit| {
+                let eta = (0..everything.len()).map(|row| f64::from(fits.eta(fit, row)));
+                eta.zip(target.offset).map(unscale).collect()
+            };
+            path.fitted = (0..roles.len()).map(fitted).collect();
             path.held_out = fits
-                .when_held_out(|_, eta| eta.into())
+                .when_held_out(|_, _, eta| eta.into())
                 .into_iter()
-                .zip(outcome.offset)
+                .zip(target.offset)
                 .map(unscale)
                 .collect();
         }
@@ -192,28 +193,31 @@ impl Fits<'_> {
     }
 
     fn norms(&self, fit: usize) -> Vec<f64> {
-        let norm = |group| f64::from(self.solvers[fit / LANES].norm(group).0[fit % LANES]);
+        let norm = |group| f64::from(self.solvers[fit / LANES].state.norm(group).0[fit % LANES]);
         (0..self.design.groups().len()).map(|group| norm(group) * self.likelihood.spread).collect()
     }
 
     fn eta(&self, fit: usize, row: usize) -> f32 {
-        self.solvers[fit / LANES].eta()[self.design.distinct_row()[row] as usize].0[fit % LANES]
+        self.solvers[fit / LANES].state.eta()[self.design.distinct_row()[row] as usize].0
+            [fit % LANES]
     }
 
-    /// For each row, the mean of `value(row, eta)` over the splits that hold it out; else NaN.
-    fn when_held_out(&self, value: impl Fn(usize, f32) -> f64) -> Vec<f64> {
+    /// For each row, the mean of `value(fit, row, eta)` over the splits that hold it out; else NaN.
+    fn when_held_out(&self, value: impl Fn(usize, usize, f32) -> f64) -> Vec<f64> {
         let mut totals = vec![(0.0, 0.0); self.weights.len()];
         for (split, roles) in self.splits.iter().enumerate() {
             for (row, _) in roles.iter().enumerate().filter(|(_, role)| **role == role::TEST) {
-                totals[row] =
-                    (totals[row].0 + value(row, self.eta(split + 1, row)), totals[row].1 + 1.0);
+                totals[row] = (
+                    totals[row].0 + value(split + 1, row, self.eta(split + 1, row)),
+                    totals[row].1 + 1.0,
+                );
             }
         }
         totals.into_iter().map(|(sum, count)| sum / count).collect()
     }
 
     fn held_out_deviances(&self) -> Vec<f64> {
-        self.when_held_out(|row, eta| self.likelihood.deviance(row, eta))
+        self.when_held_out(|fit, row, eta| self.likelihood.deviance(fit, row, eta))
     }
 
     /// The held-out rows' values, each with its weight.

@@ -6,9 +6,9 @@ use std::ops::Range;
 
 use super::block::Penalty;
 use super::group::Group;
-use super::lanes::Lanes;
 use super::likelihood::{Evaluation, Likelihood};
 use super::sweep;
+use crate::lanes::Lanes;
 
 /// Coefficients with all that follows from them.
 #[derive(Clone)]
@@ -27,7 +27,7 @@ pub struct Problem<'a> {
     /// Each group's share of the penalty; infinite in a fit that may not use it.
     pub factors: Vec<Lanes>,
     pub likelihood: &'a Likelihood,
-    pub fits: &'a [&'a [u8]],
+    pub fits: &'a [(usize, &'a [u8])],
     /// Each penalised group's ridge, as a multiple of the penalty: the elastic net.
     ridge: f32,
 }
@@ -37,7 +37,7 @@ impl<'a> Problem<'a> {
         groups: &'a [Group],
         factors: Vec<Lanes>,
         likelihood: &'a Likelihood,
-        fits: &'a [&'a [u8]],
+        fits: &'a [(usize, &'a [u8])],
         ridge: f32,
     ) -> Self {
         let spans = groups

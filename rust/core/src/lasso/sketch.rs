@@ -10,7 +10,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::binning::BINS;
 use super::group::Group;
-use super::lanes::Lanes;
+use crate::lanes::Lanes;
 use crate::parallel;
 
 /// Up to here the residuals stay in cache, and a sample would gain little.

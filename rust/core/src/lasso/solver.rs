@@ -1,65 +1,84 @@
-//! Proximal Newton steps by block coordinate descent, for up to eight fits at once.
+//! Minimises a `Problem` at one penalty after another, by proximal Newton steps (Lee, Sun and
+//! Saunders, "Proximal Newton-type methods for minimizing composite functions", 2014).
 //!
-//! A round is a few passes of descent on a quadratic approximation of the loss. The intercept
-//! follows every update, which amounts to centring each curve under the lane's weights.
+//! A round finds the groups that should be in use, descends on a quadratic approximation of the
+//! loss, and steps towards the result. `exact` approximates over all rows; `sampled` over few.
 
-use rand::SeedableRng;
-use rand::seq::SliceRandom;
-use rand_xoshiro::Xoshiro256PlusPlus;
-
-use super::binning::BINS;
-use super::block::Block;
-use super::group::Group;
-use super::lanes::Lanes;
+use super::exact::Exact;
 use super::problem::{Point, Problem};
+use super::quadratic::Goal;
+use super::sampled::Sampled;
 use super::sketch::Sketch;
-use super::sweep::{self, Change};
 use crate::Result;
-use crate::parallel::{self, Monitor};
-use crate::simd::vectorized;
-use crate::spline::MAX_SIZE;
+use crate::lanes::Lanes;
+use crate::parallel::Monitor;
+
+pub(super) const MOST_ROUNDS: usize = 2500;
 
 pub struct Solver<'a> {
-    problem: Problem<'a>,
-    point: Point,
-    /// The quadratic approximation: the weight and weighted residual of each distinct row, or of
-    /// each in the sketch. With a sketch, `corrections` make each coefficient's gradient exact.
-    sketch: Option<&'a Sketch>,
-    weights: Vec<Lanes>,
-    residuals: Vec<Lanes>,
-    corrections: Vec<Lanes>,
-    /// Each group's gradient at the current point, once a sketch has needed it.
-    exact: Vec<Option<Vec<Lanes>>>,
-    /// Made when a group is first needed under the current weights.
-    blocks: Vec<Option<Block>>,
+    pub state: State<'a>,
+    method: Method<'a>,
+}
+
+enum Method<'a> {
+    Exact(Exact<'a>),
+    Sampled(Sampled<'a>),
+}
+
+impl<'a> Solver<'a> {
+    pub fn new(problem: Problem<'a>, sketch: Option<&'a Sketch>) -> Self {
+        let state = State::new(problem);
+        let method = match sketch {
+            Some(sketch) => Method::Sampled(Sampled::new(sketch, &state)),
+            None => Method::Exact(Exact::new(&state)),
+        };
+        Self { state, method }
+    }
+
+    /// Solves at a penalty below the last, until no update changes the fit by more than
+    /// `tolerance` times the mean deviance. Says whether it got there.
+    pub fn solve(&mut self, penalty: f32, tolerance: f32, monitor: &Monitor) -> Result<bool> {
+        self.state.start_from_trend(penalty);
+        let losses = &self.state.point.evaluation.losses;
+        let deviance = Lanes::from_fn(|lane| losses.get(lane).map_or(0.0, |&it| 2.0 * it as f32));
+        let bar = (Lanes::splat(tolerance) * deviance).max(Lanes::splat(1e-13));
+        let goal = Goal { penalty, bar, slack: bar + Lanes::splat(1e-6) * deviance, monitor };
+        loop {
+            match &mut self.method {
+                Method::Exact(exact) => return exact.solve(&mut self.state, &goal),
+                Method::Sampled(sampled) => {
+                    if sampled.solve(&mut self.state, &goal)? {
+                        return Ok(true);
+                    }
+                    self.method = Method::Exact(Exact::new(&self.state));
+                }
+            }
+        }
+    }
+}
+
+/// Where the path has got to, whichever method takes it further.
+pub struct State<'a> {
+    pub(super) problem: Problem<'a>,
+    pub(super) point: Point,
     /// The penalty at which each group would have entered, when last checked.
     entries: Vec<Lanes>,
     /// The solution before this one, and the two penalties.
     earlier: Vec<Lanes>,
     penalties: [f32; 2],
-    rng: Xoshiro256PlusPlus,
 }
 
-impl<'a> Solver<'a> {
-    pub fn new(problem: Problem<'a>, sketch: Option<&'a Sketch>) -> Self {
+impl<'a> State<'a> {
+    fn new(problem: Problem<'a>) -> Self {
         let point =
             problem.point(vec![Lanes::ZERO; problem.spans.last().map_or(0, |span| span.end) + 1]);
-        let mut solver = Self {
-            sketch,
-            weights: Vec::new(),
-            residuals: Vec::new(),
-            corrections: vec![Lanes::ZERO; point.coefficients.len()],
-            exact: vec![None; problem.groups.len()],
-            blocks: problem.groups.iter().map(|_| None).collect(),
+        Self {
             entries: vec![Lanes::splat(f32::INFINITY); problem.groups.len()],
             earlier: point.coefficients.clone(),
             penalties: [f32::NAN; 2],
-            rng: Xoshiro256PlusPlus::seed_from_u64(0),
             problem,
             point,
-        };
-        solver.approximate(true);
-        solver
+        }
     }
 
     pub fn eta(&self) -> &[Lanes] {
@@ -84,98 +103,11 @@ impl<'a> Solver<'a> {
             .fold(0.0, f32::max)
     }
 
-    /// Solves at a penalty below the last, until no update changes the fit by more than
-    /// `tolerance` times the mean deviance. Says whether it got there.
-    pub fn solve(&mut self, penalty: f32, tolerance: f32, monitor: &Monitor) -> Result<bool> {
-        const MOST_ROUNDS: usize = 2500;
-        let is_quadratic = self.problem.likelihood.is_quadratic();
-        self.start_from_trend(penalty);
-        self.approximate(!is_quadratic);
-        let deviance = Lanes::from_fn(|lane| {
-            self.point.evaluation.losses.get(lane).map_or(0.0, |&loss| 2.0 * loss as f32)
-        });
-        let bar = (Lanes::splat(tolerance) * deviance).max(Lanes::splat(1e-13));
-        let mut coefficients = self.point.coefficients.clone();
-        let (mut has_settled, mut has_converged) = (false, false);
-        let (mut has_stayed, mut setbacks) = (0, 0);
-        self.exact.fill(None);
-        for round in 1..=MOST_ROUNDS {
-            let is_sketched = self.sketch.is_some();
-            let (mut working, has_grown) =
-                self.working_set(&coefficients, penalty, has_settled, monitor)?;
-            // Staying put twice means that the groups which would enter change nothing.
-            has_converged = has_settled && (!has_grown || has_stayed > 1);
-            if has_converged {
-                break;
-            }
-            let mut passes = 0;
-            has_settled = false;
-            while !has_settled && passes < if is_sketched { 16 } else { 4 } {
-                // Similarity columns all correlate, the worst case for a fixed order. A fresh
-                // random one needs a quarter of the passes, and leaves nothing to extrapolate.
-                working.shuffle(&mut self.rng);
-                has_settled =
-                    !self.descend(&mut coefficients, &working, penalty, monitor)?.any_above(bar);
-                passes += 1;
-            }
-            if is_quadratic && !is_sketched {
-                continue;
-            }
-            has_settled &= passes == 1;
-            if is_sketched && has_settled {
-                // Not worth a pass over all rows: stay, and keep the gradients already known.
-                self.approximate(false);
-                coefficients.clone_from(&self.point.coefficients);
-                has_stayed += 1;
-                continue;
-            }
-            has_stayed = 0;
-            self.exact.fill(None);
-            let was_damped =
-                self.step_towards(coefficients, penalty, bar + Lanes::splat(1e-6) * deviance);
-            setbacks += usize::from(was_damped);
-            if is_sketched && setbacks > 2 {
-                // The weights are too uneven for the sample to represent.
-                self.sketch = None;
-                self.corrections.fill(Lanes::ZERO);
-            }
-            // New weights cost several passes, and slightly stale ones converge as well.
-            self.approximate(was_damped || (!is_quadratic && round % 4 == 0));
-            coefficients = self.point.coefficients.clone();
-        }
-        if coefficients != self.point.coefficients {
-            self.point = self.problem.point(coefficients);
-        }
-        Ok(has_converged)
-    }
-
-    /// Expands the loss around the current point, with or without new weights.
-    fn approximate(&mut self, reweigh: bool) {
-        let (scores, curvatures) =
-            (&self.point.evaluation.scores, &self.point.evaluation.curvatures);
-        if reweigh {
-            self.weights =
-                self.sketch.map_or_else(|| curvatures.clone(), |sketch| sketch.weights(curvatures));
-            self.blocks.fill_with(|| None);
-        }
-        if self.sketch.is_none() {
-            return self.residuals.clone_from(scores);
-        }
-        // The sample carries only the intercept's gradient.
-        let share =
-            sweep::sum(scores) / sweep::sum(&self.weights).max(Lanes::splat(f32::MIN_POSITIVE));
-        self.residuals = self.weights.iter().map(|&weight| weight * share).collect();
-    }
-
-    /// The groups over the rows that descent works on.
-    fn descent_groups(&self) -> &'a [Group] {
-        self.sketch.map_or(self.problem.groups, |sketch| &sketch.groups)
-    }
-
-    /// Moves to `target`, halving the step in the lanes whose objective would rise by more than
-    /// `slack`. Says whether it had to.
-    fn step_towards(&mut self, mut target: Vec<Lanes>, penalty: f32, slack: Lanes) -> bool {
+    /// Moves to `target`, halving the step in the lanes whose objective would rise.
+    /// Says whether it had to.
+    pub(super) fn step_towards(&mut self, mut target: Vec<Lanes>, goal: &Goal) -> bool {
         const MOST_HALVINGS: usize = 40;
+        let Goal { penalty, slack, .. } = *goal;
         for halvings in 0..MOST_HALVINGS {
             let candidate = self.problem.point(target);
             let rise = self.problem.rise(&self.point, &candidate, penalty);
@@ -233,125 +165,34 @@ impl<'a> Solver<'a> {
         }
     }
 
-    /// The groups in use and those that should be, and whether there are any of the latter.
-    /// Unless `check_all`, only idle groups that were close to entering are looked at.
-    fn working_set(
-        &mut self,
+    /// The groups in use, and the idle ones that may enter. Unless `check_all`, those are only
+    /// the ones that were close to entering.
+    pub(super) fn partition(
+        &self,
         coefficients: &[Lanes],
-        penalty: f32,
+        goal: &Goal,
         check_all: bool,
-        monitor: &Monitor,
-    ) -> Result<(Vec<usize>, bool)> {
+    ) -> (Vec<usize>, Vec<usize>) {
         let Problem { groups, factors, .. } = &self.problem;
-        let (mut working, mut idle): (Vec<_>, Vec<_>) =
+        let (working, mut idle): (Vec<_>, Vec<_>) =
             (0..groups.len()).partition(|&group| self.problem.is_active(coefficients, group));
-        let close = Lanes::splat(if check_all { -1.0 } else { 0.85 * penalty });
+        let close = Lanes::splat(if check_all { -1.0 } else { 0.85 * goal.penalty });
         idle.retain(|&group| {
             Lanes::splat(f32::INFINITY).any_above(factors[group])
                 && self.entries[group].any_above(close)
         });
-        let (residuals, wanted) = if self.sketch.is_some() {
-            let unknown = idle.iter().chain(&working).filter(|&&group| self.exact[group].is_none());
-            (&self.point.evaluation.scores, unknown.copied().collect())
-        } else {
-            (&self.residuals, idle.clone())
-        };
-        for (&group, gradient) in
-            wanted.iter().zip(sweep::gradients(groups, &wanted, residuals, monitor)?)
-        {
-            let norm = Lanes::norm(&gradient);
-            self.entries[group] = norm.if_above(Lanes::ZERO, norm / factors[group], Lanes::ZERO);
-            self.exact[group] = self.sketch.map(|_| gradient);
-        }
-        // The margin keeps rounding from calling back, for ever, a group that then stays at zero.
-        let bar = Lanes::splat(penalty * (1.0 + 1e-5) + 1e-7);
-        idle.retain(|&group| self.entries[group].any_above(bar));
-        working.extend(&idle);
-        let groups = self.descent_groups();
-        let new = working.iter().copied().filter(|&group| self.blocks[group].is_none());
-        let make = |group: usize| {
-            (group, Block::new(&groups[group], &self.weights, self.problem.fits.len()))
-        };
-        for (group, block) in parallel::try_map(new, monitor, make)? {
-            self.blocks[group] = Some(block);
-        }
-        if self.sketch.is_some() {
-            let total = sweep::sum(&self.residuals);
-            for &group in &working {
-                let (Some(block), Some(gradient)) = (&self.blocks[group], &self.exact[group])
-                else {
-                    continue;
-                };
-                let corrections = &mut self.corrections[self.problem.spans[group].clone()];
-                for ((correction, exact), &mean) in
-                    corrections.iter_mut().zip(gradient).zip(&block.means)
-                {
-                    *correction = *exact - mean * total;
-                }
-            }
-        }
-        Ok((working, !idle.is_empty()))
+        (working, idle)
     }
 
-    /// Updates the intercept and then each working group, and returns the largest change.
-    fn descend(
-        &mut self,
-        coefficients: &mut [Lanes],
-        working: &[usize],
-        penalty: f32,
-        monitor: &Monitor,
-    ) -> Result<Lanes> {
-        let (intercept, coefficients) =
-            coefficients.split_last_mut().expect("there is an intercept");
-        let (mut step, mut scratch) = ([Lanes::ZERO; MAX_SIZE], [Lanes::ZERO; 2 * MAX_SIZE]);
-        let mut curve = [Lanes::ZERO; BINS];
-        let mut changed: Option<&Group> = None;
-        let groups = self.descent_groups();
-        vectorized(
-            #[inline(always)]
-            || {
-                let (shift, mut largest) = sweep::centre(&self.weights, &mut self.residuals);
-                *intercept += shift;
-                // The first group comes again only to bring the residuals up to date.
-                for (position, &index) in working.iter().chain(working.first()).enumerate() {
-                    monitor.check()?;
-                    let group = &groups[index];
-                    let step = &mut step[..group.size()];
-                    let change =
-                        changed.take().map(|group| Change { codes: group.codes(), curve: &curve });
-                    sweep::update_and_project(
-                        change,
-                        group,
-                        &self.weights,
-                        &mut self.residuals,
-                        step,
-                    );
-                    let Some(block) =
-                        self.blocks[index].as_ref().filter(|_| position < working.len())
-                    else {
-                        break;
-                    };
-                    let span = self.problem.spans[index].clone();
-                    step.iter_mut()
-                        .zip(&self.corrections[span.clone()])
-                        .for_each(|(step, &correction)| *step += correction);
-                    let coefficients = &mut coefficients[span];
-                    let variance = block.minimize(
-                        self.problem.penalty(index, penalty),
-                        coefficients,
-                        step,
-                        &mut scratch,
-                    );
-                    largest = largest.max(variance);
-                    if variance.any_above(Lanes::ZERO) {
-                        let mean = Lanes::dot(&block.means, step);
-                        *intercept -= mean;
-                        sweep::curve(group, step, mean, &mut curve);
-                        changed = Some(group);
-                    }
-                }
-                Ok(largest)
-            },
-        )
+    pub(super) fn note_gradient(&mut self, group: usize, gradient: &[Lanes]) {
+        let norm = Lanes::norm(gradient);
+        self.entries[group] =
+            norm.if_above(Lanes::ZERO, norm / self.problem.factors[group], Lanes::ZERO);
+    }
+
+    /// By the gradient last noted.
+    pub(super) fn should_enter(&self, group: usize, goal: &Goal) -> bool {
+        // The margin keeps rounding from calling back, for ever, a group that then stays at zero.
+        self.entries[group].any_above(Lanes::splat(goal.penalty * (1.0 + 1e-5) + 1e-7))
     }
 }

@@ -2,8 +2,8 @@
 
 use super::binning::BINS;
 use super::group::Group;
-use super::lanes::Lanes;
 use crate::Result;
+use crate::lanes::Lanes;
 use crate::parallel::{self, Monitor};
 use crate::simd::vectorized;
 use crate::spline::MAX_SIZE;

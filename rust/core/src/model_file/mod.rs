@@ -1,6 +1,8 @@
 //! The container of every saved model: one safetensors file, with JSON in its metadata.
 
+mod checksum;
 mod content;
+pub mod halves;
 mod reader;
 mod writer;
 
@@ -10,7 +12,7 @@ use safetensors::Dtype;
 pub use reader::{MappedFloats, TensorFile};
 pub use writer::ModelWriter;
 
-pub const FORMAT_VERSION: u64 = 1;
+pub const FORMAT_VERSION: u64 = 2;
 const METADATA_KEY: &str = "lexigam";
 
 /// A number type that a model file can hold.

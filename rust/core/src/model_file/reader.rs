@@ -3,19 +3,20 @@ use std::path::Path;
 use std::sync::Arc;
 
 use memmap2::Mmap;
+use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::content::Content;
-use super::{Element, FORMAT_VERSION, METADATA_KEY};
+use super::{Element, FORMAT_VERSION, METADATA_KEY, halves};
 use crate::parallel::{self, Monitor};
 use crate::{Error, Result, memory};
 
 /// An opened safetensors file: one of ours, or a hub model's weights. Tensors are read on demand.
 pub struct TensorFile {
-    name: String,
-    content: Content,
+    pub(super) name: String,
+    pub(super) content: Content,
     data_start: usize,
     metadata: Metadata,
 }
@@ -75,9 +76,11 @@ impl TensorFile {
         self.metadata.info(name).ok_or_else(|| self.error(format!("damaged (it lacks {name:?})")))
     }
 
-    /// The entry of a tensor, which must hold values of `T`.
+    /// The entry of a tensor, which must hold values of `T`. Singles may be stored as halves.
     pub fn info_of<T: Element>(&self, name: &str) -> Result<&TensorInfo> {
-        let info = Some(self.info(name)?).filter(|info| info.dtype == T::DTYPE);
+        let info = Some(self.info(name)?).filter(|info| {
+            info.dtype == T::DTYPE || (info.dtype, T::DTYPE) == (Dtype::BF16, Dtype::F32)
+        });
         info.ok_or_else(|| self.error(format!("damaged ({name:?} has the wrong type)")))
     }
 
@@ -90,6 +93,22 @@ impl TensorFile {
         let range = self.range(info);
         assert!(first + out.len() <= range.len(), "the part lies inside the tensor");
         self.content.read(range.start + first, out).map_err(Error::io(self.name.as_ref()))
+    }
+
+    /// Fills `out` with the values of a tensor of `T` from the `first` on.
+    pub fn read_values<T: Element>(
+        &self,
+        info: &TensorInfo,
+        first: usize,
+        out: &mut [T],
+    ) -> Result<()> {
+        if info.dtype == T::DTYPE {
+            return self.read_into(info, first * size_of::<T>(), bytemuck::cast_slice_mut(out));
+        }
+        let mut stored = vec![0u16; out.len()];
+        self.read_into(info, first * size_of::<u16>(), bytemuck::cast_slice_mut(&mut stored))?;
+        halves::widen(&stored, bytemuck::cast_slice_mut(out));
+        Ok(())
     }
 
     pub fn values<T: Element>(&self, name: &str, monitor: &Monitor) -> Result<Vec<T>> {
@@ -106,12 +125,12 @@ impl TensorFile {
         const JOB_BYTES: usize = 8 << 20;
         const PART_BYTES: usize = 512 << 10;
         let info = self.info_of::<T>(name)?;
-        let mut values = memory::zeroed::<T>(self.range(info).len() / size_of::<T>(), 1)?;
+        let mut values = memory::zeroed::<T>(info.shape.iter().product(), 1)?;
         let jobs = values.chunks_mut(JOB_BYTES / size_of::<T>()).enumerate();
         let done = parallel::try_map(jobs, monitor, |(job, values)| {
             let starts = (job * JOB_BYTES..).step_by(PART_BYTES);
             values.chunks_mut(PART_BYTES / size_of::<T>()).zip(starts).try_for_each(|(part, at)| {
-                self.read_into(info, at, bytemuck::cast_slice_mut(part))?;
+                self.read_values(info, at / size_of::<T>(), part)?;
                 check(part)
             })
         })?;
@@ -123,11 +142,13 @@ impl TensorFile {
             .map_err(|_| self.error(format!("damaged ({name:?} is not text)")))
     }
 
-    /// Floats that stay in the file, if it is mapped and they are aligned.
+    /// Floats that stay in the file, if it is mapped and they are aligned singles.
     pub fn mapped(&self, name: &str) -> Result<Option<MappedFloats>> {
-        let range = self.range(self.info_of::<f32>(name)?);
+        let info = self.info_of::<f32>(name)?;
+        let range = self.range(info);
+        let is_usable = info.dtype == Dtype::F32 && range.start.is_multiple_of(align_of::<f32>());
         Ok(match &self.content {
-            Content::Mapped(bytes) if range.start.is_multiple_of(align_of::<f32>()) => {
+            Content::Mapped(bytes) if is_usable => {
                 Some(MappedFloats { bytes: bytes.clone(), range })
             }
             _ => None,
@@ -141,7 +162,7 @@ impl TensorFile {
         let header: Map<String, Value> =
             serde_json::from_str(json).map_err(|error| self.error(format!("damaged ({error})")))?;
         match header.get("format").and_then(Value::as_u64) {
-            Some(FORMAT_VERSION) => Ok(header),
+            Some(1..=FORMAT_VERSION) => Ok(header),
             Some(version) if version > FORMAT_VERSION => Err(self.error(format!(
                 "saved in format {version}, and this release reads up to {FORMAT_VERSION}; upgrade lexigam"
             ))),

@@ -5,7 +5,7 @@ use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 use serde_json::{Map, Value};
 
-use super::{Element, FORMAT_VERSION, METADATA_KEY};
+use super::{Element, FORMAT_VERSION, METADATA_KEY, checksum, halves};
 use crate::limits;
 
 struct Tensor<'a> {
@@ -24,13 +24,13 @@ pub struct ModelWriter<'a> {
 
 impl<'a> ModelWriter<'a> {
     pub fn add<T: Element>(&mut self, name: &str, shape: &[usize], values: &'a [T]) {
-        let bytes = bytemuck::cast_slice(values).into();
-        self.tensors.push(Tensor {
-            name: name.to_owned(),
-            dtype: T::DTYPE,
-            shape: shape.to_vec(),
-            bytes,
-        });
+        let is_single = T::DTYPE == Dtype::F32;
+        let halved = is_single.then(|| halves::narrow(bytemuck::cast_slice(values))).flatten();
+        let (dtype, bytes) = match halved {
+            Some(bytes) => (Dtype::BF16, bytes.into()),
+            None => (T::DTYPE, bytemuck::cast_slice(values).into()),
+        };
+        self.tensors.push(Tensor { name: name.to_owned(), dtype, shape: shape.to_vec(), bytes });
     }
 
     pub fn add_copy<T: Element>(&mut self, name: &str, values: &[T]) {
@@ -52,6 +52,7 @@ impl<'a> ModelWriter<'a> {
     pub fn write(mut self, mut out: impl Write) -> std::io::Result<()> {
         // Widest first, which aligns every tensor.
         self.tensors.sort_by_key(|tensor| std::cmp::Reverse(tensor.dtype.bitsize()));
+        self.add_copy(checksum::NAME, &[0u8; checksum::LEN]);
         self.header.insert("format".to_owned(), FORMAT_VERSION.into());
         let mut end = 0;
         let infos = self.tensors.iter().map(|tensor| {
@@ -71,9 +72,15 @@ impl<'a> ModelWriter<'a> {
         if json.len() > limits::HEADER_BYTES {
             return Err(std::io::Error::other("its labels and settings exceed the limit of 4 GiB"));
         }
-        out.write_all(&(json.len() as u64).to_le_bytes())?;
-        out.write_all(&json)?;
-        self.tensors.iter().try_for_each(|tensor| out.write_all(&tensor.bytes))?;
+        self.tensors.pop();
+        let (json_len, mut sum) = ((json.len() as u64).to_le_bytes(), crc32fast::Hasher::new());
+        let parts =
+            [&json_len[..], &json].into_iter().chain(self.tensors.iter().map(|it| &*it.bytes));
+        for piece in parts.flat_map(|part| part.chunks(checksum::PIECE_BYTES)) {
+            sum.update(piece);
+            out.write_all(piece)?;
+        }
+        out.write_all(&sum.finalize().to_le_bytes())?;
         out.flush()
     }
 }

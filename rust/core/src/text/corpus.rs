@@ -1,3 +1,7 @@
+use std::ops::Range;
+
+use hashbrown::HashMap;
+
 use super::{Text, Tokenizer, Tokens, Vocabulary, claim_tokens, expected_tokens, partition};
 use crate::parallel::Monitor;
 use crate::{Result, memory, parallel};
@@ -8,14 +12,30 @@ pub struct Corpus {
     words: Vocabulary,
     ids: Vec<u32>,
     ends: Vec<usize>,
+    /// For each of `ids`, in a corpus that was read with negation.
+    is_negated: Vec<bool>,
 }
+
+trait Tokenize: Fn(Text, &mut Tokens, &mut Vec<bool>) + Sync {}
+impl<T: Fn(Text, &mut Tokens, &mut Vec<bool>) + Sync> Tokenize for T {}
 
 impl Corpus {
     pub fn new(texts: &[Text], tokenizer: &Tokenizer, monitor: &Monitor) -> Result<Self> {
+        Self::gather(texts, monitor, |text, tokens, _| tokenizer.tokenize(text, tokens))
+    }
+
+    /// With a mark on each token that follows one of the tokenizer's negators.
+    pub fn with_negation(texts: &[Text], tokenizer: &Tokenizer, monitor: &Monitor) -> Result<Self> {
+        Self::gather(texts, monitor, |text, tokens, is_negated| {
+            tokenizer.tokenize_marked(text, tokens, is_negated)
+        })
+    }
+
+    fn gather(texts: &[Text], monitor: &Monitor, tokenize: impl Tokenize) -> Result<Self> {
         claim_tokens::<u32>(texts, 1)?;
         let parts = partition(texts, parallel::threads());
         let mut parts =
-            parallel::map(parts, |part| Self::read(part, tokenizer, monitor)).into_iter();
+            parallel::map(parts, |part| Self::read(part, &tokenize, monitor)).into_iter();
         let mut whole = parts.next().transpose()?.unwrap_or_default();
         for part in parts {
             monitor.check()?;
@@ -24,13 +44,13 @@ impl Corpus {
         Ok(whole)
     }
 
-    fn read(texts: &[Text], tokenizer: &Tokenizer, monitor: &Monitor) -> Result<Self> {
+    fn read(texts: &[Text], tokenize: impl Tokenize, monitor: &Monitor) -> Result<Self> {
         let ids = memory::with_capacity(expected_tokens(texts));
         let mut corpus = Self { ids, ends: Vec::with_capacity(texts.len()), ..Self::default() };
         let mut tokens = Tokens::default();
         for &text in texts {
             monitor.check()?;
-            tokenizer.tokenize(text, &mut tokens);
+            tokenize(text, &mut tokens, &mut corpus.is_negated);
             corpus.ids.extend(tokens.iter().map(|token| corpus.words.intern(token)));
             corpus.ends.push(corpus.ids.len());
         }
@@ -43,6 +63,7 @@ impl Corpus {
         let offset = self.ids.len();
         self.ids.extend(other.ids.iter().map(|&id| renumbered[id as usize]));
         self.ends.extend(other.ends.iter().map(|end| offset + end));
+        self.is_negated.extend_from_slice(&other.is_negated);
         Ok(())
     }
 
@@ -65,7 +86,47 @@ impl Corpus {
 
     #[inline]
     pub fn text(&self, row: usize) -> &[u32] {
-        &self.ids[if row == 0 { 0 } else { self.ends[row - 1] }..self.ends[row]]
+        &self.ids[self.span(row)]
+    }
+
+    /// For each token of a text, whether it is negated. The corpus must be `with_negation`.
+    #[inline]
+    pub fn marks(&self, row: usize) -> &[bool] {
+        &self.is_negated[self.span(row)]
+    }
+
+    #[inline]
+    fn span(&self, row: usize) -> Range<usize> {
+        (if row == 0 { 0 } else { self.ends[row - 1] })..self.ends[row]
+    }
+
+    /// The same texts and word ids, without the negated tokens.
+    pub fn affirmed(&self) -> Self {
+        let mut ids = memory::with_capacity(self.ids.len());
+        let end_after = |row| {
+            let tokens = self.text(row).iter().zip(self.marks(row));
+            ids.extend(tokens.filter(|(_, is_negated)| !**is_negated).map(|(&id, _)| id));
+            ids.len()
+        };
+        let ends = (0..self.len()).map(end_after).collect();
+        Self { words: self.words.clone(), ids, ends, is_negated: Vec::new() }
+    }
+
+    /// For each text and each of `width` columns, its first word with the highest score, or -1 if
+    /// none is finite. `scores` has a row for each word.
+    pub fn best_words(&self, scores: &[f32], width: usize) -> Vec<i64> {
+        let best = |text: &[u32], column| {
+            let scored =
+                text.iter().map(|&id| (scores[id as usize * width + column], i64::from(id)));
+            scored.fold((f32::MIN, -1), |best, it| if it.0 > best.0 { it } else { best }).1
+        };
+        self.texts().flat_map(|text| (0..width).map(move |column| best(text, column))).collect()
+    }
+
+    /// For each text, the first one with the same tokens.
+    pub fn first_equals(&self) -> Vec<usize> {
+        let mut firsts = HashMap::with_capacity(self.len());
+        self.texts().enumerate().map(|(row, text)| *firsts.entry(text).or_insert(row)).collect()
     }
 
     pub fn texts(&self) -> impl ExactSizeIterator<Item = &[u32]> {
@@ -74,10 +135,15 @@ impl Corpus {
 
     /// For each word, the number of texts that hold it.
     pub fn text_counts(&self) -> Vec<u64> {
+        self.counts_among(0..self.len())
+    }
+
+    /// The same among some of the texts.
+    pub fn counts_among(&self, rows: impl IntoIterator<Item = usize>) -> Vec<u64> {
         let mut counts = vec![0; self.words.len()];
         let mut last_row = vec![usize::MAX; self.words.len()];
-        for (row, text) in self.texts().enumerate() {
-            for &id in text {
+        for row in rows {
+            for &id in self.text(row) {
                 counts[id as usize] += u64::from(last_row[id as usize] != row);
                 last_row[id as usize] = row;
             }

@@ -2,6 +2,7 @@
 
 mod ascii;
 mod corpus;
+mod negation;
 pub mod ngrams;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) mod plain;
@@ -12,6 +13,7 @@ mod unicode;
 mod vocabulary;
 
 pub use corpus::Corpus;
+pub use negation::NEGATORS;
 pub use tokenizer::{Split, Tokenizer, TokenizerSettings};
 pub use tokens::{Token, Tokens};
 pub use vocabulary::Vocabulary;

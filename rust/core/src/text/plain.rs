@@ -7,7 +7,7 @@ fn texts_of(tokens: &Tokens) -> Vec<String> {
 }
 
 pub fn tokenize(text: &str, split: Split, lowercase: bool) -> Vec<String> {
-    let tokenizer = Tokenizer::new(TokenizerSettings { lowercase, split, stopwords: vec![] });
+    let tokenizer = Tokenizer::new(TokenizerSettings { lowercase, split, ..Default::default() });
     let mut tokens = Tokens::default();
     tokenizer.tokenize(Text::Raw(text), &mut tokens);
     texts_of(&tokens)

@@ -9,6 +9,7 @@ use unicode_normalization::char::canonical_combining_class;
 use unicode_normalization::{IsNormalized, is_nfc_quick};
 
 use self::Role::{Accent, Alone, Gap, Hard, Mark, Plain, Unquoted};
+use super::negation::ends_clause;
 use super::{Split, Tokens, ascii, unicode};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -87,6 +88,7 @@ impl Rules {
             match role {
                 _ if !holds => return Err(at()),
                 Alone => out.extend([' ', normal, ' ']),
+                Gap if ends_clause(normal) => out.push_str(" , "),
                 Gap => out.push(' '),
                 _ => out.push(normal),
             }

@@ -1,7 +1,9 @@
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
+use super::negation::{NEGATORS, Negation};
 use super::simplified::Rules;
 use super::{Text, Tokens, Vocabulary, ascii, unicode};
 
@@ -18,11 +20,15 @@ pub struct TokenizerSettings {
     pub lowercase: bool,
     pub split: Split,
     pub stopwords: Vec<String>,
+    /// Files of format 1 have none.
+    #[serde(default)]
+    pub negators: Vec<String>,
 }
 
 impl Default for TokenizerSettings {
     fn default() -> Self {
-        Self { lowercase: true, split: Split::Words, stopwords: Vec::new() }
+        let negators = NEGATORS.map(String::from).to_vec();
+        Self { lowercase: true, split: Split::Words, stopwords: Vec::new(), negators }
     }
 }
 
@@ -30,11 +36,13 @@ impl Default for TokenizerSettings {
 pub struct Tokenizer {
     settings: TokenizerSettings,
     stopwords: Vocabulary,
+    negation: OnceLock<Negation>,
 }
 
 impl Tokenizer {
     pub fn new(settings: TokenizerSettings) -> Self {
-        let mut tokenizer = Self { settings, stopwords: Vocabulary::default() };
+        let mut tokenizer =
+            Self { settings, stopwords: Vocabulary::default(), negation: OnceLock::new() };
         let words = tokenizer.settings.stopwords.iter();
         tokenizer.stopwords = words.map(|word| tokenizer.normalize(word)).collect();
         tokenizer
@@ -55,6 +63,21 @@ impl Tokenizer {
 
     /// Replaces the content of `tokens` with the tokens of `text`.
     pub fn tokenize(&self, text: Text, tokens: &mut Tokens) {
+        self.split_any(text, tokens);
+        self.drop_stopwords(tokens);
+    }
+
+    /// As `tokenize`, and appends to `is_negated` whether each token follows a negator.
+    pub fn tokenize_marked(&self, text: Text, tokens: &mut Tokens, is_negated: &mut Vec<bool>) {
+        self.split_any(text, tokens);
+        let negators = self.settings.negators.iter().map(|word| self.normalize(word));
+        let negation = self.negation.get_or_init(|| Negation::new(negators));
+        // Before the stop words go, as most lists of them hold the negators.
+        negation.mark(tokens, &self.stopwords, is_negated);
+        self.drop_stopwords(tokens);
+    }
+
+    fn split_any(&self, text: Text, tokens: &mut Tokens) {
         tokens.clear();
         match text {
             Text::Null => {}
@@ -65,6 +88,9 @@ impl Tokenizer {
             }
         }
         tokens.finish();
+    }
+
+    fn drop_stopwords(&self, tokens: &mut Tokens) {
         if !self.stopwords.is_empty() {
             tokens.retain_from(0, |token| self.stopwords.get(token).is_none());
         }

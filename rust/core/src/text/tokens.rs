@@ -45,6 +45,16 @@ impl Tokens {
         self.bounds.as_chunks().0.iter().map(|&bounds| token_at(&self.bytes, bounds))
     }
 
+    /// What stands between the token before this one and this one. Outside ASCII only the
+    /// punctuation that ends a clause is kept, as a comma.
+    pub(super) fn gap_before(&self, index: usize) -> &[u8] {
+        &self.bytes[self.bounds[2 * index - 1]..self.bounds[2 * index]]
+    }
+
+    pub(super) fn end_clause(&mut self) {
+        self.bytes.push(b',');
+    }
+
     pub(super) fn clear(&mut self) {
         self.bytes.clear();
         self.bounds.clear();

@@ -4,6 +4,7 @@ use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 use unicode_properties::UnicodeEmoji;
 use unicode_segmentation::UnicodeSegmentation;
 
+use super::negation::ends_clause;
 use super::{Split, Tokens};
 
 /// NFC, with straight apostrophes and without the invisible marks that editors leave in words.
@@ -45,6 +46,7 @@ pub(super) fn split_words(piece: &str, tokens: &mut Tokens) {
         for (at, _) in segment.match_indices(['.', ':']) {
             if !segment[at + 1..].starts_with(char::is_numeric) {
                 push_if_word(&segment[start..at], tokens);
+                tokens.end_clause();
                 start = at + 1;
             }
         }
@@ -58,5 +60,7 @@ fn push_if_word(segment: &str, tokens: &mut Tokens) {
     let is_emoji = |c: char| !c.is_ascii() && (c == KEYCAP || c.is_emoji_char());
     if segment.chars().any(|c| c.is_alphanumeric() || is_emoji(c)) {
         tokens.push(segment);
+    } else if segment.contains(ends_clause) {
+        tokens.end_clause();
     }
 }

@@ -4,6 +4,7 @@ mod blocks;
 mod cosines;
 pub(crate) mod fold;
 pub mod formats;
+mod halved;
 pub mod neighbours;
 mod pooling;
 pub(crate) mod product;

@@ -59,6 +59,7 @@ pub(super) fn read(
     options: &ReadOptions,
     monitor: &Monitor,
 ) -> Result<WordVectors> {
+    file.verify(monitor)?;
     let section = file.section::<Section>(SECTION)?;
     let section = section.ok_or_else(|| file.error("this model holds no word vectors"))?;
     if options.limit.is_none() && options.words.is_none() {
@@ -73,8 +74,7 @@ pub(super) fn read(
     for (row, word) in words.iter().enumerate() {
         if rows.wants(word) {
             monitor.check()?;
-            let bytes = bytemuck::cast_slice_mut(&mut values);
-            file.read_into(matrix, row * bytes.len(), bytes)?;
+            file.read_values(matrix, row * dim, &mut values)?;
             check_finite(file, &values)?;
             rows.push(word, &values)?;
         }

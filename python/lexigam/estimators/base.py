@@ -1,0 +1,316 @@
+"""What `ThreeStageGAM` and `TextGAM` share. They differ only in how they read the user's data."""
+
+import warnings
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence, Set
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy.special import ndtri
+from sklearn.base import BaseEstimator
+from sklearn.utils import ClassifierTags, RegressorTags, Tags
+from sklearn.utils.metaestimators import available_if
+
+from lexigam import _checks, _native, storage
+from lexigam._arrays import Floats
+from lexigam._files import FilePath
+from lexigam.errors import InputError, LexigamWarning
+from lexigam.estimators.results import Results, check_width
+from lexigam.gam.data.families import CLASS_FAMILIES, Target, family_from
+from lexigam.gam.data.frames import refuse_rows
+from lexigam.gam.data.outcome import Outcome, TwoClasses, outcome_of_labels
+from lexigam.gam.data.rows import Rows
+from lexigam.gam.fitting.design import Candidates
+from lexigam.gam.fitting.folds import Splits
+from lexigam.gam.fitting.selection import PathPlan, Search
+from lexigam.gam.fitting.stages import Plan
+from lexigam.gam.fitting.training import Training
+from lexigam.gam.model.fitted import Fitted
+from lexigam.gam.reading.explain import explain
+from lexigam.gam.reading.scores import Scored
+from lexigam.gam.terms.kinds import Smoothing
+
+
+def _is_classifier(model: Any) -> bool:
+    if model.__sklearn_is_fitted__():
+        return model._fitted.outcome.classes is not None
+    return _asks_for_classes(model)
+
+
+def _asks_for_classes(model: Any) -> bool:
+    return isinstance(model.family, str) and model.family in CLASS_FAMILIES
+
+
+class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
+    """The base of both estimators; `ThreeStageGAM` documents the shared parameters."""
+
+    _kind: ClassVar[str]
+    _facts: ClassVar[tuple[str, ...]]
+    """The subclass's own attributes that are saved."""
+    family: str
+    power: float
+    theta: float | None
+    n_splines: int
+    roughness: float
+    ridge: float
+    max_selected: int | None
+    cv: Any
+    n_penalties: int
+    penalty_ratio: float
+    penalties: Sequence[float] | None
+    adaptive_penalties: Sequence[float] | None
+    select: bool
+    shrink: bool
+    random_state: int | None
+    progress: bool | None
+
+    @abstractmethod
+    def _read(self, X: Any, y: Any, offset: Any, exposure: Any, weights: Any) -> Rows:
+        """Rows for a fitted model."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.input_tags.allow_nan = True
+        if _asks_for_classes(self):
+            tags.estimator_type = "classifier"
+            tags.classifier_tags = ClassifierTags(multi_class=self.family == "multinomial")
+        else:
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+            tags.target_tags.positive_only = self.family != "gaussian"
+        return tags
+
+    def _smoothing(self) -> Smoothing:
+        n_splines = _checks.whole_number("n_splines", self.n_splines, 2, 64)
+        return Smoothing(n_splines, _checks.number("roughness", self.roughness, 0, 1e6))
+
+    def _penalty_plan(self, name: str) -> PathPlan:
+        given = getattr(self, name)
+        if given is None:
+            ratio = _checks.number("penalty_ratio", self.penalty_ratio, 0.01, 0.999)
+            return ratio, _checks.whole_number("n_penalties", self.n_penalties, 1, 1000)
+        values = {_checks.number(name, value) for value in np.ravel(given).tolist()}
+        if not values or min(values) <= 0:
+            raise InputError(f"{name} must hold one or more positive numbers")
+        return sorted(values, reverse=True)
+
+    def _plan(self, splits: Splits | None) -> Plan:
+        if splits is None:
+            return Plan(None, bool(self.shrink), self.progress)
+        most = self.max_selected
+        search = Search(
+            splits,
+            self._penalty_plan("penalties"),
+            self._penalty_plan("adaptive_penalties"),
+            _checks.number("ridge", self.ridge, 0, 1000),
+            None if most is None else _checks.whole_number("max_selected", most, 1),
+        )
+        return Plan(search, bool(self.shrink), self.progress)
+
+    def _training(self, rows: Rows, log_target: bool = False) -> Training:
+        family = family_from(self.family, self.power, self.theta)
+        if rows.y is None:
+            raise InputError("fit requires y to be passed, but the target y is None")
+        if len(rows.inputs) == 0:
+            raise InputError("there are no rows to fit")
+        if log_target and self.family != "gaussian":
+            raise InputError(f"log_target goes with the gaussian family, not with {self.family}")
+        outcome = (
+            outcome_of_labels(rows.y, self.family)
+            if _asks_for_classes(self)
+            else Outcome(is_logged=log_target)
+        )
+        estimates_theta = family.name == "negative_binomial" and self.theta is None
+        return Training.of(rows, outcome, family, estimates_theta)
+
+    def _adopt(self, fitted: Fitted, candidates: Candidates, rows: Rows) -> None:
+        """Makes this the estimator's fit, and says so if it found nothing."""
+        kept = candidates.kept
+        if len(fitted.selected) == 0:
+            warnings.warn(
+                "nothing predicts better than the mean, so the model has only an intercept",
+                LexigamWarning,
+                stacklevel=3,
+            )
+        elif set(fitted.selected) <= set(kept) and len(kept) < len(candidates.terms):
+            warnings.warn(
+                "nothing adds to the kept columns, so the model has only those",
+                LexigamWarning,
+                stacklevel=3,
+            )
+        self._fit, self.has_weights_ = fitted, rows.weights is not None
+
+    def predict(
+        self, X: Any, *, offset: Any = None, exposure: Any = None, sample_weight: Any = None
+    ) -> NDArray[Any]:
+        """The expected outcome of each row, or its likeliest class."""
+        fitted, rows = self._fitted, self._read(X, None, offset, exposure, sample_weight)
+        return fitted.outcome.predictions(fitted.eta(rows.inputs), fitted.family)
+
+    @available_if(_is_classifier)  # type: ignore[untyped-decorator]
+    def predict_proba(
+        self, X: Any, *, offset: Any = None, exposure: Any = None, sample_weight: Any = None
+    ) -> Floats:
+        """The probability of each of `classes_`."""
+        fitted, rows = self._fitted, self._read(X, None, offset, exposure, sample_weight)
+        assert isinstance(fitted.outcome, TwoClasses)
+        return np.exp(fitted.outcome.log_probabilities(fitted.eta(rows.inputs)))
+
+    def confidence_intervals(
+        self,
+        X: Any,
+        width: float = 0.95,
+        *,
+        offset: Any = None,
+        exposure: Any = None,
+        sample_weight: Any = None,
+    ) -> Floats:
+        """Lower and upper limits for each row's expected outcome, or second class's probability."""
+        fitted, rows = self._fitted, self._read(X, None, offset, exposure, sample_weight)
+        eta, errors = fitted.eta_with_errors(rows.inputs)
+        margin = ndtri(0.5 + check_width(width) / 2) * errors
+        limits = (eta - margin, eta + margin)
+        return np.vstack(
+            [fitted.outcome.expected(it[np.newaxis], fitted.family) for it in limits]
+        ).T
+
+    def prediction_intervals(
+        self,
+        X: Any,
+        width: float = 0.95,
+        *,
+        offset: Any = None,
+        exposure: Any = None,
+        sample_weight: Any = None,
+    ) -> Floats:
+        """Lower and upper limits for each row's outcome itself, at its `sample_weight`."""
+        from lexigam.gam.reading.intervals import outcome_quantile
+
+        fitted, rows = self._fitted, self._read(X, None, offset, exposure, sample_weight)
+        if self.has_weights_ and rows.weights is None:
+            raise InputError(
+                "the model was fitted with weights, so an interval needs the row's weight"
+            )
+        eta, errors = fitted.eta_with_errors(rows.inputs)
+        weights, tail = rows.checked_weights(), (1 - check_width(width)) / 2
+        refuse_rows(weights == 0, "the weight is zero", "such a row has no interval")
+        model = fitted.components[0].stage3
+        limits = [outcome_quantile(model, eta, errors, weights, it) for it in (tail, 1 - tail)]
+        return fitted.outcome.actual(np.column_stack(limits))
+
+    def explain(
+        self, X: Any, *, offset: Any = None, exposure: Any = None, sample_weight: Any = None
+    ) -> pl.DataFrame:
+        """Each row's `contribution` per `term`, which add up to its prediction on the link scale.
+
+        `value` is the term's input, and `match` the word of the text, or the level, that gave it.
+        """
+        return explain(self._fitted, self._read(X, None, offset, exposure, sample_weight).inputs)
+
+    def _scored(self, X: Any, y: Any, offset: Any, exposure: Any, weights: Any) -> Scored:
+        if y is None:
+            raise InputError("scoring rows needs their outcome, y")
+        fitted, rows = self._fitted, self._read(X, y, offset, exposure, weights)
+        outcome, family, inputs = fitted.outcome, fitted.family, rows.inputs
+        if len(inputs) == 0:
+            raise InputError("there are no rows to score")
+        responses = outcome.responses(rows.y, len(inputs), family)
+        return Scored(
+            outcome, family, responses, fitted.eta(inputs), inputs.offset, rows.checked_weights()
+        )
+
+    def evaluate(
+        self, X: Any, y: Any, *, offset: Any = None, exposure: Any = None, sample_weight: Any = None
+    ) -> dict[str, float]:
+        """Scores of the delivered model on these rows, beside those of the training mean."""
+        scored = self._scored(X, y, offset, exposure, sample_weight)
+        return scored.summary(self._fitted.null_eta(scored.offset))
+
+    def calibration(
+        self, X: Any, y: Any, *, offset: Any = None, exposure: Any = None, sample_weight: Any = None
+    ) -> pl.DataFrame:
+        """The mean `actual` and `expected` outcome in each `decile` of the predictions."""
+        return self._scored(X, y, offset, exposure, sample_weight).deciles()
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, exposure: Any = None
+    ) -> float:
+        """Accuracy for classes; else the share of these rows' deviance explained (gaussian: R2)."""
+        scored = self._scored(X, y, offset, exposure, sample_weight)
+        target = Target(scored.family, scored.responses[0], scored.weights, scored.offset)
+        found = scored.summary(np.tile(target.starting_eta(), (len(scored.eta), 1)))
+        return found["accuracy" if _is_classifier(self) else "deviance_explained"]
+
+    def report(
+        self,
+        path: FilePath,
+        X: Any = None,
+        y: Any = None,
+        *,
+        offset: Any = None,
+        exposure: Any = None,
+        sample_weight: Any = None,
+    ) -> None:
+        """Write one self-contained HTML page about the model.
+
+        With held-out rows `X` and `y`, its scores and deciles are of the delivered model on those.
+        Without, they come from the cross-validation of the selection stages.
+        """
+        from lexigam.report.page import write_report
+
+        fitted = self._fitted
+        if X is None:
+            return write_report(fitted, path)
+        scored = self._scored(X, y, offset, exposure, sample_weight)
+        validation = replace(fitted.validation, deciles=scored.deciles())
+        scores = scored.summary(fitted.null_eta(scored.offset))
+        write_report(replace(fitted, validation=validation), path, scores)
+
+    def __repr__(self) -> str:
+        if not self.__sklearn_is_fitted__():
+            return str(super().__repr__())
+        ranked = self.terms_.sort("importance", descending=True)["term"].unique(maintain_order=True)
+        shown = ", ".join(ranked.head(5)) + (", ..." if len(ranked) > 5 else "")
+        return f"{super().__repr__()} fitted: " + (
+            f"{len(ranked)} terms ({shown})" if len(ranked) else "intercept only"
+        )
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        if not self.__sklearn_is_fitted__():
+            return dict(super()._repr_mimebundle_(**options))
+        from lexigam.report.page import notebook_summary
+
+        return {"text/plain": repr(self), "text/html": notebook_summary(self._fitted)}
+
+    def _contents(self) -> storage.Contents:
+        fitted, arrays = self._fitted.to_json()
+        parameters = {
+            name: _plain(name, value)
+            for name, value in self.get_params(deep=False).items()
+            if name not in ("vectors", "tokenizer")
+        }
+        state = {name: getattr(self, name) for name in self._facts}
+        vectors = self._fitted.candidates.vectors
+        model = {"parameters": parameters, "state": state, "fitted": fitted}
+        return storage.contents(
+            self._kind, model, arrays, None if vectors is None else vectors._table
+        )
+
+    @classmethod
+    def _restore(cls, model: dict[str, Any], file: _native.ModelFile) -> Self:
+        self = cls(**model["parameters"])
+        self._fit = Fitted.from_json(model["fitted"], file)
+        for name in self._facts:
+            setattr(self, name, model["state"][name])
+        return self
+
+
+def _plain(name: str, value: Any) -> Any:
+    """A setting as JSON. Folds given row by row describe the training rows, and are not kept."""
+    if name == "cv" and not isinstance(value, int | np.integer):
+        return 5
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return [_plain("", item) for item in (sorted(value) if isinstance(value, Set) else value)]
+    return value.item() if isinstance(value, np.generic) else value

@@ -1,0 +1,56 @@
+"""Which of a frame's columns a `TextGAM` reads."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from lexigam import _native
+from lexigam._columns import text_series
+from lexigam.errors import InputError
+from lexigam.gam.data.frames import as_series, column_names, get_columns, is_frame
+from lexigam.gam.data.offsets import total_offset
+from lexigam.gam.data.rows import Inputs
+from lexigam.gam.terms.kinds import Covariate, encode
+
+BARE_TEXT = "text"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The names that a model reads, fixed when it is fitted."""
+
+    texts: list[str]
+    exposure: str | None
+    offset: str | None
+    weights: str | None
+    is_multiplicative: bool
+
+    def less(self, offset: Any, exposure: Any) -> Self:
+        """Without the columns whose values the caller has given."""
+        given = {"offset": offset, "exposure": exposure}
+        return replace(self, **{name: None for name, it in given.items() if it is not None})  # type: ignore[arg-type]
+
+    def table(self, X: Any, others: list[Any]) -> dict[Any, Any]:
+        """The columns that every use reads, and those of `others` that are names."""
+        if isinstance(X, str):
+            raise InputError(f"expected a frame or a list of texts; for one text, pass [{X!r}]")
+        if not is_frame(X):
+            X = {self.texts[0]: text_series(X)}
+        elif self.texts == [BARE_TEXT] and BARE_TEXT not in column_names(X):
+            raise InputError('name the text column: TextGAM(text="...")')
+        names = [*self.texts, self.exposure, self.offset, *others]
+        return get_columns(X, [name for name in names if isinstance(name, str)])
+
+    def inputs(
+        self,
+        table: dict[Any, Any],
+        covariates: list[Covariate],
+        offset: Any = None,
+        exposure: Any = None,
+    ) -> Inputs:
+        texts = [text_series(table[name]).alias(name) for name in self.texts]
+        for column in texts:
+            _native.check_text_lengths(column, 0)
+        columns = [as_series(f"column {it.name!r}", table[it.name]) for it in covariates]
+        offset, exposure = table.get(self.offset, offset), table.get(self.exposure, exposure)
+        known = total_offset(len(texts[0]), offset, exposure, self.is_multiplicative)
+        return Inputs(texts, encode(covariates, columns, len(known)), known)

@@ -1,0 +1,1 @@
+"""The user's rows, checked: columns, outcomes and their families."""

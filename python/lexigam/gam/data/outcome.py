@@ -1,0 +1,204 @@
+"""Between the user's outcome and the targets that are fitted: labels, logs and probabilities.
+
+A model has one component, or one for each of three or more classes. Only the types here know which.
+Linear predictors and responses have a row for each component.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy.special import log_expit, log_softmax
+
+from lexigam._arrays import Floats, Indices
+from lexigam.errors import InputError
+from lexigam.gam.data.families import Family, check_range
+from lexigam.gam.data.frames import (
+    as_series,
+    complete_numbers,
+    level_indices,
+    level_names,
+    refuse_rows,
+)
+
+MAX_CLASSES = 200
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A number.
+
+    Attributes:
+        classes: The labels in order, if the outcome is a class.
+        is_logged: Whether the model is of an amount's log.
+        amount_factor: Makes such a model's amounts add up to the training total.
+    """
+
+    classes: list[Any] | None = None
+    is_logged: bool = False
+    amount_factor: float = 1.0
+    has_component_per_class: ClassVar[bool] = False
+
+    def responses(self, y: Any, rows: int, family: Family) -> Floats:
+        """The outcome, its log, or whether it is each class."""
+        values = complete_numbers("the target", y, rows)
+        check_range(family, values)
+        if self.is_logged:
+            refuse_rows(
+                values <= 0,
+                "the target is 0 or less, and has no log,",
+                "drop those rows, or fit without the log",
+            )
+            values = np.log(values)
+        return values[np.newaxis]
+
+    def actual(self, responses: Floats) -> Floats:
+        """The responses in the outcome's own units."""
+        return np.exp(responses) if self.is_logged else responses
+
+    def expected(self, eta: Floats, family: Family) -> Floats:
+        """What `actual` is expected to be."""
+        if self.is_logged:
+            return self.amount_factor * np.exp(eta)
+        return family.native.mean(eta[0])[np.newaxis]
+
+    def predictions(self, eta: Floats, family: Family) -> NDArray[Any]:
+        """The expected outcome, or the likeliest label."""
+        return self.expected(eta, family)[0]
+
+    def deviances(self, responses: Floats, eta: Floats, family: Family) -> Floats:
+        """Each row's squared error in a gaussian model, and twice its log loss for a class."""
+        return family.native.deviance(responses[0], eta[0])
+
+    def rates(self, eta: Floats, offset: Floats, family: Family) -> Floats:
+        """What ranks the rows by risk, whatever their exposure."""
+        return eta - offset
+
+    def strata(self, responses: Floats) -> Indices | None:
+        """Each row's class, which the folds spread evenly."""
+        return None
+
+    def component_classes(self) -> list[Any]:
+        """The class that each component is of."""
+        return [None]
+
+    def stack(self, tables: list[pl.DataFrame]) -> pl.DataFrame:
+        """A table for each component as one, led by a `class` column if there are several."""
+        return tables[0]
+
+    def unpack(self, values: list[T]) -> T | list[T]:
+        """A value for each component, as users get it."""
+        return values[0]
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self)
+
+
+@dataclass(frozen=True)
+class TwoClasses(Outcome):
+    """The one component is the log odds of the second class."""
+
+    classes: list[Any]
+
+    def responses(self, y: Any, rows: int, family: Family) -> Floats:
+        return self._class_indices(y, rows)[np.newaxis].astype(np.float64)
+
+    def log_probabilities(self, eta: Floats) -> Floats:
+        """A column for each class."""
+        return log_expit(np.vstack([-eta, eta])).T
+
+    def predictions(self, eta: Floats, family: Family) -> NDArray[Any]:
+        return np.array(self.classes)[self.likeliest(eta)]
+
+    def likeliest(self, eta: Floats) -> Indices:
+        return (eta[0] > 0).astype(np.int64)
+
+    def strata(self, responses: Floats) -> Indices:
+        return responses[0].astype(np.int64)
+
+    def component_classes(self) -> list[Any]:
+        return self.classes[1:]
+
+    def _class_indices(self, y: Any, rows: int) -> Indices:
+        labels = as_series("the target", y, rows)
+        refuse_rows(
+            labels.is_null().to_numpy(), "the target is null or NaN", "drop or fill those rows"
+        )
+        indices = level_indices(labels, level_names(pl.Series(self.classes)).to_list())
+        refuse_rows(
+            indices.is_null().to_numpy(),
+            "the target has a class unseen in training",
+            "drop those rows",
+        )
+        return indices.to_numpy().astype(np.int64)
+
+
+@dataclass(frozen=True)
+class SeveralClasses(TwoClasses):
+    """Each component is the log odds of a class against the rest, and the chances are scaled."""
+
+    has_component_per_class: ClassVar[bool] = True
+
+    def responses(self, y: Any, rows: int, family: Family) -> Floats:
+        indices = self._class_indices(y, rows)
+        return (indices == np.arange(len(self.classes))[:, np.newaxis]).astype(np.float64)
+
+    def log_probabilities(self, eta: Floats) -> Floats:
+        return log_softmax(log_expit(eta), axis=0).T
+
+    def expected(self, eta: Floats, family: Family) -> Floats:
+        return np.exp(self.log_probabilities(eta)).T
+
+    def likeliest(self, eta: Floats) -> Indices:
+        return eta.argmax(axis=0)
+
+    def deviances(self, responses: Floats, eta: Floats, family: Family) -> Floats:
+        return -2 * (self.log_probabilities(eta).T * responses).sum(axis=0)
+
+    def rates(self, eta: Floats, offset: Floats, family: Family) -> Floats:
+        return self.expected(eta, family)
+
+    def strata(self, responses: Floats) -> Indices:
+        return responses.argmax(axis=0)
+
+    def component_classes(self) -> list[Any]:
+        return self.classes
+
+    def stack(self, tables: list[pl.DataFrame]) -> pl.DataFrame:
+        owners = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
+        return pl.concat(tables).insert_column(0, pl.Series("class", self.classes).gather(owners))
+
+    def unpack(self, values: list[T]) -> list[T]:
+        return values
+
+
+def outcome_of_labels(y: Any, family: str) -> TwoClasses:
+    labels = as_series("the target", y).drop_nulls()
+    if labels.dtype.is_float() and (labels != labels.round()).any():
+        raise InputError(
+            f"Unknown label type: the {family} family needs classes, but the target is continuous"
+        )
+    if labels.dtype.is_decimal():
+        # A model file has no such type.
+        labels = labels.cast(pl.Int128 if (labels == labels.floor()).all() else pl.String)
+    if not (labels.dtype.is_numeric() or labels.dtype == pl.Boolean):
+        labels = labels.cast(pl.String)
+    classes = labels.unique().sort().to_list()
+    most = 2 if family == "binomial" else MAX_CLASSES
+    if not 2 <= len(classes) <= most:
+        remedy = "; for more, use the multinomial family" if len(classes) > 2 == most else ""
+        count = "one class" if len(classes) == 1 else f"{len(classes):,} classes"
+        raise InputError(
+            f"the {family} family takes {'2' if most == 2 else f'2 to {most}'} classes, but "
+            f"the target has {count}{remedy}"
+        )
+    return (TwoClasses if len(classes) == 2 else SeveralClasses)(classes)
+
+
+def outcome_from_json(saved: dict[str, Any]) -> Outcome:
+    if saved["classes"] is None:
+        return Outcome(**saved)
+    return (TwoClasses if len(saved["classes"]) == 2 else SeveralClasses)(**saved)

@@ -1,0 +1,56 @@
+"""Some rows of data, as a model takes them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from lexigam._arrays import Floats, Indices
+from lexigam.errors import InputError
+from lexigam.gam.data.frames import complete_numbers, refuse_rows
+
+_BLOCK_VALUES = 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """What prediction reads. A factor is among the numbers, as the index of its level."""
+
+    texts: list[pl.Series]
+    numbers: NDArray[Any]
+    offset: Floats
+
+    def __len__(self) -> int:
+        return len(self.offset)
+
+    def __getitem__(self, rows: slice | Indices) -> Self:
+        return type(self)(
+            [texts[rows] for texts in self.texts], self.numbers[rows], self.offset[rows]
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The inputs, with the outcome and the weights as the user gave them, if at all."""
+
+    inputs: Inputs
+    y: Any = None
+    weights: Any = None
+
+    def checked_weights(self) -> Floats:
+        if self.weights is None:
+            return np.ones(len(self.inputs))
+        weights = complete_numbers("the weight", self.weights, len(self.inputs))
+        refuse_rows(weights < 0, "the weight is negative", "drop or correct those rows")
+        if len(weights) and not weights.any():
+            raise InputError("every weight is zero")
+        return weights
+
+
+def row_blocks(rows: int, width: int) -> Iterator[slice]:
+    """Slices of rows whose work arrays stay small."""
+    step = max(256, _BLOCK_VALUES // max(width, 1))
+    return (slice(start, start + step) for start in range(0, rows, step))

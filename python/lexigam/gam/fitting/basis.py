@@ -1,0 +1,127 @@
+"""The chosen columns' bases over the training rows, summed a block of rows at a time."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.linalg import blas
+
+from lexigam import _native
+from lexigam._arrays import Floats, Indices
+from lexigam.errors import InputError
+from lexigam.gam.data.rows import row_blocks
+from lexigam.gam.fitting.reml import DiagonalPenalty, mirrored
+from lexigam.gam.terms.batch import Batch
+from lexigam.gam.terms.collection import Terms
+from lexigam.gam.terms.shape import Shape
+
+MAX_COEFFICIENTS = 20_000
+"""Stage 3 holds a few square matrices of this size: 3.2 GB each."""
+_MOST_KEPT_VALUES = 1 << 27
+"""Beyond this the columns are computed again for each pass over the rows."""
+_RIDGE = float(np.sqrt(np.finfo(float).eps))
+"""Keeps collinear unpenalised terms solvable; pyGAM adds the same."""
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """Some terms' shapes, and their values in the training rows.
+
+    Attributes:
+        values: A column for each shape, or the means to compute them a block at a time.
+    """
+
+    shapes: list[Shape]
+    values: NDArray[Any] | tuple[Terms, Batch]
+
+    @classmethod
+    def of(cls, terms: Terms, shapes: list[Shape], batch: Batch) -> Self:
+        is_small = len(batch) * len(terms) <= _MOST_KEPT_VALUES
+        return cls(shapes, terms.values(batch) if is_small else (terms, batch))
+
+    def subset(self, positions: Indices) -> "Columns":
+        shapes = [self.shapes[position] for position in positions]
+        if isinstance(self.values, tuple):
+            return Columns.of(self.values[0].subset(positions), shapes, self.values[1])
+        return Columns(shapes, self.values.take(positions, axis=1))
+
+    def blocks(self) -> Iterable[tuple[slice, NDArray[Any]]]:
+        if isinstance(self.values, tuple):
+            return self.values[0].blocks(self.values[1])
+        return [(slice(None), self.values)]
+
+
+class Basis:
+    """Works in coordinates that are centred and make every penalty diagonal. The intercept is last.
+
+    Attributes:
+        means: Each term's weighted mean of its basis functions, over the rows that have it.
+        to_splines: The map from these coordinates to spline coefficients.
+    """
+
+    def __init__(self, columns: Columns, weights: Floats) -> None:
+        self.shapes = shapes = columns.shapes
+        self._columns, self._rows, self._native = columns, len(weights), _native.Bases(shapes)
+        if (size := self._native.width) > MAX_COEFFICIENTS:
+            raise InputError(
+                f"{len(shapes):,} terms need {size:,} coefficients, over the limit of "
+                f"{MAX_COEFFICIENTS:,}; use fewer columns or splines"
+            )
+        _native.claim_memory(3 * size, 8 * size)
+        self._last_gram: tuple[Floats, Floats] | None = None
+
+        totals = self._totals(weights)
+        parts = np.split(totals, np.cumsum([shape.size for shape in shapes], dtype=int))[:-1]
+        self.means = [part / part.sum() for part in parts]
+        self._axes = list(map(Shape.centred_axes, shapes, self.means))
+        self.to_splines = sparse.block_diag(
+            [*(axes for axes, _ in self._axes), [[1.0]]], format="csr"
+        )
+
+    def penalties(self, shrink: bool, typical_weight: float) -> DiagonalPenalty:
+        """Term `j`'s line has strength `2j`, its wiggles `2j + 1`, and the intercept the last."""
+        owners, shapes = [], []
+        for term, (shape, (_, roughness)) in enumerate(zip(self.shapes, self._axes, strict=True)):
+            owners.append(2 * term + (roughness > 0))
+            shapes.append(
+                np.where(roughness > 0, roughness * (shrink or not shape.is_factor), float(shrink))
+            )
+        all_owners = np.concatenate([*owners, [2 * len(self.shapes)]]).astype(np.int64)
+        return DiagonalPenalty(
+            all_owners, np.concatenate([*shapes, [0.0]]), _RIDGE * typical_weight
+        )
+
+    def predict(self, solution: Floats) -> Floats:
+        coefficients = self.to_splines @ solution
+        out = np.full(self._rows, coefficients[-1])
+        for rows, x in self._columns.blocks():
+            out[rows] += self._native.sums(x, coefficients[:-1])
+        return out
+
+    def gram(self, weights: Floats) -> Floats:
+        """`B' diag(weights) B`."""
+        if self._last_gram is None or not np.allclose(
+            weights, self._last_gram[0], rtol=1e-9, atol=0
+        ):
+            upper = np.zeros((self._native.width + 1,) * 2, order="F")
+            scales = np.sqrt(weights)
+            for block, x in self._columns.blocks():
+                for rows in row_blocks(len(x), len(upper)):
+                    design = self._native.design(x[rows], scales[block][rows])
+                    upper = blas.dsyrk(1.0, design.T, beta=1.0, c=upper, overwrite_c=True)
+            self._last_gram = weights, self.to_splines.T @ (self.to_splines.T @ mirrored(upper)).T
+        return self._last_gram[1]
+
+    def moments(self, values: Floats) -> Floats:
+        """`B' values`."""
+        moments: Floats = self.to_splines.T @ self._totals(values)
+        return moments
+
+    def _totals(self, values: Floats) -> Floats:
+        totals = np.zeros(self._native.width)
+        for rows, x in self._columns.blocks():
+            totals += self._native.totals(x, values[rows])
+        return np.append(totals, values.sum())

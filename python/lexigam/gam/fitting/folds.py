@@ -1,0 +1,141 @@
+"""Which rows each fold trains on, and which it holds out."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from lexigam import _checks
+from lexigam._arrays import Indices
+from lexigam.errors import InputError
+from lexigam.gam.data.frames import as_series, is_numeric, refuse_rows
+
+Splits: TypeAlias = NDArray[np.uint8]
+"""For each split and row: `TRAIN`, `TEST`, or zero if the split does not use the row."""
+TRAIN, TEST = 1, 2
+
+MAX_FOLDS = 100
+SMALL_DATA = 500
+"""Below this many rows one random split is too noisy to choose by, so it is repeated."""
+_REPEATS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """The user's wishes for the folds. `groups` and `time` have a value for each of their rows.
+
+    Attributes:
+        cv: A number of folds, a fold id for each row, a scikit-learn splitter or its splits.
+    """
+
+    cv: Any
+    random_state: int | None = 0
+    groups: Any = None
+    time: Any = None
+
+    def split(self, is_used: NDArray[np.bool_], classes: Indices | None = None) -> Splits:
+        """The splits of the rows that are used. `classes` has a value for each of those."""
+        cv, rows = self.cv, len(is_used)
+        if self.groups is not None and self.time is not None:
+            raise InputError("folds go by group or by time, not both")
+        groups = None if self.groups is None else _ranks("the group", self.groups, is_used)
+        count = int(is_used.sum())
+        if hasattr(cv, "split") and not isinstance(cv, str) and self.time is None:
+            try:
+                return _from_pairs(list(cv.split(np.empty((count, 0)), classes, groups)), count)
+            except (ValueError, TypeError) as error:
+                raise InputError(
+                    f"cv: {cv!r} cannot split these rows and this family: {error}"
+                ) from error
+        if isinstance(cv, Iterable) and not isinstance(cv, str):
+            if self.groups is not None or self.time is not None:
+                raise InputError("with folds by group or time, cv must be a number")
+            given = cv if hasattr(cv, "dtype") else list(cv)
+            if isinstance(given, list) and given and isinstance(given[0], tuple | list):
+                return _from_pairs(given, rows).compress(is_used, axis=1)
+            return _leaving_out(_ranks("cv", given, is_used))
+
+        folds = _checks.whole_number("cv", cv, 2, MAX_FOLDS)
+        if count < folds:
+            raise InputError(f"{folds} folds need at least {folds} rows, but n_samples={count}")
+        if self.time is not None:
+            times = _ranks("the time", _ordered(self.time, rows), is_used)
+            return _forward(_equal_parts(times, folds + 1))
+        return self._at_random(folds, count, classes, groups)
+
+    def _at_random(
+        self, folds: int, rows: int, classes: Indices | None, groups: Indices | None
+    ) -> Splits:
+        state = self.random_state
+        seed = None if state is None else _checks.whole_number("random_state", state, 0)
+        generator = np.random.default_rng(seed)
+        repeats = range(_REPEATS if rows < SMALL_DATA else 1)
+        if groups is not None:
+            orders = (generator.permutation(groups.max() + 1)[groups] for _ in repeats)
+            return np.vstack([_leaving_out(_equal_parts(order, folds)) for order in orders])
+        places = [generator.permutation(rows) for _ in repeats]
+        if classes is not None:
+            places = [np.lexsort((place, classes)).argsort() for place in places]
+        return np.vstack([_leaving_out(place % folds) for place in places])
+
+
+def _ordered(time: Any, rows: int) -> pl.Series:
+    """Strings sort in time order only if they start with the year."""
+    values = as_series("the time", time, rows)
+    if not is_numeric(values):
+        values = values.cast(pl.String)
+        is_iso = values.str.contains(r"^\d{4}(-\d\d|-?Q\d|$)").fill_null(True).to_numpy()
+        refuse_rows(
+            ~is_iso, "the time is not a number, a date or an ISO date (2024-01-31)", "parse it"
+        )
+    return values
+
+
+def _ranks(name: str, column: Any, is_used: NDArray[np.bool_]) -> Indices:
+    """Each used row's place among their distinct values."""
+    values = as_series(name, column, len(is_used))
+    refuse_rows(
+        values.is_null().to_numpy() & is_used, f"{name} is missing", "drop or fill those rows"
+    )
+    if values.dtype == pl.Categorical:
+        values = values.cast(pl.String)
+    return values.filter(is_used).rank("dense").to_numpy().astype(np.int64) - 1
+
+
+def _equal_parts(ranks: Indices, parts: int) -> Indices:
+    """Cuts the order into parts of about equal size, keeping equal ranks together."""
+    sizes = np.bincount(ranks)
+    if len(sizes) <= parts:
+        return ranks
+    part_of_rank = (np.cumsum(sizes) - sizes / 2) * parts // len(ranks)
+    return np.unique(part_of_rank, return_inverse=True)[1][ranks]
+
+
+def _leaving_out(ids: Indices) -> Splits:
+    count = int(ids.max()) + 1
+    if not 2 <= count <= MAX_FOLDS:
+        raise InputError(f"there must be 2 to {MAX_FOLDS} distinct folds, not {count}")
+    return np.array([np.where(ids == fold, TEST, TRAIN) for fold in range(count)], np.uint8)
+
+
+def _forward(periods: Indices) -> Splits:
+    """Each period after the first is predicted from those before it."""
+    if periods.max() == 0:
+        raise InputError("folds by time need at least two distinct times")
+    roles = [TRAIN * (periods < it) + TEST * (periods == it) for it in range(1, periods.max() + 1)]
+    return np.array(roles, np.uint8)
+
+
+def _from_pairs(pairs: list[Any], rows: int) -> Splits:
+    if not 1 <= len(pairs) <= MAX_FOLDS:
+        raise InputError(f"there must be 1 to {MAX_FOLDS} splits, not {len(pairs)}")
+    splits = np.zeros((len(pairs), rows), np.uint8)
+    try:
+        for roles, (train, test) in zip(splits, pairs, strict=True):
+            roles[train], roles[test] = TRAIN, TEST
+    except (IndexError, ValueError) as error:
+        raise InputError(f"cv must hold pairs of training and test rows: {error}") from error
+    return splits

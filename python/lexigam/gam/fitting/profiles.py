@@ -1,0 +1,57 @@
+"""Where the training rows lie along each curve, and which words do."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lexigam.gam.model.profile import LEAST_TEXTS, Profile
+from lexigam.gam.terms.batch import Batch
+from lexigam.gam.terms.collection import Terms
+from lexigam.gam.terms.kinds import Term, Word
+from lexigam.gam.terms.shape import Shape
+from lexigam.vectors.word_vectors import common_words
+
+_BANDS, _NEAREST = 8, 3
+
+Landmarks = list[tuple[str, float]]
+
+
+def profiles(
+    terms: Terms, shapes: list[Shape], sample: NDArray[Any], batch: Batch
+) -> list[Profile]:
+    """`sample` has the terms' values in some training rows, and `batch` all training texts."""
+    lowest = {term.name: shape.low for term, shape in zip(terms, shapes, strict=True)}
+    landmarks = {}
+    for source, column in enumerate(batch.texts):
+        if own := [term for term in terms.of_kind(Word) if term.source == source]:
+            vectors = column.vectors
+            words = common_words(
+                vectors, vectors._corpus(column.texts.unique()), LEAST_TEXTS, 10_000
+            )
+            for term, cosines in zip(
+                own, vectors.cosine([it.word for it in own], words), strict=True
+            ):
+                landmarks[term.name] = _landmarks(words, cosines, lowest[term.name])
+    return [
+        _profile(term, shape, values, landmarks.get(term.name, []))
+        for term, shape, values in zip(terms, shapes, sample.T, strict=True)
+    ]
+
+
+def _profile(term: Term, shape: Shape, values: NDArray[Any], landmarks: Landmarks) -> Profile:
+    is_missing, is_held, bins = np.isnan(values), term.is_held(values), term.profile_bins
+    positions = shape.positions(values[~is_missing & ~is_held])
+    counts = np.bincount(np.clip(positions * bins, 0, bins - 1).astype(int), minlength=bins)
+    shares = (counts / len(values)).tolist()
+    return Profile(shares, float(is_held.mean()), float(is_missing.mean()), landmarks)
+
+
+def _landmarks(words: list[str], cosines: NDArray[Any], low: float) -> Landmarks:
+    """A word's nearest words, and the commonest word in each band of its range."""
+    others = np.flatnonzero((cosines < 1) & (cosines >= low))
+    bands = ((cosines[others] - low) / (1 - low) * _BANDS).astype(int)
+    commonest = others[np.unique(bands, return_index=True)[1]]
+    nearest = others[np.argsort(-cosines[others], kind="stable")[:_NEAREST]]
+    chosen = [(words[word], float(cosines[word])) for word in np.union1d(commonest, nearest)]
+    return sorted(chosen, key=lambda it: -it[1])

@@ -1,0 +1,227 @@
+"""Stages 1 and 2: choosing columns by the group lasso, then by the adaptive group lasso.
+
+The method is that of Huang, Horowitz and Wei, "Variable selection in nonparametric additive
+models" (2010).
+"""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from lexigam import _native
+from lexigam._arrays import Floats, Indices
+from lexigam._progress import progress_bar
+from lexigam.errors import InputError, LexigamWarning
+from lexigam.gam.data.families import Target
+from lexigam.gam.fitting.design import Design
+from lexigam.gam.fitting.folds import SMALL_DATA, TEST, TRAIN, Splits
+from lexigam.gam.model.component import SelectionStage
+
+_MATCHING_PATH = (0.92, 200)
+
+PathPlan: TypeAlias = Sequence[float] | tuple[float, int]
+"""The penalties themselves, or the ratio of one to the last and the most to try."""
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The outcome of both stages, and of the one that stage 3 should follow.
+
+    Attributes:
+        stage2: `None` if stage 1 found nothing to add to the kept columns.
+        null_error: The held-out error of the mean alone.
+        follows_stage1: Whether stage 1 predicts better, so that stage 3 is a sparser account of it.
+        fitted, held_out: Each row's linear predictor in the full fit, and when held out.
+    """
+
+    stage1: SelectionStage
+    stage2: SelectionStage | None
+    columns: Indices
+    null_error: float
+    cv_error: float
+    follows_stage1: bool
+    fitted: Floats
+    held_out: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The settings of both stages; `ThreeStageGAM` documents them."""
+
+    splits: Splits
+    penalties: PathPlan
+    adaptive_penalties: PathPlan
+    ridge: float
+    max_selected: int | None
+
+
+def tolerance(rows: int) -> float:
+    """A penalty is solved when no update changes the fit by this share of the mean deviance.
+
+    Noise alone moves a curve by about `1 / rows`, so more rows call for a finer solution.
+    """
+    return min(max(0.05 / rows, 3e-6), 1e-5)
+
+
+@dataclass(frozen=True, eq=False)
+class _Lasso:
+    """Runs paths on one design and its folds."""
+
+    design: Design
+    splits: Splits
+    progress: bool | None
+
+    def path(
+        self,
+        name: str,
+        target: Target,
+        plan: PathPlan,
+        *,
+        ridge: float = 0.0,
+        scales: Floats | None = None,
+        most_groups: int | None = None,
+    ) -> _native.PathFit:
+        with progress_bar(name, " penalties", show=self.progress) as advance:
+            fit = self.design.binned.fit_path(
+                target,
+                self.splits,
+                plan,
+                tolerance=tolerance(len(target.y)),
+                ridge=ridge,
+                scales=scales,
+                most_groups=most_groups,
+                progress=advance,
+            )
+        if not fit.converged:
+            warnings.warn(f"{name} did not converge at every penalty", LexigamWarning, stacklevel=2)
+        return fit
+
+    def norms(self, fit: _native.PathFit) -> Floats:
+        """The size of each column's curve. A factor with many levels is several groups."""
+        columns = np.array(self.design.binned.columns(), np.int64)
+        return np.sqrt(np.bincount(columns, fit.norms[0] ** 2))
+
+    def strongest(self, fit: _native.PathFit) -> Indices:
+        """The columns that a path chose of its own accord, largest curve first."""
+        norms = self.norms(fit)
+        ranked = np.argsort(-norms, kind="stable")[: np.count_nonzero(norms)]
+        return ranked[~np.isin(ranked, self.design.kept)]
+
+    def stage(self, fit: _native.PathFit) -> SelectionStage:
+        path = {"penalty": fit.penalties, "cv_error": fit.errors, "n_terms": fit.sizes}
+        norms = self.norms(fit)
+        return SelectionStage(
+            path=pl.DataFrame(path),
+            penalty=fit.penalties[fit.best],
+            cv_error=fit.errors[fit.best],
+            selected=np.flatnonzero(norms),
+            norms=norms[norms > 0],
+        )
+
+
+def select_columns(
+    design: Design,
+    target: Target,
+    search: Search,
+    *,
+    may_follow_stage1: bool,
+    progress: bool | None,
+) -> Selection:
+    splits, can_judge = _informative_splits(search.splits, target)
+    lasso = _Lasso(design, splits, progress)
+    first = lasso.path("Stage 1, group lasso", target, search.penalties, ridge=search.ridge)
+    stage1, survivors = lasso.stage(first), lasso.strongest(first)
+    if _is_luck(first, len(target.y)) or not can_judge or not len(survivors):
+        bare = lasso.path("The model without selected columns", target, [1e300])
+        return Selection(
+            stage1,
+            None,
+            design.kept,
+            first.null_error,
+            bare.errors[0],
+            False,
+            bare.fitted[0],
+            bare.held_out,
+        )
+
+    # Each fold is weighted by its own stage-1 fit. Weights from all rows would leak the held-out
+    # targets, and let far too many columns through.
+    second = lasso.path(
+        "Stage 2, adaptive lasso",
+        target,
+        search.adaptive_penalties,
+        scales=first.norms,
+        most_groups=search.max_selected,
+    )
+    stage2, chosen = lasso.stage(second), lasso.strongest(second)
+    follows_stage1 = may_follow_stage1 and stage2.cv_error > stage1.cv_error
+    better, fitted = second, second.fitted[0]
+    if follows_stage1:
+        # The signal is spread thinly. Half of stage 1's columns can carry nearly all of it, if
+        # they are chosen to match its fit and not the noise.
+        better, fitted = first, _unshrunk(target, first.fitted[0], first.held_out)
+        wanted = min(len(survivors) // 2, search.max_selected or len(survivors))
+        if wanted > len(chosen):
+            means = replace(target, y=target.native_family.mean(fitted))
+            scales = np.tile(first.norms[0], (len(first.norms), 1))
+            closest = lasso.path(
+                "Stage 2, matching stage 1",
+                means,
+                _MATCHING_PATH,
+                scales=scales,
+                most_groups=wanted,
+            )
+            chosen = lasso.strongest(closest)
+    columns = np.union1d(chosen[: search.max_selected], design.kept)
+    error = better.errors[better.best]
+    return Selection(
+        stage1, stage2, columns, first.null_error, error, follows_stage1, fitted, better.held_out
+    )
+
+
+def _is_luck(fit: _native.PathFit, rows: int) -> bool:
+    """The best of many penalties often wins by luck, the more so on few rows."""
+    margin = fit.gain_error * (1.5 if rows < SMALL_DATA else 1)
+    return fit.gain <= max(margin, 1e-9 * fit.null_error)
+
+
+def _informative_splits(splits: Splits, target: Target) -> tuple[Splits, bool]:
+    """The splits with a finite fit, and whether their held-out rows can judge a model.
+
+    Rows without any event, or of one class, would be fitted by a mean of exactly zero or one.
+    """
+
+    def has_events(rows: NDArray[np.bool_]) -> bool:
+        y, name = target.y[rows], target.family.name
+        return name == "gaussian" or bool(y.any() and not (name == "binomial" and y.all()))
+
+    usable = splits[[has_events(roles == TRAIN) for roles in splits]]
+    if not len(usable):
+        raise InputError("every fold trains on only one class, or on no event; use other folds")
+    if len(usable) < len(splits):
+        warnings.warn(
+            f"{len(splits) - len(usable)} of {len(splits)} folds are left out, as their training "
+            "rows have no event or only one class",
+            LexigamWarning,
+            stacklevel=2,
+        )
+    return usable, has_events((usable == TEST).any(axis=0))
+
+
+def _unshrunk(target: Target, fitted: Floats, held_out: Floats) -> Floats:
+    """The fit, stretched by the slope that its held-out predictions call for."""
+    rows, family = ~np.isnan(held_out), target.native_family
+    y, weights, eta = target.y[rows], target.weights[rows], held_out[rows]
+    centre = np.average(eta - target.offset[rows], weights=weights)
+    spread = eta - target.offset[rows] - centre
+    curvature = (weights * target.family.information(eta) * spread**2).sum()
+    # One scoring step from a slope of one, which is exact for squared error.
+    stretch = np.clip(
+        (weights * family.score(y, eta) * spread).sum() / max(curvature, 1e-300), -0.2, 0.2
+    )
+    return fitted + stretch * (fitted - target.offset - centre)

@@ -1,0 +1,49 @@
+"""Gathers, while the training rows are at hand, what is later said about them."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from lexigam.gam.fitting.profiles import profiles
+from lexigam.gam.model.additive import AdditiveModel
+from lexigam.gam.model.fitted import Fitted
+from lexigam.gam.terms.batch import Batch
+from lexigam.gam.terms.collection import Terms
+
+_SAMPLE_VALUES = 1 << 23
+"""Profiles and importances are taken from evenly spaced rows that hold at most this many values."""
+
+
+def described(fitted: Fitted, batch: Batch) -> Fitted:
+    """With its table of terms and their profiles."""
+    step = len(batch) * len(fitted.selected) // _SAMPLE_VALUES + 1
+    sample = fitted.chosen.values(batch if step == 1 else fitted.batch(batch.inputs[::step]))
+    tables = [
+        _term_table(fitted.candidates.subset(component.columns), component.stage3, own)
+        for component, own in fitted.parts(sample)
+    ]
+    return replace(
+        fitted,
+        terms=fitted.outcome.stack(tables),
+        profiles=profiles(fitted.chosen, fitted.shapes, sample, batch),
+    )
+
+
+def _term_table(terms: Terms, model: AdditiveModel, sample: NDArray[Any]) -> pl.DataFrame:
+    """Each term's `effect`, `importance` (the spread of its contributions) and `edf`."""
+    effects = [
+        term.effect(partial(model.effect, position), smooth.shape, sample[:, position])
+        for position, (term, smooth) in enumerate(zip(terms, model.smooths, strict=True))
+    ]
+    columns = {
+        "term": pl.Series([it.name for it in terms], dtype=pl.String),
+        "kind": pl.Series([it.kind for it in terms], dtype=pl.String),
+        "effect": np.array(effects),
+        "importance": model.effects(sample).std(axis=0),
+        "edf": np.array([it.edf for it in model.smooths]),
+    }
+    return pl.DataFrame(columns)

@@ -1,0 +1,1 @@
+"""What a fit leaves behind, and its saved form."""

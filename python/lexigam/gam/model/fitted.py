@@ -1,0 +1,153 @@
+"""All that a fit leaves behind. It holds words and summaries, but no training row."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from lexigam import _native
+from lexigam._arrays import Floats, Indices
+from lexigam.errors import InputError
+from lexigam.gam.data.families import Family
+from lexigam.gam.data.frames import frame_to_json
+from lexigam.gam.data.outcome import Outcome, outcome_from_json
+from lexigam.gam.data.rows import Inputs
+from lexigam.gam.model.component import Component
+from lexigam.gam.model.profile import Profile
+from lexigam.gam.terms.batch import Batch
+from lexigam.gam.terms.collection import Terms
+from lexigam.gam.terms.kinds import term_from_json
+from lexigam.gam.terms.shape import Shape
+from lexigam.vectors.word_vectors import WordVectors
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """What the held-out rows of the folds showed, if there were any.
+
+    Attributes:
+        cv_error, null_error: The mean deviance of the model, and of the mean alone.
+    """
+
+    cv_error: float | None = None
+    null_error: float | None = None
+    deciles: pl.DataFrame | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A fitted model, apart from the estimator that reads the user's data.
+
+    Attributes:
+        profiles: One for each of `selected`.
+        terms: A row for each component's each term.
+    """
+
+    candidates: Terms
+    outcome: Outcome
+    components: list[Component]
+    validation: Validation = Validation()
+    profiles: list[Profile] = field(default_factory=list)
+    terms: pl.DataFrame = field(default_factory=pl.DataFrame)
+
+    @property
+    def family(self) -> Family:
+        return self.components[0].stage3.family
+
+    @cached_property
+    def selected(self) -> Indices:
+        """The terms that any component uses."""
+        return np.unique(np.concatenate([it.columns for it in self.components]))
+
+    @cached_property
+    def chosen(self) -> Terms:
+        return self.candidates.subset(self.selected)
+
+    @cached_property
+    def shapes(self) -> list[Shape]:
+        """Of each of `selected`."""
+        found = {
+            column: smooth.shape
+            for it in self.components
+            for column, smooth in zip(it.columns, it.stage3.smooths, strict=True)
+        }
+        return [found[column] for column in self.selected]
+
+    def positions(self, component: Component) -> Indices:
+        """Where a component's terms are among `selected`."""
+        return np.searchsorted(self.selected, component.columns)
+
+    def parts(self, x: NDArray[Any]) -> Iterator[tuple[Component, NDArray[Any]]]:
+        """Each component with its own columns of the chosen terms' values."""
+        for component in self.components:
+            yield (
+                component,
+                x if len(component.columns) == x.shape[1] else x[:, self.positions(component)],
+            )
+
+    def batch(self, inputs: Inputs) -> Batch:
+        return Batch(inputs, self.candidates.vectors)
+
+    def eta(self, inputs: Inputs) -> Floats:
+        """A row of linear predictors for each component."""
+        eta = np.empty((len(self.components), len(inputs)))
+        for rows, x in self.chosen.blocks(self.batch(inputs)):
+            eta[:, rows] = [component.stage3.predict(own) for component, own in self.parts(x)]
+        return eta + inputs.offset
+
+    def null_eta(self, offset: Floats) -> Floats:
+        """The same for a model with no terms."""
+        return np.array([component.constant + offset for component in self.components])
+
+    def eta_with_errors(self, inputs: Inputs) -> tuple[Floats, Floats]:
+        if self.outcome.has_component_per_class:
+            raise InputError("a model of three or more classes has no intervals")
+        model, eta, errors = self.components[0].stage3, inputs.offset.copy(), np.empty(len(inputs))
+        for rows, x in self.chosen.blocks(self.batch(inputs)):
+            eta[rows] += model.predict(x)
+            errors[rows] = model.standard_errors(x)
+        return eta, errors
+
+    def to_json(self) -> tuple[dict[str, Any], dict[str, Floats]]:
+        components = [it.to_json(f"component{index}.") for index, it in enumerate(self.components)]
+        deciles = self.validation.deciles
+        saved = {
+            "variables": [term.to_json() for term in self.candidates],
+            "outcome": self.outcome.to_json(),
+            "components": [settings for settings, _ in components],
+            "profiles": [vars(it) for it in self.profiles],
+            "terms": frame_to_json(self.terms),
+            "cv_error": self.validation.cv_error,
+            "null_error": self.validation.null_error,
+            "calibration": None if deciles is None else frame_to_json(deciles),
+        }
+        return saved, {name: array for _, arrays in components for name, array in arrays.items()}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any], file: _native.ModelFile) -> Self:
+        table = file.vectors()
+        types = {"term": pl.String, "kind": pl.String} | dict.fromkeys(
+            ("effect", "importance", "edf"), pl.Float64
+        )
+        deciles = None if saved["calibration"] is None else pl.DataFrame(dict(saved["calibration"]))
+        return cls(
+            candidates=Terms(
+                map(term_from_json, saved["variables"]),
+                None if table is None else WordVectors._wrap(table),
+            ),
+            outcome=outcome_from_json(saved["outcome"]),
+            components=[
+                Component.from_json(it, file, f"component{index}.")
+                for index, it in enumerate(saved["components"])
+            ],
+            profiles=[
+                Profile(**it | {"landmarks": list(map(tuple, it["landmarks"]))})
+                for it in saved["profiles"]
+            ],
+            terms=pl.DataFrame(dict(saved["terms"]), schema_overrides=types),
+            validation=Validation(saved["cv_error"], saved["null_error"], deciles),
+        )

@@ -1,0 +1,110 @@
+"""Whether the parts of a loaded GAM fit together. Damage must show now, not in a prediction."""
+
+import math
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lexigam._annotations import check_fields, conforms
+from lexigam.errors import InputError
+from lexigam.gam.model.component import Component
+from lexigam.gam.model.fitted import Fitted
+from lexigam.gam.model.profile import Profile
+from lexigam.gam.terms.collection import Terms
+from lexigam.gam.terms.kinds import Factor, Term
+
+_TERMS = ["term", "kind", "effect", "importance", "edf"]
+_PATH = pl.Schema({"penalty": pl.Float64, "cv_error": pl.Float64, "n_terms": pl.Int64})
+
+
+def check_fit(fitted: Fitted, state: dict[str, Any]) -> None:
+    """`state` holds the estimator's own attributes."""
+    check_fields(fitted)
+    _require("terms", conforms(list(fitted.candidates), list[Term]))
+    _check_sources(fitted.candidates, state)
+    _check_outcome(fitted)
+    for component in fitted.components:
+        _check_component(component, fitted.candidates)
+    _require("profiles", len(fitted.profiles) == len(fitted.chosen))
+    _require("profiles", all(map(_is_profile_of, fitted.profiles, fitted.chosen)))
+    _check_tables(fitted)
+
+
+def _require(part: str, is_sound: object) -> None:
+    if not is_sound:
+        raise InputError(f"its {part} do not match the rest")
+
+
+def _check_sources(terms: Terms, state: dict[str, Any]) -> None:
+    covariates = [it.source for it in terms.covariates]
+    texts = []
+    if "columns_" in state:
+        names = dict(state["columns_"])
+        texts, is_multiplicative = names.pop("texts"), names.pop("is_multiplicative")
+        _require("columns", texts and conforms(texts, list[str]))
+        _require("columns", names.keys() == {"exposure", "offset", "weights"})
+        _require("columns", conforms(names, dict[str, str | None]))
+        _require(
+            "columns", conforms(is_multiplicative, bool) and conforms(state["n_missing_"], int)
+        )
+    else:
+        _require("terms", state["n_features_in_"] == len(terms))
+    _require("terms", covariates == list(range(len(covariates))))
+    _require("terms", all(0 <= it.source < len(texts) for it in terms if it.reads_text))
+    _require("levels", all(len(set(it.levels)) == len(it.levels) for it in terms.of_kind(Factor)))
+
+
+def _check_outcome(fitted: Fitted) -> None:
+    classes, count = fitted.outcome.classes, len(fitted.components)
+    _require("classes", (classes is not None) == (fitted.family.name == "binomial"))
+    if classes is not None:
+        kind = type(classes[0])
+        _require("classes", kind in (str, int, float, bool))
+        _require("classes", all(type(label) is kind for label in classes))
+        _require("classes", len(set(classes)) == len(classes) > 1)
+    _require("classes", count == len(fitted.outcome.component_classes()))
+    _require("amounts", fitted.outcome.amount_factor > 0)
+
+
+def _check_component(component: Component, candidates: Terms) -> None:
+    model, columns = component.stage3, component.columns
+    _require("families", model.family.native)
+    _require("scales", model.scale >= 0 and math.isfinite(model.scale * model.scale))
+    for stage in filter(None, (component.stage1, component.stage2)):
+        _require("stages", len(stage.path) and stage.path.schema == _PATH)
+        _require("stages", not stage.path["n_terms"].has_nulls())
+        _require("stages", stage.selected.ndim == 1 and stage.selected.shape == stage.norms.shape)
+    _require("columns", columns.ndim == 1 and (columns >= 0).all() and (np.diff(columns) > 0).all())
+    for term, smooth in zip(candidates.subset(columns), model.smooths, strict=True):
+        _require("smooths", term.suits(smooth.shape, candidates.vectors))
+        _require(
+            "smooths", len(smooth.means) == smooth.shape.size and len(smooth.shape.anchors) > 1
+        )
+
+
+def _is_profile_of(profile: Profile, term: Term) -> bool:
+    shares = [*profile.shares, profile.present, profile.missing]
+    return len(profile.shares) == term.profile_bins and all(0 <= share <= 1 for share in shares)
+
+
+def _check_tables(fitted: Fitted) -> None:
+    """Without a query, as those can hang in a forked child."""
+    classes = fitted.outcome.component_classes()
+    lead = ["class"] if fitted.outcome.has_component_per_class else []
+    _require("terms", fitted.terms.columns == lead + _TERMS)
+    expected = [
+        (*[label] * len(lead), term.name, term.kind)
+        for component, label in zip(fitted.components, classes, strict=True)
+        for term in fitted.candidates.subset(component.columns)
+    ]
+    _require("terms", [row[: len(lead) + 2] for row in fitted.terms.rows()] == expected)
+    _require("terms", not any(column.has_nulls() for column in fitted.terms))
+    if (table := fitted.validation.deciles) is not None:
+        numbers = map(table.get_column, ("decile", "n_rows", "expected", "actual"))
+        _require("deciles", len(table) and all(map(_is_complete_number, numbers)))
+        _require("deciles", not lead or set(table["class"]) == set(classes))
+
+
+def _is_complete_number(column: pl.Series) -> bool:
+    return column.dtype.is_numeric() and not column.has_nulls()

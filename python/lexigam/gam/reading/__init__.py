@@ -1,0 +1,1 @@
+"""What a fitted model tells: curves, explanations, scores and intervals."""

@@ -1,0 +1,47 @@
+"""Each row's prediction as a sum over the terms."""
+
+import numpy as np
+import polars as pl
+
+from lexigam import _native
+from lexigam.gam.data.rows import Inputs, row_blocks
+from lexigam.gam.model.fitted import Fitted
+
+INTERCEPT, OFFSET, BALANCE = "(intercept)", "(offset)", "(log amount factor)"
+
+
+def explain(fitted: Fitted, inputs: Inputs) -> pl.DataFrame:
+    has_offset = bool(inputs.offset.any())
+    # A row of the result is two strings and three numbers.
+    _native.claim_memory(len(inputs), 56 * sum(len(it.columns) + 1 for it in fitted.components))
+    blocks = list(row_blocks(len(inputs), 32 * len(fitted.selected) + 32)) or [slice(0, 0)]
+    tables = [_explain_block(fitted, inputs[rows], rows.start, has_offset) for rows in blocks]
+    return pl.concat(tables)
+
+
+def _explain_block(
+    fitted: Fitted, inputs: Inputs, first_row: int, has_offset: bool
+) -> pl.DataFrame:
+    batch, rows = fitted.batch(inputs), len(inputs)
+    x, (names, matches) = fitted.chosen.values(batch), fitted.chosen.matches(batch)
+    tables = []
+    for component, own in fitted.parts(x):
+        positions = fitted.positions(component)
+        constants = {INTERCEPT: np.full(rows, component.stage3.intercept)}
+        if fitted.outcome.is_logged:
+            constants[BALANCE] = np.full(rows, np.log(fitted.outcome.amount_factor))
+        if has_offset:
+            constants[OFFSET] = inputs.offset
+        terms = pl.Series([*constants, *(fitted.chosen[it].name for it in positions)])
+        blank = np.zeros((rows, len(constants)), np.int64)
+        columns = {
+            "row": np.repeat(first_row + np.arange(rows), len(terms)),
+            "term": terms.gather(np.tile(np.arange(len(terms)), rows)),
+            "value": pl.Series(np.hstack([blank * np.nan, own]).ravel(), nan_to_null=True),
+            "match": names.gather(np.hstack([blank, matches[:, positions]]).ravel()),
+            "contribution": np.column_stack(
+                [*constants.values(), component.stage3.effects(own)]
+            ).ravel(),
+        }
+        tables.append(pl.DataFrame(columns))
+    return fitted.outcome.stack(tables).sort("row", maintain_order=True)

@@ -1,0 +1,166 @@
+"""The fitted model as a pyGAM model. All contact with pyGAM is here.
+
+pyGAM has no REML, so its object is assembled from our fit, with penalties under which its own
+`fit` finds the same coefficients.
+"""
+
+from copy import copy
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pygam
+from pygam.distributions import BinomialDist, Distribution, GammaDist, PoissonDist
+from pygam.links import LogitLink
+from pygam.terms import SplineTerm, TermList
+from scipy import sparse, special
+
+from lexigam._arrays import Floats
+from lexigam.gam.data.families import Family
+from lexigam.gam.model.additive import AdditiveModel, Smooth
+from lexigam.gam.terms.shape import Shape
+
+
+class FlatSplineTerm(SplineTerm):  # type: ignore[misc]
+    """A spline that stays level outside its training range, with knots as its `Shape` has them."""
+
+    shape_: Shape
+
+    def build_columns(self, X: Floats, verbose: bool = False) -> Any:
+        low, high = self.edge_knots_
+        inside = np.minimum(low + self.shape_.positions(X[:, [self.feature]]) * (high - low), high)
+        return super().build_columns(np.broadcast_to(inside, X.shape), verbose=verbose)
+
+
+@dataclass(frozen=True)
+class DirectionPenalty:
+    """The squared product of the coefficients with one vector."""
+
+    direction: tuple[float, ...]
+
+    def __call__(self, n: int, coef: Floats | None) -> sparse.csc_array:
+        return sparse.csc_array(np.outer(self.direction, self.direction))
+
+
+@dataclass(frozen=True)
+class LevelPenalty:
+    """The squared distances of a factor's coefficients from their weighted mean."""
+
+    shares: tuple[float, ...]
+
+    def __call__(self, n: int, coef: Floats | None) -> sparse.csc_array:
+        centring = np.eye(n) - np.array(self.shares)
+        return sparse.csc_array(centring.T @ centring)
+
+
+class SafeLogitLink(LogitLink):  # type: ignore[misc]
+    """pyGAM's own overflows for a large linear predictor."""
+
+    def mu(self, lp: Floats, dist: Any) -> Any:
+        return special.expit(lp)
+
+
+class CountOrAmountDist(Distribution):  # type: ignore[misc]
+    """The Tweedie or negative binomial distribution, which pyGAM lacks."""
+
+    def __init__(self, family: Family) -> None:
+        self.family = family
+        super().__init__(name=family.name, scale=1.0 if family.has_unit_scale else None)
+
+    def V(self, mu: Floats, weights: Floats | float = 1.0) -> Floats:
+        return mu**2 / self.family.information(np.log(mu)) / weights
+
+    def deviance(
+        self, y: Floats, mu: Floats, scaled: bool = True, weights: Floats | float = 1.0
+    ) -> Floats:
+        deviance = weights * self.family.native.deviance(np.asarray(y, float), np.log(mu))
+        return deviance / self.scale**2 if scaled else deviance
+
+    def log_pdf(self, y: Floats, mu: Floats, weights: Floats | float = 1.0) -> Floats:
+        """Up to a term that does not depend on the mean."""
+        return -self.deviance(y, mu, weights=weights) / 2
+
+    def sample(self, mu: Floats) -> Any:
+        generator, parameter = np.random.default_rng(), self.family.parameter
+        if self.family.name == "negative_binomial":
+            return generator.negative_binomial(parameter, parameter / (parameter + mu))
+        rate = mu ** (2 - parameter) / (self.scale**2 * (2 - parameter))
+        shape = (2 - parameter) / (parameter - 1)
+        return generator.gamma(generator.poisson(rate) * shape, mu / (rate * shape))
+
+
+class _Summary:
+    statistics_: dict[str, Any]
+
+    def summary(self) -> None:
+        """Print each term's effective degrees of freedom. After selection no p-value is valid."""
+        statistics = self.statistics_
+        print(
+            f"{statistics['n_samples']} rows, {statistics['edof']:.1f} effective degrees of "
+            f"freedom, scale {statistics['scale']:.4g}"
+        )
+        for name, edf in zip(statistics["term_names"], statistics["term_edof"], strict=True):
+            print(f"{edf:8.2f}  {name}")
+
+
+class SelectedGAM(_Summary, pygam.GAM):  # type: ignore[misc]
+    """A `GAM` whose terms were chosen on the data that it was fitted to."""
+
+
+class SelectedLinearGAM(_Summary, pygam.LinearGAM):  # type: ignore[misc]
+    """The same for a `LinearGAM`, which also has prediction intervals."""
+
+
+@cache
+def _blank_term(size: int, degree: int) -> FlatSplineTerm:
+    return FlatSplineTerm(0, n_splines=size, spline_order=degree)
+
+
+def _term(feature: int, smooth: Smooth, rows: int) -> FlatSplineTerm:
+    shape, means = smooth.shape, np.array(smooth.means)
+    if shape.is_factor:
+        penalties: list[Any] = [LevelPenalty(tuple(smooth.means))]
+        weights = [smooth.roughness_penalty]
+    else:
+        line = shape.centred_axes(means)[0][:, 0]
+        penalties = ["derivative", DirectionPenalty(tuple((line - line.sum() * means).tolist()))]
+        weights = [smooth.roughness_penalty, smooth.line_penalty]
+    # Copied, as pyGAM's constructor would take most of the time of building a model.
+    term = copy(_blank_term(shape.size, 0 if shape.is_factor else min(3, shape.size - 1)))
+    term.feature, term.shape_ = feature, shape
+    term.edge_knots_ = np.array([shape.low, shape.high])
+    # Adding a constant to the curve changes none of the penalties above. One more centres it.
+    term.penalties = [*penalties, DirectionPenalty(tuple(smooth.means))]
+    term.lam = [*weights, float(rows)]
+    return term
+
+
+def to_pygam(model: AdditiveModel, features: list[int], names: list[str]) -> pygam.GAM:
+    """The model over a matrix with columns `names`, of which its smooths take `features`."""
+    terms = [_term(*it, model.n_rows) for it in zip(features, model.smooths, strict=True)]
+    term_list, name = TermList(*terms) if terms else None, model.family.name
+    if name == "gaussian":
+        gam = SelectedLinearGAM(term_list)
+    else:
+        own = {"binomial": BinomialDist, "poisson": PoissonDist, "gamma": GammaDist}
+        distribution = own[name]() if name in own else CountOrAmountDist(model.family)
+        gam = SelectedGAM(
+            term_list,
+            distribution=distribution,
+            link=SafeLogitLink() if name == "binomial" else "log",
+        )
+    gam._validate_params()
+    gam._validate_data_dep_params(np.zeros((1, len(names))))
+    gam.coef_ = model.coefficients.copy()
+    gam.distribution.scale = model.scale
+    gam.statistics_ = {
+        "n_samples": model.n_rows,
+        "m_features": len(names),
+        "edof": model.edf,
+        "scale": model.scale,
+        "cov": model.covariance.copy(),
+        "term_names": [names[feature] for feature in features],
+        "term_edof": [smooth.edf for smooth in model.smooths],
+    }
+    return gam

@@ -1,0 +1,1 @@
+"""What a model can have a curve of."""

@@ -1,0 +1,52 @@
+"""Rows whose texts have been tokenised, once for every term and for the lexicon."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from lexigam import _native
+from lexigam._arrays import Floats
+from lexigam.gam.data.rows import Inputs, row_blocks
+from lexigam.vectors.word_vectors import WordVectors
+
+
+class TextColumn:
+    """Each form is made when it is first needed."""
+
+    def __init__(self, texts: pl.Series, vectors: WordVectors) -> None:
+        self.texts, self.vectors = texts, vectors
+
+    @cached_property
+    def marked(self) -> _native.MarkedCorpus:
+        return _native.MarkedCorpus(self.texts, self.vectors._table)
+
+    @cached_property
+    def affirmed(self) -> _native.Corpus:
+        """The tokens that are not negated. Only these move a curve."""
+        return self.marked.affirmed()
+
+    @cached_property
+    def log_lengths(self) -> Floats:
+        """NaN for a text with no known word."""
+        is_known = self.vectors._table.known_counts(self.affirmed) > 0
+        return np.log(np.where(is_known, self.affirmed.lengths(), np.nan))
+
+
+class Batch:
+    """What the terms take their values from."""
+
+    def __init__(self, inputs: Inputs, vectors: WordVectors | None) -> None:
+        self.inputs, self.vectors = inputs, vectors
+        self.texts = [] if vectors is None else [TextColumn(it, vectors) for it in inputs.texts]
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def split(self, width: int) -> Iterator[tuple[slice, "Batch"]]:
+        """In parts small enough to hold `width` values a row, yet large enough to share the work
+        on their distinct words."""
+        blocks = list(row_blocks(len(self), width // 8 + 16))
+        for rows in blocks:
+            yield rows, self if len(blocks) == 1 else Batch(self.inputs[rows], self.vectors)

@@ -1,0 +1,274 @@
+"""The kinds of term. Each owns its values, its bins and its description."""
+
+from __future__ import annotations
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from lexigam import _native
+from lexigam._arrays import Floats, Indices
+from lexigam.errors import InputError, LexigamWarning
+from lexigam.gam.data.frames import as_numbers, is_numeric, level_indices, level_names
+from lexigam.gam.terms.batch import Batch
+from lexigam.gam.terms.shape import Shape
+from lexigam.vectors.word_vectors import WordVectors
+
+MAX_LEVELS = 2000
+PROFILE_BINS = 40
+
+Curve = Callable[[Floats], Floats]
+
+
+class Smoothing(NamedTuple):
+    """A spline basis as the lasso stages see it."""
+
+    n_splines: int
+    roughness: float
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """Neighbouring terms of one kind, which are computed together. A text's share their column."""
+
+    terms: list[Any]
+    vectors: WordVectors | None
+
+    @cached_property
+    def similarity(self) -> _native.Similarity:
+        """It remembers the cosines of the words that it has met."""
+        assert self.vectors is not None
+        return _native.Similarity(self.vectors._table, [it.word for it in self.terms], "max", None)
+
+
+@dataclass(frozen=True)
+class Term(ABC):
+    """A column that a model can choose.
+
+    Attributes:
+        name: As the user sees it.
+        source: Which of the texts, or which column of the numbers.
+    """
+
+    name: str
+    source: int
+    kind: ClassVar[str]
+    contrast: ClassVar[str]
+    """What `effect` compares."""
+    reads_text: ClassVar[bool] = False
+
+    def values(self, run: Run, batch: Batch) -> NDArray[Any]:
+        """A column for each term of this one's run, with NaN where it is missing."""
+        return batch.inputs.numbers[:, [it.source for it in run.terms]]
+
+    @abstractmethod
+    def add_bins(
+        self, run: Run, batch: Batch, design: _native.DesignBuilder, smoothing: Smoothing
+    ) -> None:
+        """The same values as a byte a row."""
+
+    def matches(self, run: Run, batch: Batch) -> tuple[list[str], Indices]:
+        """Names, and for each value the index of the word or level that gave it, or -1."""
+        return [], np.full((len(batch), len(run.terms)), -1)
+
+    def effect(self, curve: Curve, shape: Shape, values: NDArray[Any]) -> float:
+        """The size of the term, from its values in some training rows."""
+        present = values[~np.isnan(values)]
+        low, high = np.quantile(present, [0.05, 0.95]) if len(present) else (0, 0)
+        ends = curve(np.array([low, high] if low < high else [shape.low, shape.high], float))
+        return float(ends[1] - ends[0])
+
+    def is_held(self, values: NDArray[Any]) -> NDArray[np.bool_]:
+        """Which rows hold the term's own word."""
+        return np.zeros(len(values), bool)
+
+    def points(self, shape: Shape, count: int) -> tuple[Floats, list[Any]]:
+        """Where to tabulate the curve, and the level at each point."""
+        return shape.grid(count), [None] * count
+
+    @property
+    def profile_bins(self) -> int:
+        return PROFILE_BINS
+
+    def suits(self, shape: Shape, vectors: WordVectors | None) -> bool:
+        """Whether these can be the basis and the vectors that the term was saved with."""
+        return not shape.is_factor and (vectors is not None or not self.reads_text)
+
+    def to_json(self) -> dict[str, Any]:
+        own = {name: value for name, value in vars(self).items() if value is not None}
+        return {"kind": self.kind, "word": "", "levels": []} | own
+
+
+@dataclass(frozen=True)
+class Word(Term):
+    """A text's highest cosine with a word."""
+
+    word: str
+    kind, contrast, reads_text = "word", "when present", True
+
+    def values(self, run: Run, batch: Batch) -> NDArray[Any]:
+        column = batch.texts[self.source]
+        cosines = run.similarity.dense(column.affirmed)
+        cosines[np.isnan(column.log_lengths)] = np.nan
+        return cosines
+
+    def add_bins(
+        self, run: Run, batch: Batch, design: _native.DesignBuilder, smoothing: Smoothing
+    ) -> None:
+        design.add_similarities(run.similarity, batch.texts[self.source].affirmed, *smoothing)
+
+    def matches(self, run: Run, batch: Batch) -> tuple[list[str], Indices]:
+        column = batch.texts[self.source]
+        words, known = column.affirmed.words(), column.vectors._table.known_words(column.affirmed)
+        cosines = np.full((len(words), len(run.terms)), -np.inf, np.float32)
+        cosines[known] = column.vectors.cosine(
+            [word for word, is_known in zip(words, known, strict=True) if is_known],
+            [it.word for it in run.terms],
+        )
+        return words, _native.best_words(column.affirmed, cosines)
+
+    def effect(self, curve: Curve, shape: Shape, values: NDArray[Any]) -> float:
+        without = curve(values[values < 1])
+        return float(curve(np.ones(1))[0] - (without.mean() if len(without) else 0))
+
+    def is_held(self, values: NDArray[Any]) -> NDArray[np.bool_]:
+        return values == 1
+
+    def suits(self, shape: Shape, vectors: WordVectors | None) -> bool:
+        return not shape.is_factor and vectors is not None and self.word in vectors
+
+
+@dataclass(frozen=True)
+class WordCount(Term):
+    """The log of a text's word count. A maximum grows with a text's length, which this absorbs."""
+
+    kind, contrast, reads_text = "length", "long against short", True
+
+    def values(self, run: Run, batch: Batch) -> NDArray[Any]:
+        return batch.texts[self.source].log_lengths.astype(np.float32)[:, np.newaxis]
+
+    def add_bins(
+        self, run: Run, batch: Batch, design: _native.DesignBuilder, smoothing: Smoothing
+    ) -> None:
+        design.add_numbers(batch.texts[self.source].log_lengths[:, np.newaxis], *smoothing)
+
+
+@dataclass(frozen=True)
+class Number(Term):
+    """A numeric covariate.
+
+    Attributes:
+        is_date: Whether it was dates. A matrix and a file of 0.1.0 do not tell.
+    """
+
+    is_date: bool | None = None
+    kind, contrast = "number", "high against low"
+
+    def encode(self, column: pl.Series) -> Floats:
+        if self.is_date not in (None, _is_date(column)) and column.count():
+            held = "dates" if self.is_date else "no dates"
+            raise InputError(
+                f"column {self.name!r} held {held} in training, but has type {column.dtype}; "
+                "convert it"
+            )
+        return as_numbers(f"column {self.name!r}", column)
+
+    def add_bins(
+        self, run: Run, batch: Batch, design: _native.DesignBuilder, smoothing: Smoothing
+    ) -> None:
+        columns = slice(self.source, self.source + len(run.terms))
+        design.add_numbers(batch.inputs.numbers[:, columns], *smoothing)
+
+
+@dataclass(frozen=True)
+class Factor(Term):
+    """A categorical covariate. Its value is the index of a level."""
+
+    levels: list[str]
+    kind, contrast = "factor", "top level against bottom"
+
+    def encode(self, column: pl.Series) -> Floats:
+        indices = level_indices(column, self.levels)
+        if len(unseen := column.filter(indices.is_null()).drop_nulls()):
+            warnings.warn(
+                f"column {self.name!r} has levels unseen in training, such as {unseen[0]!r}, in "
+                f"{len(unseen):,} of {len(column):,} rows; they get its average effect",
+                LexigamWarning,
+                stacklevel=2,
+            )
+        return as_numbers(f"column {self.name!r}", indices)
+
+    def add_bins(
+        self, run: Run, batch: Batch, design: _native.DesignBuilder, smoothing: Smoothing
+    ) -> None:
+        for factor in run.terms:
+            codes = np.nan_to_num(batch.inputs.numbers[:, factor.source], nan=len(factor.levels))
+            design.add_factor(codes.astype(np.uint32), len(factor.levels))
+
+    def matches(self, run: Run, batch: Batch) -> tuple[list[str], Indices]:
+        starts = np.cumsum([0] + [len(it.levels) for it in run.terms[:-1]])
+        indices = np.nan_to_num(self.values(run, batch) + starts, nan=-1).astype(np.int64)
+        return [level for it in run.terms for level in it.levels], indices
+
+    def effect(self, curve: Curve, shape: Shape, values: NDArray[Any]) -> float:
+        return float(np.ptp(curve(np.arange(float(shape.size)))))
+
+    def points(self, shape: Shape, count: int) -> tuple[Floats, list[Any]]:
+        return np.arange(float(shape.size)), self.levels
+
+    @property
+    def profile_bins(self) -> int:
+        return len(self.levels)
+
+    def suits(self, shape: Shape, vectors: WordVectors | None) -> bool:
+        return shape.is_factor and shape.size == len(set(self.levels)) == len(self.levels) > 0
+
+
+Covariate = Number | Factor
+_KINDS = {kind.kind: kind for kind in (Word, WordCount, Number, Factor)}
+
+
+def term_from_json(saved: dict[str, Any]) -> Term:
+    kind = _KINDS[saved["kind"]]
+    return kind(**{it.name: saved[it.name] for it in fields(kind) if it.name in saved})
+
+
+def covariate(name: str, source: int, column: pl.Series, is_categorical: bool) -> Covariate:
+    """A smooth for numbers, and a factor for anything else or on request."""
+    if is_numeric(column) and not is_categorical:
+        return Number(name, source, _is_date(column))
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
+        raise InputError(f"column {name!r} has type {column.dtype}, which is no number or category")
+    levels = level_names(column.drop_nulls().unique().sort()).unique(maintain_order=True)
+    if len(levels) > MAX_LEVELS:
+        raise InputError(
+            f"column {name!r} has {len(levels):,} categories, over the limit of {MAX_LEVELS:,}; "
+            "group them, or pass numbers as numbers"
+        )
+    if len(levels) > max(50, len(column) // 2):
+        warnings.warn(
+            f"column {name!r} is a factor with {len(levels):,} levels in {len(column):,} rows, "
+            "all of which the model will hold; parse dates, and leave identifiers out",
+            LexigamWarning,
+            stacklevel=2,
+        )
+    return Factor(name, source, levels.to_list())
+
+
+def encode(covariates: list[Covariate], columns: list[pl.Series], rows: int) -> Floats:
+    """The covariates as a matrix, with NaN for a null or an unseen level."""
+    numbers = np.empty((rows, len(covariates)))
+    for term, column in zip(covariates, columns, strict=True):
+        numbers[:, term.source] = term.encode(column)
+    return numbers
+
+
+def _is_date(column: pl.Series) -> bool:
+    return column.dtype in (pl.Date, pl.Datetime)

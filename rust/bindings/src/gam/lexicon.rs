@@ -1,0 +1,190 @@
+//! Texts with their negation, and the lexicon on them.
+
+use std::sync::Arc;
+
+use lexigam_core::lexicon::{self, Index};
+use lexigam_core::text::{self, Text};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use pyo3::prelude::*;
+use pyo3_polars::PySeries;
+
+use crate::columns::with_texts;
+use crate::errors::{OrRaise, invalid};
+use crate::text::Corpus;
+use crate::vectors::{Matrix, Vector, Vectors, to_matrix};
+use crate::waiting::{wait_for, wait_for_rows, wait_for_texts};
+
+type Singles<'py> = PyReadonlyArray1<'py, f32>;
+
+/// A corpus in which the tokens that follow a negator are marked.
+#[pyclass(frozen, module = "lexigam._native")]
+pub struct MarkedCorpus(Arc<text::Corpus>);
+
+#[pymethods]
+impl MarkedCorpus {
+    #[new]
+    fn new(py: Python, column: PySeries, vectors: &Vectors) -> PyResult<Self> {
+        let tokenizer = vectors.0.tokenizer();
+        let read = |texts: &[Text]| {
+            Ok(wait_for_texts(texts, |it| text::Corpus::with_negation(texts, tokenizer, it)))
+        };
+        let corpus = py.detach(|| with_texts(&column.0, read)).or_raise()??.or_raise()?;
+        Ok(Self(Arc::new(corpus)))
+    }
+
+    /// Without the negated tokens.
+    fn affirmed(&self, py: Python) -> Corpus {
+        Corpus { inner: py.detach(|| self.0.affirmed()), is_null: vec![false; self.0.len()] }
+    }
+
+    fn has_tokens<'py>(&self, py: Python<'py>) -> Vector<'py, bool> {
+        PyArray1::from_iter(py, self.0.texts().map(|text| !text.is_empty()))
+    }
+
+    fn first_equals<'py>(&self, py: Python<'py>) -> Vector<'py, i64> {
+        let firsts = py.detach(|| self.0.first_equals());
+        PyArray1::from_iter(py, firsts.into_iter().map(|row| row as i64))
+    }
+}
+
+fn row_numbers(rows: &PyReadonlyArray1<i64>, len: usize) -> PyResult<Vec<usize>> {
+    let checked = |&row: &i64| usize::try_from(row).ok().filter(|&row| row < len);
+    let rows: Option<_> = rows.as_array().iter().map(checked).collect();
+    rows.ok_or_else(|| invalid("a row is out of range")).or_raise()
+}
+
+/// For each word of the corpus, how many of these texts hold it.
+#[pyfunction]
+pub fn count_among<'py>(
+    py: Python<'py>,
+    corpus: &Corpus,
+    rows: PyReadonlyArray1<i64>,
+) -> PyResult<Vector<'py, u64>> {
+    let rows = row_numbers(&rows, corpus.inner.len())?;
+    Ok(py.detach(|| corpus.inner.counts_among(rows)).into_pyarray(py))
+}
+
+/// For each text and each column of `scores`, which has a row for each word, its best word.
+#[pyfunction]
+pub fn best_words<'py>(
+    py: Python<'py>,
+    corpus: &Corpus,
+    scores: PyReadonlyArray2<f32>,
+) -> PyResult<Matrix<'py, i64>> {
+    let (corpus, width, scores) = (&corpus.inner, scores.shape()[1], scores.as_slice()?);
+    if scores.len() != corpus.words().len() * width {
+        return Err(invalid("scores needs a row for each word")).or_raise();
+    }
+    to_matrix(py, py.detach(|| corpus.best_words(scores, width)), corpus.len(), width)
+}
+
+#[pyfunction]
+pub fn halved_vectors(py: Python, vectors: &Vectors) -> PyResult<Option<Vectors>> {
+    Ok(py.detach(|| vectors.0.halved()).or_raise()?.map(Vectors::from))
+}
+
+#[derive(FromPyObject)]
+struct Fit<'py> {
+    response: Singles<'py>,
+    base: Singles<'py>,
+    weights: Singles<'py>,
+    penalty: f32,
+    vector_prior: f32,
+    scales_priors: bool,
+    has_margin: bool,
+}
+
+impl Fit<'_> {
+    fn borrowed(&self) -> PyResult<lexicon::Fit<'_>> {
+        Ok(lexicon::Fit {
+            response: self.response.as_slice()?,
+            base: self.base.as_slice()?,
+            weights: self.weights.as_slice()?,
+            penalty: self.penalty,
+            vector_prior: self.vector_prior,
+            scales_priors: self.scales_priors,
+            has_margin: self.has_margin,
+        })
+    }
+}
+
+#[pyclass(frozen, module = "lexigam._native")]
+pub struct LexiconDesign(lexicon::Design);
+
+#[pymethods]
+impl LexiconDesign {
+    #[new]
+    fn new(
+        py: Python,
+        vectors: &Vectors,
+        columns: Vec<(PyRef<MarkedCorpus>, PyReadonlyArray1<i64>)>,
+        most_features: usize,
+    ) -> PyResult<Self> {
+        let columns =
+            columns.iter().map(|(it, rows)| Ok((it.0.clone(), row_numbers(rows, it.0.len())?)));
+        let (vectors, columns) = (vectors.0.clone(), columns.collect::<PyResult<_>>()?);
+        wait_for(py, None, |monitor| lexicon::Design::new(vectors, columns, most_features, monitor))
+            .map(Self)
+    }
+
+    /// Each fit's scores and coefficients.
+    fn solve<'py>(
+        &self,
+        py: Python<'py>,
+        fits: Vec<Fit>,
+        tolerance: f32,
+        progress: Py<PyAny>,
+    ) -> PyResult<Vec<(Vector<'py, f32>, Vector<'py, f32>)>> {
+        let fits: Vec<_> = fits.iter().map(Fit::borrowed).collect::<PyResult<_>>()?;
+        let solutions =
+            wait_for(py, Some(&progress), |it| lexicon::solve(&self.0, &fits, tolerance, it))?;
+        let arrays =
+            |it: lexicon::Solution| (it.scores.into_pyarray(py), it.coefficients.into_pyarray(py));
+        Ok(solutions.into_iter().map(arrays).collect())
+    }
+
+    /// For each column of texts, the arguments of a `Lexicon`.
+    fn tables<'py>(
+        &self,
+        py: Python<'py>,
+        coefficients: Vec<Singles>,
+    ) -> PyResult<Vec<Table<'py>>> {
+        let fits: Vec<_> = coefficients.iter().map(|it| it.as_slice()).collect::<Result<_, _>>()?;
+        let table = |it: lexicon::Lexicon| {
+            let (keys, idf) = (it.index.keys.into_pyarray(py), it.index.idf.into_pyarray(py));
+            (keys, idf, it.weights.into_pyarray(py), it.slopes.into_pyarray(py))
+        };
+        Ok(wait_for(py, None, |it| self.0.lexicons(&fits, it))?.into_iter().map(table).collect())
+    }
+}
+
+type Table<'py> = (Vector<'py, u32>, Vector<'py, f32>, Vector<'py, f32>, Vector<'py, f32>);
+
+#[pyclass(frozen, module = "lexigam._native")]
+pub struct Lexicon(lexicon::Lexicon);
+
+#[pymethods]
+impl Lexicon {
+    #[new]
+    fn new(
+        vectors: &Vectors,
+        keys: PyReadonlyArray1<u32>,
+        idf: Singles,
+        weights: Singles,
+        slopes: Singles,
+    ) -> PyResult<Self> {
+        let index = Index::new(keys.as_slice()?.to_vec(), idf.as_slice()?.to_vec());
+        let (weights, slopes) = (weights.as_slice()?.to_vec(), slopes.as_slice()?.to_vec());
+        lexicon::Lexicon::new(vectors.0.clone(), index, weights, slopes).map(Self).or_raise()
+    }
+
+    #[getter]
+    fn width(&self) -> usize {
+        self.0.width()
+    }
+
+    fn scores<'py>(&self, py: Python<'py>, corpus: &MarkedCorpus) -> PyResult<Matrix<'py, f32>> {
+        let scores = wait_for_rows(py, corpus.0.len(), |it| self.0.scores(&corpus.0, it))?;
+        to_matrix(py, scores, corpus.0.len(), self.0.width())
+    }
+}

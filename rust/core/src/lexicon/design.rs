@@ -1,0 +1,203 @@
+//! The training texts as rows of the regression: sparse features beside sums of word vectors.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::features::{Index, NONE, ROWS_PER_JOB, Reader, token_keys};
+use super::scoring::Lexicon;
+use crate::parallel::{self, Monitor};
+use crate::text::Corpus;
+use crate::vectors::WordVectors;
+use crate::vectors::fold::Fold;
+use crate::vectors::product::inverse_norm;
+use crate::{Error, Result, memory};
+
+/// A fit's coefficients are every column's features, then every column's slopes for plain and for
+/// negated words, and last the intercept.
+pub struct Design {
+    vectors: Arc<WordVectors>,
+    columns: Vec<Column>,
+    parts: Vec<Part>,
+    rows: usize,
+}
+
+/// One column of texts.
+struct Column {
+    corpus: Arc<Corpus>,
+    index: Index,
+    /// Where its features are among those of all columns.
+    places: Range<usize>,
+    /// The mean direction of its words.
+    centre: Vec<f32>,
+}
+
+/// `ROWS_PER_JOB` rows.
+#[derive(Default)]
+struct Part {
+    entries: Vec<(u32, f32)>,
+    /// Sums of centred word vectors, and which set of slopes each is for.
+    sums: Vec<f32>,
+    slopes: Vec<u32>,
+    /// Where each row starts among the entries and the sums.
+    starts: Vec<(usize, usize)>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Row<'a> {
+    pub entries: &'a [(u32, f32)],
+    pub sums: &'a [f32],
+    pub slopes: &'a [u32],
+}
+
+/// Each word's vector, and the factor that gives it unit length. A word without one has zeros.
+struct Directions<'a> {
+    vectors: Vec<Cow<'a, [f32]>>,
+    scales: Vec<f32>,
+}
+
+impl<'a> Directions<'a> {
+    fn of(corpus: &Corpus, table: &'a WordVectors, monitor: &Monitor) -> Result<Self> {
+        let words = corpus.words();
+        memory::claim::<f32>(words.len(), table.dim())?;
+        let direction = |id: usize| {
+            let vector = table.vector(words.word(id as u32));
+            let vector = vector.unwrap_or_else(|| vec![0.0; table.dim()].into());
+            (inverse_norm(&vector), vector)
+        };
+        let jobs = parallel::ranges(words.len(), 256);
+        let parts = parallel::try_map(jobs, monitor, |ids| ids.map(direction).collect::<Vec<_>>())?;
+        let (scales, vectors) = parts.into_iter().flatten().unzip();
+        Ok(Self { vectors, scales })
+    }
+
+    /// The mean over the words that have a vector, each weighted by its count.
+    fn mean(&self, counts: &[u64], dim: usize) -> Vec<f32> {
+        let known = counts.iter().zip(&self.scales).filter(|(_, scale)| **scale > 0.0);
+        let total = known.map(|(count, _)| count).sum::<u64>().max(1) as f32;
+        let weights = counts.iter().zip(&self.scales).map(|(&it, scale)| it as f32 / total * scale);
+        let mut mean = vec![0.0; dim];
+        Fold::Sum.over(self.vectors.iter().map(AsRef::as_ref).zip(weights), &mut mean);
+        mean
+    }
+}
+
+impl Design {
+    /// Each corpus is a column of texts, with the rows whose texts count as distinct. A column
+    /// gets up to `most_features`.
+    pub fn new(
+        vectors: Arc<WordVectors>,
+        corpora: Vec<(Arc<Corpus>, Vec<usize>)>,
+        most_features: usize,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let rows = corpora.first().map_or(0, |(corpus, _)| corpus.len());
+        let (mut columns, mut readings) = (Vec::<Column>::new(), Vec::new());
+        for (corpus, counted) in corpora {
+            if corpus.len() != rows || counted.iter().any(|&row| row >= rows) {
+                return Err(Error::Invalid("the columns of texts differ in length".into()));
+            }
+            let index = Index::of(&corpus, &counted, most_features, monitor)?;
+            let directions = Directions::of(&corpus, &vectors, monitor)?;
+            let centre = directions.mean(&corpus.counts_among(counted), vectors.dim());
+            let first = columns.last().map_or(0, |column| column.places.end);
+            readings.push((token_keys(&corpus), directions));
+            columns.push(Column { places: first..first + index.keys.len(), corpus, index, centre });
+        }
+        let tokens: usize = columns.iter().map(|column| column.corpus.token_count()).sum();
+        memory::claim::<f32>(rows * columns.len() * vectors.dim() + 4 * tokens, 1)?;
+        let jobs = parallel::ranges(rows, ROWS_PER_JOB);
+        let parts = parallel::try_map(jobs, monitor, |rows| Part::new(rows, &columns, &readings))?;
+        drop(readings);
+        Ok(Self { vectors, columns, parts, rows })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub(super) fn dim(&self) -> usize {
+        self.vectors.dim()
+    }
+
+    pub fn features(&self) -> usize {
+        self.columns.last().map_or(0, |column| column.places.end)
+    }
+
+    pub(super) fn slopes(&self) -> usize {
+        2 * self.columns.len() * self.dim()
+    }
+
+    #[inline(always)]
+    pub(super) fn row(&self, row: usize) -> Row<'_> {
+        let part = &self.parts[row / ROWS_PER_JOB];
+        let (start, end) = (part.starts[row % ROWS_PER_JOB], part.starts[row % ROWS_PER_JOB + 1]);
+        Row {
+            entries: &part.entries[start.0..end.0],
+            sums: &part.sums[start.1 * self.dim()..end.1 * self.dim()],
+            slopes: &part.slopes[start.1..end.1],
+        }
+    }
+
+    /// A lexicon for each column, with a score for each of the fits that have these coefficients.
+    pub fn lexicons(&self, fits: &[&[f32]], monitor: &Monitor) -> Result<Vec<Lexicon>> {
+        let (features, dim) = (self.features(), self.dim());
+        if fits.is_empty() || fits.iter().any(|it| it.len() != features + self.slopes() + 1) {
+            return Err(Error::Invalid("these are not the coefficients of this design".into()));
+        }
+        let lexicon = |(number, column): (usize, &Column)| {
+            let own = column.places.clone().flat_map(|place| fits.iter().map(move |it| it[place]));
+            let mut slopes = Vec::new();
+            for start in [2 * number, 2 * number + 1].map(|set| features + set * dim) {
+                for fit in fits.iter().map(|fit| &fit[start..][..dim]) {
+                    slopes.extend_from_slice(fit);
+                    slopes.push(-fit.iter().zip(&column.centre).map(|(a, b)| a * b).sum::<f32>());
+                }
+            }
+            Lexicon::new(self.vectors.clone(), column.index.clone(), own.collect(), slopes)?
+                .with_vectors_added(&column.corpus, monitor)
+        };
+        self.columns.iter().enumerate().map(lexicon).collect()
+    }
+}
+
+impl Part {
+    fn new(rows: Range<usize>, columns: &[Column], readings: &[(Vec<u32>, Directions)]) -> Self {
+        let mut part = Self { starts: vec![(0, 0)], ..Self::default() };
+        let columns = columns.iter().zip(readings);
+        let mut readers: Vec<_> = columns
+            .clone()
+            .map(|(it, (keys, _))| Reader::new(&it.corpus, keys, &it.index))
+            .collect();
+        let mut terms: Vec<(&[f32], f32)> = Vec::new();
+        for row in rows {
+            for (number, (column, (_, directions))) in columns.clone().enumerate() {
+                let (features, first) = (readers[number].read(row), column.places.start as u32);
+                let known = features.iter().filter(|feature| feature.place != NONE);
+                part.entries.extend(known.map(|feature| (first + feature.place, feature.value)));
+                for negation in 0..2 {
+                    let mut total = 0.0;
+                    terms.clear();
+                    for it in
+                        features.iter().filter(|it| it.token != NONE && it.token % 2 == negation)
+                    {
+                        let word = it.token as usize / 2;
+                        total += if directions.scales[word] > 0.0 { it.value } else { 0.0 };
+                        terms.push((&directions.vectors[word], it.value * directions.scales[word]));
+                    }
+                    if total > 0.0 {
+                        terms.push((&column.centre, -total));
+                        let start = part.sums.len();
+                        part.sums.resize(start + column.centre.len(), 0.0);
+                        Fold::Sum.over(terms.iter().copied(), &mut part.sums[start..]);
+                        part.slopes.push(2 * number as u32 + negation);
+                    }
+                }
+            }
+            part.starts.push((part.entries.len(), part.slopes.len()));
+        }
+        part.entries.shrink_to_fit();
+        part.sums.shrink_to_fit();
+        part
+    }
+}

@@ -1,0 +1,17 @@
+//! The lexicon: a ridge regression on hashed words, negated words and pairs of words.
+//!
+//! A word's weight has a part of its own and a part `vector . slopes`, so that rare and unseen
+//! words borrow from their neighbours. A [`Design`] holds the training texts, [`solve`] makes many
+//! fits to it side by side, and a [`Lexicon`] scores new texts.
+
+mod design;
+mod features;
+mod scoring;
+mod solver;
+#[cfg(test)]
+mod tests;
+
+pub use design::Design;
+pub use features::Index;
+pub use scoring::Lexicon;
+pub use solver::{Fit, Solution, solve};

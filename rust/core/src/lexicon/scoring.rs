@@ -1,0 +1,150 @@
+//! A fitted lexicon, and its scores for any texts.
+
+use std::sync::Arc;
+
+use super::features::{Feature, Index, NONE, ROWS_PER_JOB, Reader, token_keys, tokens};
+use crate::model_file::halves;
+use crate::parallel::{self, Monitor};
+use crate::simd::vectorized;
+use crate::text::Corpus;
+use crate::vectors::product::{BLOCK_ROWS, Targets, inverse_norm};
+use crate::vectors::{Metric, WordVectors};
+use crate::{Error, Result, memory};
+
+pub(super) static EXPERIMENT: std::sync::LazyLock<u32> =
+    std::sync::LazyLock::new(|| std::env::var("LXE").map_or(0, |it| it.parse().unwrap()));
+
+/// Gives each text `width` scores: one, or one for each class.
+pub struct Lexicon {
+    vectors: Arc<WordVectors>,
+    pub index: Index,
+    /// A row for each feature of the index.
+    pub weights: Vec<f32>,
+    /// For plain and then for negated words outside the index, and for each score: the weight of
+    /// each dimension of the word's unit vector, and a constant.
+    pub slopes: Vec<f32>,
+    targets: Targets,
+    width: usize,
+}
+
+/// What some tokens of a corpus get from their vectors.
+pub(super) struct Borrowed {
+    /// For each token, its row of `weights`, or `NONE`.
+    places: Vec<u32>,
+    weights: Vec<f32>,
+}
+
+impl Lexicon {
+    pub fn new(
+        vectors: Arc<WordVectors>,
+        index: Index,
+        weights: Vec<f32>,
+        slopes: Vec<f32>,
+    ) -> Result<Self> {
+        let dim = vectors.dim();
+        let (features, width) = (index.keys.len(), slopes.len() / (2 * (dim + 1)));
+        let lengths = [index.idf.len(), weights.len(), slopes.len()];
+        let is_sound = width > 0
+            && lengths == [features + 1, features * width, 2 * width * (dim + 1)]
+            && index.idf.iter().all(|idf| (1.0..100.0).contains(idf))
+            && weights.iter().chain(&slopes).all(|value| value.is_finite());
+        if !is_sound {
+            return Err(Error::Invalid("its lexicon does not match the rest".into()));
+        }
+        let directions: Vec<_> = slopes.chunks(dim + 1).map(|it| &it[..dim]).collect();
+        let targets = Targets::new(&directions, dim, Metric::Dot)?;
+        Ok(Self { vectors, index, weights, slopes, targets, width })
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// Adds to the weight of each of the corpus's words what it gets from its vector, so that
+    /// scoring needs the vectors of rare words only. The sum is rounded, to keep the file small.
+    pub(super) fn with_vectors_added(mut self, corpus: &Corpus, monitor: &Monitor) -> Result<Self> {
+        let keys = token_keys(corpus);
+        let borrowed =
+            self.borrow(corpus, |token| self.index.place(keys[token]) != NONE, monitor)?;
+        for (&key, &row) in keys.iter().zip(&borrowed.places).filter(|(_, row)| **row != NONE) {
+            let own = &mut self.weights[self.index.place(key) as usize * self.width..];
+            let more = &borrowed.weights[row as usize * self.width..][..self.width];
+            own.iter_mut().zip(more).for_each(|(own, more)| *own += more);
+        }
+        self.weights.iter_mut().for_each(|weight| *weight = halves::round(*weight));
+        Ok(self)
+    }
+
+    /// A row for each text of a corpus that was read with negation.
+    pub fn scores(&self, corpus: &Corpus, monitor: &Monitor) -> Result<Vec<f32>> {
+        let keys = token_keys(corpus);
+        let borrowed =
+            self.borrow(corpus, |token| self.index.place(keys[token]) == NONE, monitor)?;
+        let mut scores = memory::zeroed::<f32>(corpus.len(), self.width)?;
+        let jobs = scores.chunks_mut(ROWS_PER_JOB * self.width).enumerate();
+        parallel::try_map(jobs, monitor, |(job, scores)| {
+            let mut reader = Reader::new(corpus, &keys, &self.index);
+            for (row, scores) in (job * ROWS_PER_JOB..).zip(scores.chunks_mut(self.width)) {
+                let features = reader.read(row);
+                vectorized(
+                    #[inline(always)]
+                    || {
+                        for feature in features {
+                            let weights = self.weights_of(feature, &borrowed);
+                            let terms = scores.iter_mut().zip(weights);
+                            terms.for_each(|(score, weight)| *score += feature.value * weight);
+                        }
+                    },
+                );
+            }
+        })?;
+        Ok(scores)
+    }
+
+    /// Empty for a rare word that has no vector.
+    #[inline(always)]
+    pub(super) fn weights_of<'a>(&'a self, feature: &Feature, borrowed: &'a Borrowed) -> &'a [f32] {
+        let (weights, row) = match feature.place {
+            NONE => (&borrowed.weights, borrowed.places[feature.token as usize]),
+            place => (&self.weights, place),
+        };
+        if row == NONE { &[] } else { &weights[row as usize * self.width..][..self.width] }
+    }
+
+    /// For the tokens of the corpus that are wanted and have a vector.
+    pub(super) fn borrow(
+        &self,
+        corpus: &Corpus,
+        is_wanted: impl Fn(usize) -> bool,
+        monitor: &Monitor,
+    ) -> Result<Borrowed> {
+        let (words, width, dim) = (corpus.words(), self.width, self.vectors.dim());
+        let mut places = vec![NONE; 2 * words.len()];
+        (0..corpus.len())
+            .flat_map(|row| tokens(corpus, row))
+            .for_each(|it| places[it as usize] = 0);
+        let mut wanted = Vec::new();
+        for (token, place) in places.iter_mut().enumerate().filter(|(_, place)| **place != NONE) {
+            let has_row = is_wanted(token) && self.vectors.contains(words.word(token as u32 / 2));
+            *place = if has_row { wanted.len() as u32 } else { NONE };
+            wanted.extend(has_row.then_some(token));
+        }
+        let mut weights = memory::zeroed::<f32>(wanted.len(), width)?;
+        let jobs = wanted.chunks(BLOCK_ROWS).zip(weights.chunks_mut(BLOCK_ROWS * width));
+        parallel::try_map(jobs, monitor, |(tokens, out)| {
+            let vector = |&token: &usize| self.vectors.vector(words.word(token as u32 / 2));
+            let vectors: Vec<_> = tokens.iter().filter_map(vector).collect();
+            let scales: Vec<_> = vectors.iter().map(|vector| inverse_norm(vector)).collect();
+            self.targets.score(&vectors, |row, first, products| {
+                let own = tokens[row] % 2 * width;
+                for target in first.max(own)..(first + products.len()).min(own + width) {
+                    let constant =
+                        if scales[row] > 0.0 { self.slopes[target * (dim + 1) + dim] } else { 0.0 };
+                    out[row * width + target - own] =
+                        products[target - first] * scales[row] + constant;
+                }
+            });
+        })?;
+        Ok(Borrowed { places, weights })
+    }
+}

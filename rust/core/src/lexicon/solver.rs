@@ -1,0 +1,313 @@
+//! Sixteen ridge regressions at a time, in the lanes of a vector, by dual coordinate ascent
+//! (Shalev-Shwartz and Zhang, "Stochastic dual coordinate ascent methods", 2013).
+//!
+//! Each lane minimises `sum(weight * residual^2) + penalty * sum(coefficient^2 / prior)`. Rows have
+//! unit length, so the passes needed depend on the penalty, and not on the number of rows. One
+//! thread does all the work on a lane, so no result depends on the number of threads.
+
+use bytemuck::{Pod, Zeroable, cast_slice_mut};
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::design::{Design, Row};
+use crate::lanes::Pack;
+use crate::memory::Aligned;
+use crate::parallel::{self, Monitor};
+use crate::simd::vectorized;
+use crate::{Error, Result};
+
+const LANES: usize = 16;
+type Lanes = Pack<LANES>;
+
+/// Beside a prior variance of one for a feature's own weight.
+pub(super) const INTERCEPT_PRIOR: f32 = 0.1;
+
+/// One regression. Each slice has a value for every row.
+#[derive(Clone, Copy)]
+pub struct Fit<'a> {
+    pub response: &'a [f32],
+    /// The part of the response that is explained already.
+    pub base: &'a [f32],
+    /// Zero for a row that is held out.
+    pub weights: &'a [f32],
+    pub penalty: f32,
+    /// The prior variance of the slopes.
+    pub vector_prior: f32,
+    /// Whether a feature's prior grows with its association with the response.
+    pub scales_priors: bool,
+    /// Whether the response is -1 or 1, and a score beyond it costs nothing: the squared hinge.
+    pub has_margin: bool,
+}
+
+pub struct Solution {
+    /// Of every row, without the base.
+    pub scores: Vec<f32>,
+    /// In the order that `Design` describes.
+    pub coefficients: Vec<f32>,
+}
+
+/// A fit is done once a pass gains less than `tolerance` times its loss at the start.
+pub fn solve(
+    design: &Design,
+    fits: &[Fit],
+    tolerance: f32,
+    monitor: &Monitor,
+) -> Result<Vec<Solution>> {
+    let is_usable = |fit: &Fit| {
+        [fit.response.len(), fit.base.len(), fit.weights.len()] == [design.rows(); 3]
+            && fit.penalty > 0.0
+    };
+    if !fits.iter().all(is_usable) {
+        return Err(Error::Invalid("a fit needs a value for each row, and a penalty".into()));
+    }
+    let packs = parallel::try_map(fits.chunks(LANES), monitor, |fits| {
+        let mut features = Aligned::zeroed(design.features(), 2 * LANES)?;
+        let mut slopes = Aligned::zeroed(design.slopes(), LANES)?;
+        let mut duals = Aligned::zeroed(design.rows(), size_of::<Dual>() / size_of::<f32>())?;
+        let mut solver = Solver {
+            design,
+            fits,
+            features: cast_slice_mut(&mut features),
+            slopes: cast_slice_mut(&mut slopes),
+            intercept: Lanes::ZERO,
+            vector_prior: each(fits, |fit| fit.vector_prior),
+            duals: cast_slice_mut(&mut duals),
+        };
+        vectorized(
+            #[inline(always)]
+            || {
+                solver.set_priors();
+                let loss = solver.start();
+                solver.ascend(Lanes::splat(tolerance) * loss, monitor)?;
+                monitor.advance(fits.len());
+                Ok(solver.solutions())
+            },
+        )
+    })?;
+    Ok(packs.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+}
+
+/// An unused lane is zero.
+#[inline(always)]
+fn each(fits: &[Fit], value: impl Fn(&Fit) -> f32) -> Lanes {
+    Lanes::from_fn(|lane| fits.get(lane).map_or(0.0, &value))
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Feature {
+    weight: Lanes,
+    prior: Lanes,
+}
+
+/// A row's dual variable, whose best value is `keep * value + gain * (target - score)`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Dual {
+    value: Lanes,
+    keep: Lanes,
+    gain: Lanes,
+    target: Lanes,
+    /// The sign that the value must have; zero if it may have either.
+    sign: Lanes,
+}
+
+struct Solver<'a> {
+    design: &'a Design,
+    fits: &'a [Fit<'a>],
+    features: &'a mut [Feature],
+    slopes: &'a mut [Lanes],
+    intercept: Lanes,
+    vector_prior: Lanes,
+    duals: &'a mut [Dual],
+}
+
+impl Solver<'_> {
+    /// A scaled prior is `0.3 + 0.7 * |d| / mean|d|`, where `d` is the mean centred response of the
+    /// training rows that hold the feature, shrunk as if five more were average.
+    #[inline(always)]
+    fn set_priors(&mut self) {
+        let (fits, one, tiny) = (self.fits, Lanes::splat(1.0), Lanes::splat(f32::MIN_POSITIVE));
+        let (mut sizes, mut held) = (Lanes::ZERO, Lanes::ZERO);
+        if fits.iter().any(|fit| fit.scales_priors) {
+            let means = each(fits, |fit| {
+                let rows = fit.weights.iter().zip(fit.response);
+                let add = |(sum, total): (f64, f64), (&weight, &y): (&f32, &f32)| {
+                    (sum + f64::from(weight * y), total + f64::from(weight))
+                };
+                let (sum, total) = rows.fold((0.0, f64::MIN_POSITIVE), add);
+                (sum / total) as f32
+            });
+            // The two fields are free to hold the sums until the ascent starts.
+            for row in 0..self.design.rows() {
+                let weight = each(fits, |fit| fit.weights[row]);
+                let excess = weight * (each(fits, |fit| fit.response[row]) - means);
+                for &(place, _) in self.design.row(row).entries {
+                    self.features[place as usize].weight += excess;
+                    self.features[place as usize].prior += weight;
+                }
+            }
+            for Feature { weight: sum, prior: total } in self.features.iter_mut() {
+                *sum = sum.max(Lanes::ZERO - *sum) / (*total + Lanes::splat(5.0));
+                sizes += *sum;
+                held += total.if_above(Lanes::ZERO, one, Lanes::ZERO);
+            }
+        }
+        let scaled_share = each(fits, |fit| if fit.scales_priors { 0.7 } else { 0.0 });
+        let mean_size = (sizes / held.max(one)).max(tiny);
+        for feature in self.features.iter_mut() {
+            let prior = one + scaled_share * (feature.weight / mean_size - one);
+            *feature = Feature { weight: Lanes::ZERO, prior };
+        }
+    }
+
+    /// Sets up the duals, and returns the loss over the penalty.
+    #[inline(always)]
+    fn start(&mut self) -> Lanes {
+        let (fits, one, mut loss) = (self.fits, Lanes::splat(1.0), Lanes::ZERO);
+        let inverse_penalty = each(fits, |fit| fit.penalty.recip());
+        let has_margin = each(fits, |fit| f32::from(fit.has_margin));
+        for (row, dual) in self.duals.iter_mut().enumerate() {
+            let Row { entries, sums, .. } = self.design.row(row);
+            let mut squares = self.vector_prior * Lanes::splat(squared_length(sums));
+            for &(place, value) in entries {
+                squares += self.features[place as usize].prior * Lanes::splat(value * value);
+            }
+            squares += Lanes::splat(INTERCEPT_PRIOR);
+            let cost = each(fits, |fit| fit.weights[row]) * inverse_penalty;
+            let (response, gain) =
+                (each(fits, |fit| fit.response[row]), cost / (cost * squares + one));
+            let (target, sign) =
+                (response - each(fits, |fit| fit.base[row]), has_margin * response);
+            *dual = Dual { value: Lanes::ZERO, keep: gain * squares, gain, target, sign };
+            loss += Lanes::ZERO.if_above(target * sign, Lanes::ZERO, cost * target * target);
+        }
+        loss
+    }
+
+    /// Rows that are beyond the margin in every lane are left out until the others have settled.
+    #[inline(always)]
+    fn ascend(&mut self, bar: Lanes, monitor: &Monitor) -> Result<()> {
+        const MOST_PASSES: usize = 200;
+        let all = 0..self.design.rows() as u32;
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
+        let mut rows: Vec<u32> = all.clone().collect();
+        for pass in 0..MOST_PASSES {
+            let is_complete = rows.len() == all.len();
+            rows.shuffle(&mut rng);
+            if !self.pass(&mut rows, monitor)?.any_above(bar) {
+                if is_complete {
+                    if *super::scoring::EXPERIMENT & 2 == 2 {
+                        eprint!("{pass} ");
+                    }
+                    break;
+                }
+                rows = all.clone().collect();
+            }
+        }
+        Ok(())
+    }
+
+    /// Updates each row's dual, drops the rows that are clear of the margin, and returns the gain.
+    #[inline(always)]
+    fn pass(&mut self, rows: &mut Vec<u32>, monitor: &Monitor) -> Result<Lanes> {
+        const CLEARANCE: f32 = 0.05;
+        let (mut gained, mut kept) = (Lanes::ZERO, 0);
+        for position in 0..rows.len() {
+            monitor.check()?;
+            let index = rows[position];
+            let row = self.design.row(index as usize);
+            let Dual { value, keep, gain, target, sign } = self.duals[index as usize];
+            let best = keep * value + gain * (target - self.score(row));
+            let allowed = Lanes::ZERO.if_above(best * sign, Lanes::ZERO, best);
+            let step = allowed - value;
+            if (step * step).any_above(Lanes::ZERO) {
+                self.duals[index as usize].value = allowed;
+                gained += step * step / gain.max(Lanes::splat(f32::MIN_POSITIVE));
+                self.update(row, step);
+            }
+            rows[kept] = index;
+            kept += usize::from((best * sign).any_above(Lanes::splat(-CLEARANCE) * gain));
+        }
+        rows.truncate(kept);
+        Ok(gained)
+    }
+
+    #[inline(always)]
+    fn score(&self, row: Row) -> Lanes {
+        const CHAINS: usize = 4;
+        let mut sums = [self.intercept, Lanes::ZERO, Lanes::ZERO, Lanes::ZERO];
+        let term =
+            |(place, value): (u32, f32)| self.features[place as usize].weight * Lanes::splat(value);
+        let (whole, rest) = row.entries.as_chunks::<CHAINS>();
+        for entries in whole {
+            for chain in 0..CHAINS {
+                sums[chain] += term(entries[chain]);
+            }
+        }
+        for &entry in rest {
+            sums[0] += term(entry);
+        }
+        let dim = self.design.dim();
+        for (values, &set) in row.sums.chunks_exact(dim).zip(row.slopes) {
+            let values = values.as_chunks::<CHAINS>();
+            let slopes = self.slopes[set as usize * dim..][..dim].as_chunks::<CHAINS>();
+            for (values, slopes) in values.0.iter().zip(slopes.0) {
+                for chain in 0..CHAINS {
+                    sums[chain] += slopes[chain] * Lanes::splat(values[chain]);
+                }
+            }
+            for (&value, &slope) in values.1.iter().zip(slopes.1) {
+                sums[0] += slope * Lanes::splat(value);
+            }
+        }
+        (sums[0] + sums[1]) + (sums[2] + sums[3])
+    }
+
+    #[inline(always)]
+    fn update(&mut self, row: Row, step: Lanes) {
+        self.intercept += Lanes::splat(INTERCEPT_PRIOR) * step;
+        for &(place, value) in row.entries {
+            let feature = &mut self.features[place as usize];
+            feature.weight += feature.prior * step * Lanes::splat(value);
+        }
+        let (dim, step) = (self.design.dim(), self.vector_prior * step);
+        for (values, &set) in row.sums.chunks_exact(dim).zip(row.slopes) {
+            for (slope, &value) in self.slopes[set as usize * dim..].iter_mut().zip(values) {
+                *slope += step * Lanes::splat(value);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn solutions(&self) -> Vec<Solution> {
+        let mut scores = Vec::with_capacity(self.design.rows());
+        for row in 0..self.design.rows() {
+            scores.push(self.score(self.design.row(row)));
+        }
+        let weights = self.features.iter().map(|feature| &feature.weight);
+        let coefficients = weights.chain(self.slopes.iter()).chain([&self.intercept]);
+        let (scores, coefficients) = (by_lane(scores.iter()), by_lane(coefficients));
+        let solutions = scores.into_iter().zip(coefficients).take(self.fits.len());
+        solutions.map(|(scores, coefficients)| Solution { scores, coefficients }).collect()
+    }
+}
+
+fn by_lane<'a>(values: impl Iterator<Item = &'a Lanes>) -> [Vec<f32>; LANES] {
+    let mut lanes = std::array::from_fn(|_| Vec::with_capacity(values.size_hint().0));
+    for value in values {
+        lanes.iter_mut().zip(value.0).for_each(|(lane, value)| lane.push(value));
+    }
+    lanes
+}
+
+#[inline(always)]
+fn squared_length(values: &[f32]) -> f32 {
+    let (whole, rest) = values.as_chunks::<LANES>();
+    let mut sums = Lanes::ZERO;
+    for &values in whole {
+        sums += Pack(values) * Pack(values);
+    }
+    sums.0.iter().sum::<f32>() + rest.iter().map(|value| value * value).sum::<f32>()
+}

@@ -1,0 +1,170 @@
+//! The lexicon beside a plain dense ridge regression on features that are spelt out.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use nalgebra::{DMatrix, DVector};
+
+use super::solver::INTERCEPT_PRIOR;
+use super::*;
+use crate::parallel::Monitor;
+use crate::testing::uniform;
+use crate::text::{Corpus, Text};
+use crate::vectors::WordVectors;
+
+const DIM: usize = 5;
+const ROWS: usize = 300;
+/// Words from this one on have no vector.
+const KNOWN: usize = 70;
+
+fn vectors() -> Arc<WordVectors> {
+    let words: Vec<String> = (0..KNOWN).map(|word| format!("w{word}")).collect();
+    Arc::new(WordVectors::new(&words, &uniform(KNOWN * DIM, 0), DIM).unwrap())
+}
+
+/// Common words and rare ones. Every third text ends in a negated word.
+fn texts(seed: u64) -> Vec<String> {
+    let word = |draw: &f32| format!("w{}", (draw.powi(4) * 90.0) as usize);
+    let text = |(row, draws): (usize, &[f32])| {
+        let words: Vec<_> = draws[..row % 7].iter().map(word).collect();
+        words.join(" ") + &if row % 3 == 0 { format!(" no {}", word(&draws[7])) } else { "".into() }
+    };
+    uniform(8 * ROWS, seed).chunks(8).enumerate().map(text).collect()
+}
+
+fn corpus(texts: &[String]) -> Arc<Corpus> {
+    let texts: Vec<Text> = texts.iter().map(|text| Text::Raw(text)).collect();
+    Arc::new(Corpus::with_negation(&texts, vectors().tokenizer(), &Monitor::default()).unwrap())
+}
+
+fn design(texts: &[String]) -> Design {
+    let columns = vec![(corpus(texts), (0..ROWS).collect())];
+    Design::new(vectors(), columns, usize::MAX, &Monitor::default()).unwrap()
+}
+
+/// How often a text has each word, negated word (`!w3`) and pair.
+fn counts(text: &str) -> BTreeMap<String, f64> {
+    let text = text.replace("no ", "no !");
+    let words: Vec<&str> = text.split_whitespace().collect();
+    let mut counts = BTreeMap::new();
+    for name in words.iter().map(|it| it.to_string()).chain(words.windows(2).map(|it| it.join(" ")))
+    {
+        *counts.entry(name).or_insert(0.0) += 1.0;
+    }
+    counts
+}
+
+fn direction(word: &str) -> Option<DVector<f64>> {
+    let vector = vectors().vector(word.trim_start_matches('!'))?.to_vec();
+    Some(DVector::from_vec(vector).cast::<f64>().normalize())
+}
+
+/// A column for each feature of two training texts, for each slope, and for the intercept.
+fn dense(training: &[String], texts: &[String]) -> DMatrix<f64> {
+    let (mut held, mut centre, mut total) = (BTreeMap::new(), DVector::zeros(DIM), 0.0);
+    for text in training {
+        counts(text).into_keys().for_each(|name| *held.entry(name).or_insert(0.0) += 1.0);
+        let words: std::collections::BTreeSet<_> = text.split_whitespace().collect();
+        for direction in words.into_iter().filter_map(direction) {
+            (centre, total) = (centre + direction, total + 1.0);
+        }
+    }
+    let names: Vec<&String> = held.iter().filter(|(_, it)| **it > 1.0).map(|it| it.0).collect();
+    let mut x = DMatrix::zeros(texts.len(), names.len() + 2 * DIM + 1);
+    for (text, mut row) in texts.iter().zip(x.row_iter_mut()) {
+        let mut squares = 0.0;
+        for (name, count) in counts(text) {
+            let place = names.binary_search(&&name).ok();
+            let idf = ((1.0 + ROWS as f64) / (1.0 + held.get(&name).unwrap_or(&1.0))).ln() + 1.0;
+            let value = (1.0 + count.ln()) * f64::from(half::bf16::from_f64(idf));
+            squares += if place.is_some() || !name.contains(' ') { value * value } else { 0.0 };
+            place.into_iter().for_each(|place| row[place] = value);
+            if let Some(direction) = direction(&name) {
+                let mut slopes =
+                    row.columns_mut(names.len() + DIM * usize::from(name.starts_with('!')), DIM);
+                slopes += ((direction - &centre / total) * value).transpose();
+            }
+        }
+        row /= f64::sqrt(squares).max(1e-300);
+        row[names.len() + 2 * DIM] = 1.0;
+    }
+    x
+}
+
+/// Solves the normal equations; for the squared hinge, again on the rows inside the margin.
+fn plain_ridge(x: &DMatrix<f64>, fit: &Fit) -> DVector<f64> {
+    let column = |values: &[f32]| DVector::from_column_slice(values).cast::<f64>();
+    let (y, base, weights) = (column(fit.response), column(fit.base), column(fit.weights));
+    let features = x.ncols() - 2 * DIM - 1;
+    let mut priors = DVector::repeat(x.ncols(), f64::from(fit.vector_prior));
+    priors[x.ncols() - 1] = INTERCEPT_PRIOR.into();
+    let holds = x.columns(0, features).map(|value| f64::from(value != 0.0));
+    let centred = y.add_scalar(-weights.dot(&y) / weights.sum()).component_mul(&weights);
+    let totals = holds.tr_mul(&weights);
+    let sizes = holds.tr_mul(&centred).abs().component_div(&totals.add_scalar(5.0));
+    let mean = sizes.sum() / totals.iter().filter(|&&total| total > 0.0).count() as f64;
+    for (prior, size) in priors.iter_mut().zip(&sizes) {
+        *prior = if fit.scales_priors { 0.3 + 0.7 * size / mean } else { 1.0 };
+    }
+    let penalty = DMatrix::from_diagonal(&priors.map(|prior| f64::from(fit.penalty) / prior));
+    let mut solution = DVector::zeros(x.ncols());
+    for _ in 0..if fit.has_margin { 8 } else { 1 } {
+        let margins = (x * &solution + &base).component_mul(&y);
+        let inside =
+            weights.zip_map(&margins, |it, at| if fit.has_margin && at > 1.0 { 0.0 } else { it });
+        let weighted =
+            DMatrix::from_fn(ROWS, x.ncols(), |row, column| inside[row] * x[(row, column)]);
+        let factor = (weighted.tr_mul(x) + &penalty).cholesky().unwrap();
+        solution = factor.solve(&weighted.tr_mul(&(&y - &base)));
+    }
+    solution
+}
+
+fn largest_error(found: impl Iterator<Item = f32>, expected: DVector<f64>) -> f64 {
+    (DVector::from_iterator(ROWS, found.map(f64::from)) - expected).abs().max()
+}
+
+#[test]
+fn fits_and_their_lexicons_match_a_dense_ridge() {
+    let (training, new, monitor) = (texts(1), texts(2), Monitor::default());
+    let (x, new_x, design) =
+        (dense(&training, &training), dense(&training, &new), design(&training));
+    let signs: Vec<f32> =
+        training.iter().map(|it| if it.contains("w1") { 1.0 } else { -1.0 }).collect();
+    let base: Vec<f32> = uniform(ROWS, 3);
+    let weights: Vec<f32> = uniform(ROWS, 4).iter().map(|it| (2.0 * it + 1.0).max(0.0)).collect();
+    let fit = |setting: usize| Fit {
+        response: &signs,
+        base: &base,
+        weights: &weights,
+        penalty: 0.3 + 0.2 * setting as f32,
+        vector_prior: 0.1 * (1 + setting % 3) as f32,
+        scales_priors: setting % 2 == 1,
+        has_margin: setting % 4 > 1,
+    };
+    let fits: Vec<Fit> = (0..18).map(fit).collect();
+    let solutions = solve(&design, &fits, 1e-11, &monitor).unwrap();
+    let coefficients: Vec<&[f32]> = solutions.iter().map(|it| &it.coefficients[..]).collect();
+    let lexicon = design.lexicons(&coefficients, &monitor).unwrap().remove(0);
+    let scores = lexicon.scores(&corpus(&new), &monitor).unwrap();
+    for (index, (fit, solution)) in fits.iter().zip(&solutions).enumerate() {
+        let expected = plain_ridge(&x, fit);
+        assert!(largest_error(solution.scores.iter().copied(), &x * &expected) < 1e-4);
+        let intercept = solution.coefficients.last().unwrap();
+        let own = scores[index..].iter().step_by(fits.len()).map(|score| score + intercept);
+        // A saved weight has eight bits.
+        assert!(largest_error(own, &new_x * expected) < 2e-2);
+    }
+}
+
+#[test]
+fn only_the_commonest_features_of_distinct_texts_are_kept() {
+    let texts = ["a b", "a b c", "a c", "joannes", "joannes"].map(String::from);
+    let features = |counted: &[usize], most| {
+        Index::of(&corpus(&texts), counted, most, &Monitor::default()).unwrap().keys
+    };
+    assert_eq!(features(&[0, 1, 2, 3], 9).len(), ["a", "b", "c", "a b"].len());
+    assert_eq!(features(&[0, 1, 2, 3, 4], 9).len(), 5);
+    // FNV-1a's published value, which saved models depend on.
+    assert_eq!(features(&[0, 1, 2, 3], 1), [0xe40c_292c]);
+}
