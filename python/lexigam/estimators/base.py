@@ -15,7 +15,7 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 
 from lexigam import _checks, _native, storage
-from lexigam._arrays import Floats
+from lexigam._arrays import Floats, Indices
 from lexigam._files import FilePath
 from lexigam.errors import InputError, LexigamWarning
 from lexigam.estimators.results import Results, check_width
@@ -24,7 +24,7 @@ from lexigam.gam.data.frames import refuse_rows
 from lexigam.gam.data.outcome import Outcome, TwoClasses, outcome_of_labels
 from lexigam.gam.data.rows import Rows
 from lexigam.gam.fitting.design import Candidates
-from lexigam.gam.fitting.folds import Splits
+from lexigam.gam.fitting.folds import Folds, no_splits
 from lexigam.gam.fitting.selection import PathPlan, Search
 from lexigam.gam.fitting.stages import Plan
 from lexigam.gam.fitting.training import Training
@@ -96,18 +96,20 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
             raise InputError(f"{name} must hold one or more positive numbers")
         return sorted(values, reverse=True)
 
-    def _plan(self, splits: Splits | None) -> Plan:
-        if splits is None:
-            return Plan(None, bool(self.shrink), self.progress)
-        most = self.max_selected
+    def _plan(self, training: Training, folds: Folds, firsts: Indices | None = None) -> Plan:
+        shrink, most = bool(self.shrink), self.max_selected
+        if not self.select:
+            return Plan(no_splits(len(training.weights)), None, shrink, self.progress)
         search = Search(
-            splits,
             self._penalty_plan("penalties"),
             self._penalty_plan("adaptive_penalties"),
             _checks.number("ridge", self.ridge, 0, 1000),
             None if most is None else _checks.whole_number("max_selected", most, 1),
+            may_follow_stage1=shrink,
         )
-        return Plan(search, bool(self.shrink), self.progress)
+        return Plan(
+            folds.split(training.is_used, training.strata, firsts), search, shrink, self.progress
+        )
 
     def _training(self, rows: Rows, log_target: bool = False) -> Training:
         family = family_from(self.family, self.power, self.theta)
@@ -127,14 +129,16 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
 
     def _adopt(self, fitted: Fitted, candidates: Candidates, rows: Rows) -> None:
         """Makes this the estimator's fit, and says so if it found nothing."""
-        kept = candidates.kept
-        if len(fitted.selected) == 0:
+        kept = candidates.terms.subset(candidates.kept)
+        may_add = len(kept) < len(candidates.terms) or bool(candidates.batch.texts)
+        adds = fitted.lexicon is not None or any(term not in kept for term in fitted.chosen)
+        if not adds and not fitted.chosen:
             warnings.warn(
                 "nothing predicts better than the mean, so the model has only an intercept",
                 LexigamWarning,
                 stacklevel=3,
             )
-        elif set(fitted.selected) <= set(kept) and len(kept) < len(candidates.terms):
+        elif not adds and may_add:
             warnings.warn(
                 "nothing adds to the kept columns, so the model has only those",
                 LexigamWarning,
@@ -169,7 +173,7 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
     ) -> Floats:
         """Lower and upper limits for each row's expected outcome, or second class's probability."""
         fitted, rows = self._fitted, self._read(X, None, offset, exposure, sample_weight)
-        eta, errors = fitted.eta_with_errors(rows.inputs)
+        eta, errors = fitted.eta_with_errors(rows.inputs, beyond_scale=False)
         margin = ndtri(0.5 + check_width(width) / 2) * errors
         limits = (eta - margin, eta + margin)
         return np.vstack(
@@ -193,7 +197,7 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
             raise InputError(
                 "the model was fitted with weights, so an interval needs the row's weight"
             )
-        eta, errors = fitted.eta_with_errors(rows.inputs)
+        eta, errors = fitted.eta_with_errors(rows.inputs, beyond_scale=True)
         weights, tail = rows.checked_weights(), (1 - check_width(width)) / 2
         refuse_rows(weights == 0, "the weight is zero", "such a row has no interval")
         model = fitted.components[0].stage3
@@ -256,7 +260,7 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
         """Write one self-contained HTML page about the model.
 
         With held-out rows `X` and `y`, its scores and deciles are of the delivered model on those.
-        Without, they come from the cross-validation of the selection stages.
+        Without, they come from its cross-validation.
         """
         from lexigam.report.page import write_report
 
@@ -273,9 +277,9 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
             return str(super().__repr__())
         ranked = self.terms_.sort("importance", descending=True)["term"].unique(maintain_order=True)
         shown = ", ".join(ranked.head(5)) + (", ..." if len(ranked) > 5 else "")
-        return f"{super().__repr__()} fitted: " + (
-            f"{len(ranked)} terms ({shown})" if len(ranked) else "intercept only"
-        )
+        parts = [f"{len(ranked)} terms ({shown})"] if len(ranked) else []
+        parts += [] if self._fitted.lexicon is None else ["a lexicon"]
+        return f"{super().__repr__()} fitted: {' and '.join(parts) or 'intercept only'}"
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         if not self.__sklearn_is_fitted__():

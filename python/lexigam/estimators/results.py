@@ -59,7 +59,7 @@ class Results:
 
     @property
     def stage1_(self) -> Any:
-        """The group lasso's `SelectionStage`; `None` with `select=False`."""
+        """The group lasso's `SelectionStage`; `None` if there was nothing to choose."""
         return self._each(lambda it: it.stage1)
 
     @property
@@ -74,7 +74,7 @@ class Results:
 
     @property
     def cv_error_(self) -> float | None:
-        """The cross-validated mean deviance of the better selection stage, not of stage 3."""
+        """The mean deviance of the delivered model, on the rows that each fold held out."""
         return self._fitted.validation.cv_error
 
     @property
@@ -96,11 +96,8 @@ class Results:
 
         fitted = self._fitted
         if vars(self).get("_gam", [None])[0] is not fitted:
-            names = [term.name for term in fitted.chosen]
-            self._gam = (
-                fitted,
-                self._each(lambda it: to_pygam(it.stage3, fitted.positions(it).tolist(), names)),
-            )
+            models = [to_pygam(fitted, index) for index in range(len(fitted.components))]
+            self._gam = fitted, fitted.outcome.unpack(models)
         return self._gam[1]
 
     def effects(self, points: int = 101, width: float = 0.95) -> pl.DataFrame:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self, cast, overload
+from dataclasses import KW_ONLY, dataclass, replace
+from itertools import islice
+from typing import Any, Literal, Self, cast, overload
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
@@ -18,26 +20,31 @@ from lexigam.estimators.layout import BARE_TEXT, Layout
 from lexigam.gam.data.families import has_log_link
 from lexigam.gam.data.frames import as_series, column_names, is_frame
 from lexigam.gam.data.rows import Rows
+from lexigam.gam.fitting.curves_model import fit_curves
 from lexigam.gam.fitting.design import Candidates
+from lexigam.gam.fitting.distinct import distinct_rows, first_equals, repeats
 from lexigam.gam.fitting.folds import Folds
-from lexigam.gam.fitting.stages import fit_curves
+from lexigam.gam.fitting.joined_model import curves_per_target, fit_joined
+from lexigam.gam.fitting.stages import Plan
 from lexigam.gam.terms import words as word_choice
 from lexigam.gam.terms.batch import Batch, TextColumn
 from lexigam.gam.terms.collection import Terms
-from lexigam.gam.terms.kinds import Covariate, Smoothing, Term, Word, covariate
+from lexigam.gam.terms.kinds import Covariate, Smoothing, Word, covariate
 from lexigam.text import Tokenizer, as_tokenizer, tokenize
-from lexigam.vectors.word_vectors import WordVectors, as_word_vectors, common_words
+from lexigam.vectors.word_vectors import WordVectors, as_word_vectors
 
 _COVARIATE_SMOOTHING = Smoothing(10, 0.001)
+_HALVED = WeakKeyDictionary[WordVectors, WordVectors]()
 
 
 @dataclass(eq=False, repr=False)
 class TextGAM(StagedGAM):
-    """Predicts an outcome from text, as a short list of words with a curve each.
+    """Predicts an outcome from text, by a short list of words with a curve each and a lexicon.
 
     A word's curve is over the text's highest cosine with that word, so it also speaks for similar
-    words, seen in training or not. Word order and negation are ignored. A text that is null or has
-    no known word gets the average effect of each of its terms.
+    words, seen in training or not. The lexicon gives a weight to every other word, negated word
+    and pair of words. Their sum is calibrated on held-out rows. A text that is null or of which
+    nothing is known gets the average effect.
 
     Args:
         text: The name of the text column, or of several. Omit it to pass the texts alone.
@@ -55,10 +62,15 @@ class TextGAM(StagedGAM):
         weights: A column of row weights.
         group: A column whose equal values stay in one fold.
         time: A column by which each period is predicted from those before it.
-        words: The candidate words. By default, the `max_words` commonest of those that at least
-            `min_texts` texts hold.
+        words: The words that may get a curve.
         exclude_words: Words to treat as absent from every text, such as stop words or names.
-        max_selected: The most words to choose, for each class if there are several.
+        min_texts, max_words: Without `words`, the candidates are the `max_words` commonest words of
+            those that `min_texts` distinct texts hold. By default 1,000 and 20 (down to 5 on small
+            data); without a lexicon, 2,000 and 5.
+        max_selected: The most curves, or `None`. Classes share them, and over ten classes get
+            none; without a lexicon, it is the most for each class.
+        lexicon: `False` fits curves alone. "auto" does so if `words`, `select=False` or
+            `shrink=False` is given.
         tokenizer: By default, that of the vectors.
         n_splines, roughness: Of the words' curves. A numeric covariate has ten splines.
 
@@ -85,9 +97,10 @@ class TextGAM(StagedGAM):
     time: str | None = None
     words: Iterable[str] | None = None
     exclude_words: Iterable[str] | None = None
-    min_texts: int = 5
-    max_words: int = 2000
-    max_selected: int | None = None
+    min_texts: int | None = None
+    max_words: int | None = None
+    max_selected: int | None = 40
+    lexicon: bool | Literal["auto"] = "auto"
     tokenizer: Tokenizer | None = None
     n_splines: int = 6
     roughness: float = 0.01
@@ -132,11 +145,16 @@ class TextGAM(StagedGAM):
         groups = table.get(self.group) if groups is None else groups
         folds = Folds(self.cv, self.random_state, groups, table.get(self.time))
 
+        has_lexicon = self._has_lexicon()
         training = self._training(rows, bool(self.log_target))
-        batch = Batch(training.inputs, self._resolve_vectors(training.inputs.texts))
-        candidates = self._candidates(batch, covariates)
-        plan = self._plan(folds.split(training.is_used, training.strata) if self.select else None)
-        self._adopt(fit_curves(training, candidates, plan), candidates, rows)
+        vectors = self._resolve_vectors(training.inputs.texts, has_lexicon)
+        batch = Batch(training.inputs, vectors)
+        firsts = first_equals(batch.texts)
+        training = replace(training, repeats=repeats(training, firsts))
+        plan = self._plan(training, folds, firsts)
+        candidates = self._candidates(batch, covariates, plan, len(training.responses))
+        fitted = (fit_joined if has_lexicon else fit_curves)(training, candidates, plan)
+        self._adopt(fitted, candidates, rows)
         self.n_missing_ = sum(int(np.isnan(column.log_lengths).sum()) for column in batch.texts)
         self.columns_ = vars(layout)
         return self
@@ -175,9 +193,12 @@ class TextGAM(StagedGAM):
         return [name for name in dict.fromkeys(names) if name is not None]
 
     def features(self, X: Any) -> NDArray[Any]:
-        """The matrix that `gam_` takes: a column for each of `selected_`, NaN where missing."""
-        fitted = self._fitted
-        return fitted.chosen.values(fitted.batch(self._read(X, None, None, None, None).inputs))
+        """The matrix that `gam_` takes: a column for each of `selected_`, NaN where missing.
+
+        With a lexicon, a last column (one for each of three or more classes) holds what the lexicon
+        and the calibration add to the curves.
+        """
+        return self._fitted.features(self._read(X, None, None, None, None).inputs)
 
     @overload
     def predict(self, X: str | pl.Expr | None = None) -> pl.Expr: ...
@@ -236,23 +257,44 @@ class TextGAM(StagedGAM):
             table.get(layout.weights) if weights is None else weights,
         )
 
-    def _candidates(self, batch: Batch, covariates: list[Covariate]) -> Candidates:
-        taken = [it.name for it in covariates]
-        found = [term for it in enumerate(batch.texts) for term in self._text_terms(*it, taken)]
+    def _has_lexicon(self) -> bool:
+        if isinstance(self.lexicon, str):
+            _checks.one_of("lexicon", self.lexicon, ("auto",))
+            return self.words is None and bool(self.select) and bool(self.shrink)
+        if self.lexicon and not self.select:
+            raise InputError("the lexicon is fitted by cross-validation, so it needs select=True")
+        return bool(self.lexicon)
+
+    def _candidates(
+        self, batch: Batch, covariates: list[Covariate], plan: Plan, targets: int
+    ) -> Candidates:
+        names, taken, found = self._text_names(), [it.name for it in covariates], []
+        most = None if plan.search is None else plan.search.max_selected
+        has_curves = not self._has_lexicon() or curves_per_target(most, targets) != 0
+        for source, column in enumerate(batch.texts):
+            word_choice.check_coverage(column.vectors, column.affirmed, names[source])
+            if has_curves:
+                words = self._candidate_words(column)
+                found += word_choice.text_terms(words, source, names[source], len(names) > 1, taken)
         terms = Terms([*found, *covariates], batch.vectors)
         kept = [] if self.select_covariates else list(range(len(found), len(terms)))
         return Candidates(terms, batch, kept, _COVARIATE_SMOOTHING, self._smoothing())
 
-    def _text_terms(self, source: int, column: TextColumn, taken: list[str]) -> list[Term]:
-        names, vectors = self._text_names(), column.vectors
-        word_choice.check_coverage(vectors, column.affirmed, names[source])
-        if self.words is None:
-            words = common_words(vectors, column.affirmed, self.min_texts, self.max_words)
-        else:
-            words = word_choice.given_words(vectors, self.words)
-        return word_choice.text_terms(words, source, names[source], len(names) > 1, taken)
+    def _candidate_words(self, column: TextColumn) -> list[str]:
+        """Beside a lexicon, curves are few and for reading, so their words are common and plain."""
+        if self.words is not None:
+            return word_choice.given_words(column.vectors, self.words)
+        rows, has_lexicon = distinct_rows(column), self._has_lexicon()
+        least, most = (min(max(len(rows) // 200, 5), 20), 1000) if has_lexicon else (5, 2000)
+        if self.min_texts is not None:
+            least = _checks.whole_number("min_texts", self.min_texts, 1)
+        if self.max_words is not None:
+            most = _checks.whole_number("max_words", self.max_words, 1)
+        words = word_choice.common_words(column, rows, least)
+        readable = word_choice.readable_words(words, column.vectors.tokenizer)
+        return list(islice(readable if has_lexicon else words, most))
 
-    def _resolve_vectors(self, texts: list[pl.Series]) -> WordVectors:
+    def _resolve_vectors(self, texts: list[pl.Series], is_halved: bool) -> WordVectors:
         vectors = None if self.vectors == "train" else as_word_vectors(self.vectors)
         tokenizer = as_tokenizer(self.tokenizer or (None if vectors is None else vectors.tokenizer))
         if self.exclude_words is not None:
@@ -263,18 +305,29 @@ class TextGAM(StagedGAM):
             tokens = pl.concat(
                 tokenize(column, tokenizer=tokenizer).alias("text") for column in texts
             )
-            return vectors_for_texts(tokens, tokenizer, self.random_state or 0)
+            vectors = vectors_for_texts(tokens, tokenizer, self.random_state or 0)
+        vectors = _halved(vectors) if is_halved else vectors
         return vectors if tokenizer == vectors.tokenizer else vectors.with_tokenizer(tokenizer)
 
     @classmethod
     def _restore(cls, model: dict[str, Any], file: _native.ModelFile) -> Self:
         self = super()._restore(model, file)
         self.vectors = self.vectors_
+        if "lexicon" not in model["parameters"]:
+            self.lexicon = False
         for name in ("exposure", "offset", "weights"):
             # Release 0.1.0 took a number here, ignored it and saved it.
             if isinstance(getattr(self, name), int | float):
                 self.columns_[name] = None
         return self
+
+
+def _halved(vectors: WordVectors) -> WordVectors:
+    """The table is most of a model's file. Models of one table share its rounded copy."""
+    if vectors not in _HALVED:
+        table = _native.halved_vectors(vectors._table)
+        _HALVED[vectors] = WordVectors._wrap(table or vectors._table)
+    return _HALVED[vectors]
 
 
 def _names(argument: str, names: str | Sequence[str] | None) -> list[str]:

@@ -18,9 +18,9 @@ from lexigam.gam.data.families import has_log_link
 from lexigam.gam.data.frames import as_series, column_names, get_columns, is_frame, refuse_rows
 from lexigam.gam.data.offsets import total_offset
 from lexigam.gam.data.rows import Inputs, Rows
+from lexigam.gam.fitting.curves_model import fit_curves
 from lexigam.gam.fitting.design import Candidates
 from lexigam.gam.fitting.folds import Folds
-from lexigam.gam.fitting.stages import fit_curves
 from lexigam.gam.terms.batch import Batch
 from lexigam.gam.terms.collection import Terms
 from lexigam.gam.terms.kinds import Factor, Number, covariate, encode
@@ -134,7 +134,7 @@ class ThreeStageGAM(StagedGAM):
         training, smoothing = self._training(rows), self._smoothing()
         batch, folds = Batch(training.inputs, None), Folds(self.cv, self.random_state, groups, time)
         candidates = Candidates(Terms(found, None), batch, kept, smoothing, smoothing)
-        plan = self._plan(folds.split(training.is_used, training.strata) if self.select else None)
+        plan = self._plan(training, folds)
         self._adopt(fit_curves(training, candidates, plan), candidates, rows)
         self.n_features_in_ = len(names)
         self.has_names_, self.has_offset_ = is_named, offset is not None or exposure is not None
@@ -149,7 +149,7 @@ class ThreeStageGAM(StagedGAM):
 
     def features(self, X: Any) -> NDArray[Any]:
         """The matrix that `gam_` takes."""
-        return self._fitted.chosen.values(Batch(_inputs(self._numbers(X)), None))
+        return self._fitted.features(_inputs(self._numbers(X)))
 
     def _read(self, X: Any, y: Any, offset: Any, exposure: Any, weights: Any) -> Rows:
         if self.has_offset_ and offset is None and exposure is None:

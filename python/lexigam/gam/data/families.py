@@ -42,13 +42,19 @@ class Family:
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """One outcome with its rows' weights and offsets."""
+    """One outcome with its rows' weights and offsets.
+
+    Attributes:
+        weights: Zero for a row that is held out.
+        repeats: How many rows hold as much evidence as one that is independent of the others.
+    """
 
     family: Family
     y: Floats
     weights: Floats
     offset: Floats
     estimates_theta: bool = False
+    repeats: float = 1.0
 
     @property
     def native_family(self) -> _native.Family:

@@ -175,6 +175,17 @@ class SeveralClasses(TwoClasses):
         return values
 
 
+@dataclass(frozen=True)
+class SoftmaxClasses(SeveralClasses):
+    """Each component is the log of a class's chance, up to a constant that all of them share."""
+
+    def log_probabilities(self, eta: Floats) -> Floats:
+        return log_softmax(eta, axis=0).T
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"is_softmax": True}
+
+
 def outcome_of_labels(y: Any, family: str) -> TwoClasses:
     labels = as_series("the target", y).drop_nulls()
     if labels.dtype.is_float() and (labels != labels.round()).any():
@@ -201,4 +212,6 @@ def outcome_of_labels(y: Any, family: str) -> TwoClasses:
 def outcome_from_json(saved: dict[str, Any]) -> Outcome:
     if saved["classes"] is None:
         return Outcome(**saved)
-    return (TwoClasses if len(saved["classes"]) == 2 else SeveralClasses)(**saved)
+    if len(saved["classes"]) == 2:
+        return TwoClasses(saved["classes"])
+    return (SoftmaxClasses if saved.get("is_softmax") else SeveralClasses)(saved["classes"])

@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.linalg import blas
 
 from lexigam import _native
 from lexigam._arrays import Floats, Indices
 from lexigam.errors import InputError
 from lexigam.gam.data.rows import row_blocks
-from lexigam.gam.fitting.reml import DiagonalPenalty, mirrored
+from lexigam.gam.fitting.reml import DiagonalPenalty
+from lexigam.gam.model.additive import AdditiveModel
 from lexigam.gam.terms.batch import Batch
 from lexigam.gam.terms.collection import Terms
 from lexigam.gam.terms.shape import Shape
@@ -48,6 +48,17 @@ class Columns:
             return Columns.of(self.values[0].subset(positions), shapes, self.values[1])
         return Columns(shapes, self.values.take(positions, axis=1))
 
+    def after(self, shape: Shape, values: Floats) -> "Columns":
+        """With one more column in front."""
+        assert not isinstance(self.values, tuple)
+        return Columns([shape, *self.shapes], np.column_stack([values, self.values]))
+
+    def predict(self, model: AdditiveModel, rows: int) -> Floats:
+        """A constant takes no memory."""
+        if not self.shapes:
+            return np.broadcast_to(model.intercept, rows)
+        return np.concatenate([model.predict(x) for _, x in self.blocks()])
+
     def blocks(self) -> Iterable[tuple[slice, NDArray[Any]]]:
         if isinstance(self.values, tuple):
             return self.values[0].blocks(self.values[1])
@@ -75,7 +86,7 @@ class Basis:
 
         totals = self._totals(weights)
         parts = np.split(totals, np.cumsum([shape.size for shape in shapes], dtype=int))[:-1]
-        self.means = [part / part.sum() for part in parts]
+        self.means = [it / it.sum() if it.any() else it + 1 / len(it) for it in parts]
         self._axes = list(map(Shape.centred_axes, shapes, self.means))
         self.to_splines = sparse.block_diag(
             [*(axes for axes, _ in self._axes), [[1.0]]], format="csr"
@@ -94,6 +105,18 @@ class Basis:
             all_owners, np.concatenate([*shapes, [0.0]]), _RIDGE * typical_weight
         )
 
+    def rises(self, directions: dict[int, int]) -> Floats:
+        """A row for each step between these terms' coefficients, which is positive if the step goes
+        in the term's direction. A spline whose coefficients rise, rises."""
+        starts = np.cumsum([0, *(shape.size for shape in self.shapes)])
+        splines = [
+            sign * self.to_splines[starts[it] : starts[it + 1]].toarray()
+            for it, sign in directions.items()
+        ]
+        return np.vstack(
+            [np.empty((0, self.to_splines.shape[1])), *(np.diff(it, axis=0) for it in splines)]
+        )
+
     def predict(self, solution: Floats) -> Floats:
         coefficients = self.to_splines @ solution
         out = np.full(self._rows, coefficients[-1])
@@ -106,13 +129,13 @@ class Basis:
         if self._last_gram is None or not np.allclose(
             weights, self._last_gram[0], rtol=1e-9, atol=0
         ):
-            upper = np.zeros((self._native.width + 1,) * 2, order="F")
-            scales = np.sqrt(weights)
+            gram, scales = np.zeros((self._native.width + 1,) * 2), np.sqrt(weights)
             for block, x in self._columns.blocks():
-                for rows in row_blocks(len(x), len(upper)):
-                    design = self._native.design(x[rows], scales[block][rows])
-                    upper = blas.dsyrk(1.0, design.T, beta=1.0, c=upper, overwrite_c=True)
-            self._last_gram = weights, self.to_splines.T @ (self.to_splines.T @ mirrored(upper)).T
+                used = np.flatnonzero(scales[block])
+                for rows in row_blocks(len(used), 8 * len(gram)):
+                    design = self._native.design(x[used[rows]], scales[block][used[rows]])
+                    gram += design.T @ design
+            self._last_gram = weights, self.to_splines.T @ (self.to_splines.T @ gram).T
         return self._last_gram[1]
 
     def moments(self, values: Floats) -> Floats:

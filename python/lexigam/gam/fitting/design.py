@@ -1,6 +1,7 @@
 """The candidate terms, binned for the lasso stages."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -40,6 +41,12 @@ class Candidates:
     kept: list[int]
     smoothing: Smoothing
     text_smoothing: Smoothing
+
+    def without_texts(self) -> Self:
+        covariates = self.terms.covariates
+        first = len(self.terms) - len(covariates)
+        terms = Terms(covariates, self.terms.vectors)
+        return replace(self, terms=terms, kept=[column - first for column in self.kept])
 
     def design(self) -> Design:
         builder = self.terms.binned(self.batch, self.smoothing, self.text_smoothing)

@@ -7,9 +7,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy.sparse import coo_array, csgraph
 
 from lexigam import _checks
-from lexigam._arrays import Indices
+from lexigam._arrays import Floats, Indices
 from lexigam.errors import InputError
 from lexigam.gam.data.frames import as_series, is_numeric, refuse_rows
 
@@ -21,6 +22,8 @@ MAX_FOLDS = 100
 SMALL_DATA = 500
 """Below this many rows one random split is too noisy to choose by, so it is repeated."""
 _REPEATS = 3
+_FEW_TEXTS = 36
+"""No more distinct texts than this are categories, which new rows will hold too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +39,16 @@ class Folds:
     groups: Any = None
     time: Any = None
 
-    def split(self, is_used: NDArray[np.bool_], classes: Indices | None = None) -> Splits:
-        """The splits of the rows that are used. `classes` has a value for each of those."""
+    def split(
+        self,
+        is_used: NDArray[np.bool_],
+        classes: Indices | None = None,
+        firsts: Indices | None = None,
+    ) -> Splits:
+        """The splits of the rows that are used.
+
+        `classes` has each one's class, and `firsts` the first of them with the same text.
+        """
         cv, rows = self.cv, len(is_used)
         if self.groups is not None and self.time is not None:
             raise InputError("folds go by group or by time, not both")
@@ -64,22 +75,52 @@ class Folds:
         if self.time is not None:
             times = _ranks("the time", _ordered(self.time, rows), is_used)
             return _forward(_equal_parts(times, folds + 1))
-        return self._at_random(folds, count, classes, groups)
+        texts = np.arange(count) if firsts is None else np.unique(firsts, return_inverse=True)[1]
+        if texts.max() < max(_FEW_TEXTS, folds):
+            texts = np.arange(count)
+        return self._at_random(folds, texts, classes, groups)
 
     def _at_random(
-        self, folds: int, rows: int, classes: Indices | None, groups: Indices | None
+        self, folds: int, texts: Indices, classes: Indices | None, groups: Indices | None
     ) -> Splits:
         state = self.random_state
         seed = None if state is None else _checks.whole_number("random_state", state, 0)
         generator = np.random.default_rng(seed)
-        repeats = range(_REPEATS if rows < SMALL_DATA else 1)
+        count = int(texts.max()) + 1
+        repeats = range(_REPEATS if count < SMALL_DATA else 1)
         if groups is not None:
+            groups = _linked(groups, texts, folds)
             orders = (generator.permutation(groups.max() + 1)[groups] for _ in repeats)
             return np.vstack([_leaving_out(_equal_parts(order, folds)) for order in orders])
-        places = [generator.permutation(rows) for _ in repeats]
+        places = [generator.permutation(count) for _ in repeats]
         if classes is not None:
-            places = [np.lexsort((place, classes)).argsort() for place in places]
-        return np.vstack([_leaving_out(place % folds) for place in places])
+            own = np.empty(count, np.int64)
+            own[texts] = classes
+            places = [np.lexsort((place, own)).argsort() for place in places]
+        return np.vstack([_leaving_out(place[texts] % folds) for place in places])
+
+
+def no_splits(rows: int) -> Splits:
+    return np.empty((0, rows), np.uint8)
+
+
+def when_held_out(splits: Splits, values: Iterable[Floats]) -> Floats:
+    """Each row's mean value in the splits that hold it out, or NaN. Rows are the last axis."""
+    totals: Any = np.zeros(splits.shape[1])
+    for roles, own in zip(splits, values, strict=True):
+        totals = totals + np.where(roles == TEST, own, 0)
+    counts = (splits == TEST).sum(axis=0)
+    return totals / np.where(counts > 0, counts, np.nan)
+
+
+def _linked(groups: Indices, texts: Indices, folds: int) -> Indices:
+    """The groups, merged where they share a text, unless one would then outgrow a fold."""
+    if texts.max() + 1 == len(texts):
+        return groups
+    size = groups.max() + texts.max() + 2
+    links = coo_array((np.ones(len(texts)), (groups, groups.max() + 1 + texts)), (size, size))
+    merged = csgraph.connected_components(links, directed=False)[1][groups].astype(np.int64)
+    return merged if np.bincount(merged).max() <= len(texts) / folds else groups
 
 
 def _ordered(time: Any, rows: int) -> pl.Series:

@@ -1,0 +1,191 @@
+"""The lexicon's ridge regression on what the curves leave, with settings that the folds choose."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice, product
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from lexigam import _native
+from lexigam._arrays import Floats, Singles
+from lexigam._progress import progress_bar
+from lexigam.gam.data.families import Target
+from lexigam.gam.fitting import softmax
+from lexigam.gam.fitting.distinct import distinct_rows
+from lexigam.gam.fitting.folds import TEST, TRAIN, Splits, when_held_out
+from lexigam.gam.fitting.stages import Staged
+from lexigam.gam.model.lexicon import Lexicon
+from lexigam.gam.terms.batch import Batch
+
+_LANES = 16
+_HEAVIEST_ROW = 10
+"""In mean weights. What a text's words cannot explain does not shrink with its weight."""
+_FILE_BYTES, _FEWEST_FEATURES = 4_500_000, 1 << 15
+_STEP, _TIE = 2.5, 0.002
+_SEARCH_TOLERANCE, _FINAL_TOLERANCE = 5e-3, 5e-4
+
+
+class Setting(NamedTuple):
+    """What the folds choose.
+
+    Attributes:
+        share: The factor on the texts' curves.
+        scales_priors: Whether a feature that goes with the outcome is penalised less.
+        vector_prior: The prior variance of what a word borrows, beside one for its own weight.
+    """
+
+    penalty: float
+    share: float
+    scales_priors: bool
+    vector_prior: float
+
+
+class Regression(NamedTuple):
+    """One fit, as the native solver takes it."""
+
+    response: Singles
+    base: Singles
+    weights: Singles
+    penalty: float
+    vector_prior: float
+    scales_priors: bool
+    has_margin: bool
+
+
+@dataclass(frozen=True, eq=False)
+class LexiconFit:
+    """A text score is the share of the curves, plus the lexicon's score and its intercept.
+
+    Attributes:
+        intercepts: One for each target.
+        fitted, held_out: The text scores in the fit to all rows, and when held out.
+    """
+
+    lexicon: Lexicon
+    setting: Setting
+    intercepts: list[float]
+    fitted: Floats
+    held_out: Floats
+
+
+def fit_lexicon(
+    batch: Batch, targets: list[Target], staged: list[Staged], splits: Splits, progress: bool | None
+) -> LexiconFit:
+    with progress_bar("The lexicon", " fits", show=progress) as advance:
+        ridge = _Ridge(batch, targets, staged, splits, advance)
+        return ridge.finish(_best_setting(ridge))
+
+
+class _Ridge:
+    """Fit 0 is to all rows, and each split is one more."""
+
+    def __init__(
+        self,
+        batch: Batch,
+        targets: list[Target],
+        staged: list[Staged],
+        splits: Splits,
+        advance: Callable[[int], Any],
+    ) -> None:
+        assert batch.vectors is not None
+        self.vectors, self.staged, self.splits, self.advance = (
+            batch.vectors,
+            staged,
+            splits,
+            advance,
+        )
+        self.responses = [target.y.astype(np.float32) for target in targets]
+        self.has_text = np.any([column.marked.has_tokens() for column in batch.texts], axis=0)
+        self.row_weights = weights = targets[0].weights * self.has_text
+        weights = np.minimum(weights, _HEAVIEST_ROW * weights[self.has_text].mean())
+        weights = (weights / weights[self.has_text].mean() / targets[0].repeats).astype(np.float32)
+        self.weights = [weights, *(weights * (roles == TRAIN) for roles in splits)]
+        most = max(_FILE_BYTES // (6 + 2 * len(targets)), _FEWEST_FEATURES) // len(batch.texts)
+        columns = [(column.marked, distinct_rows(column)) for column in batch.texts]
+        self.design = _native.LexiconDesign(self.vectors._table, columns, most)
+        self.has_margin = len(targets) > 1
+
+    def _solve(
+        self, jobs: list[tuple[int, Setting, int]], tolerance: float
+    ) -> Iterator[tuple[Floats, Singles]]:
+        """The text scores and the coefficients of each target, setting and fit, a few at a time."""
+        waiting = iter(jobs)
+        while part := list(islice(waiting, 2 * _LANES * pl.thread_pool_size())):
+            curves = [
+                setting.share * self.staged[k].fits[fit].text_part for k, setting, fit in part
+            ]
+            regressions = [
+                Regression(
+                    self.responses[k],
+                    (own + self.staged[k].fits[fit].other_part).astype(np.float32),
+                    self.weights[fit],
+                    setting.penalty,
+                    setting.vector_prior,
+                    setting.scales_priors,
+                    self.has_margin,
+                )
+                for own, (k, setting, fit) in zip(curves, part, strict=True)
+            ]
+            solutions = self.design.solve(regressions, tolerance, self.advance)
+            for own, (scores, coefficients) in zip(curves, solutions, strict=True):
+                yield own + scores, coefficients
+
+    def errors(self, settings: list[Setting], folds: int) -> list[float]:
+        """Of each setting, on the held-out rows of the first few splits."""
+        tested = [np.flatnonzero((roles == TEST) & self.has_text) for roles in self.splits[:folds]]
+        jobs = list(product(range(len(self.staged)), settings, range(1, len(tested) + 1)))
+        parts: dict[Setting, list[Floats]] = {setting: [] for setting in settings}
+        for (k, setting, fit), (scores, _) in zip(
+            jobs, self._solve(jobs, _SEARCH_TOLERANCE), strict=True
+        ):
+            parts[setting].append((scores + self.staged[k].fits[fit].other_part)[tested[fit - 1]])
+        rows = np.concatenate(tested)
+        y, weights = np.array([it[rows] for it in self.responses]), self.row_weights[rows]
+        found = [np.concatenate(it).reshape(y.shape) for it in parts.values()]
+        return [_error(y, it, weights) for it in found]
+
+    def finish(self, setting: Setting) -> LexiconFit:
+        jobs = list(product(range(len(self.staged)), [setting], range(len(self.weights))))
+        solutions = self._solve(jobs, _FINAL_TOLERANCE)
+        fitted, held_out, coefficients = [], [], []
+        for _ in self.staged:
+            (scores, own), *folds = islice(solutions, len(self.weights))
+            fitted.append(scores)
+            coefficients.append(own)
+            held_out.append(when_held_out(self.splits, [scores for scores, _ in folds]))
+        lexicon = Lexicon.of(self.vectors, self.design.tables(coefficients))
+        intercepts = [float(it[-1]) for it in coefficients]
+        return LexiconFit(lexicon, setting, intercepts, np.array(fitted), np.array(held_out))
+
+
+def _error(y: Floats, predictions: Floats, weights: Floats) -> float:
+    """After a straight calibration, as the scale of a score does not matter."""
+    if len(y) > 1:
+        return softmax.fit(y.argmax(axis=0), predictions, 0.0, weights).deviance
+    (variance, covariance), (_, spread) = np.cov(y[0], predictions[0], aweights=weights, bias=True)
+    return float(variance - max(covariance, 0) ** 2 / max(spread, 1e-300))
+
+
+def _best_setting(ridge: _Ridge) -> Setting:
+    """Tries each change alone, makes those that help, and then follows the penalty further."""
+    classes = len(ridge.staged)
+    folds = min(max(12 // classes, 1), 4)
+    start = Setting(1.5 if classes == 1 else 0.8, 0.5, classes <= 10, 0.3)
+    changes: list[dict[str, Any]] = [{"penalty": start.penalty * it} for it in (_STEP, 1 / _STEP)]
+    changes.append({"scales_priors": not start.scales_priors})
+    changes += [{"vector_prior": 0.1}, {"vector_prior": 1.0}]
+    if any(it.fits[0].text_part.any() for it in ridge.staged):
+        changes += [{"share": 1.0}, {"share": 0.25}]
+    error, *errors = ridge.errors([start, *(start._replace(**it) for it in changes)], folds)
+    best = start
+    for found, change in sorted(zip(errors, changes, strict=True), key=lambda it: -it[0]):
+        # The curves are what people read, so a larger share of them wins a tie.
+        if found < error * (1 + _TIE if change == {"share": 1.0} else 1 - _TIE):
+            best = best._replace(**change)
+    if best.penalty == start.penalty:
+        return best
+    step = best.penalty / start.penalty
+    further = [best._replace(penalty=best.penalty * step**it) for it in range(3 if step > 1 else 2)]
+    return further[int(np.argmin(ridge.errors(further, folds)))]

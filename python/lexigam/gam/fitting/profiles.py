@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lexigam.gam.fitting.distinct import distinct_rows
 from lexigam.gam.model.profile import LEAST_TEXTS, Profile
 from lexigam.gam.terms.batch import Batch
 from lexigam.gam.terms.collection import Terms
 from lexigam.gam.terms.kinds import Term, Word
 from lexigam.gam.terms.shape import Shape
-from lexigam.vectors.word_vectors import common_words
+from lexigam.gam.terms.words import common_words
 
 _BANDS, _NEAREST = 8, 3
 
@@ -26,9 +27,7 @@ def profiles(
     for source, column in enumerate(batch.texts):
         if own := [term for term in terms.of_kind(Word) if term.source == source]:
             vectors = column.vectors
-            words = common_words(
-                vectors, vectors._corpus(column.texts.unique()), LEAST_TEXTS, 10_000
-            )
+            words = common_words(column, distinct_rows(column), LEAST_TEXTS)[:10_000]
             for term, cosines in zip(
                 own, vectors.cosine([it.word for it in own], words), strict=True
             ):

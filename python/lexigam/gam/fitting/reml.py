@@ -1,12 +1,10 @@
-"""Smoothing parameters by REML, for penalised least squares whose penalties are diagonal.
-
-All linear algebra goes through SciPy's LAPACK: mixing in NumPy's would wake a second thread pool.
-"""
+"""Smoothing parameters by REML, for penalised least squares whose penalties are diagonal."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas, lapack, solve_triangular
+from scipy.optimize import nnls
 
 from lexigam._arrays import Floats, Indices
 
@@ -30,7 +28,7 @@ class DiagonalPenalty:
 class LeastSquares:
     """The residual sum of squares `squares - 2 b'moments + b'gram b`, over `rows` rows.
 
-    The noise variance is estimated, unless `has_unit_scale`.
+    The noise variance is estimated, unless `has_unit_scale`. Rows that repeat multiply it.
     """
 
     gram: Floats
@@ -38,13 +36,14 @@ class LeastSquares:
     squares: float
     rows: int
     has_unit_scale: bool
+    repeats: float
 
     def variance(self, solution: Floats, edf: float) -> float:
         if self.has_unit_scale:
-            return 1.0
+            return self.repeats
         fitted = solution * (blas.dsymv(1.0, self.gram.T, solution) - 2 * self.moments)
         residual = max(self.squares + fitted.sum(), 1e-12 * self.squares, 1e-300)
-        return float(residual / max(self.rows - edf, 1.0))
+        return float(residual / max(self.rows / self.repeats - edf, 1.0))
 
 
 def find_strengths(
@@ -89,12 +88,19 @@ def find_strengths(
 
 
 def inverse(gram: Floats, diagonal: Floats) -> Floats:
-    return mirrored(lapack.dpotri(_cholesky(gram, diagonal), overwrite_c=True)[0])
-
-
-def mirrored(upper: Floats) -> Floats:
-    """The symmetric matrix of an upper triangle."""
+    upper = lapack.dpotri(_cholesky(gram, diagonal), overwrite_c=True)[0]
     return upper + np.triu(upper, 1).T
+
+
+def constrained(gram: Floats, diagonal: Floats, solution: Floats, rises: Floats) -> Floats:
+    """The best solution for which no entry of `rises @ solution` is negative, from its dual."""
+    if (rises @ solution >= 0).all():
+        return solution
+    factor = _cholesky(gram, diagonal)
+    pushes = solve_triangular(factor, rises.T, trans="T")
+    lengths = np.linalg.norm(pushes, axis=0)
+    multipliers = nnls(pushes / lengths, -factor @ solution, maxiter=30 * len(rises))[0]
+    return solution + solve_triangular(factor, pushes @ (multipliers / lengths))
 
 
 def _cholesky(gram: Floats, diagonal: Floats) -> Floats:

@@ -30,34 +30,45 @@ PathPlan: TypeAlias = Sequence[float] | tuple[float, int]
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """The outcome of both stages, and of the one that stage 3 should follow.
+    """What stage 3 starts from. The first fit is to all rows, and each split is one more.
 
     Attributes:
         stage2: `None` if stage 1 found nothing to add to the kept columns.
-        null_error: The held-out error of the mean alone.
+        columns: Those of each fit. A fold chooses its own, so that its held-out rows can judge it.
+        fitted: Each fit's linear predictors.
         follows_stage1: Whether stage 1 predicts better, so that stage 3 is a sparser account of it.
-        fitted, held_out: Each row's linear predictor in the full fit, and when held out.
     """
 
-    stage1: SelectionStage
+    stage1: SelectionStage | None
     stage2: SelectionStage | None
-    columns: Indices
-    null_error: float
-    cv_error: float
-    follows_stage1: bool
-    fitted: Floats
-    held_out: Floats
+    splits: Splits
+    columns: list[Indices]
+    fitted: Floats | None
+    follows_stage1: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """The settings of both stages; `ThreeStageGAM` documents them."""
+    """The settings of both stages; `ThreeStageGAM` documents most of them.
 
-    splits: Splits
+    Attributes:
+        max_screened: Stage 1 stops before it has more columns than this.
+        looseness: A factor on the solver's tolerance.
+    """
+
     penalties: PathPlan
     adaptive_penalties: PathPlan
     ridge: float
     max_selected: int | None
+    may_follow_stage1: bool
+    max_screened: int | None = None
+    looseness: float = 1.0
+
+    def coarse(self) -> "Search":
+        """In steps three times as long, solved less finely. Enough to find a few dozen columns."""
+        plans = (self.penalties, self.adaptive_penalties)
+        first, second = ((it[0] ** 3, it[1]) if isinstance(it, tuple) else it for it in plans)
+        return replace(self, penalties=first, adaptive_penalties=second, looseness=30)
 
 
 def tolerance(rows: int) -> float:
@@ -74,6 +85,7 @@ class _Lasso:
 
     design: Design
     splits: Splits
+    looseness: float
     progress: bool | None
 
     def path(
@@ -84,6 +96,7 @@ class _Lasso:
         *,
         ridge: float = 0.0,
         scales: Floats | None = None,
+        outcomes: Floats | None = None,
         most_groups: int | None = None,
     ) -> _native.PathFit:
         with progress_bar(name, " penalties", show=self.progress) as advance:
@@ -91,9 +104,10 @@ class _Lasso:
                 target,
                 self.splits,
                 plan,
-                tolerance=tolerance(len(target.y)),
+                tolerance=self.looseness * tolerance(len(target.y)),
                 ridge=ridge,
                 scales=scales,
+                outcomes=outcomes,
                 most_groups=most_groups,
                 progress=advance,
             )
@@ -101,16 +115,21 @@ class _Lasso:
             warnings.warn(f"{name} did not converge at every penalty", LexigamWarning, stacklevel=2)
         return fit
 
-    def norms(self, fit: _native.PathFit) -> Floats:
+    def norms(self, path: _native.PathFit, fit: int = 0) -> Floats:
         """The size of each column's curve. A factor with many levels is several groups."""
         columns = np.array(self.design.binned.columns(), np.int64)
-        return np.sqrt(np.bincount(columns, fit.norms[0] ** 2))
+        return np.sqrt(np.bincount(columns, path.norms[fit] ** 2))
 
-    def strongest(self, fit: _native.PathFit) -> Indices:
+    def strongest(self, path: _native.PathFit, fit: int = 0) -> Indices:
         """The columns that a path chose of its own accord, largest curve first."""
-        norms = self.norms(fit)
+        norms = self.norms(path, fit)
         ranked = np.argsort(-norms, kind="stable")[: np.count_nonzero(norms)]
         return ranked[~np.isin(ranked, self.design.kept)]
+
+    def chosen(self, path: _native.PathFit, most: int | None) -> list[Indices]:
+        """Each fit's columns."""
+        fits = range(len(path.norms))
+        return [np.union1d(self.strongest(path, fit)[:most], self.design.kept) for fit in fits]
 
     def stage(self, fit: _native.PathFit) -> SelectionStage:
         path = {"penalty": fit.penalties, "cv_error": fit.errors, "n_terms": fit.sizes}
@@ -124,30 +143,27 @@ class _Lasso:
         )
 
 
+def keep_all(design: Design, splits: Splits) -> Selection:
+    return Selection(
+        None, None, splits, [np.array(list(design.shapes), np.int64)] * (len(splits) + 1), None
+    )
+
+
 def select_columns(
-    design: Design,
-    target: Target,
-    search: Search,
-    *,
-    may_follow_stage1: bool,
-    progress: bool | None,
+    design: Design, target: Target, splits: Splits, search: Search, progress: bool | None
 ) -> Selection:
-    splits, can_judge = _informative_splits(search.splits, target)
-    lasso = _Lasso(design, splits, progress)
-    first = lasso.path("Stage 1, group lasso", target, search.penalties, ridge=search.ridge)
-    stage1, survivors = lasso.stage(first), lasso.strongest(first)
-    if _is_luck(first, len(target.y)) or not can_judge or not len(survivors):
-        bare = lasso.path("The model without selected columns", target, [1e300])
-        return Selection(
-            stage1,
-            None,
-            design.kept,
-            first.null_error,
-            bare.errors[0],
-            False,
-            bare.fitted[0],
-            bare.held_out,
-        )
+    splits, can_judge = _informative_splits(splits, target)
+    lasso, most = _Lasso(design, splits, search.looseness, progress), search.max_selected
+    first = lasso.path(
+        "Stage 1, group lasso",
+        target,
+        search.penalties,
+        ridge=search.ridge,
+        most_groups=search.max_screened,
+    )
+    stage1, survivors = lasso.stage(first), len(lasso.strongest(first))
+    if _is_luck(first, target) or not can_judge or not survivors:
+        return Selection(stage1, None, splits, [design.kept] * (len(splits) + 1), None)
 
     # Each fold is weighted by its own stage-1 fit. Weights from all rows would leak the held-out
     # targets, and let far too many columns through.
@@ -156,37 +172,34 @@ def select_columns(
         target,
         search.adaptive_penalties,
         scales=first.norms,
-        most_groups=search.max_selected,
+        most_groups=most,
     )
-    stage2, chosen = lasso.stage(second), lasso.strongest(second)
-    follows_stage1 = may_follow_stage1 and stage2.cv_error > stage1.cv_error
-    better, fitted = second, second.fitted[0]
-    if follows_stage1:
-        # The signal is spread thinly. Half of stage 1's columns can carry nearly all of it, if
-        # they are chosen to match its fit and not the noise.
-        better, fitted = first, _unshrunk(target, first.fitted[0], first.held_out)
-        wanted = min(len(survivors) // 2, search.max_selected or len(survivors))
-        if wanted > len(chosen):
-            means = replace(target, y=target.native_family.mean(fitted))
-            scales = np.tile(first.norms[0], (len(first.norms), 1))
-            closest = lasso.path(
-                "Stage 2, matching stage 1",
-                means,
-                _MATCHING_PATH,
-                scales=scales,
-                most_groups=wanted,
-            )
-            chosen = lasso.strongest(closest)
-    columns = np.union1d(chosen[: search.max_selected], design.kept)
-    error = better.errors[better.best]
-    return Selection(
-        stage1, stage2, columns, first.null_error, error, follows_stage1, fitted, better.held_out
-    )
+    stage2 = lasso.stage(second)
+    if not search.may_follow_stage1 or stage2.cv_error <= stage1.cv_error:
+        return Selection(stage1, stage2, splits, lasso.chosen(second, most), second.fitted)
+
+    # The signal is spread thinly. Half of stage 1's columns can carry nearly all of it, if they
+    # are chosen to match its fit and not the noise.
+    fitted = _unshrunk(target, first.fitted, first.held_out)
+    wanted = min(survivors // 2, most or survivors)
+    if wanted > len(lasso.strongest(second)):
+        means = np.array([target.native_family.mean(eta) for eta in fitted])
+        second = lasso.path(
+            "Stage 2, matching stage 1",
+            target,
+            _MATCHING_PATH,
+            scales=first.norms,
+            outcomes=means,
+            most_groups=wanted,
+        )
+        stage2 = lasso.stage(second)
+    return Selection(stage1, stage2, splits, lasso.chosen(second, most), fitted, True)
 
 
-def _is_luck(fit: _native.PathFit, rows: int) -> bool:
+def _is_luck(fit: _native.PathFit, target: Target) -> bool:
     """The best of many penalties often wins by luck, the more so on few rows."""
-    margin = fit.gain_error * (1.5 if rows < SMALL_DATA else 1)
+    is_small = len(target.y) / target.repeats < SMALL_DATA
+    margin = fit.gain_error * target.repeats**0.5 * (1.5 if is_small else 1)
     return fit.gain <= max(margin, 1e-9 * fit.null_error)
 
 

@@ -1,12 +1,11 @@
 """Stage 3: penalised splines by iteratively reweighted least squares, smoothed by REML."""
 
-import warnings
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from lexigam._arrays import Floats
-from lexigam.errors import LexigamWarning
 from lexigam.gam.data.families import Target
 from lexigam.gam.fitting import reml
 from lexigam.gam.fitting.basis import Basis, Columns
@@ -16,8 +15,17 @@ _MOST_ITERATIONS = 60
 _MOST_HALVINGS = 30
 _DEVIANCE_TOLERANCE = 1e-5
 _EDF_TOLERANCE = 1e-3
+_ROUGH_EDF_TOLERANCE = 0.03
 _EDF_TOLERANCE_FOR_MEANS = 0.2
 """Stage 1's means have next to no noise, so their fit hardly depends on the penalties."""
+
+
+class Smoothed(NamedTuple):
+    """A model, and its linear predictor for every row."""
+
+    model: AdditiveModel
+    eta: Floats
+    has_converged: bool
 
 
 @dataclass
@@ -28,11 +36,14 @@ class _Fit:
     strengths: Floats
     eta: Floats
     target: Target
+    has_converged: bool
 
 
 def fit_constant(target: Target) -> float:
     """The linear predictor, less the offset, of a model with no terms."""
-    return fit_smooths(Columns([], np.empty((len(target.y), 0))), target, shrink=False).intercept
+    return fit_smooths(
+        Columns([], np.empty((len(target.y), 0))), target, shrink=False
+    ).model.intercept
 
 
 def fit_smooths(
@@ -42,7 +53,9 @@ def fit_smooths(
     shrink: bool,
     start: Floats | None = None,
     follows_start: list[bool] | None = None,
-) -> AdditiveModel:
+    directions: dict[int, int] | None = None,
+    is_rough: bool = False,
+) -> Smoothed:
     """Fit a curve to each column.
 
     Args:
@@ -51,18 +64,25 @@ def fit_smooths(
         start: The linear predictor of an earlier fit.
         follows_start: Fit these terms to that predictor's means (preconditioning). The others, the
             intercept and the scale still come from the target.
+        directions: 1 for each term that may only rise, and -1 for each that may only fall.
+        is_rough: Stop once the penalties are about right.
     """
+    if not columns.shapes and target.family.name == "gaussian":
+        return _mean_alone(target)
     basis = Basis(columns, target.weights)
     start = target.starting_eta() if start is None else start
     typical = (
         float(np.mean(target.weights * target.family.information(target.starting_eta()))) or 1.0
     )
     penalties = basis.penalties(shrink, typical)
+    directions, tolerance = directions or {}, _ROUGH_EDF_TOLERANCE if is_rough else _EDF_TOLERANCE
     if follows_start is None:
-        fit = _iterate(basis, penalties, target, start, target.family.has_unit_scale)
+        fit = _iterate(
+            basis, penalties, target, start, target.family.has_unit_scale, directions, tolerance
+        )
     else:
         means = replace(target, y=target.native_family.mean(start), estimates_theta=False)
-        fit = _iterate(basis, penalties, means, start, False, _EDF_TOLERANCE_FOR_MEANS)
+        fit = _iterate(basis, penalties, means, start, False, directions, _EDF_TOLERANCE_FOR_MEANS)
         free = np.flatnonzero(np.logical_not(follows_start))
         others = Basis(columns.subset(free), target.weights)
         is_free = np.isin(penalties.owners // 2, [*free, len(columns.shapes)])
@@ -73,15 +93,32 @@ def fit_smooths(
             replace(target, offset=fixed),
             fit.eta,
             target.family.has_unit_scale,
+            {at: directions[term] for at, term in enumerate(free.tolist()) if term in directions},
+            tolerance,
         )
         # The strengths were chosen for the little noise in stage 1's means. Scaled to the target's
         # noise, they give the covariance and the degrees of freedom.
-        noise = len(start) if target.family.has_unit_scale else target.pearson(rest.eta)
+        noise = (
+            np.count_nonzero(target.weights)
+            if target.family.has_unit_scale
+            else target.pearson(rest.eta)
+        )
         fit.strengths *= noise / max(means.pearson(fit.eta), 1e-9 * noise, 1e-300)
         fit.solution[is_free] = rest.solution
         fit.strengths[np.r_[np.column_stack([2 * free, 2 * free + 1]).ravel(), -1]] = rest.strengths
         fit = replace(rest, solution=fit.solution, strengths=fit.strengths)
-    return _model(basis, penalties, fit, preconditioned=follows_start is not None)
+    model = _model(basis, penalties, fit, preconditioned=follows_start is not None)
+    return Smoothed(model, fit.eta, fit.has_converged)
+
+
+def _mean_alone(target: Target) -> Smoothed:
+    """In closed form, as a fit of many classes needs hundreds."""
+    y, weights = target.y - target.offset, target.weights
+    rows, mean = int(np.count_nonzero(weights)), np.average(y, weights=weights, keepdims=True)
+    variance = float(weights @ (y - mean) ** 2) / max(rows - 1, 1)
+    covariance = np.array([[variance * target.repeats / weights.sum()]])
+    model = AdditiveModel(target.family, [], mean, covariance, variance**0.5, variance, rows, False)
+    return Smoothed(model, target.offset + mean, True)
 
 
 def _iterate(
@@ -90,7 +127,8 @@ def _iterate(
     target: Target,
     eta: Floats,
     has_unit_scale: bool,
-    edf_tolerance: float = _EDF_TOLERANCE,
+    directions: dict[int, int],
+    edf_tolerance: float,
 ) -> _Fit:
     """Newton steps, each with the penalties' strengths brought up to date."""
     is_quadratic = target.family.name == "gaussian"
@@ -98,6 +136,7 @@ def _iterate(
     centre = float(np.average(eta - target.offset, weights=target.weights))
     base = target.offset + centre
     strengths = solution = None
+    rises = basis.rises(directions)
     for _ in range(_MOST_ITERATIONS):
         target = target.with_best_theta(eta)
         problem = _approximate(basis, target, eta, base, has_unit_scale)
@@ -105,6 +144,7 @@ def _iterate(
             problem, penalties, strengths, 500 if is_quadratic else 25, edf_tolerance
         )
         diagonal = penalties.diagonal(strengths)
+        proposal = reml.constrained(problem.gram, diagonal, proposal, rises)
         before = target.deviance(eta) + (
             0.0 if solution is None else (diagonal * solution**2).sum()
         )
@@ -125,14 +165,10 @@ def _iterate(
             break
     else:
         has_settled = False
-    if not has_settled:
-        warnings.warn(
-            "stage 3 did not converge; its curves may be unreliable", LexigamWarning, stacklevel=2
-        )
     assert solution is not None
     assert strengths is not None
     solution[-1] += centre
-    return _Fit(solution, strengths, eta, target)
+    return _Fit(solution, strengths, eta, target, has_settled)
 
 
 def _approximate(
@@ -145,13 +181,20 @@ def _approximate(
     scores = target.weights * family.score(target.y, eta)
     gram, moments = basis.gram(weights), basis.moments(weights * fitted + scores)
     squares = target.pearson(eta) + float((fitted * (weights * fitted + 2 * scores)).sum())
-    return reml.LeastSquares(gram, moments, squares, len(eta), has_unit_scale)
+    return reml.LeastSquares(
+        gram,
+        moments,
+        squares,
+        int(np.count_nonzero(target.weights)),
+        has_unit_scale,
+        target.repeats,
+    )
 
 
 def _model(
     basis: Basis, penalties: reml.DiagonalPenalty, fit: _Fit, preconditioned: bool
 ) -> AdditiveModel:
-    target, rows = fit.target, len(fit.eta)
+    target, rows = fit.target, int(np.count_nonzero(fit.target.weights))
     information = target.weights * np.maximum(target.family.information(fit.eta), 1e-300)
     diagonal = penalties.diagonal(fit.strengths)
     inverse = reml.inverse(basis.gram(information), diagonal)
@@ -172,7 +215,7 @@ def _model(
         for term, (shape, means) in enumerate(zip(basis.shapes, basis.means, strict=True))
     ]
     covariance = np.ascontiguousarray(
-        variance * (basis.to_splines @ (basis.to_splines @ inverse).T)
+        variance * target.repeats * (basis.to_splines @ (basis.to_splines @ inverse).T)
     )
     coefficients = basis.to_splines @ fit.solution
     return AdditiveModel(

@@ -1,22 +1,23 @@
-"""The three stages in turn, for each of a model's targets: one, or one for each class."""
+"""The three stages in turn, for each of a model's targets, on all rows and in each fold."""
 
-from collections.abc import Sequence
+import warnings
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
-from lexigam._progress import progress_bar
-from lexigam.errors import InputError
+from lexigam._arrays import Floats, Indices
+from lexigam.errors import InputError, LexigamWarning
 from lexigam.gam.data.families import Target
 from lexigam.gam.fitting.basis import Columns
 from lexigam.gam.fitting.design import Candidates
-from lexigam.gam.fitting.selection import Search, Selection, select_columns
-from lexigam.gam.fitting.smoothing import fit_constant, fit_smooths
-from lexigam.gam.fitting.summary import described
-from lexigam.gam.fitting.training import Training
-from lexigam.gam.model.component import Component
-from lexigam.gam.model.fitted import Fitted, Validation
-from lexigam.gam.reading.scores import Scored
+from lexigam.gam.fitting.folds import TRAIN, Splits
+from lexigam.gam.fitting.selection import Search, Selection, keep_all, select_columns
+from lexigam.gam.fitting.smoothing import Smoothed, fit_smooths
+from lexigam.gam.fitting.threads import in_parallel
+from lexigam.gam.model.additive import AdditiveModel
 from lexigam.gam.terms.shape import Shape
 
 _VANISHED_EDF = 0.01
@@ -25,101 +26,119 @@ _VANISHED_EDF = 0.01
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """How to run the stages. Without a `search`, stage 3 runs alone on every column."""
+    """How to run the stages. Without a `search`, stage 3 runs alone on every column.
 
+    Attributes:
+        is_rough: Whether stage 3 may stop early, as its curves are only part of a model.
+    """
+
+    splits: Splits
     search: Search | None
     shrink: bool
     progress: bool | None
+    is_rough: bool = False
 
 
-def fit_curves(training: Training, candidates: Candidates, plan: Plan) -> Fitted:
-    """A model of curves alone, in the real family."""
-    targets = training.targets()
+class Curves(NamedTuple):
+    """Stage 3 of one fit.
+
+    Attributes:
+        columns: The terms of the model's smooths.
+        text_part, other_part: For every row, the sum of the texts' curves, and the intercept with
+            the covariates' curves.
+    """
+
+    columns: Indices
+    model: AdditiveModel
+    text_part: Floats
+    other_part: Floats
+
+
+class Staged(NamedTuple):
+    """One target's stages. `fits` has the fit to all rows, and then one for each split."""
+
+    selection: Selection
+    fits: list[Curves]
+
+
+def run_stages(candidates: Candidates, targets: list[Target], plan: Plan) -> list[Staged]:
     shapes, selections = _select(candidates, targets, plan)
-    components = []
-    with progress_bar("Stage 3, smoothing", " models", len(targets), show=plan.progress) as advance:
-        for target, selection in zip(targets, selections, strict=True):
-            components.append(_smooth(candidates, shapes, target, selection, plan))
-            advance(1)
-    fitted = _balanced(Fitted(candidates.terms, training.outcome, components), training)
-    fitted = replace(fitted, validation=_validate(fitted, training, selections))
-    return described(fitted, candidates.batch)
+    used = np.unique(np.concatenate([it for each in selections for it in each.columns]))
+    columns = Columns.of(
+        candidates.terms.subset(used), [shapes[it] for it in used], candidates.batch
+    )
+    smoother = _Smoother(candidates, used, columns, plan)
+    jobs = [
+        (target, selection, fit)
+        for target, selection in zip(targets, selections, strict=True)
+        for fit in range(len(selection.columns))
+    ]
+    fits = iter(in_parallel(lambda job: smoother.fit(*job), jobs, "Stage 3", plan.progress))
+    return [Staged(it, list(islice(fits, len(it.columns)))) for it in selections]
 
 
 def _select(
     candidates: Candidates, targets: list[Target], plan: Plan
-) -> tuple[dict[int, Shape], Sequence[Selection | None]]:
-    design = candidates.design()
-    if plan.search is None:
-        return design.shapes, [None] * len(targets)
-    return design.shapes, [
-        select_columns(
-            design, it, plan.search, may_follow_stage1=plan.shrink, progress=plan.progress
-        )
-        for it in targets
-    ]
-
-
-def _smooth(
-    candidates: Candidates,
-    shapes: dict[int, Shape],
-    target: Target,
-    selection: Selection | None,
-    plan: Plan,
-) -> Component:
-    columns = np.array(list(shapes), np.int64) if selection is None else selection.columns
-    rows = len(candidates.batch)
-    if selection is None and len(columns) >= rows:
+) -> tuple[dict[int, Shape], list[Selection]]:
+    design, rows = candidates.design(), len(candidates.batch)
+    if (search := plan.search) is not None and design.shapes:
+        if len(targets) == 1:
+            return design.shapes, [
+                select_columns(design, targets[0], plan.splits, search, plan.progress)
+            ]
+        select = partial(select_columns, design, splits=plan.splits, search=search, progress=False)
+        return design.shapes, in_parallel(select, targets, "Stages 1 and 2", plan.progress)
+    if not len(plan.splits) and len(design.shapes) >= rows:
         raise InputError(
-            f"select=False needs more rows than columns, but has {rows} and {len(columns)}"
+            f"select=False needs more rows than columns, but has {rows} and {len(design.shapes)}"
         )
-    follows = selection is not None and selection.follows_stage1
-    model = fit_smooths(
-        Columns.of(
-            candidates.terms.subset(columns), [shapes[it] for it in columns], candidates.batch
-        ),
-        target,
-        shrink=plan.shrink,
-        start=None if selection is None else selection.fitted,
-        follows_start=[column not in candidates.kept for column in columns] if follows else None,
-    )
-    if selection is None:
-        return Component(None, None, model, columns, fit_constant(target))
-    edf = np.array([smooth.edf for smooth in model.smooths])
-    matters = (edf > _VANISHED_EDF) | np.isin(columns, candidates.kept)
-    if not follows and not matters.all():
-        fewer = replace(selection, columns=columns[matters])
-        return _smooth(candidates, shapes, target, fewer, plan)
-    return Component(selection.stage1, selection.stage2, model, columns, fit_constant(target))
+    return design.shapes, [keep_all(design, plan.splits)] * len(targets)
 
 
-def _balanced(fitted: Fitted, training: Training) -> Fitted:
-    """Duan's smearing assumes equal noise everywhere, and can miss a third of the total."""
-    if not fitted.outcome.is_logged:
-        return fitted
-    actual, expected = np.exp(training.responses[0]), np.exp(fitted.eta(training.inputs)[0])
-    factor = float((training.weights * actual).sum() / (training.weights * expected).sum())
-    return replace(fitted, outcome=replace(fitted.outcome, amount_factor=factor))
+@dataclass(frozen=True, eq=False)
+class _Smoother:
+    """Runs stage 3 on any of the terms `used`, whose values are the `columns`."""
 
+    candidates: Candidates
+    used: Indices
+    columns: Columns
+    plan: Plan
 
-def _validate(
-    fitted: Fitted, training: Training, selections: Sequence[Selection | None]
-) -> Validation:
-    found = [it for it in selections if it is not None]
-    held_out = np.array([it.held_out for it in found])
-    tested = ~np.isnan(held_out).any(axis=0)
-    if not found or not tested.any():
-        return Validation()
-    offset = training.inputs.offset[tested]
-    scored = Scored(
-        fitted.outcome,
-        fitted.family,
-        training.responses[:, tested],
-        held_out[:, tested],
-        offset,
-        training.weights[tested],
-    )
-    if len(found) == 1:
-        return Validation(found[0].cv_error, found[0].null_error, scored.deciles())
-    null_error = scored.mean_deviance(fitted.null_eta(offset))
-    return Validation(scored.mean_deviance(), null_error, scored.deciles())
+    def fit(self, target: Target, selection: Selection, fit: int) -> Curves:
+        if fit > 0:
+            target = replace(target, weights=target.weights * (selection.splits[fit - 1] == TRAIN))
+        chosen = selection.columns[fit]
+        columns, smoothed = self._smooth(chosen, target, selection, fit)
+        # Such terms change no prediction, so a fold can keep them.
+        while fit == 0 and selection.stage1 is not None and not selection.follows_stage1:
+            edf = np.array([smooth.edf for smooth in smoothed.model.smooths])
+            matters = (edf > _VANISHED_EDF) | np.isin(chosen, self.candidates.kept)
+            if matters.all():
+                break
+            chosen = chosen[matters]
+            columns, smoothed = self._smooth(chosen, target, selection, fit)
+        if fit == 0 and not smoothed.has_converged:
+            warnings.warn(
+                "stage 3 did not converge; its curves may be unreliable",
+                LexigamWarning,
+                stacklevel=2,
+            )
+        covariates = np.flatnonzero([not self.candidates.terms[it].reads_text for it in chosen])
+        other = columns.subset(covariates).predict(smoothed.model.part(covariates), len(target.y))
+        if len(covariates) == len(chosen):
+            return Curves(chosen, smoothed.model, np.broadcast_to(0.0, len(other)), other)
+        return Curves(chosen, smoothed.model, smoothed.eta - target.offset - other, other)
+
+    def _smooth(
+        self, chosen: Indices, target: Target, selection: Selection, fit: int
+    ) -> tuple[Columns, Smoothed]:
+        columns = self.columns.subset(np.searchsorted(self.used, chosen))
+        follows = [column not in self.candidates.kept for column in chosen]
+        return columns, fit_smooths(
+            columns,
+            target,
+            shrink=self.plan.shrink,
+            start=None if selection.fitted is None else selection.fitted[fit],
+            follows_start=follows if selection.follows_stage1 else None,
+            is_rough=self.plan.is_rough or fit > 0,
+        )

@@ -8,14 +8,33 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from lexigam._arrays import Floats
+from lexigam.gam.fitting.folds import Splits
 from lexigam.gam.fitting.profiles import profiles
+from lexigam.gam.fitting.training import Training
 from lexigam.gam.model.additive import AdditiveModel
-from lexigam.gam.model.fitted import Fitted
+from lexigam.gam.model.fitted import Fitted, Validation
+from lexigam.gam.reading.scores import Scored
 from lexigam.gam.terms.batch import Batch
 from lexigam.gam.terms.collection import Terms
 
 _SAMPLE_VALUES = 1 << 23
 """Profiles and importances are taken from evenly spaced rows that hold at most this many values."""
+
+
+def validated(fitted: Fitted, training: Training, held_out: Floats, splits: Splits) -> Fitted:
+    """With the scores of these linear predictors, which are NaN in rows that no split holds out."""
+    tested = ~np.isnan(held_out).any(axis=0)
+    if not tested.any():
+        return fitted
+    offset, weights = training.inputs.offset[tested], training.weights[tested]
+    responses = training.responses.compress(tested, axis=1)
+    eta = held_out.compress(tested, axis=1)
+    scored = Scored(fitted.outcome, fitted.family, responses, eta, offset, weights)
+    null_error = scored.mean_deviance(fitted.null_eta(offset))
+    return replace(
+        fitted, validation=Validation(scored.mean_deviance(), null_error, scored.deciles())
+    )
 
 
 def described(fitted: Fitted, batch: Batch) -> Fitted:

@@ -18,6 +18,7 @@ class Training:
     Attributes:
         is_used: For each of the user's rows, whether it is one of these.
         responses: A row for each component.
+        repeats: See `Target`.
     """
 
     outcome: Outcome
@@ -27,6 +28,7 @@ class Training:
     responses: Floats
     weights: Floats
     is_used: np.ndarray
+    repeats: float = 1.0
 
     @classmethod
     def of(cls, rows: Rows, outcome: Outcome, family: Family, estimates_theta: bool) -> Self:
@@ -47,7 +49,7 @@ class Training:
         """One for each component, in the real family."""
         offset = self.inputs.offset
         targets = (
-            Target(self.family, y, self.weights, offset, self.estimates_theta)
+            Target(self.family, y, self.weights, offset, self.estimates_theta, self.repeats)
             for y in self.responses
         )
         return [target.with_best_theta(target.starting_eta()) for target in targets]

@@ -1,6 +1,6 @@
 """The final model: an intercept and a centred curve for each chosen column."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lexigam import _native
-from lexigam._arrays import Floats
+from lexigam._arrays import Floats, Indices
 from lexigam.errors import InputError
 from lexigam.gam.data.families import Family
 from lexigam.gam.data.rows import row_blocks
@@ -79,6 +79,8 @@ class AdditiveModel:
         return self._bases.effects(np.ascontiguousarray(x), self.coefficients[:-1])
 
     def predict(self, x: NDArray[Any]) -> Floats:
+        if not self.smooths:
+            return np.full(len(x), self.intercept)
         return self.intercept + self._bases.sums(np.ascontiguousarray(x), self.coefficients[:-1])
 
     def standard_errors(self, x: NDArray[Any]) -> Floats:
@@ -102,6 +104,46 @@ class AdditiveModel:
         span, bases = self._span(term), _native.Bases([self.smooths[term].shape])
         design = bases.design(values.reshape(-1, 1), np.ones(len(values)))[:, :-1]
         return design @ self.coefficients[span], _spread(design, self.covariance[span, span])
+
+    def part(self, terms: Indices) -> Self:
+        """With only these smooths and the intercept."""
+        every = np.arange(len(self.coefficients))
+        kept = np.concatenate([*(every[self._span(term)] for term in terms), every[-1:]])
+        return replace(
+            self,
+            smooths=[self.smooths[term] for term in terms],
+            coefficients=self.coefficients[kept],
+            covariance=self.covariance[np.ix_(kept, kept)],
+        )
+
+    def scaled(self, factor: float) -> Self:
+        return replace(
+            self, coefficients=factor * self.coefficients, covariance=factor**2 * self.covariance
+        )
+
+    def shifted(self, constant: float) -> Self:
+        return replace(
+            self, coefficients=np.append(self.coefficients[:-1], self.intercept + constant)
+        )
+
+    def recentred(self, term: int, average: float) -> Self:
+        """The same predictions, with a smooth's average moved into the intercept."""
+        model = self.shifted(average)
+        model.coefficients[self._span(term)] -= average
+        return model
+
+    def beside(self, other: Self) -> Self:
+        """`other` with this model's smooths in front of its own."""
+        count = len(self.coefficients) - 1
+        covariance = np.pad(other.covariance, (count, 0))
+        covariance[:count, :count] = self.covariance[:count, :count]
+        coefficients = np.append(self.coefficients[:count], other.coefficients)
+        return replace(
+            other,
+            smooths=self.smooths + other.smooths,
+            coefficients=coefficients,
+            covariance=covariance,
+        )
 
     def _span(self, term: int) -> slice:
         start = sum(smooth.shape.size for smooth in self.smooths[:term])

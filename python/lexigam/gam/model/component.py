@@ -1,10 +1,12 @@
 """The fit to one target: the whole of most models, or one class's part."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from lexigam import _native
 from lexigam._arrays import Floats, Indices
@@ -42,7 +44,9 @@ class SelectionStage:
 
 @dataclass(frozen=True, eq=False)
 class Component:
-    """One target's fit.
+    """One target's fit: a sum of curves.
+
+    The methods take the values `x` of its columns, and the lexicon's scores if the model has one.
 
     Attributes:
         columns: The terms of `stage3`'s smooths.
@@ -51,22 +55,88 @@ class Component:
 
     stage1: SelectionStage | None
     stage2: SelectionStage | None
-    stage3: AdditiveModel
+    curves: AdditiveModel
     columns: Indices
     constant: float
 
-    def to_json(self, prefix: str) -> tuple[dict[str, Any], dict[str, Floats]]:
-        stage3, arrays = self.stage3.to_json(prefix)
-        stages = [None if it is None else it.to_json() for it in (self.stage1, self.stage2)]
-        return {
-            "stages": [*stages, stage3],
-            "columns": self.columns.tolist(),
-            "constant": self.constant,
-        }, arrays
+    @property
+    def stage3(self) -> AdditiveModel:
+        """The curve of each column, on the scale of the link."""
+        return self.curves
 
-    @classmethod
-    def from_json(cls, saved: dict[str, Any], file: _native.ModelFile, prefix: str) -> Self:
-        *lassos, stage3 = saved["stages"]
-        stage1, stage2 = (None if it is None else SelectionStage.from_json(it) for it in lassos)
-        model = AdditiveModel.from_json(stage3, file, prefix)
-        return cls(stage1, stage2, model, np.array(saved["columns"], np.int64), saved["constant"])
+    def eta(self, x: NDArray[Any], scores: Floats | None) -> Floats:
+        """The linear predictor, less the offset."""
+        return self.curves.predict(x)
+
+    def remainder(self, x: NDArray[Any], scores: Floats | None) -> Floats:
+        """What the lexicon and the calibration add to the sum of `stage3`'s curves."""
+        return self.eta(x, scores) - self.stage3.predict(x)
+
+    def standard_errors(
+        self, x: NDArray[Any], scores: Floats | None, *, beyond_scale: bool
+    ) -> Floats:
+        """Of `eta`. With `beyond_scale`, only the part that the model's `scale` does not hold."""
+        return self.curves.standard_errors(x)
+
+    def to_json(self, prefix: str) -> tuple[dict[str, Any], dict[str, Floats]]:
+        curves, arrays = self.curves.to_json(prefix)
+        stages = [None if it is None else it.to_json() for it in (self.stage1, self.stage2)]
+        saved = {"stages": [*stages, curves], "columns": self.columns.tolist()}
+        return saved | {"constant": self.constant}, arrays
+
+
+@dataclass(frozen=True, eq=False)
+class JoinedComponent(Component):
+    """The texts' `curves` and the lexicon add up to a text score, which `calibration` takes.
+
+    Attributes:
+        calibration: A monotone curve of the text score, and then the covariates' curves.
+        slope: That curve's average.
+        doubt: The standard error of a text's effect.
+    """
+
+    calibration: AdditiveModel
+    slope: float
+    doubt: float
+
+    @cached_property
+    def stage3(self) -> AdditiveModel:
+        """The texts' curves at the calibration's average slope, and the covariates' curves."""
+        covariates = self.calibration.part(np.arange(1, len(self.calibration.smooths)))
+        return self.curves.scaled(self.slope).beside(covariates)
+
+    def eta(self, x: NDArray[Any], scores: Floats | None) -> Floats:
+        return self.calibration.predict(self._calibration_inputs(x, scores))
+
+    def standard_errors(
+        self, x: NDArray[Any], scores: Floats | None, *, beyond_scale: bool
+    ) -> Floats:
+        errors = self.calibration.standard_errors(self._calibration_inputs(x, scores))
+        return errors if beyond_scale else np.hypot(errors, self.doubt)
+
+    def _calibration_inputs(self, x: NDArray[Any], scores: Floats | None) -> Floats:
+        assert scores is not None
+        words = len(self.curves.smooths)
+        inputs = np.empty((len(x), len(self.calibration.smooths)))
+        inputs[:, 0], inputs[:, 1:] = self.curves.predict(x[:, :words]) + scores, x[:, words:]
+        return inputs
+
+    def to_json(self, prefix: str) -> tuple[dict[str, Any], dict[str, Floats]]:
+        saved, arrays = super().to_json(prefix)
+        calibration, more = self.calibration.to_json(prefix + "calibration.")
+        joint = {"calibration": calibration, "slope": self.slope, "doubt": self.doubt}
+        return saved | {"joint": joint}, arrays | more
+
+
+def component_from_json(saved: dict[str, Any], file: _native.ModelFile, prefix: str) -> Component:
+    *lassos, stage3 = saved["stages"]
+    stage1, stage2 = (None if it is None else SelectionStage.from_json(it) for it in lassos)
+    curves, columns = (
+        AdditiveModel.from_json(stage3, file, prefix),
+        np.array(saved["columns"], np.int64),
+    )
+    shared = stage1, stage2, curves, columns, saved["constant"]
+    if (joint := saved.get("joint")) is None:
+        return Component(*shared)
+    calibration = AdditiveModel.from_json(joint["calibration"], file, prefix + "calibration.")
+    return JoinedComponent(*shared, calibration, joint["slope"], joint["doubt"])

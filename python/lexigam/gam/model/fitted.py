@@ -16,7 +16,8 @@ from lexigam.gam.data.families import Family
 from lexigam.gam.data.frames import frame_to_json
 from lexigam.gam.data.outcome import Outcome, outcome_from_json
 from lexigam.gam.data.rows import Inputs
-from lexigam.gam.model.component import Component
+from lexigam.gam.model.component import Component, component_from_json
+from lexigam.gam.model.lexicon import Lexicon
 from lexigam.gam.model.profile import Profile
 from lexigam.gam.terms.batch import Batch
 from lexigam.gam.terms.collection import Terms
@@ -50,6 +51,7 @@ class Fitted:
     candidates: Terms
     outcome: Outcome
     components: list[Component]
+    lexicon: Lexicon | None = None
     validation: Validation = Validation()
     profiles: list[Profile] = field(default_factory=list)
     terms: pl.DataFrame = field(default_factory=pl.DataFrame)
@@ -92,27 +94,51 @@ class Fitted:
     def batch(self, inputs: Inputs) -> Batch:
         return Batch(inputs, self.candidates.vectors)
 
+    def read(
+        self, batch: Batch, x: NDArray[Any] | None = None
+    ) -> Iterator[tuple[Component, NDArray[Any], Floats | None]]:
+        """Each component with what its methods take. A text that is unknown has no score."""
+        parts = self.parts(self.chosen.values(batch) if x is None else x)
+        if self.lexicon is None:
+            return ((component, x, None) for component, x in parts)
+        scores = self.lexicon.scores(batch)
+        scores[:, ~scores.any(axis=0)] = np.nan
+        return ((*part, own) for part, own in zip(parts, scores, strict=True))
+
     def eta(self, inputs: Inputs) -> Floats:
         """A row of linear predictors for each component."""
         eta = np.empty((len(self.components), len(inputs)))
-        for rows, x in self.chosen.blocks(self.batch(inputs)):
-            eta[:, rows] = [component.stage3.predict(own) for component, own in self.parts(x)]
-        return eta + inputs.offset
+        for rows, batch in self.batch(inputs).split(len(self.selected) + 16 * len(eta)):
+            for own, (component, x, scores) in zip(eta, self.read(batch), strict=True):
+                own[rows] = component.eta(x, scores)
+        eta += inputs.offset
+        return eta
+
+    def features(self, inputs: Inputs) -> NDArray[Any]:
+        """The chosen terms' values, and with a lexicon each component's remainder."""
+        batch = self.batch(inputs)
+        x = self.chosen.values(batch)
+        if self.lexicon is None:
+            return x
+        return np.column_stack(
+            [x, *(it.remainder(own, scores) for it, own, scores in self.read(batch, x))]
+        )
 
     def null_eta(self, offset: Floats) -> Floats:
         """The same for a model with no terms."""
         return np.array([component.constant + offset for component in self.components])
 
-    def eta_with_errors(self, inputs: Inputs) -> tuple[Floats, Floats]:
+    def eta_with_errors(self, inputs: Inputs, *, beyond_scale: bool) -> tuple[Floats, Floats]:
         if self.outcome.has_component_per_class:
             raise InputError("a model of three or more classes has no intervals")
-        model, eta, errors = self.components[0].stage3, inputs.offset.copy(), np.empty(len(inputs))
-        for rows, x in self.chosen.blocks(self.batch(inputs)):
-            eta[rows] += model.predict(x)
-            errors[rows] = model.standard_errors(x)
+        eta, errors = inputs.offset.copy(), np.empty(len(inputs))
+        for rows, batch in self.batch(inputs).split(len(self.selected)):
+            ((component, x, scores),) = self.read(batch)
+            eta[rows] += component.eta(x, scores)
+            errors[rows] = component.standard_errors(x, scores, beyond_scale=beyond_scale)
         return eta, errors
 
-    def to_json(self) -> tuple[dict[str, Any], dict[str, Floats]]:
+    def to_json(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         components = [it.to_json(f"component{index}.") for index, it in enumerate(self.components)]
         deciles = self.validation.deciles
         saved = {
@@ -125,11 +151,17 @@ class Fitted:
             "null_error": self.validation.null_error,
             "calibration": None if deciles is None else frame_to_json(deciles),
         }
-        return saved, {name: array for _, arrays in components for name, array in arrays.items()}
+        arrays = {name: array for _, arrays in components for name, array in arrays.items()}
+        if self.lexicon is None:
+            return saved, arrays
+        return saved | {"lexicons": len(self.lexicon.tables)}, arrays | self.lexicon.arrays()
 
     @classmethod
     def from_json(cls, saved: dict[str, Any], file: _native.ModelFile) -> Self:
-        table = file.vectors()
+        table, lexicon = file.vectors(), None
+        vectors = None if table is None else WordVectors._wrap(table)
+        if vectors is not None and "lexicons" in saved:
+            lexicon = Lexicon.read(file, vectors, saved["lexicons"])
         types = {"term": pl.String, "kind": pl.String} | dict.fromkeys(
             ("effect", "importance", "edf"), pl.Float64
         )
@@ -137,13 +169,14 @@ class Fitted:
         return cls(
             candidates=Terms(
                 map(term_from_json, saved["variables"]),
-                None if table is None else WordVectors._wrap(table),
+                vectors,
             ),
             outcome=outcome_from_json(saved["outcome"]),
             components=[
-                Component.from_json(it, file, f"component{index}.")
+                component_from_json(it, file, f"component{index}.")
                 for index, it in enumerate(saved["components"])
             ],
+            lexicon=lexicon,
             profiles=[
                 Profile(**it | {"landmarks": list(map(tuple, it["landmarks"]))})
                 for it in saved["profiles"]

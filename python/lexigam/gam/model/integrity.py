@@ -8,7 +8,7 @@ import polars as pl
 
 from lexigam._annotations import check_fields, conforms
 from lexigam.errors import InputError
-from lexigam.gam.model.component import Component
+from lexigam.gam.model.component import Component, JoinedComponent
 from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.model.profile import Profile
 from lexigam.gam.terms.collection import Terms
@@ -24,6 +24,7 @@ def check_fit(fitted: Fitted, state: dict[str, Any]) -> None:
     _require("terms", conforms(list(fitted.candidates), list[Term]))
     _check_sources(fitted.candidates, state)
     _check_outcome(fitted)
+    _check_lexicon(fitted, state)
     for component in fitted.components:
         _check_component(component, fitted.candidates)
     _require("profiles", len(fitted.profiles) == len(fitted.chosen))
@@ -65,6 +66,20 @@ def _check_outcome(fitted: Fitted) -> None:
         _require("classes", len(set(classes)) == len(classes) > 1)
     _require("classes", count == len(fitted.outcome.component_classes()))
     _require("amounts", fitted.outcome.amount_factor > 0)
+
+
+def _check_lexicon(fitted: Fitted, state: dict[str, Any]) -> None:
+    lexicon = fitted.lexicon
+    joined = [it for it in fitted.components if isinstance(it, JoinedComponent)]
+    _require("components", len(joined) == (0 if lexicon is None else len(fitted.components)))
+    for it in joined:
+        reads_text = [term.reads_text for term in fitted.candidates.subset(it.columns)]
+        words, others = len(it.curves.smooths), len(it.calibration.smooths) - 1
+        _require("calibrations", others >= 0 and reads_text == [True] * words + [False] * others)
+        _require("calibrations", abs(it.slope) < 1e150 and it.doubt >= 0)
+    if lexicon is not None:
+        widths = [it.width for it in lexicon.native]
+        _require("lexicons", widths == [len(joined)] * len(state["columns_"]["texts"]))
 
 
 def _check_component(component: Component, candidates: Terms) -> None:

@@ -8,13 +8,16 @@ from lexigam.gam.data.rows import Inputs, row_blocks
 from lexigam.gam.model.fitted import Fitted
 
 INTERCEPT, OFFSET, BALANCE = "(intercept)", "(offset)", "(log amount factor)"
+LEXICON = "(lexicon)"
 
 
 def explain(fitted: Fitted, inputs: Inputs) -> pl.DataFrame:
     has_offset = bool(inputs.offset.any())
     # A row of the result is two strings and three numbers.
-    _native.claim_memory(len(inputs), 56 * sum(len(it.columns) + 1 for it in fitted.components))
-    blocks = list(row_blocks(len(inputs), 32 * len(fitted.selected) + 32)) or [slice(0, 0)]
+    _native.claim_memory(len(inputs), 56 * sum(len(it.columns) + 2 for it in fitted.components))
+    blocks = list(
+        row_blocks(len(inputs), 32 * (len(fitted.selected) + len(fitted.components)))
+    ) or [slice(0, 0)]
     tables = [_explain_block(fitted, inputs[rows], rows.start, has_offset) for rows in blocks]
     return pl.concat(tables)
 
@@ -25,13 +28,15 @@ def _explain_block(
     batch, rows = fitted.batch(inputs), len(inputs)
     x, (names, matches) = fitted.chosen.values(batch), fitted.chosen.matches(batch)
     tables = []
-    for component, own in fitted.parts(x):
+    for component, own, scores in fitted.read(batch, x):
         positions = fitted.positions(component)
         constants = {INTERCEPT: np.full(rows, component.stage3.intercept)}
         if fitted.outcome.is_logged:
             constants[BALANCE] = np.full(rows, np.log(fitted.outcome.amount_factor))
         if has_offset:
             constants[OFFSET] = inputs.offset
+        if scores is not None:
+            constants[LEXICON] = component.remainder(own, scores)
         terms = pl.Series([*constants, *(fitted.chosen[it].name for it in positions)])
         blank = np.zeros((rows, len(constants)), np.int64)
         columns = {

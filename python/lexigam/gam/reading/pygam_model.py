@@ -13,12 +13,15 @@ import numpy as np
 import pygam
 from pygam.distributions import BinomialDist, Distribution, GammaDist, PoissonDist
 from pygam.links import LogitLink
-from pygam.terms import SplineTerm, TermList
+from pygam.terms import LinearTerm, SplineTerm, TermList
 from scipy import sparse, special
 
 from lexigam._arrays import Floats
 from lexigam.gam.data.families import Family
-from lexigam.gam.model.additive import AdditiveModel, Smooth
+from lexigam.gam.data.outcome import SoftmaxClasses
+from lexigam.gam.model.additive import Smooth
+from lexigam.gam.model.fitted import Fitted
+from lexigam.gam.reading.explain import LEXICON
 from lexigam.gam.terms.shape import Shape
 
 
@@ -136,10 +139,24 @@ def _term(feature: int, smooth: Smooth, rows: int) -> FlatSplineTerm:
     return term
 
 
-def to_pygam(model: AdditiveModel, features: list[int], names: list[str]) -> pygam.GAM:
-    """The model over a matrix with columns `names`, of which its smooths take `features`."""
-    terms = [_term(*it, model.n_rows) for it in zip(features, model.smooths, strict=True)]
-    term_list, name = TermList(*terms) if terms else None, model.family.name
+def to_pygam(fitted: Fitted, index: int) -> pygam.GAM:
+    """One component, over the matrix of `Fitted.features`."""
+    component, names = fitted.components[index], [term.name for term in fitted.chosen]
+    model, features = component.stage3, fitted.positions(component).tolist()
+    terms: list[Any] = [
+        _term(*it, model.n_rows) for it in zip(features, model.smooths, strict=True)
+    ]
+    coefficients, covariance = model.coefficients.copy(), model.covariance.copy()
+    edf = [smooth.edf for smooth in model.smooths]
+    if fitted.lexicon is not None:
+        features.append(len(names) + index)
+        names += [LEXICON] * len(fitted.components)
+        terms.append(LinearTerm(features[-1], lam=0))
+        coefficients, edf = np.insert(coefficients, -1, 1), [*edf, 1.0]
+        covariance = np.insert(np.insert(covariance, -1, 0, axis=0), -1, 0, axis=1)
+    term_list = TermList(*terms) if terms else None
+    # A softmax is a log-linear model of each class, scaled to add up to one.
+    name = "poisson" if isinstance(fitted.outcome, SoftmaxClasses) else model.family.name
     if name == "gaussian":
         gam = SelectedLinearGAM(term_list)
     else:
@@ -152,15 +169,15 @@ def to_pygam(model: AdditiveModel, features: list[int], names: list[str]) -> pyg
         )
     gam._validate_params()
     gam._validate_data_dep_params(np.zeros((1, len(names))))
-    gam.coef_ = model.coefficients.copy()
+    gam.coef_ = coefficients
     gam.distribution.scale = model.scale
     gam.statistics_ = {
         "n_samples": model.n_rows,
         "m_features": len(names),
         "edof": model.edf,
         "scale": model.scale,
-        "cov": model.covariance.copy(),
+        "cov": covariance,
         "term_names": [names[feature] for feature in features],
-        "term_edof": [smooth.edf for smooth in model.smooths],
+        "term_edof": edf,
     }
     return gam

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from lexigam import _native
-from lexigam._arrays import Floats
+from lexigam._arrays import Floats, Indices
 from lexigam.gam.data.rows import Inputs, row_blocks
 from lexigam.vectors.word_vectors import WordVectors
 
@@ -26,6 +26,11 @@ class TextColumn:
     def affirmed(self) -> _native.Corpus:
         """The tokens that are not negated. Only these move a curve."""
         return self.marked.affirmed()
+
+    @cached_property
+    def first_equals(self) -> Indices:
+        """For each text, the first with the same tokens."""
+        return self.marked.first_equals()
 
     @cached_property
     def log_lengths(self) -> Floats:

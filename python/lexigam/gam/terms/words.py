@@ -1,20 +1,50 @@
 """Which of a text column's words are candidates."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
 from lexigam import _checks, _native
+from lexigam._arrays import Indices
 from lexigam.errors import InputError, LexigamWarning
+from lexigam.gam.terms.batch import TextColumn
 from lexigam.gam.terms.kinds import Term, Word, WordCount
 from lexigam.text import Tokenizer, tokenize
 from lexigam.vectors.hub import MULTILINGUAL_MODEL
 from lexigam.vectors.word_vectors import WordVectors
 
 WORD_COUNT = "(word count)"
+_FUNCTION_WORDS = frozenset(
+    """about after all also and any are because been before being between both but can could did
+    does each for from had has have her here hers him his how into its itself just may might our
+    ours over own shall she should some such than that the their theirs them then there these they
+    this those through under until upon was were what when where which while who whom whose why
+    will with would you your yours i'd i'll i'm i've he's it's she's that's there's they're we're
+    you're""".split()  # noqa: SIM905
+)
+
+
+def common_words(column: TextColumn, rows: Indices, min_texts: int) -> list[str]:
+    """The known words that enough of these rows hold, commonest first."""
+    words, counts = column.affirmed.words(), _native.count_among(column.affirmed, rows)
+    usable = np.flatnonzero(
+        (counts >= min_texts) & column.vectors._table.known_words(column.affirmed)
+    )
+    return [word for _, word in sorted((-int(counts[index]), words[index]) for index in usable)]
+
+
+def readable_words(words: Iterable[str], tokenizer: Tokenizer) -> Iterator[str]:
+    """Those that tell a reader something as the name of a curve."""
+    for word in words:
+        plain = word.lower()
+        is_number = any(map(str.isdigit, word)) and not any(map(str.isalpha, word))
+        is_fragment = len(word) <= 2 and all(ord(it) < 0x250 and it.isalpha() for it in word)
+        is_negator = plain in tokenizer.negators or plain.endswith("n't")
+        if not (is_number or is_fragment or is_negator or plain in _FUNCTION_WORDS):
+            yield word
 
 
 def given_words(vectors: WordVectors, words: Iterable[str]) -> list[str]:

@@ -6,6 +6,7 @@
 //! thread does all the work on a lane, so no result depends on the number of threads.
 
 use bytemuck::{Pod, Zeroable, cast_slice_mut};
+use pulp::{Simd, WithSimd};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
@@ -14,7 +15,7 @@ use super::design::{Design, Row};
 use crate::lanes::Pack;
 use crate::memory::Aligned;
 use crate::parallel::{self, Monitor};
-use crate::simd::vectorized;
+use crate::simd::dispatch;
 use crate::{Error, Result};
 
 const LANES: usize = 16;
@@ -65,27 +66,46 @@ pub fn solve(
         let mut features = Aligned::zeroed(design.features(), 2 * LANES)?;
         let mut slopes = Aligned::zeroed(design.slopes(), LANES)?;
         let mut duals = Aligned::zeroed(design.rows(), size_of::<Dual>() / size_of::<f32>())?;
-        let mut solver = Solver {
-            design,
-            fits,
-            features: cast_slice_mut(&mut features),
-            slopes: cast_slice_mut(&mut slopes),
-            intercept: Lanes::ZERO,
-            vector_prior: each(fits, |fit| fit.vector_prior),
-            duals: cast_slice_mut(&mut duals),
-        };
-        vectorized(
-            #[inline(always)]
-            || {
-                solver.set_priors();
-                let loss = solver.start();
-                solver.ascend(Lanes::splat(tolerance) * loss, monitor)?;
-                monitor.advance(fits.len());
-                Ok(solver.solutions())
+        dispatch(Job(
+            Solver {
+                design,
+                fits,
+                features: cast_slice_mut(&mut features),
+                slopes: cast_slice_mut(&mut slopes),
+                intercept: Lanes::ZERO,
+                vector_prior: each(fits, |fit| fit.vector_prior),
+                duals: cast_slice_mut(&mut duals),
             },
-        )
+            tolerance,
+            monitor,
+        ))
     })?;
     Ok(packs.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+}
+
+struct Job<'a>(Solver<'a>, f32, &'a Monitor);
+
+impl WithSimd for Job<'_> {
+    type Output = Result<Vec<Solution>>;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
+        let Self(mut solver, tolerance, monitor) = self;
+        solver.set_priors(simd);
+        let loss = solver.start(simd);
+        solver.ascend(simd, Lanes::splat(tolerance) * loss, monitor)?;
+        monitor.advance(solver.fits.len());
+        Ok(solver.solutions(simd))
+    }
+}
+
+/// `sum += a * b`. Left to itself, the compiler vectorises the loops around this, with shuffles.
+#[inline(always)]
+fn add_product<S: Simd>(simd: S, sum: &mut Lanes, a: &Lanes, b: Lanes) {
+    let factors = S::as_simd_f32s(&a.0).0.iter().zip(S::as_simd_f32s(&b.0).0);
+    for (sum, (&a, &b)) in S::as_mut_simd_f32s(&mut sum.0).0.iter_mut().zip(factors) {
+        *sum = simd.mul_add_e_f32s(a, b, *sum);
+    }
 }
 
 /// An unused lane is zero.
@@ -127,7 +147,7 @@ impl Solver<'_> {
     /// A scaled prior is `0.3 + 0.7 * |d| / mean|d|`, where `d` is the mean centred response of the
     /// training rows that hold the feature, shrunk as if five more were average.
     #[inline(always)]
-    fn set_priors(&mut self) {
+    fn set_priors<S: Simd>(&mut self, simd: S) {
         let (fits, one, tiny) = (self.fits, Lanes::splat(1.0), Lanes::splat(f32::MIN_POSITIVE));
         let (mut sizes, mut held) = (Lanes::ZERO, Lanes::ZERO);
         if fits.iter().any(|fit| fit.scales_priors) {
@@ -144,8 +164,9 @@ impl Solver<'_> {
                 let weight = each(fits, |fit| fit.weights[row]);
                 let excess = weight * (each(fits, |fit| fit.response[row]) - means);
                 for &(place, _) in self.design.row(row).entries {
-                    self.features[place as usize].weight += excess;
-                    self.features[place as usize].prior += weight;
+                    let feature = &mut self.features[place as usize];
+                    add_product(simd, &mut feature.weight, &excess, one);
+                    add_product(simd, &mut feature.prior, &weight, one);
                 }
             }
             for Feature { weight: sum, prior: total } in self.features.iter_mut() {
@@ -164,15 +185,16 @@ impl Solver<'_> {
 
     /// Sets up the duals, and returns the loss over the penalty.
     #[inline(always)]
-    fn start(&mut self) -> Lanes {
+    fn start<S: Simd>(&mut self, simd: S) -> Lanes {
         let (fits, one, mut loss) = (self.fits, Lanes::splat(1.0), Lanes::ZERO);
         let inverse_penalty = each(fits, |fit| fit.penalty.recip());
         let has_margin = each(fits, |fit| f32::from(fit.has_margin));
         for (row, dual) in self.duals.iter_mut().enumerate() {
             let Row { entries, sums, .. } = self.design.row(row);
-            let mut squares = self.vector_prior * Lanes::splat(squared_length(sums));
+            let mut squares = self.vector_prior * Lanes::splat(squared_length(simd, sums));
             for &(place, value) in entries {
-                squares += self.features[place as usize].prior * Lanes::splat(value * value);
+                let prior = &self.features[place as usize].prior;
+                add_product(simd, &mut squares, prior, Lanes::splat(value * value));
             }
             squares += Lanes::splat(INTERCEPT_PRIOR);
             let cost = each(fits, |fit| fit.weights[row]) * inverse_penalty;
@@ -188,7 +210,7 @@ impl Solver<'_> {
 
     /// Rows that are beyond the margin in every lane are left out until the others have settled.
     #[inline(always)]
-    fn ascend(&mut self, bar: Lanes, monitor: &Monitor) -> Result<()> {
+    fn ascend<S: Simd>(&mut self, simd: S, bar: Lanes, monitor: &Monitor) -> Result<()> {
         const MOST_PASSES: usize = 200;
         let all = 0..self.design.rows() as u32;
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
@@ -196,7 +218,7 @@ impl Solver<'_> {
         for pass in 0..MOST_PASSES {
             let is_complete = rows.len() == all.len();
             rows.shuffle(&mut rng);
-            if !self.pass(&mut rows, monitor)?.any_above(bar) {
+            if !self.pass(simd, &mut rows, monitor)?.any_above(bar) {
                 if is_complete {
                     if *super::scoring::EXPERIMENT & 2 == 2 {
                         eprint!("{pass} ");
@@ -211,7 +233,7 @@ impl Solver<'_> {
 
     /// Updates each row's dual, drops the rows that are clear of the margin, and returns the gain.
     #[inline(always)]
-    fn pass(&mut self, rows: &mut Vec<u32>, monitor: &Monitor) -> Result<Lanes> {
+    fn pass<S: Simd>(&mut self, simd: S, rows: &mut Vec<u32>, monitor: &Monitor) -> Result<Lanes> {
         const CLEARANCE: f32 = 0.05;
         let (mut gained, mut kept) = (Lanes::ZERO, 0);
         for position in 0..rows.len() {
@@ -219,13 +241,13 @@ impl Solver<'_> {
             let index = rows[position];
             let row = self.design.row(index as usize);
             let Dual { value, keep, gain, target, sign } = self.duals[index as usize];
-            let best = keep * value + gain * (target - self.score(row));
+            let best = keep * value + gain * (target - self.score(simd, row));
             let allowed = Lanes::ZERO.if_above(best * sign, Lanes::ZERO, best);
             let step = allowed - value;
             if (step * step).any_above(Lanes::ZERO) {
                 self.duals[index as usize].value = allowed;
                 gained += step * step / gain.max(Lanes::splat(f32::MIN_POSITIVE));
-                self.update(row, step);
+                self.update(simd, row, step);
             }
             rows[kept] = index;
             kept += usize::from((best * sign).any_above(Lanes::splat(-CLEARANCE) * gain));
@@ -235,19 +257,16 @@ impl Solver<'_> {
     }
 
     #[inline(always)]
-    fn score(&self, row: Row) -> Lanes {
+    fn score<S: Simd>(&self, simd: S, row: Row) -> Lanes {
         const CHAINS: usize = 4;
-        let mut sums = [self.intercept, Lanes::ZERO, Lanes::ZERO, Lanes::ZERO];
-        let term =
-            |(place, value): (u32, f32)| self.features[place as usize].weight * Lanes::splat(value);
-        let (whole, rest) = row.entries.as_chunks::<CHAINS>();
-        for entries in whole {
-            for chain in 0..CHAINS {
-                sums[chain] += term(entries[chain]);
-            }
-        }
-        for &entry in rest {
-            sums[0] += term(entry);
+        let (mut sparse, mut dense) = (self.intercept, [Lanes::ZERO; CHAINS]);
+        for &(place, value) in row.entries {
+            add_product(
+                simd,
+                &mut sparse,
+                &self.features[place as usize].weight,
+                Lanes::splat(value),
+            );
         }
         let dim = self.design.dim();
         for (values, &set) in row.sums.chunks_exact(dim).zip(row.slopes) {
@@ -255,36 +274,43 @@ impl Solver<'_> {
             let slopes = self.slopes[set as usize * dim..][..dim].as_chunks::<CHAINS>();
             for (values, slopes) in values.0.iter().zip(slopes.0) {
                 for chain in 0..CHAINS {
-                    sums[chain] += slopes[chain] * Lanes::splat(values[chain]);
+                    add_product(
+                        simd,
+                        &mut dense[chain],
+                        &slopes[chain],
+                        Lanes::splat(values[chain]),
+                    );
                 }
             }
-            for (&value, &slope) in values.1.iter().zip(slopes.1) {
-                sums[0] += slope * Lanes::splat(value);
+            for (&value, slope) in values.1.iter().zip(slopes.1) {
+                add_product(simd, &mut sparse, slope, Lanes::splat(value));
             }
         }
-        (sums[0] + sums[1]) + (sums[2] + sums[3])
+        sparse + (dense[0] + dense[1]) + (dense[2] + dense[3])
     }
 
     #[inline(always)]
-    fn update(&mut self, row: Row, step: Lanes) {
+    fn update<S: Simd>(&mut self, simd: S, row: Row, step: Lanes) {
         self.intercept += Lanes::splat(INTERCEPT_PRIOR) * step;
         for &(place, value) in row.entries {
-            let feature = &mut self.features[place as usize];
-            feature.weight += feature.prior * step * Lanes::splat(value);
+            let (Feature { weight, prior }, mut change) =
+                (&mut self.features[place as usize], Lanes::ZERO);
+            add_product(simd, &mut change, &step, Lanes::splat(value));
+            add_product(simd, weight, prior, change);
         }
         let (dim, step) = (self.design.dim(), self.vector_prior * step);
         for (values, &set) in row.sums.chunks_exact(dim).zip(row.slopes) {
             for (slope, &value) in self.slopes[set as usize * dim..].iter_mut().zip(values) {
-                *slope += step * Lanes::splat(value);
+                add_product(simd, slope, &step, Lanes::splat(value));
             }
         }
     }
 
     #[inline(always)]
-    fn solutions(&self) -> Vec<Solution> {
+    fn solutions<S: Simd>(&self, simd: S) -> Vec<Solution> {
         let mut scores = Vec::with_capacity(self.design.rows());
         for row in 0..self.design.rows() {
-            scores.push(self.score(self.design.row(row)));
+            scores.push(self.score(simd, self.design.row(row)));
         }
         let weights = self.features.iter().map(|feature| &feature.weight);
         let coefficients = weights.chain(self.slopes.iter()).chain([&self.intercept]);
@@ -303,11 +329,11 @@ fn by_lane<'a>(values: impl Iterator<Item = &'a Lanes>) -> [Vec<f32>; LANES] {
 }
 
 #[inline(always)]
-fn squared_length(values: &[f32]) -> f32 {
+fn squared_length<S: Simd>(simd: S, values: &[f32]) -> f32 {
     let (whole, rest) = values.as_chunks::<LANES>();
     let mut sums = Lanes::ZERO;
     for &values in whole {
-        sums += Pack(values) * Pack(values);
+        add_product(simd, &mut sums, &Pack(values), Pack(values));
     }
     sums.0.iter().sum::<f32>() + rest.iter().map(|value| value * value).sum::<f32>()
 }

@@ -1,0 +1,106 @@
+"""The last stage: the real family, on held-out text scores, the covariates and the offset."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from lexigam._arrays import Floats
+from lexigam.gam.data.families import Target
+from lexigam.gam.fitting import softmax
+from lexigam.gam.fitting.basis import Columns
+from lexigam.gam.fitting.folds import TEST, Splits, when_held_out
+from lexigam.gam.fitting.smoothing import fit_smooths
+from lexigam.gam.fitting.threads import in_parallel
+from lexigam.gam.fitting.training import Training
+from lexigam.gam.model.additive import AdditiveModel, Smooth
+from lexigam.gam.terms.shape import Shape
+
+_SPLINES = 7
+"""Four cubic pieces."""
+_TAIL_SHARE, _MOST_TAIL_ROWS = 0.005, 50
+"""The curve is flat beyond these, where too few rows lie to fit it."""
+_SWEEPS = 2
+_NEGLIGIBLE_EDF = 0.002
+"""Per row. With fewer degrees of freedom, the fit flatters itself too little to be worth folds."""
+
+
+class Calibration(NamedTuple):
+    """For each component, a model of the text score and then the covariates, and its predictors."""
+
+    models: list[AdditiveModel]
+    eta: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Calibrator:
+    """`scores` has a row for each component, with NaN for an unknown or never held-out text."""
+
+    training: Training
+    scores: Floats
+    covariates: list[Columns]
+
+    def fit(self, splits: Splits, progress: bool | None) -> Calibration:
+        """The models of all the rows that the splits hold out, with predictors that are held out
+        from this stage too."""
+        is_tested = (splits == TEST).any(axis=0)
+        weights = self.training.weights * is_tested
+        models, eta = self._fit(weights, is_rough=False)
+        others = [weights * (roles != TEST) for roles in splits]
+        edf = sum(model.edf for model in models) * self.training.repeats
+        if edf > _NEGLIGIBLE_EDF * is_tested.sum() and all(it.any() for it in others):
+            folds = in_parallel(
+                lambda it: self._fit(it, is_rough=True).eta, others, "Calibration", progress
+            )
+            eta = when_held_out(splits, folds)
+        return Calibration(models, np.where(is_tested, eta, np.nan))
+
+    def _fit(self, weights: Floats, *, is_rough: bool) -> Calibration:
+        targets = [replace(target, weights=weights) for target in self.training.targets()]
+        if self.training.outcome.has_component_per_class:
+            return self._fit_classes(targets)
+        (score,), (covariates,) = self.scores, self.covariates
+        tail = min(_TAIL_SHARE, _MOST_TAIL_ROWS / len(score))
+        low, high = np.nanquantile(score, [tail, 1 - tail])
+        if high - low < 1e-6:
+            low, high = np.nanmin(score) - 1e-6, np.nanmax(score) + 1e-6
+        columns = covariates.after(Shape([float(low), float(high)], _SPLINES, False), score)
+        fit = fit_smooths(columns, targets[0], shrink=True, directions={0: 1}, is_rough=is_rough)
+        return Calibration([fit.model], fit.eta[np.newaxis])
+
+    def _fit_classes(self, targets: list[Target]) -> Calibration:
+        """The covariates' curves are fitted a class at a time, with the other classes held still.
+        That is a binomial fit, whose offset holds the others."""
+        weights, classes = targets[0].weights, self.training.strata
+        assert classes is not None
+        means = np.nanmean(self.scores, axis=1)
+        centred = np.nan_to_num(self.scores - means[:, np.newaxis])
+        line = softmax.fit(classes, centred, 0.0, weights)
+        eta, fits = line.eta(centred), [_no_terms(targets[0])] * len(targets)
+        for _ in range(_SWEEPS * any(it.shapes for it in self.covariates)):
+            text_eta = line.eta(centred)
+            for k, (target, columns) in enumerate(zip(targets, self.covariates, strict=True)):
+                others = logsumexp(np.delete(eta, k, axis=0), axis=0)
+                own = replace(target, offset=text_eta[k] - others)
+                fit = fit_smooths(columns, own, shrink=True, start=eta[k] - others, is_rough=True)
+                eta[k], fits[k] = fit.eta + others, fit.model
+            line = softmax.fit(classes, centred, eta - text_eta, weights, line)
+            eta += line.eta(centred) - text_eta
+        reach = 4 * float(np.abs(centred).max()) + 1
+        models = [
+            _line(fit, mean, reach, line.slope).beside(fit.shifted(intercept))
+            for fit, mean, intercept in zip(fits, means.tolist(), line.intercepts, strict=True)
+        ]
+        return Calibration(models, eta + self.training.inputs.offset)
+
+
+def _no_terms(target: Target) -> AdditiveModel:
+    rows = int(np.count_nonzero(target.weights))
+    return AdditiveModel(target.family, [], np.zeros(1), np.zeros((1, 1)), 1.0, 1.0, rows, False)
+
+
+def _line(like: AdditiveModel, centre: float, reach: float, slope: float) -> AdditiveModel:
+    smooth = Smooth(Shape([centre - reach, centre + reach], 2, False), [0.5, 0.5], 0.0, 0.0, 0.0)
+    coefficients = slope * np.array([-reach, reach, 0.0])
+    return replace(like, smooths=[smooth], coefficients=coefficients, covariance=np.zeros((3, 3)))

@@ -1,0 +1,52 @@
+"""Which rows are the same evidence twice."""
+
+import numpy as np
+import polars as pl
+
+from lexigam._arrays import Indices
+from lexigam.gam.fitting.training import Training
+from lexigam.gam.terms.batch import TextColumn
+
+_STOCK_SHARE, _STOCK_ROWS = 0.02, 20
+"""A text of this many rows is a stock phrase, which new rows will hold too."""
+
+
+def first_equals(columns: list[TextColumn]) -> Indices:
+    """For each row, the first with the same tokens in every column.
+
+    A stock phrase or an empty text makes no row a copy of another.
+    """
+    firsts = columns[0].first_equals
+    for column in columns[1:]:
+        keys = firsts * len(firsts) + column.first_equals
+        _, starts, owners = np.unique(keys, return_index=True, return_inverse=True)
+        firsts = starts[owners]
+    is_stock = np.bincount(firsts)[firsts] >= max(_STOCK_ROWS, _STOCK_SHARE * len(firsts))
+    has_tokens = np.any([column.marked.has_tokens() for column in columns], axis=0)
+    return np.where(has_tokens & ~is_stock, firsts, np.arange(len(firsts)))
+
+
+def distinct_rows(column: TextColumn) -> Indices:
+    """One row for each distinct text."""
+    firsts = first_equals([column])
+    return np.flatnonzero(firsts == np.arange(len(firsts)))
+
+
+def repeats(training: Training, firsts: Indices) -> float:
+    """How many rows it takes to add as much evidence as an independent one.
+
+    Equal rows are copies, or else chance, as outcomes of 0 and 1 often are. Only copies also
+    inflate the variance of the mean, so the lesser of the two measures counts.
+    """
+    strata = training.strata
+    y = training.responses[0] if strata is None else strata
+    rows = pl.DataFrame(
+        [firsts, y, *training.inputs.numbers.T, training.inputs.offset], orient="col"
+    )
+    centred = training.responses - np.average(
+        training.responses, 1, training.weights, keepdims=True
+    )
+    scores = training.weights * centred
+    by_text = sum((np.bincount(firsts, it) ** 2).sum() for it in scores)
+    inflation = by_text / max((scores**2).sum(), 1e-300)
+    return max(1.0, min(len(y) / len(np.unique(rows.hash_rows().to_numpy())), inflation))

@@ -1,0 +1,65 @@
+"""A fitted lexicon: a weight for each hashed word, negated word and pair of words."""
+
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lexigam import _native
+from lexigam._arrays import Floats, Singles
+from lexigam.gam.terms.batch import Batch
+from lexigam.vectors.word_vectors import WordVectors
+
+
+class Table(NamedTuple):
+    """One text column's arrays, which docs/files.md describes."""
+
+    keys: NDArray[np.uint32]
+    idf: Singles
+    weights: Singles
+    slopes: Singles
+
+
+class Lexicon:
+    """It has a table for each text column, and gives a score for each component."""
+
+    def __init__(self, vectors: WordVectors, tables: list[Table]) -> None:
+        self.vectors, self.tables = vectors, tables
+
+    @classmethod
+    def of(cls, vectors: WordVectors, arrays: list[Any]) -> Self:
+        return cls(vectors, [Table(*it) for it in arrays])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Lexicon, (self.vectors, self.tables)
+
+    @cached_property
+    def native(self) -> list[_native.Lexicon]:
+        return [_native.Lexicon(self.vectors._table, *table) for table in self.tables]
+
+    @property
+    def size(self) -> int:
+        """The number of features with a weight of their own."""
+        return sum(len(table.keys) for table in self.tables)
+
+    def scores(self, batch: Batch) -> Floats:
+        """A row for each component. Texts of which nothing is known score exactly zero."""
+        columns = zip(self.native, batch.texts, strict=True)
+        parts = [lexicon.scores(column.marked).T for lexicon, column in columns]
+        return sum(parts[1:], parts[0].astype(np.float64, order="C"))
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {
+            f"lexicon{index}.{name}": array
+            for index, table in enumerate(self.tables)
+            for name, array in table._asdict().items()
+        }
+
+    @classmethod
+    def read(cls, file: _native.ModelFile, vectors: WordVectors, columns: int) -> Self:
+        def table(prefix: str) -> Table:
+            singles = (file.singles(prefix + name) for name in Table._fields[1:])
+            return Table(file.keys(prefix + "keys"), *singles)
+
+        return cls(vectors, [table(f"lexicon{index}.") for index in range(columns)])
