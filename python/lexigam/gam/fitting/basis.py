@@ -1,6 +1,6 @@
 """The chosen columns' bases over the training rows, summed a block of rows at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -92,13 +92,19 @@ class Basis:
             [*(axes for axes, _ in self._axes), [[1.0]]], format="csr"
         )
 
-    def penalties(self, shrink: bool, typical_weight: float) -> DiagonalPenalty:
-        """Term `j`'s line has strength `2j`, its wiggles `2j + 1`, and the intercept the last."""
+    def penalties(
+        self, shrink: bool, typical_weight: float, monotone: Container[int]
+    ) -> DiagonalPenalty:
+        """Term `j`'s line has strength `2j`, its wiggles `2j + 1`, and the intercept the last.
+
+        A monotone curve keeps its line unpenalised, as without one it could only be flat.
+        """
         owners, shapes = [], []
         for term, (shape, (_, roughness)) in enumerate(zip(self.shapes, self._axes, strict=True)):
             owners.append(2 * term + (roughness > 0))
+            line = float(shrink and term not in monotone)
             shapes.append(
-                np.where(roughness > 0, roughness * (shrink or not shape.is_factor), float(shrink))
+                np.where(roughness > 0, roughness * (shrink or not shape.is_factor), line)
             )
         all_owners = np.concatenate([*owners, [2 * len(self.shapes)]]).astype(np.int64)
         return DiagonalPenalty(

@@ -1,17 +1,18 @@
 """The default model of text: a few curves and a lexicon make a score, which is then calibrated."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from lexigam._arrays import Floats, Indices
+from lexigam._arrays import Floats
 from lexigam.gam.data.families import Target
 from lexigam.gam.data.outcome import SeveralClasses, SoftmaxClasses
 from lexigam.gam.fitting.basis import Columns
 from lexigam.gam.fitting.calibration import Calibrator
 from lexigam.gam.fitting.curves_model import fit_curves
 from lexigam.gam.fitting.design import Candidates
-from lexigam.gam.fitting.folds import when_held_out
+from lexigam.gam.fitting.folds import Splits, when_held_out
 from lexigam.gam.fitting.lexicon import LexiconFit, fit_lexicon
 from lexigam.gam.fitting.smoothing import fit_constant
 from lexigam.gam.fitting.stages import Plan, Staged, run_stages
@@ -20,12 +21,12 @@ from lexigam.gam.fitting.threads import one_blas_thread
 from lexigam.gam.fitting.training import Training
 from lexigam.gam.fitting.working import working_targets
 from lexigam.gam.model.additive import AdditiveModel
-from lexigam.gam.model.component import JoinedComponent
+from lexigam.gam.model.component import Component, JoinedComponent
 from lexigam.gam.model.fitted import Fitted
 
 _SCREENED_PER_CURVE = 3
-_LEAST_EVIDENCE = 2.5
-"""In standard errors. A text that predicts no better than this is left out."""
+_LEAST_EVIDENCE = 3
+"""In standard errors. A text with less is left out. Folds share rows, so chance reaches 2 often."""
 
 
 def curves_per_target(most_curves: int | None, targets: int) -> int | None:
@@ -41,14 +42,14 @@ def fit_joined(training: Training, candidates: Candidates, plan: Plan) -> Fitted
     if _evidence(targets, staged, found, plan) < _LEAST_EVIDENCE:
         return fit_curves(training, candidates.without_texts(), plan)
 
-    has_text = found.lexicon.scores(candidates.batch).any(axis=0)
+    lexicon_scores = found.lexicon.scores(candidates.batch)
+    has_text = lexicon_scores.any(axis=0)
     covariates = [_covariates(candidates, it) for it in staged]
-    scores = np.where(has_text, found.held_out, np.nan)
-    models, held_out = Calibrator(training, scores, covariates).fit(plan.splits, plan.progress)
-    components = [
-        _component(candidates, staged[k], found, k, models[k], targets[k], has_text, plan, constant)
-        for k, constant in enumerate(_constants(training))
-    ]
+    calibrator = Calibrator(training, np.where(has_text, found.held_out, np.nan), covariates)
+    calibrations, held_out = calibrator.fit(plan.splits, plan.progress)
+    joiner = _Joiner(found, lexicon_scores, has_text, plan.splits)
+    parts = zip(targets, staged, calibrations, _constants(training), strict=True)
+    components: list[Component] = [joiner.component(k, *it) for k, it in enumerate(parts)]
     outcome = training.outcome
     if isinstance(outcome, SeveralClasses):
         outcome = SoftmaxClasses(outcome.classes)
@@ -58,20 +59,20 @@ def fit_joined(training: Training, candidates: Candidates, plan: Plan) -> Fitted
         outcome = replace(
             outcome, amount_factor=float(weights @ actual / (weights @ np.exp(held_out[0, tested])))
         )
-    fitted = Fitted(candidates.terms, outcome, list(components), found.lexicon)
+    fitted = Fitted(candidates.terms, outcome, components, found.lexicon)
     return described(validated(fitted, training, held_out, plan.splits), candidates.batch)
 
 
 def _for_few_curves(plan: Plan, candidates: Candidates, targets: int) -> Plan:
     assert plan.search is not None
     if len(candidates.kept) == len(candidates.terms):
-        return replace(plan, search=None, is_rough=True)
+        return replace(plan, search=None)
     most = curves_per_target(plan.search.max_selected, targets) or None
     screened = None if most is None else _SCREENED_PER_CURVE * most
     search = replace(
         plan.search, max_selected=most, max_screened=screened, may_follow_stage1=False
     ).coarse()
-    return replace(plan, search=search, is_rough=True)
+    return replace(plan, search=search)
 
 
 def _evidence(targets: list[Target], staged: list[Staged], found: LexiconFit, plan: Plan) -> float:
@@ -87,15 +88,12 @@ def _evidence(targets: list[Target], staged: list[Staged], found: LexiconFit, pl
     return agreement / max(variance, 1e-300) ** 0.5
 
 
-def _covariate_positions(candidates: Candidates, columns: Indices) -> Indices:
-    return np.flatnonzero([not candidates.terms[column].reads_text for column in columns])
-
-
 def _covariates(candidates: Candidates, staged: Staged) -> Columns:
     columns, model, *_ = staged.fits[0]
-    positions = _covariate_positions(candidates, columns)
-    shapes = [model.smooths[position].shape for position in positions]
-    return Columns(shapes, candidates.terms.subset(columns[positions]).values(candidates.batch))
+    terms = candidates.terms.subset(columns)
+    first = len(terms) - len(terms.covariates)
+    shapes = [smooth.shape for smooth in model.smooths[first:]]
+    return Columns(shapes, terms.subset(range(first, len(terms))).values(candidates.batch))
 
 
 def _constants(training: Training) -> list[float]:
@@ -105,37 +103,40 @@ def _constants(training: Training) -> list[float]:
     return [fit_constant(target) for target in training.targets()]
 
 
-def _component(
-    candidates: Candidates,
-    staged: Staged,
-    found: LexiconFit,
-    k: int,
-    calibration: AdditiveModel,
-    target: Target,
-    has_text: np.ndarray,
-    plan: Plan,
-    constant: float,
-) -> JoinedComponent:
-    selection, (whole, *folds) = staged
-    words = np.arange(len(whole.columns) - len(_covariate_positions(candidates, whole.columns)))
-    curves = whole.model.part(words).scaled(found.setting.share)
-    curves = curves.shifted(found.intercepts[k] - curves.intercept)
+@dataclass(frozen=True, eq=False)
+class _Joiner:
+    """Puts a target's parts together. `lexicon_scores` are those of the training texts."""
 
-    scores, weights = found.fitted[k, has_text], target.weights[has_text]
-    effects = calibration.effect(0, scores)
-    (spread, covariance), _ = np.cov(scores, effects, aweights=weights, bias=True)
-    slope = float(covariance / max(spread, 1e-300))
-    held_out = found.held_out[k] + when_held_out(plan.splits, [it.other_part for it in folds])
-    return JoinedComponent(
-        selection.stage1,
-        selection.stage2,
-        curves,
-        whole.columns,
-        constant,
-        calibration.recentred(0, float(np.average(effects, weights=weights))),
-        slope,
-        slope * _doubt(target, found.fitted[k] + whole.other_part, held_out),
-    )
+    found: LexiconFit
+    lexicon_scores: Floats
+    has_text: NDArray[np.bool_]
+    splits: Splits
+
+    def component(
+        self, k: int, target: Target, staged: Staged, calibration: AdditiveModel, constant: float
+    ) -> JoinedComponent:
+        selection, (whole, *folds) = staged
+        share, intercept = self.found.setting.share, self.found.intercepts[k]
+        words = np.arange(len(whole.columns) - (len(calibration.smooths) - 1))
+        curves = whole.model.part(words).scaled(share)
+        scores = share * whole.text_part + self.lexicon_scores[k] + intercept
+        known, weights = scores[self.has_text], target.weights[self.has_text]
+        effects = calibration.effect(0, known)
+        (spread, covariance), _ = np.cov(known, effects, aweights=weights, bias=True)
+        slope = float(covariance / max(spread, 1e-300))
+        held_out = self.found.held_out[k] + when_held_out(
+            self.splits, [it.other_part for it in folds]
+        )
+        return JoinedComponent(
+            selection.stage1,
+            selection.stage2,
+            curves.shifted(intercept - curves.intercept),
+            whole.columns,
+            constant,
+            calibration.recentred(0, float(np.average(effects, weights=weights))),
+            slope,
+            slope * _doubt(target, scores + whole.other_part, held_out),
+        )
 
 
 def _doubt(target: Target, fitted: Floats, held_out: Floats) -> float:

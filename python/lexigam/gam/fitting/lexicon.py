@@ -60,13 +60,12 @@ class LexiconFit:
 
     Attributes:
         intercepts: One for each target.
-        fitted, held_out: The text scores in the fit to all rows, and when held out.
+        held_out: Each row's text scores, in the folds that hold it out.
     """
 
     lexicon: Lexicon
     setting: Setting
     intercepts: list[float]
-    fitted: Floats
     held_out: Floats
 
 
@@ -149,15 +148,14 @@ class _Ridge:
     def finish(self, setting: Setting) -> LexiconFit:
         jobs = list(product(range(len(self.staged)), [setting], range(len(self.weights))))
         solutions = self._solve(jobs, _FINAL_TOLERANCE)
-        fitted, held_out, coefficients = [], [], []
+        held_out, coefficients = [], []
         for _ in self.staged:
-            (scores, own), *folds = islice(solutions, len(self.weights))
-            fitted.append(scores)
+            (_, own), *folds = islice(solutions, len(self.weights))
             coefficients.append(own)
             held_out.append(when_held_out(self.splits, [scores for scores, _ in folds]))
         lexicon = Lexicon.of(self.vectors, self.design.tables(coefficients))
         intercepts = [float(it[-1]) for it in coefficients]
-        return LexiconFit(lexicon, setting, intercepts, np.array(fitted), np.array(held_out))
+        return LexiconFit(lexicon, setting, intercepts, np.array(held_out))
 
 
 def _error(y: Floats, predictions: Floats, weights: Floats) -> float:
@@ -176,16 +174,22 @@ def _best_setting(ridge: _Ridge) -> Setting:
     changes: list[dict[str, Any]] = [{"penalty": start.penalty * it} for it in (_STEP, 1 / _STEP)]
     changes.append({"scales_priors": not start.scales_priors})
     changes += [{"vector_prior": 0.1}, {"vector_prior": 1.0}]
-    if any(it.fits[0].text_part.any() for it in ridge.staged):
-        changes += [{"share": 1.0}, {"share": 0.25}]
+    has_curves = any(it.fits[0].text_part.any() for it in ridge.staged)
+    changes += [{"share": 1.0}, {"share": 0.25}] * has_curves
     error, *errors = ridge.errors([start, *(start._replace(**it) for it in changes)], folds)
     best = start
     for found, change in sorted(zip(errors, changes, strict=True), key=lambda it: -it[0]):
-        # The curves are what people read, so a larger share of them wins a tie.
-        if found < error * (1 + _TIE if change == {"share": 1.0} else 1 - _TIE):
+        if found < error * (1 - _TIE):
             best = best._replace(**change)
     if best.penalty == start.penalty:
         return best
-    step = best.penalty / start.penalty
-    further = [best._replace(penalty=best.penalty * step**it) for it in range(3 if step > 1 else 2)]
-    return further[int(np.argmin(ridge.errors(further, folds)))]
+    if best.penalty < start.penalty:
+        further = [best, best._replace(penalty=best.penalty / _STEP)]
+    else:
+        # With so little left for the lexicon, the curves may do best whole.
+        shares = sorted({best.share, 1.0 if has_curves else best.share})
+        penalties = [best.penalty * _STEP**steps for steps in (0, 1, 2, 4)]
+        further = [best._replace(penalty=it, share=share) for share in shares for it in penalties]
+    # The curves are what people read, so all of them win a tie.
+    scored = zip(ridge.errors(further, folds), further, strict=True)
+    return min(scored, key=lambda it: it[0] * (1 - _TIE * (it[1].share == 1)))[1]

@@ -74,8 +74,8 @@ def fit_smooths(
     typical = (
         float(np.mean(target.weights * target.family.information(target.starting_eta()))) or 1.0
     )
-    penalties = basis.penalties(shrink, typical)
     directions, tolerance = directions or {}, _ROUGH_EDF_TOLERANCE if is_rough else _EDF_TOLERANCE
+    penalties = basis.penalties(shrink, typical, directions)
     if follows_start is None:
         fit = _iterate(
             basis, penalties, target, start, target.family.has_unit_scale, directions, tolerance
@@ -87,13 +87,16 @@ def fit_smooths(
         others = Basis(columns.subset(free), target.weights)
         is_free = np.isin(penalties.owners // 2, [*free, len(columns.shapes)])
         fixed = target.offset + basis.predict(fit.solution * ~is_free)
+        own_directions = {
+            at: directions[it] for at, it in enumerate(free.tolist()) if it in directions
+        }
         rest = _iterate(
             others,
-            others.penalties(shrink, typical),
+            others.penalties(shrink, typical, own_directions),
             replace(target, offset=fixed),
             fit.eta,
             target.family.has_unit_scale,
-            {at: directions[term] for at, term in enumerate(free.tolist()) if term in directions},
+            own_directions,
             tolerance,
         )
         # The strengths were chosen for the little noise in stage 1's means. Scaled to the target's

@@ -26,17 +26,12 @@ _VANISHED_EDF = 0.01
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """How to run the stages. Without a `search`, stage 3 runs alone on every column.
-
-    Attributes:
-        is_rough: Whether stage 3 may stop early, as its curves are only part of a model.
-    """
+    """How to run the stages. Without a `search`, stage 3 runs alone on every column."""
 
     splits: Splits
     search: Search | None
     shrink: bool
     progress: bool | None
-    is_rough: bool = False
 
 
 class Curves(NamedTuple):
@@ -140,5 +135,5 @@ class _Smoother:
             shrink=self.plan.shrink,
             start=None if selection.fitted is None else selection.fitted[fit],
             follows_start=follows if selection.follows_stage1 else None,
-            is_rough=self.plan.is_rough or fit > 0,
+            is_rough=fit > 0,
         )
