@@ -42,7 +42,7 @@ def _race_path(design: _native.Design, family: str, y: np.ndarray) -> Result:
 
     target, splits = (
         Target(Family(family), y, np.ones(len(y)), np.zeros(len(y))),
-        Folds(5).split(np.ones(len(y), bool)),
+        Folds(5).split(len(y)),
     )
     largest = np.array(
         design.fit_path(target, splits, (0.5, 1), tolerance=tolerance(len(y))).penalties
@@ -119,7 +119,7 @@ def whole_fit() -> Iterator[Result]:
 
     def peer_fit():
         x = similarity()
-        chosen = on_adelie.select(x, y, Folds(5).split(np.ones(len(y), bool)) == TEST)
+        chosen = on_adelie.select(x, y, Folds(5).split(len(y)) == TEST)
         return chosen, on_pygam.smooth(x[:, chosen], y)
 
     ours, model = timed(_fit_claims)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from lexigam.gam.data.families import Target
 from lexigam.gam.fitting.lexicon import Regression
+from lexigam.gam.fitting.word_effects import Scorer
 from lexigam.storage import Contents
 
 _Path: TypeAlias = str | os.PathLike[str]
@@ -276,6 +277,24 @@ class Lexicon:
     @property
     def width(self) -> int: ...
     def scores(self, corpus: MarkedCorpus) -> _Singles: ...
+
+def word_shares(
+    corpus: MarkedCorpus,
+    cosines: _Singles,
+    effects: _Floats,
+    owners: list[int],
+    lexicon: Lexicon | None,
+    width: int,
+) -> tuple[NDArray[np.uint32], NDArray[np.uint32], NDArray[np.uint32], _Floats]: ...
+def deletion_effects(
+    corpus: MarkedCorpus,
+    rows: _Indices,
+    sample: _Indices,
+    is_listable: list[bool],
+    least: int,
+    most: int,
+    scorer: Scorer,
+) -> tuple[NDArray[np.uint32], NDArray[np.uint32], _Singles]: ...
 
 @final
 class Bases:

@@ -10,7 +10,7 @@ from lexigam.gam.fitting.folds import TEST, TRAIN, Folds
 
 
 def make_splits(cv, rows, classes=None, **columns):
-    return Folds(cv, **columns).split(np.ones(rows, bool), classes)
+    return Folds(cv, **columns).split(rows, classes=classes)
 
 
 @pytest.mark.parametrize("cv", [4, GroupKFold(4)])

@@ -30,7 +30,7 @@ def test_the_path_matches_gglasso(shared, loss, family):
     )
     target = plain_target(y if family == "gaussian" else y > 0, family)
     path = design.fit_path(
-        target, Folds(5).split(np.ones(len(y), bool)), reference[loss]["lambda"], tolerance=1e-13
+        target, Folds(5).split(len(y)), reference[loss]["lambda"], tolerance=1e-13
     )
     assert path.converged
     expected = np.column_stack([reference[loss]["coef"], reference[loss]["intercept"]])
@@ -79,7 +79,7 @@ SCORES = {
 )
 def test_every_solution_is_optimal(rows, family):
     design, target = problem(rows, family)
-    path = design.fit_path(target, Folds(3).split(np.ones(rows, bool)), (0.6, 8), tolerance=1e-11)
+    path = design.fit_path(target, Folds(3).split(rows), (0.6, 8), tolerance=1e-11)
     assert path.converged
     assert np.abs(path.coefficients[0, :-1]).max() < 1e-5 < np.abs(path.coefficients[1, :-1]).max()
     blocks = [basis[codes].astype(float) for codes, basis, _ in design.groups()]
@@ -100,7 +100,7 @@ def test_every_solution_is_optimal(rows, family):
 def test_each_fold_is_a_fit_that_never_saw_its_rows():
     design, target = problem(240)
     groups, penalties = design.groups(), [0.3, 0.05]
-    splits = Folds(np.arange(240) % 9).split(np.ones(240, bool))
+    splits = Folds(np.arange(240) % 9).split(240)
     errors = np.zeros(2)
     for kept in splits == TRAIN:
         alone = _native.Design(
@@ -109,9 +109,7 @@ def test_each_fold_is_a_fit_that_never_saw_its_rows():
         part = replace(
             target, y=target.y[kept], weights=target.weights[kept], offset=target.offset[kept]
         )
-        fit = alone.fit_path(
-            part, Folds(2).split(np.ones(kept.sum(), bool)), penalties, tolerance=1e-11
-        )
+        fit = alone.fit_path(part, Folds(2).split(kept.sum()), penalties, tolerance=1e-11)
         held_out = np.hstack(
             [*(basis[codes[~kept]] for codes, basis, _ in groups), np.ones(((~kept).sum(), 1))]
         )

@@ -2,9 +2,9 @@
 
 import warnings
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -19,19 +19,22 @@ from lexigam._arrays import Floats, Indices
 from lexigam._files import FilePath
 from lexigam.errors import InputError, LexigamWarning
 from lexigam.estimators.results import Results, check_width
-from lexigam.gam.data.families import CLASS_FAMILIES, Target, family_from
-from lexigam.gam.data.frames import refuse_rows
+from lexigam.gam.data.families import CLASS_FAMILIES, Target, family_from, has_log_link
+from lexigam.gam.data.frames import as_series, get_columns, refuse_rows
 from lexigam.gam.data.outcome import Outcome, TwoClasses, outcome_of_labels
 from lexigam.gam.data.rows import Rows
+from lexigam.gam.fitting.amounts import protected
 from lexigam.gam.fitting.design import Candidates
 from lexigam.gam.fitting.folds import Folds, no_splits
 from lexigam.gam.fitting.selection import PathPlan, Search
 from lexigam.gam.fitting.stages import Plan
 from lexigam.gam.fitting.training import Training
+from lexigam.gam.fitting.trials import in_pieces
 from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.reading.explain import explain
 from lexigam.gam.reading.scores import Scored
-from lexigam.gam.terms.kinds import Smoothing
+from lexigam.gam.terms.collection import Terms
+from lexigam.gam.terms.kinds import Covariate, Number, Smoothing
 
 
 def _is_classifier(model: Any) -> bool:
@@ -56,6 +59,8 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
     n_splines: int
     roughness: float
     ridge: float
+    cap: float | Literal["auto"] | None
+    monotone: Mapping[Any, str] | None
     max_selected: int | None
     cv: Any
     n_penalties: int
@@ -108,10 +113,15 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
             may_follow_stage1=shrink,
         )
         return Plan(
-            folds.split(training.is_used, training.strata, firsts), search, shrink, self.progress
+            folds.split(training.row_count, training.rows, training.strata, firsts),
+            search,
+            shrink,
+            self.progress,
         )
 
-    def _training(self, rows: Rows, log_target: bool = False) -> Training:
+    def _training(
+        self, rows: Rows, covariates: list[Covariate], log_target: bool = False
+    ) -> Training:
         family = family_from(self.family, self.power, self.theta)
         if rows.y is None:
             raise InputError("fit requires y to be passed, but the target y is None")
@@ -120,12 +130,53 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
         if log_target and self.family != "gaussian":
             raise InputError(f"log_target goes with the gaussian family, not with {self.family}")
         outcome = (
-            outcome_of_labels(rows.y, self.family)
+            outcome_of_labels(rows.y, self.family, rows.weights is not None)
             if _asks_for_classes(self)
             else Outcome(is_logged=log_target)
         )
         estimates_theta = family.name == "negative_binomial" and self.theta is None
-        return Training.of(rows, outcome, family, estimates_theta)
+        training = Training.of(rows, outcome, family, estimates_theta)
+        cap = self.cap
+        if isinstance(cap, str):
+            _checks.one_of("cap", cap, ("auto",))
+        elif cap is not None and not (cap := _checks.number("cap", cap, 0)):
+            raise InputError("cap must be above 0")
+        if not (log_target or has_log_link(self.family)):
+            if isinstance(cap, float):
+                raise InputError("cap is for amounts and counts: a log link, or log_target")
+            return (
+                in_pieces(training)
+                if len(training.responses) == 1 and outcome.classes
+                else training
+            )
+        is_plain = not self.shrink and not isinstance(cap, float)
+        return (
+            training
+            if is_plain and not self._has_lexicon()
+            else protected(training, covariates, cap)
+        )
+
+    def _has_lexicon(self) -> bool:
+        return False
+
+    def _directions(self, training: Training, covariates: list[Covariate]) -> dict[str, int]:
+        if not isinstance(wishes := {} if self.monotone is None else self.monotone, Mapping):
+            raise InputError('monotone must be a dict, such as {"age": "increasing"}')
+        if wishes and training.outcome.has_component_per_class:
+            raise InputError("monotone needs one outcome or two classes, as the others share it")
+        numbers = {
+            key: it.name
+            for it in covariates
+            if isinstance(it, Number)
+            for key in (it.name, it.source, str(it.source))
+        }
+        if strangers := [name for name in wishes if name not in numbers]:
+            raise InputError(f"monotone: {strangers[0]!r} is not a numeric covariate")
+        signs = {"increasing": 1, "decreasing": -1}
+        return {
+            numbers[name]: signs[_checks.one_of("monotone", it, tuple(signs))]
+            for name, it in wishes.items()
+        }
 
     def _adopt(self, fitted: Fitted, candidates: Candidates, rows: Rows) -> None:
         """Makes this the estimator's fit, and says so if it found nothing."""
@@ -144,23 +195,52 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
                 LexigamWarning,
                 stacklevel=3,
             )
-        self._fit, self.has_weights_ = fitted, rows.weights is not None
+        numbers = (
+            rows.inputs.numbers[rows.checked_weights() > 0]
+            if rows.weights is not None
+            else rows.inputs.numbers
+        )
+        terms = (
+            it.with_limits(numbers[:, it.source])
+            if isinstance(it, Number) and column in fitted.selected
+            else it
+            for column, it in enumerate(fitted.candidates)
+        )
+        name = getattr(rows.y, "name", None)
+        target = name if name and isinstance(name, str) else None
+        self._fit = replace(
+            fitted, candidates=Terms(terms, fitted.candidates.vectors), target=target
+        )
+        self.has_weights_ = rows.weights is not None
+
+    def _predicted_eta(self, X: Any, offset: Any, exposure: Any, weights: Any) -> Floats:
+        fitted, inputs = self._fitted, self._read(X, None, offset, exposure, weights).inputs
+        outside = {it.name: it.is_outside(inputs.numbers) for it in fitted.chosen.of_kind(Number)}
+        if names := [name for name, rows in outside.items() if rows.any()]:
+            count = int(np.any([outside[name] for name in names], axis=0).sum())
+            warnings.warn(
+                f"{count:,} of {len(inputs):,} rows are outside the training range of "
+                f"{', '.join(map(repr, names[:5]))}; they get the effect at its nearest end",
+                LexigamWarning,
+                stacklevel=3,
+            )
+        return fitted.eta(inputs)
 
     def predict(
         self, X: Any, *, offset: Any = None, exposure: Any = None, sample_weight: Any = None
     ) -> NDArray[Any]:
         """The expected outcome of each row, or its likeliest class."""
-        fitted, rows = self._fitted, self._read(X, None, offset, exposure, sample_weight)
-        return fitted.outcome.predictions(fitted.eta(rows.inputs), fitted.family)
+        fitted, eta = self._fitted, self._predicted_eta(X, offset, exposure, sample_weight)
+        return fitted.outcome.predictions(eta, fitted.family)
 
     @available_if(_is_classifier)  # type: ignore[untyped-decorator]
     def predict_proba(
         self, X: Any, *, offset: Any = None, exposure: Any = None, sample_weight: Any = None
     ) -> Floats:
         """The probability of each of `classes_`."""
-        fitted, rows = self._fitted, self._read(X, None, offset, exposure, sample_weight)
-        assert isinstance(fitted.outcome, TwoClasses)
-        return np.exp(fitted.outcome.log_probabilities(fitted.eta(rows.inputs)))
+        outcome, eta = self._fitted.outcome, self._predicted_eta(X, offset, exposure, sample_weight)
+        assert isinstance(outcome, TwoClasses)
+        return np.exp(outcome.log_probabilities(eta))
 
     def confidence_intervals(
         self,
@@ -200,8 +280,10 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
         eta, errors = fitted.eta_with_errors(rows.inputs, beyond_scale=True)
         weights, tail = rows.checked_weights(), (1 - check_width(width)) / 2
         refuse_rows(weights == 0, "the weight is zero", "such a row has no interval")
-        model = fitted.components[0].stage3
-        limits = [outcome_quantile(model, eta, errors, weights, it) for it in (tail, 1 - tail)]
+        known = rows.inputs.offset
+        limits = [
+            outcome_quantile(fitted, eta, known, errors, weights, it) for it in (tail, 1 - tail)
+        ]
         return fitted.outcome.actual(np.column_stack(limits))
 
     def explain(
@@ -228,15 +310,43 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
     def evaluate(
         self, X: Any, y: Any, *, offset: Any = None, exposure: Any = None, sample_weight: Any = None
     ) -> dict[str, float]:
-        """Scores of the delivered model on these rows, beside those of the training mean."""
+        """Scores of the delivered model on these rows, beside those of the training mean.
+
+        `gini` is 1 for a perfect ranking and 0 for a random one, and `lift` is the actual rate in
+        the top tenth over that of all. Classes also get `auc`: the mean of each against the rest.
+        """
         scored = self._scored(X, y, offset, exposure, sample_weight)
         return scored.summary(self._fitted.null_eta(scored.offset))
 
     def calibration(
-        self, X: Any, y: Any, *, offset: Any = None, exposure: Any = None, sample_weight: Any = None
+        self,
+        X: Any,
+        y: Any,
+        *,
+        by: Any = None,
+        offset: Any = None,
+        exposure: Any = None,
+        sample_weight: Any = None,
     ) -> pl.DataFrame:
-        """The mean `actual` and `expected` outcome in each `decile` of the predictions."""
-        return self._scored(X, y, offset, exposure, sample_weight).deciles()
+        """The mean `actual` and `expected` outcome in each `decile` of the predictions.
+
+        With `by`, a column or its name, they are for each of its values. A number with over 25 is
+        cut into tenths, each named by its lowest value.
+        """
+        if isinstance(X, pl.LazyFrame):
+            X = X.collect()
+        scored = self._scored(X, y, offset, exposure, sample_weight)
+        if by is None:
+            return scored.deciles()
+        name, values = (
+            (by, get_columns(X, [by])[by])
+            if isinstance(by, str)
+            else (getattr(by, "name", None), by)
+        )
+        column = as_series("by", values, len(scored.weights))
+        if column.dtype.is_nested() or column.dtype == pl.Object:
+            raise InputError(f"by has type {column.dtype}, which is no number or category")
+        return scored.by(column.alias(str(name or "by")))
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, exposure: Any = None
@@ -313,6 +423,8 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
 
 def _plain(name: str, value: Any) -> Any:
     """A setting as JSON. Folds given row by row describe the training rows, and are not kept."""
+    if isinstance(value, Mapping):
+        return {str(key): it for key, it in value.items()}
     if name == "cv" and not isinstance(value, int | np.integer):
         return 5
     if isinstance(value, Iterable) and not isinstance(value, str):

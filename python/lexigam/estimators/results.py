@@ -49,7 +49,7 @@ class Results:
 
     @property
     def selected_(self) -> Indices:
-        """The indices of the chosen columns."""
+        """The indices of the chosen terms among the candidates."""
         return self._fitted.selected
 
     @property

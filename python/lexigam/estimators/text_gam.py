@@ -1,6 +1,6 @@
 """The three-stage GAM for text, with or without other columns beside it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from itertools import islice
@@ -26,6 +26,10 @@ from lexigam.gam.fitting.distinct import distinct_rows, first_equals, repeats
 from lexigam.gam.fitting.folds import Folds
 from lexigam.gam.fitting.joined_model import curves_per_target, fit_joined
 from lexigam.gam.fitting.stages import Plan
+from lexigam.gam.fitting.training import Training
+from lexigam.gam.fitting.word_effects import FEWEST_TEXTS
+from lexigam.gam.reading.explain import explain
+from lexigam.gam.reading.words import explain_words
 from lexigam.gam.terms import words as word_choice
 from lexigam.gam.terms.batch import Batch, TextColumn
 from lexigam.gam.terms.collection import Terms
@@ -101,6 +105,8 @@ class TextGAM(StagedGAM):
     max_words: int | None = None
     max_selected: int | None = 40
     lexicon: bool | Literal["auto"] = "auto"
+    cap: float | Literal["auto"] | None = "auto"
+    monotone: Mapping[Any, str] | None = None
     tokenizer: Tokenizer | None = None
     n_splines: int = 6
     roughness: float = 0.01
@@ -132,6 +138,8 @@ class TextGAM(StagedGAM):
             self._text_names(), self.exposure, self.offset, self.weights, is_multiplicative
         )
         table = layout.table(X, [*names, y, self.weights, self.group, self.time])
+        if isinstance(y, str):
+            table[y] = as_series("the target", table[y]).alias(y)
         table |= {name: as_series(f"column {name!r}", table[name]) for name in names}
         covariates = [
             covariate(name, index, table[name], name in categorical)
@@ -146,13 +154,13 @@ class TextGAM(StagedGAM):
         folds = Folds(self.cv, self.random_state, groups, table.get(self.time))
 
         has_lexicon = self._has_lexicon()
-        training = self._training(rows, bool(self.log_target))
+        training = self._training(rows, covariates, bool(self.log_target))
         vectors = self._resolve_vectors(training.inputs.texts, has_lexicon)
         batch = Batch(training.inputs, vectors)
         firsts = first_equals(batch.texts)
         training = replace(training, repeats=repeats(training, firsts))
         plan = self._plan(training, folds, firsts)
-        candidates = self._candidates(batch, covariates, plan, len(training.responses))
+        candidates = self._candidates(batch, covariates, plan, training)
         fitted = (fit_joined if has_lexicon else fit_curves)(training, candidates, plan)
         self._adopt(fitted, candidates, rows)
         self.n_missing_ = sum(int(np.isnan(column.log_lengths).sum()) for column in batch.texts)
@@ -163,6 +171,18 @@ class TextGAM(StagedGAM):
     def words_(self) -> list[str]:
         """The chosen words."""
         return list(dict.fromkeys(it.word for it in self._fitted.chosen.of_kind(Word)))
+
+    @property
+    def word_effects_(self) -> pl.DataFrame:
+        """What each common `word`, phrase or "not word" does, the most important first.
+
+        Its `effect` is the mean fall of the linear predictor when it is deleted from training
+        texts. `texts` counts the distinct ones that hold it. `lower` and `upper` are a 95% band
+        from the folds' models; words whose band holds zero come last.
+        """
+        if (effects := self._fitted.word_effects) is None:
+            raise AttributeError("a model saved by lexigam 0.2 has no word_effects_; fit it again")
+        return effects
 
     @property
     def candidates_(self) -> list[str]:
@@ -218,7 +238,63 @@ class TextGAM(StagedGAM):
             return super().predict(X, offset=offset, exposure=exposure, sample_weight=sample_weight)
         if offset is not None or exposure is not None:
             raise InputError("an expression reads the offset and the exposure from their columns")
-        classes, names = self._fitted.outcome.classes, self.input_columns_
+        classes = self._fitted.outcome.classes
+        dtype = pl.Float64 if classes is None else pl.Series(classes).dtype
+        return self._expression(X, dtype, StagedGAM.predict).alias("prediction")
+
+    def explain(
+        self,
+        X: Any = None,
+        by: Literal["term", "word"] = "term",
+        *,
+        offset: Any = None,
+        exposure: Any = None,
+        sample_weight: Any = None,
+    ) -> Any:
+        """Each row's `contribution`s, which add up to its prediction on the link scale.
+
+        By "term" there is one for each curve and covariate, with the curve's input as `value` and
+        the word or level that gave it as `match`, and one for the "(lexicon)".
+
+        By "word" there is a starting value, and one for each distinct `word` of the text and each
+        covariate; `kind` tells which. Without `X`, or with the text column's name, this is an
+        expression named `explanation`: a list of those for each row.
+        """
+        by_word = _checks.one_of("by", by, ("term", "word")) == "word"
+        if X is not None and not isinstance(X, str | pl.Expr):
+            inputs = self._read(X, None, offset, exposure, sample_weight).inputs
+            return (explain_words if by_word else explain)(self._fitted, inputs)
+        if not by_word or offset is not None or exposure is not None:
+            raise InputError('an expression explains by="word", and reads its columns by name')
+        fields = {"word": pl.String, "kind": pl.String, "contribution": pl.Float64}
+        schema = self._fitted.outcome.stack([pl.DataFrame(schema=fields)]).schema
+        return self._expression(X, pl.List(pl.Struct(schema)), _listed_words).alias("explanation")
+
+    def without(self, words: Iterable[str]) -> Self:
+        """A copy that reads every text as if it lacked these words. Nothing is fitted again.
+
+        A curve that is named after one stays, as it also speaks for similar words.
+        """
+        listed, tokenizer = _checks.word_list("words", words), self.vectors_.tokenizer
+        blind = word_choice.without_words(tokenizer, listed)
+        tokens = set(
+            tokenize(listed, tokenizer=replace(tokenizer, stopwords=())).explode(
+                empty_as_null=False
+            )
+        )
+        vectors = self.vectors_.with_tokenizer(
+            replace(blind, negators=tuple(set(blind.negators) - tokens))
+        )
+        other = copy(self)
+        other._fit = self._fitted.without(vectors, tokens)
+        other.exclude_words = [*(self.exclude_words or []), *listed]
+        return other
+
+    def _expression(
+        self, X: str | pl.Expr | None, dtype: Any, apply: Callable[[Any, pl.DataFrame], Any]
+    ) -> pl.Expr:
+        """Over the columns of training, with `X` in place of the text."""
+        names = self.input_columns_
         columns = [as_expression(name) for name in names]
         if X is not None:
             if len(self._layout.texts) > 1:
@@ -226,14 +302,13 @@ class TextGAM(StagedGAM):
                     "a model of several text columns reads them by name; call predict()"
                 )
             columns[0] = cast(pl.Expr, as_strings(X)).alias(names[0])
-        dtype = pl.Float64 if classes is None else pl.Series(classes).dtype
         # A copy, so that refitting this model does not change a query already built.
         frozen = copy(self)
 
         def run(rows: pl.Series) -> pl.Series:
-            return pl.Series(StagedGAM.predict(frozen, rows.struct.unnest()), dtype=dtype)
+            return pl.Series(apply(frozen, rows.struct.unnest()), dtype=dtype)
 
-        return pl.struct(columns).map_batches(run, dtype, is_elementwise=True).alias("prediction")
+        return pl.struct(columns).map_batches(run, dtype, is_elementwise=True)
 
     @property
     def _layout(self) -> Layout:
@@ -266,11 +341,13 @@ class TextGAM(StagedGAM):
         return bool(self.lexicon)
 
     def _candidates(
-        self, batch: Batch, covariates: list[Covariate], plan: Plan, targets: int
+        self, batch: Batch, covariates: list[Covariate], plan: Plan, training: Training
     ) -> Candidates:
         names, taken, found = self._text_names(), [it.name for it in covariates], []
         most = None if plan.search is None else plan.search.max_selected
-        has_curves = not self._has_lexicon() or curves_per_target(most, targets) != 0
+        has_curves = (
+            not self._has_lexicon() or curves_per_target(most, len(training.responses)) != 0
+        )
         for source, column in enumerate(batch.texts):
             word_choice.check_coverage(column.vectors, column.affirmed, names[source])
             if has_curves:
@@ -278,7 +355,11 @@ class TextGAM(StagedGAM):
                 found += word_choice.text_terms(words, source, names[source], len(names) > 1, taken)
         terms = Terms([*found, *covariates], batch.vectors)
         kept = [] if self.select_covariates else list(range(len(found), len(terms)))
-        return Candidates(terms, batch, kept, _COVARIATE_SMOOTHING, self._smoothing())
+        listed = max(_checks.whole_number("min_texts", self.min_texts or 1, 1), FEWEST_TEXTS)
+        smoothing, directions = self._smoothing(), self._directions(training, covariates)
+        return Candidates(
+            terms, batch, kept, _COVARIATE_SMOOTHING, smoothing, directions, min(listed, 2**31)
+        ).with_gaps()
 
     def _candidate_words(self, column: TextColumn) -> list[str]:
         """Beside a lexicon, curves are few and for reading, so their words are common and plain."""
@@ -320,6 +401,12 @@ class TextGAM(StagedGAM):
             if isinstance(getattr(self, name), int | float):
                 self.columns_[name] = None
         return self
+
+
+def _listed_words(model: TextGAM, rows: pl.DataFrame) -> pl.Series:
+    lines = explain_words(model._fitted, model._read(rows, None, None, None, None).inputs)
+    listed = lines.group_by("row", maintain_order=True).agg(lines=pl.struct(pl.exclude("row")))
+    return listed["lines"]
 
 
 def _halved(vectors: WordVectors) -> WordVectors:

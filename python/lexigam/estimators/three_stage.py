@@ -1,9 +1,9 @@
 """The three-stage GAM for any matrix or frame."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags, check_array
 
-from lexigam._arrays import as_dense, as_matrix
+from lexigam._arrays import Indices, as_dense, as_matrix
 from lexigam.errors import InputError
 from lexigam.estimators.base import StagedGAM
 from lexigam.gam.data.families import has_log_link
@@ -31,8 +31,9 @@ class ThreeStageGAM(StagedGAM):
     """An additive model that chooses its own columns.
 
     A group lasso screens the columns, an adaptive group lasso thins the survivors, and what is
-    left gets a spline each, smoothed by REML. A missing value or an unseen level gets its term's
-    average effect. The methods that take rows also take `offset`, `exposure` and `sample_weight`.
+    left gets a spline each, smoothed by REML. An unseen level gets its term's average effect, as
+    does a missing value unless 20 training rows had one. The methods that take rows also take
+    `offset`, `exposure` and `sample_weight`.
 
     Args:
         family: "gaussian", "binomial", "multinomial", "poisson", "gamma", "tweedie" or
@@ -42,6 +43,10 @@ class ThreeStageGAM(StagedGAM):
         categorical: Columns, by name or index, to treat as factors. Strings always are.
         keep: Columns that selection may not drop.
         max_selected: The most columns to choose beside those; for each class, if there are several.
+        cap: For amounts and counts. "auto" fits to amounts whose heavy tail is capped, and loads
+            the predictions to give the real total. A number models amounts capped there, with no
+            loading for the excess. `None` caps nothing.
+        monotone: Numeric columns whose curves may only go one way, as in `{"age": "increasing"}`.
         n_splines: Basis functions for each column; fewer where it has fewer distinct values.
         roughness: The weight of a curve's roughness in the lasso's group norm.
         ridge: Makes stage 1 an elastic net, whose ridge is this multiple of the penalty on a
@@ -53,14 +58,17 @@ class ThreeStageGAM(StagedGAM):
         penalties: Stage 1's penalties, in place of that search.
         adaptive_penalties: The same for stage 2.
         select: `False` runs stage 3 alone, on every column.
-        shrink: `False` leaves straight lines and factors unpenalised, and always fits stage 3 to
-            the target.
+        shrink: `False` leaves straight lines and factors unpenalised, always fits stage 3 to
+            the target, and neither caps nor loads amounts.
         random_state: The seed of the folds.
         progress: Whether to show progress; by default, on a terminal or in a notebook.
     """
 
     _kind = "ThreeStageGAM"
     _facts = ("n_features_in_", "has_names_", "has_offset_", "has_weights_")
+    # scikit-learn's searches pass these on unasked, once its metadata routing is enabled.
+    __metadata_request__fit: ClassVar = {"offset": True, "exposure": True}
+    __metadata_request__score: ClassVar = {"offset": True, "exposure": True}
 
     family: str = "gaussian"
     _: KW_ONLY
@@ -69,6 +77,8 @@ class ThreeStageGAM(StagedGAM):
     categorical: Sequence[str | int] | None = None
     keep: Sequence[str | int] | None = None
     max_selected: int | None = None
+    cap: float | Literal["auto"] | None = "auto"
+    monotone: Mapping[Any, str] | None = None
     n_splines: int = 10
     roughness: float = 0.001
     ridge: float = 0.0
@@ -131,9 +141,11 @@ class ThreeStageGAM(StagedGAM):
                 stacklevel=2,
             )
         rows = Rows(_inputs(numbers, self.family, offset, exposure), y, sample_weight)
-        training, smoothing = self._training(rows), self._smoothing()
+        training, smoothing = self._training(rows, found), self._smoothing()
         batch, folds = Batch(training.inputs, None), Folds(self.cv, self.random_state, groups, time)
-        candidates = Candidates(Terms(found, None), batch, kept, smoothing, smoothing)
+        candidates = Candidates(
+            Terms(found, None), batch, kept, smoothing, smoothing, self._directions(training, found)
+        ).with_gaps()
         plan = self._plan(training, folds)
         self._adopt(fit_curves(training, candidates, plan), candidates, rows)
         self.n_features_in_ = len(names)
@@ -145,7 +157,12 @@ class ThreeStageGAM(StagedGAM):
         """The names of the columns of training, if they had names."""
         if not getattr(self, "has_names_", False):
             raise AttributeError("the model was not fitted on named columns")
-        return np.array([term.name for term in self._fitted.candidates], dtype=object)
+        return np.array([term.name for term in self._fitted.candidates.covariates], dtype=object)
+
+    @property
+    def selected_(self) -> Indices:
+        """The index of each chosen term's column. Whether a number is missing is a term too."""
+        return np.array([term.source for term in self._fitted.chosen], np.int64)
 
     def features(self, X: Any) -> NDArray[Any]:
         """The matrix that `gam_` takes."""

@@ -28,6 +28,8 @@ mod _native {
     #[pymodule_export]
     use crate::files::{ModelFile, model_bytes, write_model};
     #[pymodule_export]
+    use crate::gam::attribution::{deletion_effects, word_shares};
+    #[pymodule_export]
     use crate::gam::design::{Design, DesignBuilder, PathFit};
     #[pymodule_export]
     use crate::gam::lexicon::{

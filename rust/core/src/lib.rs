@@ -1,8 +1,9 @@
 //! The algorithms of lexigam. This crate knows neither Python nor Polars.
 //!
 //! Data flows through the modules in this order: [`text`], [`vectors`], [`lasso`], [`spline`],
-//! [`lexicon`].
+//! [`lexicon`], [`attribution`].
 
+pub mod attribution;
 pub mod error;
 pub mod family;
 #[cfg(any(test, feature = "fuzzing"))]

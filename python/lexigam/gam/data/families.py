@@ -47,6 +47,7 @@ class Target:
     Attributes:
         weights: Zero for a row that is held out.
         repeats: How many rows hold as much evidence as one that is independent of the others.
+        uncapped: The amounts whose total the fit must give, if any. `y` may be capped.
     """
 
     family: Family
@@ -55,6 +56,7 @@ class Target:
     offset: Floats
     estimates_theta: bool = False
     repeats: float = 1.0
+    uncapped: Floats | None = None
 
     @property
     def native_family(self) -> _native.Family:

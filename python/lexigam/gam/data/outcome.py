@@ -35,11 +35,14 @@ class Outcome:
         classes: The labels in order, if the outcome is a class.
         is_logged: Whether the model is of an amount's log.
         amount_factor: Makes such a model's amounts add up to the training total.
+        expected_logs: If its linear predictor is the log of the mean amount, some of its values and
+            the mean log of the amount at each.
     """
 
     classes: list[Any] | None = None
     is_logged: bool = False
     amount_factor: float = 1.0
+    expected_logs: list[list[float]] | None = None
     has_component_per_class: ClassVar[bool] = False
 
     def responses(self, y: Any, rows: int, family: Family) -> Floats:
@@ -73,6 +76,13 @@ class Outcome:
         """Each row's squared error in a gaussian model, and twice its log loss for a class."""
         return family.native.deviance(responses[0], eta[0])
 
+    def for_deviance(self, eta: Floats, offset: Floats) -> Floats:
+        """The linear predictors as the responses are to be compared with them."""
+        if self.expected_logs is None:
+            return eta
+        points, logs = np.array(self.expected_logs).T
+        return eta + np.interp(eta - offset, points, logs - points)
+
     def rates(self, eta: Floats, offset: Floats, family: Family) -> Floats:
         """What ranks the rows by risk, whatever their exposure."""
         return eta - offset
@@ -87,7 +97,12 @@ class Outcome:
 
     def stack(self, tables: list[pl.DataFrame]) -> pl.DataFrame:
         """A table for each component as one, led by a `class` column if there are several."""
-        return tables[0]
+        owners = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
+        return self.labelled(pl.concat(tables), owners)
+
+    def labelled(self, table: pl.DataFrame, owners: Indices) -> pl.DataFrame:
+        """The same for one table, in which `owners` has each row's component."""
+        return table
 
     def unpack(self, values: list[T]) -> T | list[T]:
         """A value for each component, as users get it."""
@@ -104,6 +119,8 @@ class TwoClasses(Outcome):
     classes: list[Any]
 
     def responses(self, y: Any, rows: int, family: Family) -> Floats:
+        if self.classes == [0, 1] and are_proportions(as_series("the target", y, rows)):
+            return complete_numbers("the target", y, rows)[np.newaxis]
         return self._class_indices(y, rows)[np.newaxis].astype(np.float64)
 
     def log_probabilities(self, eta: Floats) -> Floats:
@@ -115,6 +132,10 @@ class TwoClasses(Outcome):
 
     def likeliest(self, eta: Floats) -> Indices:
         return (eta[0] > 0).astype(np.int64)
+
+    def hits(self, responses: Floats, eta: Floats) -> Floats:
+        """Whether each row is of its likeliest class; for a proportion, how much of it is."""
+        return np.where(eta[0] > 0, responses[0], 1 - responses[0])
 
     def strata(self, responses: Floats) -> Indices:
         return responses[0].astype(np.int64)
@@ -155,6 +176,9 @@ class SeveralClasses(TwoClasses):
     def likeliest(self, eta: Floats) -> Indices:
         return eta.argmax(axis=0)
 
+    def hits(self, responses: Floats, eta: Floats) -> Floats:
+        return responses[self.likeliest(eta), np.arange(eta.shape[1])]
+
     def deviances(self, responses: Floats, eta: Floats, family: Family) -> Floats:
         return -2 * (self.log_probabilities(eta).T * responses).sum(axis=0)
 
@@ -167,9 +191,8 @@ class SeveralClasses(TwoClasses):
     def component_classes(self) -> list[Any]:
         return self.classes
 
-    def stack(self, tables: list[pl.DataFrame]) -> pl.DataFrame:
-        owners = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
-        return pl.concat(tables).insert_column(0, pl.Series("class", self.classes).gather(owners))
+    def labelled(self, table: pl.DataFrame, owners: Indices) -> pl.DataFrame:
+        return table.insert_column(0, pl.Series("class", self.classes).gather(owners))
 
     def unpack(self, values: list[T]) -> list[T]:
         return values
@@ -186,11 +209,18 @@ class SoftmaxClasses(SeveralClasses):
         return vars(self) | {"is_softmax": True}
 
 
-def outcome_of_labels(y: Any, family: str) -> TwoClasses:
+def are_proportions(y: pl.Series) -> bool:
+    return y.dtype.is_float() and bool(y.is_between(0, 1).all() and (y != y.round()).any())
+
+
+def outcome_of_labels(y: Any, family: str, has_weights: bool) -> TwoClasses:
     labels = as_series("the target", y).drop_nulls()
+    if family == "binomial" and has_weights and are_proportions(labels):
+        return TwoClasses([0, 1])
     if labels.dtype.is_float() and (labels != labels.round()).any():
         raise InputError(
             f"Unknown label type: the {family} family needs classes, but the target is continuous"
+            + "; proportions need their numbers of trials as weights" * (family == "binomial")
         )
     if labels.dtype.is_decimal():
         # A model file has no such type.
@@ -200,7 +230,13 @@ def outcome_of_labels(y: Any, family: str) -> TwoClasses:
     classes = labels.unique().sort().to_list()
     most = 2 if family == "binomial" else MAX_CLASSES
     if not 2 <= len(classes) <= most:
-        remedy = "; for more, use the multinomial family" if len(classes) > 2 == most else ""
+        remedies = {
+            2: "; for more, use the multinomial family",
+            MAX_CLASSES: "; pool the rarest into one class, as with "
+            "pl.when(pl.len().over(y) >= 20).then(y).otherwise(pl.lit('other')), or use "
+            "train_tagspace, which takes any number",
+        }
+        remedy = remedies[most] if len(classes) > most else ""
         count = "one class" if len(classes) == 1 else f"{len(classes):,} classes"
         raise InputError(
             f"the {family} family takes {'2' if most == 2 else f'2 to {most}'} classes, but "

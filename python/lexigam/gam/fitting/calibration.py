@@ -1,6 +1,7 @@
 """The last stage: the real family, on held-out text scores, the covariates and the offset."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.special import logsumexp
 from lexigam._arrays import Floats
 from lexigam.gam.data.families import Target
 from lexigam.gam.fitting import softmax
+from lexigam.gam.fitting.amounts import amount_target, fit_loaded
 from lexigam.gam.fitting.basis import Columns
 from lexigam.gam.fitting.folds import TEST, Splits, when_held_out
 from lexigam.gam.fitting.smoothing import fit_smooths
@@ -35,38 +37,47 @@ class Calibration(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Calibrator:
-    """`scores` has a row for each component, with NaN for an unknown or never held-out text."""
+    """`scores` has a row for each component, with NaN for an unknown or never held-out text.
+
+    `directions` are those of the monotone covariates.
+    """
 
     training: Training
     scores: Floats
     covariates: list[Columns]
+    directions: dict[int, int]
 
     def fit(self, splits: Splits, progress: bool | None) -> Calibration:
         """The models of all the rows that the splits hold out, with predictors that are held out
         from this stage too."""
         is_tested = (splits == TEST).any(axis=0)
         weights = self.training.weights * is_tested
-        models, eta = self._fit(weights, is_rough=False)
+        is_amount = self.training.is_protected
+        targets = [amount_target(self.training)] if is_amount else self.training.targets()
+        models, eta = self._fit(targets, weights, is_rough=False)
         others = [weights * (roles != TEST) for roles in splits]
         edf = sum(model.edf for model in models) * self.training.repeats
         if edf > _NEGLIGIBLE_EDF * is_tested.sum() and all(it.any() for it in others):
             folds = in_parallel(
-                lambda it: self._fit(it, is_rough=True).eta, others, "Calibration", progress
+                lambda it: self._fit(targets, it, is_rough=True).eta,
+                others,
+                "Calibration",
+                progress,
             )
             eta = when_held_out(splits, folds)
         return Calibration(models, np.where(is_tested, eta, np.nan))
 
-    def _fit(self, weights: Floats, *, is_rough: bool) -> Calibration:
-        targets = [replace(target, weights=weights) for target in self.training.targets()]
+    def _fit(self, targets: list[Target], weights: Floats, *, is_rough: bool) -> Calibration:
+        targets = [replace(target, weights=weights) for target in targets]
         if self.training.outcome.has_component_per_class:
             return self._fit_classes(targets)
         (score,), (covariates,) = self.scores, self.covariates
-        tail = min(_TAIL_SHARE, _MOST_TAIL_ROWS / len(score))
-        low, high = np.nanquantile(score, [tail, 1 - tail])
-        if high - low < 1e-6:
-            low, high = np.nanmin(score) - 1e-6, np.nanmax(score) + 1e-6
-        columns = covariates.after(Shape([float(low), float(high)], _SPLINES, False), score)
-        fit = fit_smooths(columns, targets[0], shrink=True, directions={0: 1}, is_rough=is_rough)
+        columns = covariates.after(score_shape(score), score)
+        directions = {0: 1} | {1 + term: sign for term, sign in self.directions.items()}
+        smooth = partial(
+            fit_smooths, columns, shrink=True, directions=directions, is_rough=is_rough
+        )
+        fit = fit_loaded(smooth, targets[0])
         return Calibration([fit.model], fit.eta[np.newaxis])
 
     def _fit_classes(self, targets: list[Target]) -> Calibration:
@@ -93,6 +104,14 @@ class Calibrator:
             for fit, mean, intercept in zip(fits, means.tolist(), line.intercepts, strict=True)
         ]
         return Calibration(models, eta + self.training.inputs.offset)
+
+
+def score_shape(score: Floats) -> Shape:
+    tail = min(_TAIL_SHARE, _MOST_TAIL_ROWS / len(score))
+    low, high = np.nanquantile(score, [tail, 1 - tail])
+    if high - low < 1e-6:
+        low, high = np.nanmin(score) - 1e-6, np.nanmax(score) + 1e-6
+    return Shape([float(low), float(high)], _SPLINES, False)
 
 
 def _no_terms(target: Target) -> AdditiveModel:

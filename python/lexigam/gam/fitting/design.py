@@ -9,7 +9,7 @@ from lexigam import _native
 from lexigam._arrays import Indices
 from lexigam.gam.terms.batch import Batch
 from lexigam.gam.terms.collection import Terms
-from lexigam.gam.terms.kinds import Smoothing
+from lexigam.gam.terms.kinds import FEWEST_MISSING, Gap, Number, Smoothing
 from lexigam.gam.terms.shape import Shape
 
 
@@ -34,6 +34,8 @@ class Candidates:
     Attributes:
         kept: The terms that selection may not drop.
         smoothing, text_smoothing: Of the covariates' curves, and of the texts'.
+        directions: By name, 1 for each covariate that may only rise and -1 if it may only fall.
+        min_listed: A word's effect is listed if this many distinct texts hold it.
     """
 
     terms: Terms
@@ -41,12 +43,29 @@ class Candidates:
     kept: list[int]
     smoothing: Smoothing
     text_smoothing: Smoothing
+    directions: dict[str, int]
+    min_listed: int = 5
+
+    def with_gaps(self) -> Self:
+        """With a term for each number that is missing often enough to have an effect of its own."""
+        gaps, kept, rows = [], list(self.kept), len(self.batch)
+        for column, term in enumerate(self.terms):
+            if isinstance(term, Number):
+                missing = int(np.isnan(self.batch.inputs.numbers[:, term.source]).sum())
+                if min(missing, rows - missing) >= FEWEST_MISSING:
+                    kept += [len(self.terms) + len(gaps)] * (column in self.kept)
+                    gaps.append(Gap.of(term))
+        return replace(self, terms=Terms([*self.terms, *gaps], self.terms.vectors), kept=kept)
 
     def without_texts(self) -> Self:
-        covariates = self.terms.covariates
-        first = len(self.terms) - len(covariates)
-        terms = Terms(covariates, self.terms.vectors)
+        first = self.terms.text_count
+        terms = self.terms.subset(range(first, len(self.terms)))
         return replace(self, terms=terms, kept=[column - first for column in self.kept])
+
+    def directions_of(self, terms: Terms) -> dict[int, int]:
+        """By position among these terms."""
+        names = {} if not self.directions else {term.name: at for at, term in enumerate(terms)}
+        return {names[name]: sign for name, sign in self.directions.items() if name in names}
 
     def design(self) -> Design:
         builder = self.terms.binned(self.batch, self.smoothing, self.text_smoothing)

@@ -41,19 +41,20 @@ class Folds:
 
     def split(
         self,
-        is_used: NDArray[np.bool_],
+        rows: int,
+        used: Indices | None = None,
         classes: Indices | None = None,
         firsts: Indices | None = None,
     ) -> Splits:
-        """The splits of the rows that are used.
+        """The splits of the `used` ones among the user's rows.
 
         `classes` has each one's class, and `firsts` the first of them with the same text.
         """
-        cv, rows = self.cv, len(is_used)
+        cv, used = self.cv, np.arange(rows) if used is None else used
         if self.groups is not None and self.time is not None:
             raise InputError("folds go by group or by time, not both")
-        groups = None if self.groups is None else _ranks("the group", self.groups, is_used)
-        count = int(is_used.sum())
+        groups = None if self.groups is None else _ranks("the group", self.groups, rows, used)
+        count = len(used)
         if hasattr(cv, "split") and not isinstance(cv, str) and self.time is None:
             try:
                 return _from_pairs(list(cv.split(np.empty((count, 0)), classes, groups)), count)
@@ -66,14 +67,14 @@ class Folds:
                 raise InputError("with folds by group or time, cv must be a number")
             given = cv if hasattr(cv, "dtype") else list(cv)
             if isinstance(given, list) and given and isinstance(given[0], tuple | list):
-                return _from_pairs(given, rows).compress(is_used, axis=1)
-            return _leaving_out(_ranks("cv", given, is_used))
+                return _from_pairs(given, rows).take(used, axis=1)
+            return _leaving_out(_ranks("cv", given, rows, used))
 
         folds = _checks.whole_number("cv", cv, 2, MAX_FOLDS)
         if count < folds:
             raise InputError(f"{folds} folds need at least {folds} rows, but n_samples={count}")
         if self.time is not None:
-            times = _ranks("the time", _ordered(self.time, rows), is_used)
+            times = _ranks("the time", _ordered(self.time, rows), rows, used)
             return _forward(_equal_parts(times, folds + 1))
         texts = np.arange(count) if firsts is None else np.unique(firsts, return_inverse=True)[1]
         if texts.max() < max(_FEW_TEXTS, folds):
@@ -135,15 +136,16 @@ def _ordered(time: Any, rows: int) -> pl.Series:
     return values
 
 
-def _ranks(name: str, column: Any, is_used: NDArray[np.bool_]) -> Indices:
+def _ranks(name: str, column: Any, rows: int, used: Indices) -> Indices:
     """Each used row's place among their distinct values."""
-    values = as_series(name, column, len(is_used))
+    values = as_series(name, column, rows)
+    is_used = np.bincount(used, minlength=rows) > 0
     refuse_rows(
         values.is_null().to_numpy() & is_used, f"{name} is missing", "drop or fill those rows"
     )
     if values.dtype == pl.Categorical:
         values = values.cast(pl.String)
-    return values.filter(is_used).rank("dense").to_numpy().astype(np.int64) - 1
+    return values.gather(used).rank("dense").to_numpy().astype(np.int64) - 1
 
 
 def _equal_parts(ranks: Indices, parts: int) -> Indices:

@@ -7,21 +7,23 @@ from numpy.typing import NDArray
 
 from lexigam._arrays import Floats
 from lexigam.gam.data.families import Target
-from lexigam.gam.data.outcome import SeveralClasses, SoftmaxClasses
+from lexigam.gam.data.outcome import Outcome, SeveralClasses, SoftmaxClasses
+from lexigam.gam.fitting.amounts import ceiling
 from lexigam.gam.fitting.basis import Columns
-from lexigam.gam.fitting.calibration import Calibrator
+from lexigam.gam.fitting.calibration import Calibrator, score_shape
 from lexigam.gam.fitting.curves_model import fit_curves
 from lexigam.gam.fitting.design import Candidates
 from lexigam.gam.fitting.folds import Splits, when_held_out
 from lexigam.gam.fitting.lexicon import LexiconFit, fit_lexicon
-from lexigam.gam.fitting.smoothing import fit_constant
+from lexigam.gam.fitting.smoothing import fit_constant, fit_smooths
 from lexigam.gam.fitting.stages import Plan, Staged, run_stages
-from lexigam.gam.fitting.summary import described, validated
+from lexigam.gam.fitting.summary import described, held_out_spread, validated
 from lexigam.gam.fitting.threads import one_blas_thread
 from lexigam.gam.fitting.training import Training
+from lexigam.gam.fitting.word_effects import Fits, TextModels, sampled_rows
 from lexigam.gam.fitting.working import working_targets
 from lexigam.gam.model.additive import AdditiveModel
-from lexigam.gam.model.component import Component, JoinedComponent
+from lexigam.gam.model.component import JoinedComponent
 from lexigam.gam.model.fitted import Fitted
 
 _SCREENED_PER_CURVE = 3
@@ -38,29 +40,57 @@ def curves_per_target(most_curves: int | None, targets: int) -> int | None:
 def fit_joined(training: Training, candidates: Candidates, plan: Plan) -> Fitted:
     targets = working_targets(training)
     staged = run_stages(candidates, targets, _for_few_curves(plan, candidates, len(targets)))
-    found = fit_lexicon(candidates.batch, targets, staged, plan.splits, plan.progress)
+    sample = sampled_rows(candidates.batch)
+    found = fit_lexicon(candidates.batch, targets, staged, plan.splits, sample, plan.progress)
     if _evidence(targets, staged, found, plan) < _LEAST_EVIDENCE:
         return fit_curves(training, candidates.without_texts(), plan)
 
     lexicon_scores = found.lexicon.scores(candidates.batch)
     has_text = lexicon_scores.any(axis=0)
-    covariates = [_covariates(candidates, it) for it in staged]
-    calibrator = Calibrator(training, np.where(has_text, found.held_out, np.nan), covariates)
-    calibrations, held_out = calibrator.fit(plan.splits, plan.progress)
-    joiner = _Joiner(found, lexicon_scores, has_text, plan.splits)
+    scores = np.where(has_text, found.held_out, np.nan)
+    calibrations, held_out = _calibrator(training, candidates, staged, scores).fit(
+        plan.splits, plan.progress
+    )
+    joiner = _Joiner(training, found, lexicon_scores, has_text, plan.splits)
     parts = zip(targets, staged, calibrations, _constants(training), strict=True)
-    components: list[Component] = [joiner.component(k, *it) for k, it in enumerate(parts)]
-    outcome = training.outcome
+    components = [joiner.component(k, *it) for k, it in enumerate(parts)]
+    if (highest := components[0].ceiling) is not None:
+        held_out = np.minimum(held_out, highest + training.inputs.offset)
+
+    outcome = _outcome(training, held_out[0])
+    fits = [
+        Fits(it.fits[: len(sampled)], sampled, component.neutral_score)
+        for it, sampled, component in zip(staged, found.sampled, components, strict=True)
+    ]
+    calibration = (
+        components[0].slope if outcome.has_component_per_class else components[0].calibration
+    )
+    models = TextModels(candidates, sample, fits, found.setting.share, found.every_fit, calibration)
+    fitted = Fitted(
+        candidates.terms,
+        outcome,
+        list(components),
+        found.lexicon,
+        word_effects=models.word_effects(outcome, plan.splits),
+        spread=held_out_spread(training, held_out[0]),
+    )
+    return described(validated(fitted, training, held_out), candidates.batch)
+
+
+def _outcome(training: Training, held_out: Floats) -> Outcome:
+    outcome, tested = training.outcome, ~np.isnan(held_out)
     if isinstance(outcome, SeveralClasses):
-        outcome = SoftmaxClasses(outcome.classes)
-    if outcome.is_logged:
-        tested = ~np.isnan(held_out[0])
-        actual, weights = np.exp(training.responses[0, tested]), training.weights[tested]
-        outcome = replace(
-            outcome, amount_factor=float(weights @ actual / (weights @ np.exp(held_out[0, tested])))
-        )
-    fitted = Fitted(candidates.terms, outcome, components, found.lexicon)
-    return described(validated(fitted, training, held_out, plan.splits), candidates.batch)
+        return SoftmaxClasses(outcome.classes)
+    if not outcome.is_logged:
+        return outcome
+    # The calibration is to the amounts, whose mean is further above their log where they vary more.
+    (target,), predicted = training.targets(), held_out - training.inputs.offset
+    shape = score_shape(predicted)
+    logs = replace(target, weights=target.weights * tested, offset=np.nan_to_num(held_out))
+    gap = fit_smooths(Columns([shape], predicted[:, np.newaxis]), logs, shrink=True).model
+    points = shape.grid(21)
+    expected = points + gap.predict(points[:, np.newaxis])
+    return replace(outcome, expected_logs=np.column_stack([points, expected]).tolist())
 
 
 def _for_few_curves(plan: Plan, candidates: Candidates, targets: int) -> Plan:
@@ -88,12 +118,18 @@ def _evidence(targets: list[Target], staged: list[Staged], found: LexiconFit, pl
     return agreement / max(variance, 1e-300) ** 0.5
 
 
-def _covariates(candidates: Candidates, staged: Staged) -> Columns:
-    columns, model, *_ = staged.fits[0]
-    terms = candidates.terms.subset(columns)
-    first = len(terms) - len(terms.covariates)
-    shapes = [smooth.shape for smooth in model.smooths[first:]]
-    return Columns(shapes, terms.subset(range(first, len(terms))).values(candidates.batch))
+def _calibrator(
+    training: Training, candidates: Candidates, staged: list[Staged], scores: Floats
+) -> Calibrator:
+    covariates = []
+    for columns, model, *_ in (it.fits[0] for it in staged):
+        first = candidates.terms.subset(columns).text_count
+        terms, shapes = (
+            candidates.terms.subset(columns[first:]),
+            [it.shape for it in model.smooths[first:]],
+        )
+        covariates.append(Columns(shapes, terms.values(candidates.batch)))
+    return Calibrator(training, scores, covariates, candidates.directions_of(terms))
 
 
 def _constants(training: Training) -> list[float]:
@@ -107,6 +143,7 @@ def _constants(training: Training) -> list[float]:
 class _Joiner:
     """Puts a target's parts together. `lexicon_scores` are those of the training texts."""
 
+    training: Training
     found: LexiconFit
     lexicon_scores: Floats
     has_text: NDArray[np.bool_]
@@ -121,6 +158,9 @@ class _Joiner:
         curves = whole.model.part(words).scaled(share)
         scores = share * whole.text_part + self.lexicon_scores[k] + intercept
         known, weights = scores[self.has_text], target.weights[self.has_text]
+        # A model of logs keeps its family, though its calibration is to the amounts.
+        if self.training.outcome.is_logged:
+            calibration = replace(calibration, family=self.training.family)
         effects = calibration.effect(0, known)
         (spread, covariance), _ = np.cov(known, effects, aweights=weights, bias=True)
         slope = float(covariance / max(spread, 1e-300))
@@ -133,6 +173,7 @@ class _Joiner:
             curves.shifted(intercept - curves.intercept),
             whole.columns,
             constant,
+            ceiling(self.training),
             calibration.recentred(0, float(np.average(effects, weights=weights))),
             slope,
             slope * _doubt(target, scores + whole.other_part, held_out),

@@ -9,13 +9,14 @@ import numpy as np
 import polars as pl
 
 from lexigam import _native
-from lexigam._arrays import Floats, Singles
+from lexigam._arrays import Floats, Indices, Singles
 from lexigam._progress import progress_bar
 from lexigam.gam.data.families import Target
 from lexigam.gam.fitting import softmax
 from lexigam.gam.fitting.distinct import distinct_rows
 from lexigam.gam.fitting.folds import TEST, TRAIN, Splits, when_held_out
 from lexigam.gam.fitting.stages import Staged
+from lexigam.gam.fitting.word_effects import MOST_FOLDS
 from lexigam.gam.model.lexicon import Lexicon
 from lexigam.gam.terms.batch import Batch
 
@@ -61,20 +62,29 @@ class LexiconFit:
     Attributes:
         intercepts: One for each target.
         held_out: Each row's text scores, in the folds that hold it out.
+        every_fit, sampled: For each target and its first few fits, the lexicon, and the text scores
+            of the sampled rows.
     """
 
     lexicon: Lexicon
     setting: Setting
     intercepts: list[float]
     held_out: Floats
+    every_fit: Lexicon
+    sampled: list[list[Floats]]
 
 
 def fit_lexicon(
-    batch: Batch, targets: list[Target], staged: list[Staged], splits: Splits, progress: bool | None
+    batch: Batch,
+    targets: list[Target],
+    staged: list[Staged],
+    splits: Splits,
+    sample: Indices,
+    progress: bool | None,
 ) -> LexiconFit:
     with progress_bar("The lexicon", " fits", show=progress) as advance:
         ridge = _Ridge(batch, targets, staged, splits, advance)
-        return ridge.finish(_best_setting(ridge))
+        return ridge.finish(_best_setting(ridge), sample)
 
 
 class _Ridge:
@@ -145,17 +155,21 @@ class _Ridge:
         found = [np.concatenate(it).reshape(y.shape) for it in parts.values()]
         return [_error(y, it, weights) for it in found]
 
-    def finish(self, setting: Setting) -> LexiconFit:
+    def finish(self, setting: Setting, sample: Indices) -> LexiconFit:
         jobs = list(product(range(len(self.staged)), [setting], range(len(self.weights))))
         solutions = self._solve(jobs, _FINAL_TOLERANCE)
-        held_out, coefficients = [], []
+        held_out, sampled, coefficients = [], [], []
         for _ in self.staged:
-            (_, own), *folds = islice(solutions, len(self.weights))
-            coefficients.append(own)
-            held_out.append(when_held_out(self.splits, [scores for scores, _ in folds]))
-        lexicon = Lexicon.of(self.vectors, self.design.tables(coefficients))
-        intercepts = [float(it[-1]) for it in coefficients]
-        return LexiconFit(lexicon, setting, intercepts, np.array(held_out))
+            fits = list(islice(solutions, len(self.weights)))
+            held_out.append(when_held_out(self.splits, [scores for scores, _ in fits[1:]]))
+            sampled.append([scores[sample] for scores, _ in fits[: MOST_FOLDS + 1]])
+            coefficients += [own for _, own in fits[: MOST_FOLDS + 1]]
+        step = len(sampled[0])
+        every_fit = Lexicon.of(self.vectors, self.design.tables(coefficients))
+        intercepts = [float(it[-1]) for it in coefficients[::step]]
+        return LexiconFit(
+            every_fit.every(step), setting, intercepts, np.array(held_out), every_fit, sampled
+        )
 
 
 def _error(y: Floats, predictions: Floats, weights: Floats) -> float:

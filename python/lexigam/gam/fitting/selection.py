@@ -175,7 +175,9 @@ def select_columns(
         most_groups=most,
     )
     stage2 = lasso.stage(second)
-    if not search.may_follow_stage1 or stage2.cv_error <= stage1.cv_error:
+    # The means of a fit to capped amounts would pass the caps on to stage 3.
+    is_capped = target.uncapped is not None and (target.y < target.uncapped).any()
+    if not search.may_follow_stage1 or is_capped or stage2.cv_error <= stage1.cv_error:
         return Selection(stage1, stage2, splits, lasso.chosen(second, most), second.fitted)
 
     # The signal is spread thinly. Half of stage 1's columns can carry nearly all of it, if they

@@ -11,6 +11,7 @@ import numpy as np
 from lexigam._arrays import Floats, Indices
 from lexigam.errors import InputError, LexigamWarning
 from lexigam.gam.data.families import Target
+from lexigam.gam.fitting.amounts import fit_loaded
 from lexigam.gam.fitting.basis import Columns
 from lexigam.gam.fitting.design import Candidates
 from lexigam.gam.fitting.folds import TRAIN, Splits
@@ -47,6 +48,11 @@ class Curves(NamedTuple):
     model: AdditiveModel
     text_part: Floats
     other_part: Floats
+
+    @property
+    def eta(self) -> Floats:
+        """Less the offset."""
+        return self.text_part + self.other_part
 
 
 class Staged(NamedTuple):
@@ -129,11 +135,13 @@ class _Smoother:
     ) -> tuple[Columns, Smoothed]:
         columns = self.columns.subset(np.searchsorted(self.used, chosen))
         follows = [column not in self.candidates.kept for column in chosen]
-        return columns, fit_smooths(
+        smooth = partial(
+            fit_smooths,
             columns,
-            target,
             shrink=self.plan.shrink,
             start=None if selection.fitted is None else selection.fitted[fit],
             follows_start=follows if selection.follows_stage1 else None,
+            directions=self.candidates.directions_of(self.candidates.terms.subset(chosen)),
             is_rough=fit > 0,
         )
+        return columns, fit_loaded(smooth, target)

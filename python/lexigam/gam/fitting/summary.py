@@ -9,11 +9,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lexigam._arrays import Floats
-from lexigam.gam.fitting.folds import Splits
 from lexigam.gam.fitting.profiles import profiles
 from lexigam.gam.fitting.training import Training
 from lexigam.gam.model.additive import AdditiveModel
 from lexigam.gam.model.fitted import Fitted, Validation
+from lexigam.gam.model.spread import Spread
 from lexigam.gam.reading.scores import Scored
 from lexigam.gam.terms.batch import Batch
 from lexigam.gam.terms.collection import Terms
@@ -22,7 +22,7 @@ _SAMPLE_VALUES = 1 << 23
 """Profiles and importances are taken from evenly spaced rows that hold at most this many values."""
 
 
-def validated(fitted: Fitted, training: Training, held_out: Floats, splits: Splits) -> Fitted:
+def validated(fitted: Fitted, training: Training, held_out: Floats) -> Fitted:
     """With the scores of these linear predictors, which are NaN in rows that no split holds out."""
     tested = ~np.isnan(held_out).any(axis=0)
     if not tested.any():
@@ -33,8 +33,21 @@ def validated(fitted: Fitted, training: Training, held_out: Floats, splits: Spli
     scored = Scored(fitted.outcome, fitted.family, responses, eta, offset, weights)
     null_error = scored.mean_deviance(fitted.null_eta(offset))
     return replace(
-        fitted, validation=Validation(scored.mean_deviance(), null_error, scored.deciles())
+        fitted, validation=Validation(scored.mean_deviance(), null_error, scored.deciles(), True)
     )
+
+
+def held_out_spread(training: Training, held_out: Floats) -> Spread | None:
+    """For a continuous outcome. The chance of a Tweedie zero depends on exposure and weight."""
+    name, offset, weights = training.family.name, training.inputs.offset, training.weights
+    is_plain = np.ptp(offset) == np.ptp(weights) == 0
+    if not (name in ("gaussian", "gamma") or (name == "tweedie" and is_plain)):
+        return None
+    y, tested = training.responses[0], ~np.isnan(held_out)
+    residuals = (y - held_out if name == "gaussian" else y / np.exp(held_out) - 1) * np.sqrt(
+        weights
+    )
+    return Spread.of((held_out - offset)[tested], residuals[tested], training.repeats)
 
 
 def described(fitted: Fitted, batch: Batch) -> Fitted:

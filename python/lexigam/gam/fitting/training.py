@@ -16,7 +16,8 @@ class Training:
     """The rows of positive weight.
 
     Attributes:
-        is_used: For each of the user's rows, whether it is one of these.
+        rows, row_count: Which of the user's rows each is, and how many those are.
+        is_protected, caps_tail: Whether `amounts` has made them safe, and may cap them further.
         responses: A row for each component.
         repeats: See `Target`.
     """
@@ -27,19 +28,21 @@ class Training:
     inputs: Inputs
     responses: Floats
     weights: Floats
-    is_used: np.ndarray
+    rows: Indices
+    row_count: int
     repeats: float = 1.0
+    is_protected: bool = False
+    caps_tail: bool = False
 
     @classmethod
     def of(cls, rows: Rows, outcome: Outcome, family: Family, estimates_theta: bool) -> Self:
         inputs = rows.inputs
         responses, weights = outcome.responses(rows.y, len(inputs), family), rows.checked_weights()
-        is_used = weights > 0
-        if not is_used.all():
-            used = np.flatnonzero(is_used)
+        used, count = np.flatnonzero(weights), len(weights)
+        if len(used) < count:
             inputs, responses, weights = inputs[used], responses.take(used, axis=1), weights[used]
         check_not_all_zero(family, responses)
-        return cls(outcome, family, estimates_theta, inputs, responses, weights, is_used)
+        return cls(outcome, family, estimates_theta, inputs, responses, weights, used, count)
 
     @property
     def strata(self) -> Indices | None:

@@ -4,6 +4,7 @@ import numpy as np
 
 from lexigam._arrays import Floats
 from lexigam.gam.data.families import Family, Target
+from lexigam.gam.fitting.amounts import amount_target
 from lexigam.gam.fitting.training import Training
 
 
@@ -26,6 +27,8 @@ def _responses(training: Training) -> tuple[Floats, Floats]:
         return y - training.family.native.mean(training.targets()[0].starting_eta()), weights
     if name == "gamma":
         return np.log(y) - offset, weights
+    if training.is_protected and name != "tweedie":
+        y = amount_target(training).y[np.newaxis]
     exposure = np.exp(offset - offset.max())
     rates, weights = y / exposure, weights * exposure
     if name == "tweedie":

@@ -51,6 +51,7 @@ class Component:
     Attributes:
         columns: The terms of `stage3`'s smooths.
         constant: The linear predictor, less the offset, of a model with no terms.
+        ceiling: The most that it may be in any row, for amounts.
     """
 
     stage1: SelectionStage | None
@@ -58,6 +59,7 @@ class Component:
     curves: AdditiveModel
     columns: Indices
     constant: float
+    ceiling: float | None
 
     @property
     def stage3(self) -> AdditiveModel:
@@ -66,10 +68,14 @@ class Component:
 
     def eta(self, x: NDArray[Any], scores: Floats | None) -> Floats:
         """The linear predictor, less the offset."""
+        eta = self.unlimited_eta(x, scores)
+        return eta if self.ceiling is None else np.minimum(eta, self.ceiling)
+
+    def unlimited_eta(self, x: NDArray[Any], scores: Floats | None) -> Floats:
         return self.curves.predict(x)
 
     def remainder(self, x: NDArray[Any], scores: Floats | None) -> Floats:
-        """What the lexicon and the calibration add to the sum of `stage3`'s curves."""
+        """What the lexicon, the calibration and the ceiling add to the sum of `stage3`'s curves."""
         return self.eta(x, scores) - self.stage3.predict(x)
 
     def standard_errors(
@@ -82,7 +88,7 @@ class Component:
         curves, arrays = self.curves.to_json(prefix)
         stages = [None if it is None else it.to_json() for it in (self.stage1, self.stage2)]
         saved = {"stages": [*stages, curves], "columns": self.columns.tolist()}
-        return saved | {"constant": self.constant}, arrays
+        return saved | {"constant": self.constant, "ceiling": self.ceiling}, arrays
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +111,15 @@ class JoinedComponent(Component):
         covariates = self.calibration.part(np.arange(1, len(self.calibration.smooths)))
         return self.curves.scaled(self.slope).beside(covariates)
 
-    def eta(self, x: NDArray[Any], scores: Floats | None) -> Floats:
+    @cached_property
+    def neutral_score(self) -> float:
+        """The text score that has the average effect, as no text at all does."""
+        points = self.calibration.smooths[0].shape.grid(257)
+        return float(
+            np.interp(0, np.maximum.accumulate(self.calibration.effect(0, points)), points)
+        )
+
+    def unlimited_eta(self, x: NDArray[Any], scores: Floats | None) -> Floats:
         return self.calibration.predict(self._calibration_inputs(x, scores))
 
     def standard_errors(
@@ -113,6 +127,9 @@ class JoinedComponent(Component):
     ) -> Floats:
         errors = self.calibration.standard_errors(self._calibration_inputs(x, scores))
         return errors if beyond_scale else np.hypot(errors, self.doubt)
+
+    def text_effects(self, x: NDArray[Any], scores: Floats | None) -> Floats:
+        return self.calibration.effect(0, self._calibration_inputs(x, scores)[:, 0])
 
     def _calibration_inputs(self, x: NDArray[Any], scores: Floats | None) -> Floats:
         assert scores is not None
@@ -135,7 +152,7 @@ def component_from_json(saved: dict[str, Any], file: _native.ModelFile, prefix: 
         AdditiveModel.from_json(stage3, file, prefix),
         np.array(saved["columns"], np.int64),
     )
-    shared = stage1, stage2, curves, columns, saved["constant"]
+    shared = stage1, stage2, curves, columns, saved["constant"], saved.get("ceiling")
     if (joint := saved.get("joint")) is None:
         return Component(*shared)
     calibration = AdditiveModel.from_json(joint["calibration"], file, prefix + "calibration.")

@@ -1,7 +1,7 @@
 """All that a fit leaves behind. It holds words and summaries, but no training row."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -19,11 +19,16 @@ from lexigam.gam.data.rows import Inputs
 from lexigam.gam.model.component import Component, component_from_json
 from lexigam.gam.model.lexicon import Lexicon
 from lexigam.gam.model.profile import Profile
+from lexigam.gam.model.spread import Spread
 from lexigam.gam.terms.batch import Batch
 from lexigam.gam.terms.collection import Terms
 from lexigam.gam.terms.kinds import term_from_json
 from lexigam.gam.terms.shape import Shape
 from lexigam.vectors.word_vectors import WordVectors
+
+WORD_EFFECTS = pl.Schema(
+    {"word": pl.String, "texts": pl.Int64} | dict.fromkeys(("effect", "lower", "upper"), pl.Float64)
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +37,13 @@ class Validation:
 
     Attributes:
         cv_error, null_error: The mean deviance of the model, and of the mean alone.
+        is_of_model: False in files of format 1, whose figures are of the selection stages.
     """
 
     cv_error: float | None = None
     null_error: float | None = None
     deciles: pl.DataFrame | None = None
+    is_of_model: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +53,9 @@ class Fitted:
     Attributes:
         profiles: One for each of `selected`.
         terms: A row for each component's each term.
+        word_effects: `None` for a model without texts, and in files of format 1.
+        spread: What prediction intervals come from, where not from the family.
+        target: The outcome's name, if it had one.
     """
 
     candidates: Terms
@@ -55,6 +65,9 @@ class Fitted:
     validation: Validation = Validation()
     profiles: list[Profile] = field(default_factory=list)
     terms: pl.DataFrame = field(default_factory=pl.DataFrame)
+    word_effects: pl.DataFrame | None = None
+    spread: Spread | None = None
+    target: str | None = None
 
     @property
     def family(self) -> Family:
@@ -124,6 +137,25 @@ class Fitted:
             [x, *(it.remainder(own, scores) for it, own, scores in self.read(batch, x))]
         )
 
+    def without(self, vectors: WordVectors, words: set[str]) -> Self:
+        """With vectors whose tokenizer leaves these words out, and without their effects."""
+        profiles = [
+            replace(it, landmarks=[mark for mark in it.landmarks if mark[0] not in words])
+            for it in self.profiles
+        ]
+        effects = self.word_effects
+        if effects is not None:
+            effects = effects.filter(
+                [words.isdisjoint(it.split(" ")) for it in effects["word"]] or False
+            )
+        return replace(
+            self,
+            candidates=Terms(self.candidates, vectors),
+            lexicon=self.lexicon and Lexicon(vectors, self.lexicon.tables),
+            profiles=profiles,
+            word_effects=effects,
+        )
+
     def null_eta(self, offset: Floats) -> Floats:
         """The same for a model with no terms."""
         return np.array([component.constant + offset for component in self.components])
@@ -150,6 +182,10 @@ class Fitted:
             "cv_error": self.validation.cv_error,
             "null_error": self.validation.null_error,
             "calibration": None if deciles is None else frame_to_json(deciles),
+            "validates_model": self.validation.is_of_model,
+            "word_effects": None if self.word_effects is None else frame_to_json(self.word_effects),
+            "spread": None if self.spread is None else vars(self.spread),
+            "target": self.target,
         }
         arrays = {name: array for _, arrays in components for name, array in arrays.items()}
         if self.lexicon is None:
@@ -166,6 +202,7 @@ class Fitted:
             ("effect", "importance", "edf"), pl.Float64
         )
         deciles = None if saved["calibration"] is None else pl.DataFrame(dict(saved["calibration"]))
+        words, spread = saved.get("word_effects"), saved.get("spread")
         return cls(
             candidates=Terms(
                 map(term_from_json, saved["variables"]),
@@ -182,5 +219,10 @@ class Fitted:
                 for it in saved["profiles"]
             ],
             terms=pl.DataFrame(dict(saved["terms"]), schema_overrides=types),
-            validation=Validation(saved["cv_error"], saved["null_error"], deciles),
+            validation=Validation(
+                saved["cv_error"], saved["null_error"], deciles, saved.get("validates_model", False)
+            ),
+            word_effects=words and pl.DataFrame(dict(words), schema_overrides=WORD_EFFECTS),
+            spread=spread and Spread(**spread),
+            target=saved.get("target"),
         )

@@ -9,10 +9,10 @@ import polars as pl
 from lexigam._annotations import check_fields, conforms
 from lexigam.errors import InputError
 from lexigam.gam.model.component import Component, JoinedComponent
-from lexigam.gam.model.fitted import Fitted
+from lexigam.gam.model.fitted import WORD_EFFECTS, Fitted
 from lexigam.gam.model.profile import Profile
 from lexigam.gam.terms.collection import Terms
-from lexigam.gam.terms.kinds import Factor, Term
+from lexigam.gam.terms.kinds import Factor, Gap, Number, Term
 
 _TERMS = ["term", "kind", "effect", "importance", "edf"]
 _PATH = pl.Schema({"penalty": pl.Float64, "cv_error": pl.Float64, "n_terms": pl.Int64})
@@ -50,9 +50,13 @@ def _check_sources(terms: Terms, state: dict[str, Any]) -> None:
             "columns", conforms(is_multiplicative, bool) and conforms(state["n_missing_"], int)
         )
     else:
-        _require("terms", state["n_features_in_"] == len(terms))
+        _require("terms", state["n_features_in_"] == len(covariates))
     _require("terms", covariates == list(range(len(covariates))))
     _require("terms", all(0 <= it.source < len(texts) for it in terms if it.reads_text))
+    _require("terms", all(0 <= it.source < len(covariates) for it in terms.of_kind(Gap)))
+    _require(
+        "limits", all(it.limits is None or len(it.limits) == 2 for it in terms.of_kind(Number))
+    )
     _require("levels", all(len(set(it.levels)) == len(it.levels) for it in terms.of_kind(Factor)))
 
 
@@ -66,6 +70,9 @@ def _check_outcome(fitted: Fitted) -> None:
         _require("classes", len(set(classes)) == len(classes) > 1)
     _require("classes", count == len(fitted.outcome.component_classes()))
     _require("amounts", fitted.outcome.amount_factor > 0)
+    logs = fitted.outcome.expected_logs
+    _require("amounts", logs is None or {len(pair) for pair in logs} == {2})
+    _require("intervals", fitted.spread is None or fitted.spread.is_sound)
 
 
 def _check_lexicon(fitted: Fitted, state: dict[str, Any]) -> None:
@@ -115,6 +122,11 @@ def _check_tables(fitted: Fitted) -> None:
     ]
     _require("terms", [row[: len(lead) + 2] for row in fitted.terms.rows()] == expected)
     _require("terms", not any(column.has_nulls() for column in fitted.terms))
+    if (effects := fitted.word_effects) is not None:
+        _require("word effects", effects.columns == lead + list(WORD_EFFECTS))
+        _require("word effects", not any(effects[it].has_nulls() for it in effects.columns[:-2]))
+        _require("word effects", effects["lower"].is_null().equals(effects["upper"].is_null()))
+        _require("word effects", not lead or set(effects["class"]) <= set(classes))
     if (table := fitted.validation.deciles) is not None:
         numbers = map(table.get_column, ("decile", "n_rows", "expected", "actual"))
         _require("deciles", len(table) and all(map(_is_complete_number, numbers)))

@@ -43,6 +43,15 @@ class Lexicon:
         """The number of features with a weight of their own."""
         return sum(len(table.keys) for table in self.tables)
 
+    def every(self, step: int) -> "Lexicon":
+        """With only every so many of the scores."""
+
+        def thinned(table: Table) -> Table:
+            slopes = table.slopes.reshape(2, -1, self.vectors.dim + 1)[:, ::step].flatten()
+            return table._replace(weights=table.weights[::step].copy(), slopes=slopes)
+
+        return Lexicon(self.vectors, list(map(thinned, self.tables)))
+
     def scores(self, batch: Batch) -> Floats:
         """A row for each component. Texts of which nothing is known score exactly zero."""
         columns = zip(self.native, batch.texts, strict=True)

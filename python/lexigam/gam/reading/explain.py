@@ -8,7 +8,7 @@ from lexigam.gam.data.rows import Inputs, row_blocks
 from lexigam.gam.model.fitted import Fitted
 
 INTERCEPT, OFFSET, BALANCE = "(intercept)", "(offset)", "(log amount factor)"
-LEXICON = "(lexicon)"
+LEXICON, LIMIT = "(lexicon)", "(limit)"
 
 
 def explain(fitted: Fitted, inputs: Inputs) -> pl.DataFrame:
@@ -35,8 +35,10 @@ def _explain_block(
             constants[BALANCE] = np.full(rows, np.log(fitted.outcome.amount_factor))
         if has_offset:
             constants[OFFSET] = inputs.offset
+        unlimited = component.unlimited_eta(own, scores)
         if scores is not None:
-            constants[LEXICON] = component.remainder(own, scores)
+            constants[LEXICON] = unlimited - component.stage3.predict(own)
+        constants[LIMIT] = component.eta(own, scores) - unlimited
         terms = pl.Series([*constants, *(fitted.chosen[it].name for it in positions)])
         blank = np.zeros((rows, len(constants)), np.int64)
         columns = {
@@ -48,5 +50,7 @@ def _explain_block(
                 [*constants.values(), component.stage3.effects(own)]
             ).ravel(),
         }
-        tables.append(pl.DataFrame(columns))
+        is_limit = np.tile(np.arange(len(terms)) == len(constants) - 1, rows)
+        table = pl.DataFrame(columns)
+        tables.append(table.filter(pl.Series(~is_limit) | (table["contribution"] != 0)))
     return fitted.outcome.stack(tables).sort("row", maintain_order=True)

@@ -1,4 +1,4 @@
-"""Prediction intervals: quantiles of the family, widened for the uncertainty of the mean."""
+"""Prediction intervals: from the held-out residuals, or else from the family."""
 
 import numpy as np
 from scipy import special, stats
@@ -6,9 +6,22 @@ from scipy import special, stats
 from lexigam._arrays import Floats
 from lexigam.errors import InputError
 from lexigam.gam.model.additive import AdditiveModel
+from lexigam.gam.model.fitted import Fitted
 
 
 def outcome_quantile(
+    fitted: Fitted, eta: Floats, offset: Floats, errors: Floats, weights: Floats, level: float
+) -> Floats:
+    """The `level` quantile of each row's response."""
+    if fitted.spread is None:
+        return _family_quantile(fitted.components[0].stage3, eta, errors, weights, level)
+    residuals = fitted.spread.residuals(eta - offset, level) / np.sqrt(weights)
+    if fitted.family.name == "gaussian":
+        return eta + residuals
+    return np.exp(eta) * np.maximum(1 + residuals, 0)
+
+
+def _family_quantile(
     model: AdditiveModel, eta: Floats, errors: Floats, weights: Floats, level: float
 ) -> Floats:
     """The `level` quantile of a new outcome whose linear predictor has these standard errors.

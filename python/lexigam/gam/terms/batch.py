@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from lexigam import _native
-from lexigam._arrays import Floats, Indices
+from lexigam._arrays import Floats, Indices, Singles
 from lexigam.gam.data.rows import Inputs, row_blocks
 from lexigam.vectors.word_vectors import WordVectors
 
@@ -32,6 +34,20 @@ class TextColumn:
         """For each text, the first with the same tokens."""
         return self.marked.first_equals()
 
+    def cosines(self, words: list[str]) -> Singles:
+        """A row for each word of the texts; minus infinity for one without a vector."""
+        known = self.vectors._table.known_words(self.affirmed)
+        cosines = np.full((len(known), len(words)), -np.inf, np.float32)
+        if words:
+            cosines[known] = self.vectors.cosine(compress(self.affirmed.words(), known), words)
+        return cosines
+
+    def token_names(self, tokens: NDArray[np.uint32], prefix: str = "") -> pl.Series:
+        """A token is twice a word's id, plus one if it is negated."""
+        words = pl.Series(self.affirmed.words(), dtype=pl.String)
+        names = pl.concat([prefix + words, f"{prefix}not " + words])
+        return names.gather(tokens // 2 + tokens % 2 * len(words))
+
     @cached_property
     def log_lengths(self) -> Floats:
         """NaN for a text with no known word."""
@@ -48,6 +64,10 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.inputs)
+
+    def prefix(self, source: int) -> str:
+        """What leads a word of this text column, if there are others to tell it from."""
+        return f"{self.texts[source].texts.name}: " if len(self.texts) > 1 else ""
 
     def split(self, width: int) -> Iterator[tuple[slice, "Batch"]]:
         """In parts small enough to hold `width` values a row, yet large enough to share the work

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from lexigam import _native
 from lexigam._arrays import Indices
 from lexigam.gam.terms.batch import Batch
-from lexigam.gam.terms.kinds import Covariate, Run, Smoothing, Term
+from lexigam.gam.terms.kinds import Covariate, Gap, Run, Smoothing, Term
 from lexigam.vectors.word_vectors import WordVectors
 
 T = TypeVar("T", bound=Term)
@@ -37,11 +37,16 @@ class Terms(Sequence[Term]):
         return Terms((self._terms[index] for index in indices), self.vectors)
 
     def of_kind(self, kind: type[T]) -> list[T]:
-        return [term for term in self._terms if isinstance(term, kind)]
+        return [term for term in self._terms if type(term) is kind]
 
     @cached_property
     def covariates(self) -> list[Covariate]:
-        return [term for term in self._terms if isinstance(term, Covariate)]
+        """One for each column of the numbers."""
+        return [it for it in self._terms if isinstance(it, Covariate) and not isinstance(it, Gap)]
+
+    @cached_property
+    def text_count(self) -> int:
+        return sum(term.reads_text for term in self._terms)
 
     @cached_property
     def _runs(self) -> list[tuple[Term, Run]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
@@ -23,6 +23,9 @@ from lexigam.vectors.word_vectors import WordVectors
 
 MAX_LEVELS = 2000
 PROFILE_BINS = 40
+MISSING = "(missing)"
+FEWEST_MISSING = 20
+"""With fewer such rows in training, a missing value gets the average effect."""
 
 Curve = Callable[[Floats], Floats]
 
@@ -126,13 +129,8 @@ class Word(Term):
 
     def matches(self, run: Run, batch: Batch) -> tuple[list[str], Indices]:
         column = batch.texts[self.source]
-        words, known = column.affirmed.words(), column.vectors._table.known_words(column.affirmed)
-        cosines = np.full((len(words), len(run.terms)), -np.inf, np.float32)
-        cosines[known] = column.vectors.cosine(
-            [word for word, is_known in zip(words, known, strict=True) if is_known],
-            [it.word for it in run.terms],
-        )
-        return words, _native.best_words(column.affirmed, cosines)
+        cosines = column.cosines([it.word for it in run.terms])
+        return column.affirmed.words(), _native.best_words(column.affirmed, cosines)
 
     def effect(self, curve: Curve, shape: Shape, values: NDArray[Any]) -> float:
         without = curve(values[values < 1])
@@ -166,10 +164,26 @@ class Number(Term):
 
     Attributes:
         is_date: Whether it was dates. A matrix and a file of 0.1.0 do not tell.
+        limits: Values outside these are clearly beyond those of training.
     """
 
     is_date: bool | None = None
+    limits: list[float] | None = None
     kind, contrast = "number", "high against low"
+
+    def with_limits(self, values: NDArray[Any]) -> Number:
+        """New rows pass the training range a little by chance, and a long tail by more."""
+        ordered = np.sort(values[~np.isnan(values)]).astype(float)
+        if not len(ordered):
+            return self
+        inner, least = min(20, len(ordered) // 10), 0.05 * (ordered[-1] - ordered[0])
+        low = ordered[0] - max(ordered[inner] - ordered[0], least)
+        high = ordered[-1] + max(ordered[-1] - ordered[-1 - inner], least)
+        return replace(self, limits=[float(low), float(high)])
+
+    def is_outside(self, numbers: NDArray[Any]) -> NDArray[np.bool_]:
+        low, high = self.limits or (-np.inf, np.inf)
+        return (numbers[:, self.source] < low) | (numbers[:, self.source] > high)
 
     def encode(self, column: pl.Series) -> Floats:
         if self.is_date not in (None, _is_date(column)) and column.count():
@@ -189,9 +203,14 @@ class Number(Term):
 
 @dataclass(frozen=True)
 class Factor(Term):
-    """A categorical covariate. Its value is the index of a level."""
+    """A categorical covariate. Its value is the index of a level.
+
+    Attributes:
+        has_missing_level: Whether the last level stands for null.
+    """
 
     levels: list[str]
+    has_missing_level: bool | None = None
     kind, contrast = "factor", "top level against bottom"
 
     def encode(self, column: pl.Series) -> Floats:
@@ -203,13 +222,17 @@ class Factor(Term):
                 LexigamWarning,
                 stacklevel=2,
             )
+        if self.has_missing_level:
+            indices = indices.zip_with(
+                column.is_not_null(), pl.Series([len(self.levels) - 1], dtype=indices.dtype)
+            )
         return as_numbers(f"column {self.name!r}", indices)
 
     def add_bins(
         self, run: Run, batch: Batch, design: _native.DesignBuilder, smoothing: Smoothing
     ) -> None:
-        for factor in run.terms:
-            codes = np.nan_to_num(batch.inputs.numbers[:, factor.source], nan=len(factor.levels))
+        for factor, values in zip(run.terms, self.values(run, batch).T, strict=True):
+            codes = np.nan_to_num(values, nan=len(factor.levels))
             design.add_factor(codes.astype(np.uint32), len(factor.levels))
 
     def matches(self, run: Run, batch: Batch) -> tuple[list[str], Indices]:
@@ -231,8 +254,24 @@ class Factor(Term):
         return shape.is_factor and shape.size == len(set(self.levels)) == len(self.levels) > 0
 
 
+@dataclass(frozen=True)
+class Gap(Factor):
+    """Whether a numeric covariate is missing."""
+
+    @classmethod
+    def of(cls, number: Number) -> Gap:
+        return cls(f"{number.name} {MISSING}", number.source, ["present", "missing"])
+
+    def values(self, run: Run, batch: Batch) -> NDArray[Any]:
+        numbers = super().values(run, batch)
+        return np.isnan(numbers).astype(numbers.dtype)
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | {"kind": "gap"}
+
+
 Covariate = Number | Factor
-_KINDS = {kind.kind: kind for kind in (Word, WordCount, Number, Factor)}
+_KINDS = {kind.kind: kind for kind in (Word, WordCount, Number, Factor)} | {"gap": Gap}
 
 
 def term_from_json(saved: dict[str, Any]) -> Term:
@@ -259,6 +298,8 @@ def covariate(name: str, source: int, column: pl.Series, is_categorical: bool) -
             LexigamWarning,
             stacklevel=2,
         )
+    if column.null_count() >= FEWEST_MISSING and len(levels) and MISSING not in levels:
+        return Factor(name, source, [*levels, MISSING], True)
     return Factor(name, source, levels.to_list())
 
 

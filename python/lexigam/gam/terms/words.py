@@ -36,14 +36,20 @@ def common_words(column: TextColumn, rows: Indices, min_texts: int) -> list[str]
     return [word for _, word in sorted((-int(counts[index]), words[index]) for index in usable)]
 
 
+def is_negator(word: str, tokenizer: Tokenizer) -> bool:
+    plain = word.lower()
+    return ("n't" if plain.endswith("n't") else plain) in tokenizer.negators
+
+
 def readable_words(words: Iterable[str], tokenizer: Tokenizer) -> Iterator[str]:
     """Those that tell a reader something as the name of a curve."""
     for word in words:
         plain = word.lower()
         is_number = any(map(str.isdigit, word)) and not any(map(str.isalpha, word))
         is_fragment = len(word) <= 2 and all(ord(it) < 0x250 and it.isalpha() for it in word)
-        is_negator = plain in tokenizer.negators or plain.endswith("n't")
-        if not (is_number or is_fragment or is_negator or plain in _FUNCTION_WORDS):
+        if not (
+            is_number or is_fragment or is_negator(word, tokenizer) or plain in _FUNCTION_WORDS
+        ):
             yield word
 
 

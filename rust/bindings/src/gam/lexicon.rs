@@ -18,7 +18,7 @@ type Singles<'py> = PyReadonlyArray1<'py, f32>;
 
 /// A corpus in which the tokens that follow a negator are marked.
 #[pyclass(frozen, module = "lexigam._native")]
-pub struct MarkedCorpus(Arc<text::Corpus>);
+pub struct MarkedCorpus(pub Arc<text::Corpus>);
 
 #[pymethods]
 impl MarkedCorpus {
@@ -47,7 +47,7 @@ impl MarkedCorpus {
     }
 }
 
-fn row_numbers(rows: &PyReadonlyArray1<i64>, len: usize) -> PyResult<Vec<usize>> {
+pub fn row_numbers(rows: &PyReadonlyArray1<i64>, len: usize) -> PyResult<Vec<usize>> {
     let checked = |&row: &i64| usize::try_from(row).ok().filter(|&row| row < len);
     let rows: Option<_> = rows.as_array().iter().map(checked).collect();
     rows.ok_or_else(|| invalid("a row is out of range")).or_raise()
@@ -161,7 +161,7 @@ impl LexiconDesign {
 type Table<'py> = (Vector<'py, u32>, Vector<'py, f32>, Vector<'py, f32>, Vector<'py, f32>);
 
 #[pyclass(frozen, module = "lexigam._native")]
-pub struct Lexicon(lexicon::Lexicon);
+pub struct Lexicon(pub lexicon::Lexicon);
 
 #[pymethods]
 impl Lexicon {

@@ -1,5 +1,6 @@
 //! The binned design, the group lasso on it, families, spline bases and the lexicon.
 
+pub mod attribution;
 pub mod bases;
 pub mod design;
 pub mod family;

@@ -122,7 +122,7 @@ fn smooth(
         .collect();
     let [low, .., high] = seen[..] else { return Ok(None) };
     let anchors =
-        smoothing.spreads_crowds.then(|| crowd_anchors(&column.values, &shares, low, high));
+        smoothing.spreads_crowds.then(|| crowd_anchors(&column.values, &shares, column.codes.len(), low, high));
     let spline = Spline::new(
         anchors.flatten().unwrap_or(vec![low, high]),
         smoothing.n_splines.min(seen.len()),
@@ -162,7 +162,7 @@ fn smooth(
 
 /// Anchors that put a column on the scale of its normal scores, if skew or an outlier would leave
 /// most rows between two equally spaced knots. For a log-normal column that scale is the log.
-fn crowd_anchors(values: &[f64], shares: &[f64], low: f64, high: f64) -> Option<Vec<f64>> {
+fn crowd_anchors(values: &[f64], shares: &[f64], rows: usize, low: f64, high: f64) -> Option<Vec<f64>> {
     const CROWDED: f64 = 1.0 / 7.0;
     let total: f64 = shares.iter().sum();
     let quantile = |level: f64| {
@@ -177,7 +177,9 @@ fn crowd_anchors(values: &[f64], shares: &[f64], low: f64, high: f64) -> Option<
     let inner = (-10..=10).map(|step| quantile(1.0 / (1.0 + (-1.7 * f64::from(step) / 4.0).exp())));
     let mut anchors: Vec<f64> = [low].into_iter().chain(inner).chain([high]).collect();
     anchors.dedup();
-    // In a column of cosines, the few rows near one are the signal.
-    let is_similarity = low >= -1.0 && high == 1.0;
-    (quantile(0.9) - quantile(0.1) < CROWDED * (high - low) && !is_similarity).then_some(anchors)
+    // A column of cosines, in any unit, has a broad crowd and several rows at its very top. Those
+    // rows are its signal.
+    let crowd = (quantile(0.9) - quantile(0.1)) / (high - low);
+    let at_top = shares.iter().rfind(|&&share| share > 0.0).map_or(0.0, |share| share * rows as f64);
+    (crowd < if at_top > 2.5 { CROWDED / 3.0 } else { CROWDED }).then_some(anchors)
 }

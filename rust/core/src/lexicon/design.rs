@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::features::{Index, NONE, ROWS_PER_JOB, Reader, token_keys};
+use super::features::{Index, NONE, PAIR, ROWS_PER_JOB, Reader, token_keys};
 use super::scoring::Lexicon;
 use crate::parallel::{self, Monitor};
 use crate::text::Corpus;
@@ -179,7 +179,7 @@ impl Part {
                     let mut total = 0.0;
                     terms.clear();
                     for it in
-                        features.iter().filter(|it| it.token != NONE && it.token % 2 == negation)
+                        features.iter().filter(|it| it.token < PAIR && it.token % 2 == negation)
                     {
                         let word = it.token as usize / 2;
                         total += if directions.scales[word] > 0.0 { it.value } else { 0.0 };

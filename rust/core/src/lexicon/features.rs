@@ -10,12 +10,14 @@ use crate::text::ngrams::{extend_hash, word_hash};
 use crate::{Result, memory};
 
 /// Rows that one thread takes at a time.
-pub(super) const ROWS_PER_JOB: usize = 256;
-/// In place of a feature that is not in the index, or of the token of a pair.
-pub(super) const NONE: u32 = u32::MAX;
+pub(crate) const ROWS_PER_JOB: usize = 256;
+/// In place of an index that does not exist.
+pub(crate) const NONE: u32 = u32::MAX;
+/// Above every token, and every position in a text.
+pub(crate) const PAIR: u32 = 1 << 31;
 
 /// A word of a corpus, plain or negated: twice its id, plus one if it is negated.
-pub(super) fn tokens(corpus: &Corpus, row: usize) -> impl Iterator<Item = u32> + Clone {
+pub(crate) fn tokens(corpus: &Corpus, row: usize) -> impl Iterator<Item = u32> + Clone {
     let marked = corpus.text(row).iter().zip(corpus.marks(row));
     marked.map(|(&word, &is_negated)| 2 * word + u32::from(is_negated))
 }
@@ -28,18 +30,18 @@ pub(super) fn token_keys(corpus: &Corpus) -> Vec<u32> {
 }
 
 #[inline]
-pub(super) fn pair_key(first: u32, second: u32) -> u32 {
+pub(crate) fn pair_key(first: u32, second: u32) -> u32 {
     (extend_hash(first.into(), second.into()).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
 }
 
-/// Leaves in `sorted` the key of each token and pair of a text, above its token.
+/// Leaves in `sorted` the key of each token and pair of a text, above its `Feature::token`.
 fn list_features(corpus: &Corpus, keys: &[u32], row: usize, sorted: &mut Vec<u64>) {
     sorted.clear();
     let mut before = None;
-    for token in tokens(corpus, row) {
+    for (pair, token) in (PAIR..).zip(tokens(corpus, row)) {
         let key = keys[token as usize];
         sorted.push(u64::from(key) << 32 | u64::from(token));
-        sorted.extend(before.map(|it| u64::from(pair_key(it, key)) << 32 | u64::from(NONE)));
+        sorted.extend(before.map(|it| u64::from(pair_key(it, key)) << 32 | u64::from(pair)));
         before = Some(key);
     }
     sorted.sort_unstable();
@@ -90,58 +92,80 @@ impl Index {
     pub(super) fn place(&self, key: u32) -> u32 {
         self.places.get(&key).copied().unwrap_or(NONE)
     }
-
-    #[inline]
-    pub(super) fn idf_at(&self, place: u32) -> f32 {
-        self.idf[(place as usize).min(self.keys.len())]
-    }
 }
 
 /// One of a text's distinct features.
 #[derive(Clone, Copy)]
-pub(super) struct Feature {
+pub(crate) struct Feature {
+    /// In the index, or `NONE`.
     pub place: u32,
+    /// For a pair, `PAIR` plus the position of its second token.
     pub token: u32,
     pub value: f32,
 }
 
+impl Feature {
+    #[inline]
+    pub fn pair_position(&self) -> Option<usize> {
+        self.token.checked_sub(PAIR).map(|position| position as usize)
+    }
+}
+
+/// A listed feature without a pair's position, so that equal pairs are equal.
+#[inline]
+fn identity(listed: u64) -> u64 {
+    if listed as u32 >= PAIR { listed & !u64::from(PAIR - 1) } else { listed }
+}
+
 /// Reads the texts of a corpus, one at a time.
-pub(super) struct Reader<'a> {
+pub(crate) struct Reader<'a> {
     corpus: &'a Corpus,
     keys: &'a [u32],
     index: &'a Index,
     sorted: Vec<u64>,
     features: Vec<Feature>,
+    /// The squared length of the last text before it was scaled.
+    pub squares: f32,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(corpus: &'a Corpus, keys: &'a [u32], index: &'a Index) -> Self {
-        Self { corpus, keys, index, sorted: Vec::new(), features: Vec::new() }
+        Self { corpus, keys, index, sorted: Vec::new(), features: Vec::new(), squares: 0.0 }
     }
 
     /// A text's tokens and known pairs, valued `(1 + log count) * idf` and scaled to unit length.
     pub fn read(&mut self, row: usize) -> &[Feature] {
         list_features(self.corpus, self.keys, row, &mut self.sorted);
         self.features.clear();
-        let mut squares = 0.0;
-        let all = *super::scoring::EXPERIMENT & 1 == 1;
-        for run in self.sorted.chunk_by(u64::eq) {
-            let (place, token) = (self.index.place((run[0] >> 32) as u32), run[0] as u32);
-            let value = frequency(run.len()) * self.index.idf_at(place);
-            if place != NONE || token != NONE {
-                self.features.push(Feature { place, token, value });
-                squares += value * value;
-            } else if all {
-                squares += value * value;
-            }
+        self.squares = 0.0;
+        for run in self.sorted.chunk_by(|&a, &b| identity(a) == identity(b)) {
+            let Some(mut feature) = self.look_up(run[0]) else { continue };
+            feature.value *= frequency(run.len());
+            self.squares += feature.value * feature.value;
+            self.features.push(feature);
         }
-        let scale = f32::sqrt(squares).recip();
+        let scale = self.squares.sqrt().recip();
         self.features.iter_mut().for_each(|feature| feature.value *= scale);
         &self.features
+    }
+
+    /// A key above its token as a feature that occurs once, unless it is an unknown pair.
+    #[inline]
+    pub fn look_up(&self, listed: u64) -> Option<Feature> {
+        let (place, token) = (self.index.place((listed >> 32) as u32), listed as u32);
+        let value = self.index.idf[(place as usize).min(self.index.keys.len())];
+        (place != NONE || token < PAIR).then_some(Feature { place, token, value })
+    }
+
+    /// How often the last text has it.
+    #[inline]
+    pub fn count(&self, listed: u64) -> usize {
+        let from = &self.sorted[self.sorted.partition_point(|&it| it < identity(listed))..];
+        from.iter().take_while(|&&it| identity(it) == identity(listed)).count()
     }
 }
 
 #[inline]
-pub(super) fn frequency(count: usize) -> f32 {
+pub(crate) fn frequency(count: usize) -> f32 {
     if count < 2 { count as f32 } else { 1.0 + (count as f32).ln() }
 }

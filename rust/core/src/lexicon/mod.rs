@@ -5,7 +5,7 @@
 //! fits to it side by side, and a [`Lexicon`] scores new texts.
 
 mod design;
-mod features;
+pub(crate) mod features;
 mod scoring;
 mod solver;
 #[cfg(test)]
@@ -14,4 +14,5 @@ mod tests;
 pub use design::Design;
 pub use features::Index;
 pub use scoring::Lexicon;
+pub(crate) use scoring::Scoring;
 pub use solver::{Fit, Solution, solve};

@@ -11,9 +11,6 @@ use crate::vectors::product::{BLOCK_ROWS, Targets, inverse_norm};
 use crate::vectors::{Metric, WordVectors};
 use crate::{Error, Result, memory};
 
-pub(super) static EXPERIMENT: std::sync::LazyLock<u32> =
-    std::sync::LazyLock::new(|| std::env::var("LXE").map_or(0, |it| it.parse().unwrap()));
-
 /// Gives each text `width` scores: one, or one for each class.
 pub struct Lexicon {
     vectors: Arc<WordVectors>,
@@ -28,7 +25,7 @@ pub struct Lexicon {
 }
 
 /// What some tokens of a corpus get from their vectors.
-pub(super) struct Borrowed {
+struct Borrowed {
     /// For each token, its row of `weights`, or `NONE`.
     places: Vec<u32>,
     weights: Vec<f32>,
@@ -77,42 +74,24 @@ impl Lexicon {
 
     /// A row for each text of a corpus that was read with negation.
     pub fn scores(&self, corpus: &Corpus, monitor: &Monitor) -> Result<Vec<f32>> {
-        let keys = token_keys(corpus);
-        let borrowed =
-            self.borrow(corpus, |token| self.index.place(keys[token]) == NONE, monitor)?;
+        let scoring = Scoring::new(self, corpus, monitor)?;
         let mut scores = memory::zeroed::<f32>(corpus.len(), self.width)?;
         let jobs = scores.chunks_mut(ROWS_PER_JOB * self.width).enumerate();
         parallel::try_map(jobs, monitor, |(job, scores)| {
-            let mut reader = Reader::new(corpus, &keys, &self.index);
+            let mut reader = scoring.reader();
             for (row, scores) in (job * ROWS_PER_JOB..).zip(scores.chunks_mut(self.width)) {
                 let features = reader.read(row);
                 vectorized(
                     #[inline(always)]
-                    || {
-                        for feature in features {
-                            let weights = self.weights_of(feature, &borrowed);
-                            let terms = scores.iter_mut().zip(weights);
-                            terms.for_each(|(score, weight)| *score += feature.value * weight);
-                        }
-                    },
+                    || scoring.add_scores(features, scores),
                 );
             }
         })?;
         Ok(scores)
     }
 
-    /// Empty for a rare word that has no vector.
-    #[inline(always)]
-    pub(super) fn weights_of<'a>(&'a self, feature: &Feature, borrowed: &'a Borrowed) -> &'a [f32] {
-        let (weights, row) = match feature.place {
-            NONE => (&borrowed.weights, borrowed.places[feature.token as usize]),
-            place => (&self.weights, place),
-        };
-        if row == NONE { &[] } else { &weights[row as usize * self.width..][..self.width] }
-    }
-
     /// For the tokens of the corpus that are wanted and have a vector.
-    pub(super) fn borrow(
+    fn borrow(
         &self,
         corpus: &Corpus,
         is_wanted: impl Fn(usize) -> bool,
@@ -146,5 +125,46 @@ impl Lexicon {
             });
         })?;
         Ok(Borrowed { places, weights })
+    }
+}
+
+/// A lexicon made ready for the texts of one corpus.
+pub(crate) struct Scoring<'a> {
+    lexicon: &'a Lexicon,
+    corpus: &'a Corpus,
+    /// Of each token.
+    pub keys: Vec<u32>,
+    rare: Borrowed,
+}
+
+impl<'a> Scoring<'a> {
+    pub fn new(lexicon: &'a Lexicon, corpus: &'a Corpus, monitor: &Monitor) -> Result<Self> {
+        let keys = token_keys(corpus);
+        let rare =
+            lexicon.borrow(corpus, |token| lexicon.index.place(keys[token]) == NONE, monitor)?;
+        Ok(Self { lexicon, corpus, keys, rare })
+    }
+
+    pub fn reader(&self) -> Reader<'_> {
+        Reader::new(self.corpus, &self.keys, &self.lexicon.index)
+    }
+
+    /// Empty for a rare word that has no vector.
+    #[inline(always)]
+    pub fn weights(&self, feature: &Feature) -> &[f32] {
+        let (weights, row) = match feature.place {
+            NONE => (&self.rare.weights, self.rare.places[feature.token as usize]),
+            place => (&self.lexicon.weights, place),
+        };
+        let width = self.lexicon.width;
+        if row == NONE { &[] } else { &weights[row as usize * width..][..width] }
+    }
+
+    #[inline(always)]
+    pub fn add_scores(&self, features: &[Feature], scores: &mut [f32]) {
+        for feature in features {
+            let terms = scores.iter_mut().zip(self.weights(feature));
+            terms.for_each(|(score, weight)| *score += feature.value * weight);
+        }
     }
 }

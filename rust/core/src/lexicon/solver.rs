@@ -215,14 +215,11 @@ impl Solver<'_> {
         let all = 0..self.design.rows() as u32;
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
         let mut rows: Vec<u32> = all.clone().collect();
-        for pass in 0..MOST_PASSES {
+        for _ in 0..MOST_PASSES {
             let is_complete = rows.len() == all.len();
             rows.shuffle(&mut rng);
             if !self.pass(simd, &mut rows, monitor)?.any_above(bar) {
                 if is_complete {
-                    if *super::scoring::EXPERIMENT & 2 == 2 {
-                        eprint!("{pass} ");
-                    }
                     break;
                 }
                 rows = all.clone().collect();

@@ -1,0 +1,198 @@
+"""What each common word does: how far predictions fall when it is deleted from its texts."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy.special import stdtrit
+
+from lexigam import _native
+from lexigam._arrays import Floats, Indices, Singles
+from lexigam.gam.data.outcome import Outcome
+from lexigam.gam.fitting.design import Candidates
+from lexigam.gam.fitting.distinct import distinct_rows
+from lexigam.gam.fitting.folds import TEST, TRAIN, Splits
+from lexigam.gam.fitting.stages import Curves
+from lexigam.gam.model.additive import AdditiveModel
+from lexigam.gam.model.fitted import WORD_EFFECTS
+from lexigam.gam.model.lexicon import Lexicon
+from lexigam.gam.terms.batch import Batch, TextColumn
+from lexigam.gam.terms.kinds import Word, WordCount
+from lexigam.gam.terms.words import is_negator
+
+FEWEST_TEXTS = 5
+"""A rarer word is never spelt out, as it may be a name."""
+MOST_FOLDS = 10
+_MOST_TEXTS, _MOST_TOKENS = 20_000, 1_000_000
+_MOST_WORDS, _MOST_ROWS = 4000, 8000
+_POINTS = 257
+_NO_TOKEN = 2**32 - 1
+
+
+class Table(NamedTuple):
+    """A curve at equal steps."""
+
+    low: float
+    high: float
+    values: Singles
+
+
+class Scorer(NamedTuple):
+    """As the native deletions take it."""
+
+    lexicon: _native.Lexicon | None
+    cosines: Singles
+    curves: list[list[tuple[int, Table]]]
+    calibration: Table | None
+    scores: Singles
+    empty_scores: list[float] | None
+
+
+class Fits(NamedTuple):
+    """One component's fit to all rows, and then its folds'.
+
+    Attributes:
+        scores: Each one's text scores in the sampled rows.
+        neutral: The score of no text at all.
+    """
+
+    curves: list[Curves]
+    scores: list[Floats]
+    neutral: float = 0.0
+
+
+def sampled_rows(batch: Batch) -> Indices:
+    """Distinct texts, evenly spaced if there are many."""
+    rows = np.unique(np.concatenate([distinct_rows(column) for column in batch.texts]))
+    tokens = sum(int(column.affirmed.lengths()[rows].sum()) for column in batch.texts)
+    count = int(len(rows) / max(len(rows) / _MOST_TEXTS, tokens / _MOST_TOKENS, 1))
+    return rows[np.linspace(0, len(rows) - 1, max(count, 1)).round().astype(np.int64)]
+
+
+@dataclass(frozen=True, eq=False)
+class TextModels:
+    """The text scores of every component and fold.
+
+    Attributes:
+        share: The factor on their curves.
+        lexicon: With a score for each of them.
+        calibration: The curve that turns a score into an effect, or the slope that does.
+    """
+
+    candidates: Candidates
+    sample: Indices
+    fits: list[Fits]
+    share: float = 1.0
+    lexicon: Lexicon | None = None
+    calibration: AdditiveModel | float = 1.0
+
+    def word_effects(self, outcome: Outcome, splits: Splits) -> pl.DataFrame:
+        """The findings first, each ranked by the end of its band that is nearest zero."""
+        texts = self.candidates.batch.texts
+        found = [self._deletions(source, column) for source, column in enumerate(texts)]
+        words = pl.concat(it.words for it in found)
+        counts = np.concatenate([it.counts for it in found])
+        ends = np.cumsum([len(it.curves) for it in self.fits])[:-1]
+        by_component = np.split(np.vstack([it.effects for it in found]).T.astype(float), ends)
+        effects = np.array([own[0] for own in by_component])
+        margins = np.array([_jackknife_margin(own[1:], splits) for own in by_component])
+        news = np.hstack(
+            [
+                _news(it.parts, own)
+                for it, own in zip(found, _by_column(effects, found), strict=True)
+            ]
+        )
+        sure = np.abs(effects) - np.nan_to_num(margins)
+        sizes = np.where(sure > 0, np.minimum(sure, news), news) * np.sqrt(counts)
+        ranks = (sizes + (sure > 0) * (sizes.max(initial=0) + 1)).ravel()
+        order = (
+            np.argpartition(-ranks, _MOST_ROWS)[:_MOST_ROWS]
+            if len(ranks) > _MOST_ROWS
+            else np.arange(len(ranks))
+        )
+        owners, items = np.divmod(order[np.lexsort((order, -ranks[order]))], max(len(counts), 1))
+        effect, margin = effects[owners, items], margins[owners, items]
+        columns = [words.gather(items), counts[items], effect, effect - margin, effect + margin]
+        table = pl.DataFrame(dict(zip(WORD_EFFECTS, columns, strict=True)), WORD_EFFECTS)
+        return outcome.labelled(table.fill_nan(None), owners)
+
+    def _deletions(self, source: int, column: TextColumn) -> "_Deletions":
+        words, rows = column.affirmed.words(), distinct_rows(column)
+        is_sampled = np.isin(self.sample, rows)
+        tokenizer = column.vectors.tokenizer
+        listable = [not is_negator(word, tokenizer) for word in words]
+        tokens, counts, effects = _native.deletion_effects(
+            column.marked,
+            rows,
+            self.sample[is_sampled],
+            listable,
+            self.candidates.min_listed,
+            _MOST_WORDS,
+            self._scorer(source, column, is_sampled),
+        )
+        is_phrase = tokens[:, 1] != _NO_TOKEN
+        names = column.token_names(tokens[:, 0]).to_list()
+        seconds = column.token_names(tokens[is_phrase, 1])
+        first_phrase = len(names) - len(seconds)
+        names[first_phrase:] = map(" ".join, zip(names[first_phrase:], seconds, strict=True))
+        sorter = np.argsort(tokens[:first_phrase, 0])
+        parts = sorter[np.searchsorted(tokens[:first_phrase, 0], tokens[is_phrase], sorter=sorter)]
+        slope = self.calibration if isinstance(self.calibration, float) else 1.0
+        named = self.candidates.batch.prefix(source) + pl.Series(names, dtype=pl.String)
+        return _Deletions(named, counts, slope * effects, parts)
+
+    def _scorer(self, source: int, column: TextColumn, is_sampled: np.ndarray) -> Scorer:
+        tables: dict[str | None, list[tuple[int, Table]]] = {}
+        every_fit = (curves for fits in self.fits for curves in fits.curves)
+        for index, curves in enumerate(every_fit):
+            for position, term in enumerate(self.candidates.terms.subset(curves.columns)):
+                if isinstance(term, Word | WordCount) and term.source == source:
+                    table = _table(curves.model, position, self.share)
+                    tables.setdefault(getattr(term, "word", None), []).append((index, table))
+        words = [word for word in tables if word is not None]
+        sampled = np.array([it[is_sampled] for fits in self.fits for it in fits.scores], np.float32)
+        is_alone = len(self.candidates.batch.texts) == 1
+        return Scorer(
+            None if self.lexicon is None else self.lexicon.native[source],
+            column.cosines(words),
+            [*(tables[word] for word in words), tables.get(None, [])],
+            None if isinstance(self.calibration, float) else _table(self.calibration, 0, 1.0),
+            np.ascontiguousarray(sampled.T),
+            [fits.neutral for fits in self.fits for _ in fits.curves] if is_alone else None,
+        )
+
+
+class _Deletions(NamedTuple):
+    """One column's words and then its phrases. `parts` has the places of each phrase's words."""
+
+    words: pl.Series
+    counts: np.ndarray
+    effects: Singles
+    parts: Indices
+
+
+def _table(model: AdditiveModel, term: int, factor: float) -> Table:
+    shape = model.smooths[term].shape
+    values = factor * model.effect(term, np.linspace(shape.low, shape.high, _POINTS))
+    return Table(shape.low, shape.high, values.astype(np.float32))
+
+
+def _by_column(effects: Floats, found: list[_Deletions]) -> list[Floats]:
+    return np.split(effects, np.cumsum([len(it.counts) for it in found])[:-1], axis=1)
+
+
+def _news(parts: Indices, effects: Floats) -> Floats:
+    """The size of each effect. A phrase counts only for what its two words do not tell."""
+    sizes, first = np.abs(effects), effects.shape[1] - len(parts)
+    excess = effects[:, first:] - effects[:, parts].sum(axis=2)
+    sizes[:, first:] = np.minimum(sizes[:, first:], np.abs(excess))
+    return sizes
+
+
+def _jackknife_margin(folds: Floats, splits: Splits) -> Floats:
+    """Half the width of a 95% band, from the spread of the folds' effects."""
+    if len(folds) < 2:
+        return np.full(folds.shape[1], np.nan)
+    trained_per_tested = (splits == TRAIN).sum() / (splits == TEST).sum()
+    return stdtrit(len(folds) - 1, 0.975) * np.sqrt(trained_per_tested * folds.var(axis=0))
