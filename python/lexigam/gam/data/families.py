@@ -59,6 +59,10 @@ class Target:
     uncapped: Floats | None = None
 
     @property
+    def is_capped(self) -> bool:
+        return self.uncapped is not None and bool((self.y < self.uncapped).any())
+
+    @property
     def native_family(self) -> _native.Family:
         return self.family.native
 

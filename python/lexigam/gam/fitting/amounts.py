@@ -21,6 +21,8 @@ _HEAVY_EXCESS = 0.05
 """A tail is capped only if that takes this share of the total."""
 _TIMES_EXPECTED = 5
 """An amount within this factor of its prediction is no outlier, however large it is."""
+_RISKIEST = 0.98
+"""Above this quantile of the rates, the loading grows no further."""
 _MOST_EXTREME_ROWS = 20
 
 
@@ -98,6 +100,38 @@ def fit_loaded(fit: Callable[[Target], Smoothed], target: Target) -> Smoothed:
             break
         target = replace(target, y=lifted)
         smoothed = fit(target)
-    means = target.native_family.mean(smoothed.eta)
-    load = float(np.log(max(target.weights @ amounts, 1e-300) / (target.weights @ means)))
+    if (excess := target.weights @ (amounts - target.y)) > 0:
+        # Large losses come mostly from risky rows, so the loading grows with the rate. The curves
+        # are fitted to the loaded means, and so stay additive.
+        rates = target.native_family.mean(smoothed.eta - target.offset)
+        rates = np.minimum(rates, np.quantile(rates[target.weights > 0], _RISKIEST))
+        means = target.native_family.mean(smoothed.eta)
+        loadings = excess * rates / max(target.weights @ (means * rates), 1e-300)
+        loaded = fit(replace(target, y=means * (1 + loadings), estimates_theta=False))
+        model = replace(smoothed.model, coefficients=loaded.model.coefficients)
+        smoothed = smoothed._replace(model=model, eta=loaded.eta)
+    load = loading(target, smoothed.eta)
     return smoothed._replace(model=smoothed.model.shifted(load), eta=smoothed.eta + load)
+
+
+def with_typical_noise(target: Target, eta: Floats) -> Target:
+    """Smoothing then goes by the deviance of these residuals.
+
+    Pearson's measure follows the few largest amounts, and would iron out real bends. A count
+    family assumes a noise that real counts often exceed.
+    """
+    deviance, rows = target.deviance(eta), np.count_nonzero(target.weights)
+    if target.family.has_unit_scale:
+        return replace(target, repeats=target.repeats * max(deviance / rows, 1.0))
+    ratio = deviance / max(target.pearson(eta), 1e-300)
+    return replace(target, repeats=target.repeats * float(np.clip(ratio, 0.3, 1)))
+
+
+def loading(target: Target, eta: Floats) -> float:
+    """What to add to these linear predictors so that they give the real total."""
+    assert target.uncapped is not None
+    actual, expected = (
+        target.weights @ target.uncapped,
+        target.weights @ target.native_family.mean(eta),
+    )
+    return float(np.log(max(actual, 1e-300) / expected))

@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 from lexigam._arrays import Floats
 from lexigam.gam.data.families import Target
 from lexigam.gam.fitting import softmax
-from lexigam.gam.fitting.amounts import amount_target, fit_loaded
+from lexigam.gam.fitting.amounts import amount_target, fit_loaded, with_typical_noise
 from lexigam.gam.fitting.basis import Columns
 from lexigam.gam.fitting.folds import TEST, Splits, when_held_out
 from lexigam.gam.fitting.smoothing import fit_smooths
@@ -77,7 +77,10 @@ class Calibrator:
         smooth = partial(
             fit_smooths, columns, shrink=True, directions=directions, is_rough=is_rough
         )
-        fit = fit_loaded(smooth, targets[0])
+        (target,) = targets
+        if target.uncapped is not None:
+            target = with_typical_noise(target, smooth(target, is_rough=True).eta)
+        fit = fit_loaded(smooth, target)
         return Calibration([fit.model], fit.eta[np.newaxis])
 
     def _fit_classes(self, targets: list[Target]) -> Calibration:

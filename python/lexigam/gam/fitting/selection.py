@@ -176,8 +176,7 @@ def select_columns(
     )
     stage2 = lasso.stage(second)
     # The means of a fit to capped amounts would pass the caps on to stage 3.
-    is_capped = target.uncapped is not None and (target.y < target.uncapped).any()
-    if not search.may_follow_stage1 or is_capped or stage2.cv_error <= stage1.cv_error:
+    if not search.may_follow_stage1 or target.is_capped or stage2.cv_error <= stage1.cv_error:
         return Selection(stage1, stage2, splits, lasso.chosen(second, most), second.fitted)
 
     # The signal is spread thinly. Half of stage 1's columns can carry nearly all of it, if they

@@ -26,6 +26,8 @@ FEWEST_TEXTS = 5
 MOST_FOLDS = 10
 _MOST_TEXTS, _MOST_TOKENS = 20_000, 1_000_000
 _MOST_WORDS, _MOST_ROWS = 4000, 8000
+_LEAST_NEWS = 0.1
+"""A phrase is listed if at least this share of its effect is surely not that of its words."""
 _POINTS = 257
 _NO_TOKEN = 2**32 - 1
 
@@ -91,31 +93,35 @@ class TextModels:
         """The findings first, each ranked by the end of its band that is nearest zero."""
         texts = self.candidates.batch.texts
         found = [self._deletions(source, column) for source, column in enumerate(texts)]
-        words = pl.concat(it.words for it in found)
-        counts = np.concatenate([it.counts for it in found])
-        ends = np.cumsum([len(it.curves) for it in self.fits])[:-1]
-        by_component = np.split(np.vstack([it.effects for it in found]).T.astype(float), ends)
-        effects = np.array([own[0] for own in by_component])
-        margins = np.array([_jackknife_margin(own[1:], splits) for own in by_component])
-        news = np.hstack(
-            [
-                _news(it.parts, own)
-                for it, own in zip(found, _by_column(effects, found), strict=True)
-            ]
+        words, counts = (
+            pl.concat(it.words for it in found),
+            np.concatenate([it.counts for it in found]),
         )
-        sure = np.abs(effects) - np.nan_to_num(margins)
-        sizes = np.where(sure > 0, np.minimum(sure, news), news) * np.sqrt(counts)
-        ranks = (sizes + (sure > 0) * (sizes.max(initial=0) + 1)).ravel()
-        order = (
-            np.argpartition(-ranks, _MOST_ROWS)[:_MOST_ROWS]
-            if len(ranks) > _MOST_ROWS
-            else np.arange(len(ranks))
+        effects, margins = self._banded(np.vstack([it.effects for it in found]), splits)
+        news, doubts = self._banded(np.vstack([it.news for it in found]), splits)
+        sure = np.minimum(
+            np.abs(effects) - np.nan_to_num(margins), np.abs(news) - np.nan_to_num(doubts)
         )
-        owners, items = np.divmod(order[np.lexsort((order, -ranks[order]))], max(len(counts), 1))
+        is_phrase = np.concatenate([it.is_phrase for it in found])
+        owners, items = np.nonzero(~is_phrase | (sure > _LEAST_NEWS * np.abs(effects)))
+        is_finding = sure[owners, items] > 0
+        sizes = np.where(is_finding, sure[owners, items], np.abs(effects[owners, items])) * np.sqrt(
+            counts[items]
+        )
+        order = np.argsort(-sizes - is_finding * (sizes.max(initial=0) + 1), kind="stable")[
+            :_MOST_ROWS
+        ]
+        owners, items = owners[order], items[order]
         effect, margin = effects[owners, items], margins[owners, items]
         columns = [words.gather(items), counts[items], effect, effect - margin, effect + margin]
         table = pl.DataFrame(dict(zip(WORD_EFFECTS, columns, strict=True)), WORD_EFFECTS)
         return outcome.labelled(table.fill_nan(None), owners)
+
+    def _banded(self, values: Singles, splits: Splits) -> tuple[Floats, Floats]:
+        """For each component, the values of its fit to all rows, and their margins."""
+        each = np.split(values.T, np.cumsum([len(it.curves) for it in self.fits])[:-1])
+        margins = [_jackknife_margin(own[1:], splits) for own in each]
+        return np.array([own[0] for own in each], float), np.array(margins)
 
     def _deletions(self, source: int, column: TextColumn) -> "_Deletions":
         words, rows = column.affirmed.words(), distinct_rows(column)
@@ -138,9 +144,12 @@ class TextModels:
         names[first_phrase:] = map(" ".join, zip(names[first_phrase:], seconds, strict=True))
         sorter = np.argsort(tokens[:first_phrase, 0])
         parts = sorter[np.searchsorted(tokens[:first_phrase, 0], tokens[is_phrase], sorter=sorter)]
-        slope = self.calibration if isinstance(self.calibration, float) else 1.0
+        effects *= self.calibration if isinstance(self.calibration, float) else 1.0
+        news = np.vstack(
+            [effects[:first_phrase], effects[first_phrase:] - effects[parts].sum(axis=1)]
+        )
         named = self.candidates.batch.prefix(source) + pl.Series(names, dtype=pl.String)
-        return _Deletions(named, counts, slope * effects, parts)
+        return _Deletions(named, is_phrase, counts, effects, news)
 
     def _scorer(self, source: int, column: TextColumn, is_sampled: np.ndarray) -> Scorer:
         tables: dict[str | None, list[tuple[int, Table]]] = {}
@@ -164,12 +173,13 @@ class TextModels:
 
 
 class _Deletions(NamedTuple):
-    """One column's words and then its phrases. `parts` has the places of each phrase's words."""
+    """One column's words and phrases. A phrase's `news` is its effect less those of its words."""
 
     words: pl.Series
+    is_phrase: np.ndarray
     counts: np.ndarray
     effects: Singles
-    parts: Indices
+    news: Singles
 
 
 def _table(model: AdditiveModel, term: int, factor: float) -> Table:
@@ -178,21 +188,9 @@ def _table(model: AdditiveModel, term: int, factor: float) -> Table:
     return Table(shape.low, shape.high, values.astype(np.float32))
 
 
-def _by_column(effects: Floats, found: list[_Deletions]) -> list[Floats]:
-    return np.split(effects, np.cumsum([len(it.counts) for it in found])[:-1], axis=1)
-
-
-def _news(parts: Indices, effects: Floats) -> Floats:
-    """The size of each effect. A phrase counts only for what its two words do not tell."""
-    sizes, first = np.abs(effects), effects.shape[1] - len(parts)
-    excess = effects[:, first:] - effects[:, parts].sum(axis=2)
-    sizes[:, first:] = np.minimum(sizes[:, first:], np.abs(excess))
-    return sizes
-
-
 def _jackknife_margin(folds: Floats, splits: Splits) -> Floats:
     """Half the width of a 95% band, from the spread of the folds' effects."""
     if len(folds) < 2:
         return np.full(folds.shape[1], np.nan)
-    trained_per_tested = (splits == TRAIN).sum() / (splits == TEST).sum()
+    trained_per_tested = np.count_nonzero(splits == TRAIN) / np.count_nonzero(splits == TEST)
     return stdtrit(len(folds) - 1, 0.975) * np.sqrt(trained_per_tested * folds.var(axis=0))
