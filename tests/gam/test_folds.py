@@ -78,3 +78,11 @@ def test_a_fold_without_events_is_left_out(family):
     assert 0 in model.selected_
     with pytest.warns(lx.LexigamWarning, match="left out|only an intercept"):
         assert not len(lx.ThreeStageGAM(family).fit(x, 1.0 * (np.arange(3000) == 3)).selected_)
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(1200) // 2])
+def test_equal_texts_share_a_fold(groups):
+    firsts = np.arange(1200) % 600
+    for roles in Folds(5, groups=groups).split(1200, firsts=firsts):
+        assert np.array_equal(roles, roles[firsts])
+        assert (roles == TEST).sum() == pytest.approx(240, abs=4)

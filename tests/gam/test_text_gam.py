@@ -23,11 +23,11 @@ def test_claims_accuracy(make, claims):
     errors = []
     for seed in range(5):
         model = make(random_state=seed).fit(train, train["loss"].log())
-        assert len(model.words_) <= 150
+        assert len(model.terms_) <= 40
         errors.append(
             np.mean((model.predict(validation) - np.log(validation["loss"].to_numpy())) ** 2)
         )
-    assert np.mean(errors) <= 2.03
+    assert np.mean(errors) <= 2.01
 
 
 def test_effects_have_the_direction_that_made_the_example(model):
@@ -36,8 +36,13 @@ def test_effects_have_the_direction_that_made_the_example(model):
     assert max(effects[word] for word in ("graffiti", "minor")) < -0.3
 
 
-def test_log_target_predictions_add_up(model, example):
-    assert model.predict(example).sum() == pytest.approx(example["loss"].sum(), rel=1e-9)
+def test_log_target_predictions_add_up(make, model, example):
+    """Curves alone give the training total. With a lexicon, the held-out predictions do."""
+    total, curves = example["loss"].sum(), make(log_target=True, lexicon=False).fit(example, "loss")
+    assert curves.predict(example).sum() == pytest.approx(total, rel=1e-9)
+    held_out = model._fitted.validation.deciles
+    assert (held_out["expected"] * held_out["n_rows"]).sum() == pytest.approx(total, rel=2e-3)
+    assert model.predict(example).sum() == pytest.approx(total, rel=0.02)
 
 
 def test_unseen_words_borrow_from_similar_ones(model):

@@ -140,13 +140,13 @@ def test_a_target_without_noise():
     )
 
 
-def test_a_missing_value_gets_the_average_effect():
+def test_a_rare_missing_value_gets_the_average_effect():
     generator = np.random.default_rng(0)
     x = generator.random((800, 1))
     y = 10 * x[:, 0] ** 3 + generator.normal(0, 0.1, 800)
-    x[:200] = np.nan
+    x[:19] = np.nan
     predictions = lx.ThreeStageGAM().fit(x, y).predict(x)
-    np.testing.assert_allclose(predictions[:200], predictions[200:].mean())
+    np.testing.assert_allclose(predictions[:19], predictions[19:].mean())
 
 
 def test_frames_are_matched_by_name(data, model):

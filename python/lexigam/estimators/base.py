@@ -255,7 +255,7 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
         fitted, rows = self._fitted, self._read(X, None, offset, exposure, sample_weight)
         eta, errors = fitted.eta_with_errors(rows.inputs, beyond_scale=False)
         margin = ndtri(0.5 + check_width(width) / 2) * errors
-        limits = (eta - margin, eta + margin)
+        limits = fitted.limited(np.array([eta - margin, eta + margin]), rows.inputs.offset)
         return np.vstack(
             [fitted.outcome.expected(it[np.newaxis], fitted.family) for it in limits]
         ).T
@@ -281,6 +281,7 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
         weights, tail = rows.checked_weights(), (1 - check_width(width)) / 2
         refuse_rows(weights == 0, "the weight is zero", "such a row has no interval")
         known = rows.inputs.offset
+        eta = fitted.limited(eta, known)
         limits = [
             outcome_quantile(fitted, eta, known, errors, weights, it) for it in (tail, 1 - tail)
         ]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lexigam import _checks, _native
 from lexigam._arrays import Floats
@@ -65,6 +66,11 @@ class Target:
     @property
     def native_family(self) -> _native.Family:
         return self.family.native
+
+    def has_events(self, rows: NDArray[np.bool_]) -> bool:
+        """Whether these rows alone have a finite fit."""
+        y, name = self.y[rows], self.family.name
+        return name == "gaussian" or bool(y.any() and not (name == "binomial" and y.all()))
 
     def deviance(self, eta: Floats) -> float:
         """The weighted sum over the rows."""

@@ -21,6 +21,8 @@ _HEAVY_EXCESS = 0.05
 """A tail is capped only if that takes this share of the total."""
 _TIMES_EXPECTED = 5
 """An amount within this factor of its prediction is no outlier, however large it is."""
+_EVEN_SHARE = 0.4
+"""Of the loading, which all rows bear alike, as a large loss can strike any."""
 _RISKIEST = 0.98
 """Above this quantile of the rates, the loading grows no further."""
 _MOST_EXTREME_ROWS = 20
@@ -84,8 +86,11 @@ def ceiling(training: Training) -> float | None:
     """The log of the largest amount for an exposure of one, which no prediction may exceed."""
     if not training.is_protected:
         return None
-    amounts = training.outcome.actual(training.responses)[0]
-    return float((np.log(amounts[amounts > 0]) - training.inputs.offset[amounts > 0]).max())
+    return _highest(training.outcome.actual(training.responses)[0], training.inputs.offset)
+
+
+def _highest(amounts: Floats, offset: Floats) -> float:
+    return float((np.log(amounts[amounts > 0]) - offset[amounts > 0]).max())
 
 
 def fit_loaded(fit: Callable[[Target], Smoothed], target: Target) -> Smoothed:
@@ -106,7 +111,10 @@ def fit_loaded(fit: Callable[[Target], Smoothed], target: Target) -> Smoothed:
         rates = target.native_family.mean(smoothed.eta - target.offset)
         rates = np.minimum(rates, np.quantile(rates[target.weights > 0], _RISKIEST))
         means = target.native_family.mean(smoothed.eta)
-        loadings = excess * rates / max(target.weights @ (means * rates), 1e-300)
+        shares = _EVEN_SHARE + (1 - _EVEN_SHARE) * rates / np.average(
+            rates, weights=target.weights * means
+        )
+        loadings = shares * excess / (target.weights @ means)
         loaded = fit(replace(target, y=means * (1 + loadings), estimates_theta=False))
         model = replace(smoothed.model, coefficients=loaded.model.coefficients)
         smoothed = smoothed._replace(model=model, eta=loaded.eta)
@@ -117,8 +125,8 @@ def fit_loaded(fit: Callable[[Target], Smoothed], target: Target) -> Smoothed:
 def with_typical_noise(target: Target, eta: Floats) -> Target:
     """Smoothing then goes by the deviance of these residuals.
 
-    Pearson's measure follows the few largest amounts, and would iron out real bends. A count
-    family assumes a noise that real counts often exceed.
+    A count family assumes a noise that real counts often exceed. Pearson's measure follows the few
+    largest amounts, and would iron out real bends.
     """
     deviance, rows = target.deviance(eta), np.count_nonzero(target.weights)
     if target.family.has_unit_scale:
@@ -128,10 +136,13 @@ def with_typical_noise(target: Target, eta: Floats) -> Target:
 
 
 def loading(target: Target, eta: Floats) -> float:
-    """What to add to these linear predictors so that they give the real total."""
+    """What to add to these linear predictors so that, under the ceiling, they give the total."""
     assert target.uncapped is not None
-    actual, expected = (
-        target.weights @ target.uncapped,
-        target.weights @ target.native_family.mean(eta),
-    )
-    return float(np.log(max(actual, 1e-300) / expected))
+    total, means = max(target.weights @ target.uncapped, 1e-300), target.native_family.mean(eta)
+    most, factor = np.exp(_highest(target.uncapped, target.offset) + target.offset), 1.0
+    for _ in range(50):
+        shortfall = total / (target.weights @ np.minimum(factor * means, most))
+        factor *= shortfall
+        if abs(shortfall - 1) < 1e-10:
+            break
+    return float(np.log(factor))

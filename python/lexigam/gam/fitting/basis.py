@@ -1,6 +1,6 @@
 """The chosen columns' bases over the training rows, summed a block of rows at a time."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -93,16 +93,16 @@ class Basis:
         )
 
     def penalties(
-        self, shrink: bool, typical_weight: float, monotone: Container[int]
+        self, shrink: bool, typical_weight: float, directions: dict[int, int]
     ) -> DiagonalPenalty:
         """Term `j`'s line has strength `2j`, its wiggles `2j + 1`, and the intercept the last.
 
-        A monotone curve keeps its line unpenalised, as without one it could only be flat.
+        A curve of a given direction keeps its line unpenalised: without one it could only be flat.
         """
         owners, shapes = [], []
         for term, (shape, (_, roughness)) in enumerate(zip(self.shapes, self._axes, strict=True)):
             owners.append(2 * term + (roughness > 0))
-            line = float(shrink and term not in monotone)
+            line = float(shrink and not directions.get(term))
             shapes.append(
                 np.where(roughness > 0, roughness * (shrink or not shape.is_factor), line)
             )
@@ -111,17 +111,17 @@ class Basis:
             all_owners, np.concatenate([*shapes, [0.0]]), _RIDGE * typical_weight
         )
 
-    def rises(self, directions: dict[int, int]) -> Floats:
+    def rises(self, directions: dict[int, int], solution: Floats) -> Floats:
         """A row for each step between these terms' coefficients, which is positive if the step goes
         in the term's direction. A spline whose coefficients rise, rises."""
-        starts = np.cumsum([0, *(shape.size for shape in self.shapes)])
-        splines = [
-            sign * self.to_splines[starts[it] : starts[it + 1]].toarray()
-            for it, sign in directions.items()
-        ]
-        return np.vstack(
-            [np.empty((0, self.to_splines.shape[1])), *(np.diff(it, axis=0) for it in splines)]
-        )
+        starts = np.cumsum([0, *(axes.shape[1] for axes, _ in self._axes)])
+        steps = [np.empty((0, len(solution)))]
+        for term, sign in directions.items():
+            axes, span = self._axes[term][0], slice(starts[term], starts[term + 1])
+            at_high = self.shapes[term].at_high(axes @ solution[span])
+            steps.append(np.zeros((len(axes) - 1, len(solution))))
+            steps[-1][:, span] = (sign or np.copysign(1, at_high)) * np.diff(axes, axis=0)
+        return np.vstack(steps)
 
     def predict(self, solution: Floats) -> Floats:
         coefficients = self.to_splines @ solution

@@ -78,7 +78,8 @@ class Calibrator:
             fit_smooths, columns, shrink=True, directions=directions, is_rough=is_rough
         )
         (target,) = targets
-        if target.uncapped is not None:
+        # Less smoothing is safe for this one curve, but not for the rare levels of a factor.
+        if target.uncapped is not None and (target.family.has_unit_scale or not covariates.shapes):
             target = with_typical_noise(target, smooth(target, is_rough=True).eta)
         fit = fit_loaded(smooth, target)
         return Calibration([fit.model], fit.eta[np.newaxis])

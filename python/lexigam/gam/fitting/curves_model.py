@@ -41,12 +41,11 @@ def fit_curves(training: Training, candidates: Candidates, plan: Plan) -> Fitted
     for target, (selection, (whole, *folds)) in zip(training.targets(), staged, strict=True):
         stages = selection.stage1, selection.stage2, whole.model
         components.append(Component(*stages, whole.columns, fit_constant(target), highest))
-        eta = when_held_out(selection.splits, [fold.eta for fold in folds])
-        held_out.append(np.minimum(eta, np.inf if highest is None else highest) + offset)
+        held_out.append(when_held_out(selection.splits, [fold.eta for fold in folds]) + offset)
     fitted = Fitted(candidates.terms, outcome, components)
     if candidates.batch.texts:
         fitted = replace(fitted, word_effects=_word_effects(fitted, candidates, staged, plan))
-    return described(validated(fitted, training, np.array(held_out)), candidates.batch)
+    return described(validated(fitted, training, np.array(held_out), plan.splits), candidates.batch)
 
 
 def _recalibrated(staged: Staged, target: Target) -> Staged:

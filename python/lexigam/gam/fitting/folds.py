@@ -105,7 +105,7 @@ def no_splits(rows: int) -> Splits:
     return np.empty((0, rows), np.uint8)
 
 
-def when_held_out(splits: Splits, values: Iterable[Floats]) -> Floats:
+def when_held_out(splits: Splits, values: Iterable[Floats | float]) -> Floats:
     """Each row's mean value in the splits that hold it out, or NaN. Rows are the last axis."""
     totals: Any = np.zeros(splits.shape[1])
     for roles, own in zip(splits, values, strict=True):

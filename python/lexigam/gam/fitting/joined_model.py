@@ -13,7 +13,7 @@ from lexigam.gam.fitting.basis import Columns
 from lexigam.gam.fitting.calibration import Calibrator, score_shape
 from lexigam.gam.fitting.curves_model import fit_curves
 from lexigam.gam.fitting.design import Candidates
-from lexigam.gam.fitting.folds import Splits, when_held_out
+from lexigam.gam.fitting.folds import SMALL_DATA, Splits, when_held_out
 from lexigam.gam.fitting.lexicon import LexiconFit, fit_lexicon
 from lexigam.gam.fitting.smoothing import fit_constant, fit_smooths
 from lexigam.gam.fitting.stages import Plan, Staged, run_stages
@@ -42,7 +42,8 @@ def fit_joined(training: Training, candidates: Candidates, plan: Plan) -> Fitted
     staged = run_stages(candidates, targets, _for_few_curves(plan, candidates, len(targets)))
     sample = sampled_rows(candidates.batch)
     found = fit_lexicon(candidates.batch, targets, staged, plan.splits, sample, plan.progress)
-    if _evidence(targets, staged, found, plan) < _LEAST_EVIDENCE:
+    is_small = len(training.weights) / training.repeats < SMALL_DATA
+    if _evidence(targets, staged, found, plan) < _LEAST_EVIDENCE + 0.5 * is_small:
         return fit_curves(training, candidates.without_texts(), plan)
 
     lexicon_scores = found.lexicon.scores(candidates.batch)
@@ -54,8 +55,6 @@ def fit_joined(training: Training, candidates: Candidates, plan: Plan) -> Fitted
     joiner = _Joiner(training, found, lexicon_scores, has_text, plan.splits)
     parts = zip(targets, staged, calibrations, _constants(training), strict=True)
     components = [joiner.component(k, *it) for k, it in enumerate(parts)]
-    if (highest := components[0].ceiling) is not None:
-        held_out = np.minimum(held_out, highest + training.inputs.offset)
 
     outcome = _outcome(training, held_out[0])
     fits = [
@@ -74,7 +73,7 @@ def fit_joined(training: Training, candidates: Candidates, plan: Plan) -> Fitted
         word_effects=models.word_effects(outcome, plan.splits),
         spread=held_out_spread(training, held_out[0]),
     )
-    return described(validated(fitted, training, held_out), candidates.batch)
+    return described(validated(fitted, training, held_out, plan.splits), candidates.batch)
 
 
 def _outcome(training: Training, held_out: Floats) -> Outcome:
@@ -98,11 +97,11 @@ def _for_few_curves(plan: Plan, candidates: Candidates, targets: int) -> Plan:
     if len(candidates.kept) == len(candidates.terms):
         return replace(plan, search=None)
     most = curves_per_target(plan.search.max_selected, targets) or None
-    screened = None if most is None else _SCREENED_PER_CURVE * most
+    screened = None if most is None else _SCREENED_PER_CURVE * max(most, 7)
     search = replace(
         plan.search, max_selected=most, max_screened=screened, may_follow_stage1=False
     ).coarse()
-    return replace(plan, search=search)
+    return replace(plan, search=search, has_monotone_words=True)
 
 
 def _evidence(targets: list[Target], staged: list[Staged], found: LexiconFit, plan: Plan) -> float:

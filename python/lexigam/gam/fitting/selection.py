@@ -11,7 +11,6 @@ from typing import TypeAlias
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from lexigam import _native
 from lexigam._arrays import Floats, Indices
@@ -65,9 +64,13 @@ class Search:
     looseness: float = 1.0
 
     def coarse(self) -> "Search":
-        """In steps three times as long, solved less finely. Enough to find a few dozen columns."""
-        plans = (self.penalties, self.adaptive_penalties)
-        first, second = ((it[0] ** 3, it[1]) if isinstance(it, tuple) else it for it in plans)
+        """In longer steps, solved less finely. Enough to find a few dozen columns."""
+        # A long step could leap from no column to more than a handful.
+        strides = 3, 3 if self.max_selected is None or self.max_selected > 10 else 1
+        plans = zip((self.penalties, self.adaptive_penalties), strides, strict=True)
+        first, second = (
+            (it[0] ** stride, it[1]) if isinstance(it, tuple) else it for it, stride in plans
+        )
         return replace(self, penalties=first, adaptive_penalties=second, looseness=30)
 
 
@@ -209,12 +212,7 @@ def _informative_splits(splits: Splits, target: Target) -> tuple[Splits, bool]:
 
     Rows without any event, or of one class, would be fitted by a mean of exactly zero or one.
     """
-
-    def has_events(rows: NDArray[np.bool_]) -> bool:
-        y, name = target.y[rows], target.family.name
-        return name == "gaussian" or bool(y.any() and not (name == "binomial" and y.all()))
-
-    usable = splits[[has_events(roles == TRAIN) for roles in splits]]
+    usable = splits[[target.has_events(roles == TRAIN) for roles in splits]]
     if not len(usable):
         raise InputError("every fold trains on only one class, or on no event; use other folds")
     if len(usable) < len(splits):
@@ -224,7 +222,7 @@ def _informative_splits(splits: Splits, target: Target) -> tuple[Splits, bool]:
             LexigamWarning,
             stacklevel=2,
         )
-    return usable, has_events((usable == TEST).any(axis=0))
+    return usable, target.has_events((usable == TEST).any(axis=0))
 
 
 def _unshrunk(target: Target, fitted: Floats, held_out: Floats) -> Floats:

@@ -64,7 +64,8 @@ def fit_smooths(
         start: The linear predictor of an earlier fit.
         follows_start: Fit these terms to that predictor's means (preconditioning). The others, the
             intercept and the scale still come from the target.
-        directions: 1 for each term that may only rise, and -1 for each that may only fall.
+        directions: 1 for each term that may only rise, and -1 for each that may only fall. With
+            0, it goes the way from its average to its high end.
         is_rough: Stop once the penalties are about right.
     """
     if not columns.shapes and target.family.name == "gaussian":
@@ -139,7 +140,6 @@ def _iterate(
     centre = float(np.average(eta - target.offset, weights=target.weights))
     base = target.offset + centre
     strengths = solution = None
-    rises = basis.rises(directions)
     for _ in range(_MOST_ITERATIONS):
         target = target.with_best_theta(eta)
         problem = _approximate(basis, target, eta, base, has_unit_scale)
@@ -147,7 +147,9 @@ def _iterate(
             problem, penalties, strengths, 500 if is_quadratic else 25, edf_tolerance
         )
         diagonal = penalties.diagonal(strengths)
-        proposal = reml.constrained(problem.gram, diagonal, proposal, rises)
+        proposal = reml.constrained(
+            problem.gram, diagonal, proposal, basis.rises(directions, proposal)
+        )
         before = target.deviance(eta) + (
             0.0 if solution is None else (diagonal * solution**2).sum()
         )

@@ -19,6 +19,7 @@ from lexigam.gam.fitting.selection import Search, Selection, keep_all, select_co
 from lexigam.gam.fitting.smoothing import Smoothed, fit_smooths
 from lexigam.gam.fitting.threads import in_parallel
 from lexigam.gam.model.additive import AdditiveModel
+from lexigam.gam.terms.kinds import Word
 from lexigam.gam.terms.shape import Shape
 
 _VANISHED_EDF = 0.01
@@ -33,6 +34,7 @@ class Plan:
     search: Search | None
     shrink: bool
     progress: bool | None
+    has_monotone_words: bool = False
 
 
 class Curves(NamedTuple):
@@ -135,13 +137,19 @@ class _Smoother:
     ) -> tuple[Columns, Smoothed]:
         columns = self.columns.subset(np.searchsorted(self.used, chosen))
         follows = [column not in self.candidates.kept for column in chosen]
+        terms = self.candidates.terms.subset(chosen)
+        words = [
+            at
+            for at, it in enumerate(terms)
+            if isinstance(it, Word) and self.plan.has_monotone_words
+        ]
         smooth = partial(
             fit_smooths,
             columns,
             shrink=self.plan.shrink,
             start=None if selection.fitted is None else selection.fitted[fit],
             follows_start=follows if selection.follows_stage1 else None,
-            directions=self.candidates.directions_of(self.candidates.terms.subset(chosen)),
+            directions=self.candidates.directions_of(terms) | dict.fromkeys(words, 0),
             is_rough=fit > 0,
         )
         return columns, fit_loaded(smooth, target)

@@ -9,7 +9,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lexigam._arrays import Floats
+from lexigam.gam.fitting.folds import TRAIN, Splits, when_held_out
 from lexigam.gam.fitting.profiles import profiles
+from lexigam.gam.fitting.smoothing import fit_constant
 from lexigam.gam.fitting.training import Training
 from lexigam.gam.model.additive import AdditiveModel
 from lexigam.gam.model.fitted import Fitted, Validation
@@ -22,19 +24,34 @@ _SAMPLE_VALUES = 1 << 23
 """Profiles and importances are taken from evenly spaced rows that hold at most this many values."""
 
 
-def validated(fitted: Fitted, training: Training, held_out: Floats) -> Fitted:
+def validated(fitted: Fitted, training: Training, held_out: Floats, splits: Splits) -> Fitted:
     """With the scores of these linear predictors, which are NaN in rows that no split holds out."""
     tested = ~np.isnan(held_out).any(axis=0)
+    held_out = fitted.limited(held_out, training.inputs.offset)
     if not tested.any():
         return fitted
     offset, weights = training.inputs.offset[tested], training.weights[tested]
     responses = training.responses.compress(tested, axis=1)
     eta = held_out.compress(tested, axis=1)
     scored = Scored(fitted.outcome, fitted.family, responses, eta, offset, weights)
-    null_error = scored.mean_deviance(fitted.null_eta(offset))
+    null_error = scored.mean_deviance(_held_out_means(fitted, training, splits)[:, tested])
     return replace(
         fitted, validation=Validation(scored.mean_deviance(), null_error, scored.deciles(), True)
     )
+
+
+def _held_out_means(fitted: Fitted, training: Training, splits: Splits) -> Floats:
+    """The linear predictors of the mean alone. A fold without events takes that of all rows."""
+    if fitted.outcome.has_component_per_class:
+        return fitted.null_eta(training.inputs.offset)
+    (target,) = training.targets()
+    constants = [
+        fit_constant(replace(target, weights=target.weights * rows))
+        if target.has_events(rows)
+        else fitted.components[0].constant
+        for rows in splits == TRAIN
+    ]
+    return (when_held_out(splits, constants) + target.offset)[np.newaxis]
 
 
 def held_out_spread(training: Training, held_out: Floats) -> Spread | None:

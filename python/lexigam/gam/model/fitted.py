@@ -160,13 +160,18 @@ class Fitted:
         """The same for a model with no terms."""
         return np.array([component.constant + offset for component in self.components])
 
+    def limited(self, eta: Floats, offset: Floats) -> Floats:
+        ceiling = self.components[0].ceiling
+        return eta if ceiling is None else np.minimum(eta, ceiling + offset)
+
     def eta_with_errors(self, inputs: Inputs, *, beyond_scale: bool) -> tuple[Floats, Floats]:
+        """The linear predictor before `limited`, and its standard errors."""
         if self.outcome.has_component_per_class:
             raise InputError("a model of three or more classes has no intervals")
         eta, errors = inputs.offset.copy(), np.empty(len(inputs))
         for rows, batch in self.batch(inputs).split(len(self.selected)):
             ((component, x, scores),) = self.read(batch)
-            eta[rows] += component.eta(x, scores)
+            eta[rows] += component.unlimited_eta(x, scores)
             errors[rows] = component.standard_errors(x, scores, beyond_scale=beyond_scale)
         return eta, errors
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pygam
 from pygam.distributions import BinomialDist, Distribution, GammaDist, PoissonDist
-from pygam.links import LogitLink
+from pygam.links import LogitLink, LogLink
 from pygam.terms import LinearTerm, SplineTerm, TermList
 from scipy import sparse, special
 
@@ -62,6 +62,17 @@ class SafeLogitLink(LogitLink):  # type: ignore[misc]
 
     def mu(self, lp: Floats, dist: Any) -> Any:
         return special.expit(lp)
+
+
+class LimitedLogLink(LogLink):  # type: ignore[misc]
+    """No mean exceeds the largest amount of training."""
+
+    def __init__(self, ceiling: float | None) -> None:
+        super().__init__()
+        self.ceiling = np.inf if ceiling is None else ceiling
+
+    def mu(self, lp: Floats, dist: Any) -> Any:
+        return np.exp(np.minimum(lp, self.ceiling))
 
 
 class CountOrAmountDist(Distribution):  # type: ignore[misc]
@@ -165,7 +176,7 @@ def to_pygam(fitted: Fitted, index: int) -> pygam.GAM:
         gam = SelectedGAM(
             term_list,
             distribution=distribution,
-            link=SafeLogitLink() if name == "binomial" else "log",
+            link=SafeLogitLink() if name == "binomial" else LimitedLogLink(component.ceiling),
         )
     gam._validate_params()
     gam._validate_data_dep_params(np.zeros((1, len(names))))

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lexigam import _native
 from lexigam._arrays import Floats
 
 
@@ -36,6 +37,9 @@ class Shape(NamedTuple):
         return np.interp(
             np.linspace(0, 1, points), np.linspace(0, 1, len(self.anchors)), self.anchors
         )
+
+    def at_high(self, coefficients: Floats) -> float:
+        return float(_native.Bases([self]).sums(np.array([[self.high]]), coefficients)[0])
 
     def centred_axes(self, means: Floats) -> tuple[Floats, Floats]:
         """Orthonormal coefficient vectors whose curves average zero, and the roughness of each.

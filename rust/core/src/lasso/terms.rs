@@ -121,8 +121,9 @@ fn smooth(
         .map(|(&value, _)| value)
         .collect();
     let [low, .., high] = seen[..] else { return Ok(None) };
-    let anchors =
-        smoothing.spreads_crowds.then(|| crowd_anchors(&column.values, &shares, column.codes.len(), low, high));
+    let anchors = smoothing
+        .spreads_crowds
+        .then(|| crowd_anchors(&column.values, &shares, column.codes.len(), low, high));
     let spline = Spline::new(
         anchors.flatten().unwrap_or(vec![low, high]),
         smoothing.n_splines.min(seen.len()),
@@ -162,7 +163,13 @@ fn smooth(
 
 /// Anchors that put a column on the scale of its normal scores, if skew or an outlier would leave
 /// most rows between two equally spaced knots. For a log-normal column that scale is the log.
-fn crowd_anchors(values: &[f64], shares: &[f64], rows: usize, low: f64, high: f64) -> Option<Vec<f64>> {
+fn crowd_anchors(
+    values: &[f64],
+    shares: &[f64],
+    rows: usize,
+    low: f64,
+    high: f64,
+) -> Option<Vec<f64>> {
     const CROWDED: f64 = 1.0 / 7.0;
     let total: f64 = shares.iter().sum();
     let quantile = |level: f64| {
@@ -180,6 +187,7 @@ fn crowd_anchors(values: &[f64], shares: &[f64], rows: usize, low: f64, high: f6
     // A column of cosines, in any unit, has a broad crowd and several rows at its very top. Those
     // rows are its signal.
     let crowd = (quantile(0.9) - quantile(0.1)) / (high - low);
-    let at_top = shares.iter().rfind(|&&share| share > 0.0).map_or(0.0, |share| share * rows as f64);
+    let at_top =
+        shares.iter().rfind(|&&share| share > 0.0).map_or(0.0, |share| share * rows as f64);
     (crowd < if at_top > 2.5 { CROWDED / 3.0 } else { CROWDED }).then_some(anchors)
 }

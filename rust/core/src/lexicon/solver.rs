@@ -108,6 +108,18 @@ fn add_product<S: Simd>(simd: S, sum: &mut Lanes, a: &Lanes, b: Lanes) {
     }
 }
 
+/// The rows come in random order, which the processor cannot foresee.
+#[inline(always)]
+fn prefetch<T>(values: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    for at in (0..size_of_val(values)).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        // SAFETY: the address is inside the slice, and every x86-64 processor has SSE.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(values.as_ptr().cast::<i8>().add(at)) };
+    }
+    _ = values;
+}
+
 /// An unused lane is zero.
 #[inline(always)]
 fn each(fits: &[Fit], value: impl Fn(&Fit) -> f32) -> Lanes {
@@ -235,6 +247,12 @@ impl Solver<'_> {
         let (mut gained, mut kept) = (Lanes::ZERO, 0);
         for position in 0..rows.len() {
             monitor.check()?;
+            if let Some(&next) = rows.get(position + 1) {
+                let Row { entries, sums, .. } = self.design.row(next as usize);
+                prefetch(entries);
+                prefetch(sums);
+                prefetch(std::slice::from_ref(&self.duals[next as usize]));
+            }
             let index = rows[position];
             let row = self.design.row(index as usize);
             let Dual { value, keep, gain, target, sign } = self.duals[index as usize];
