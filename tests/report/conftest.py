@@ -60,6 +60,11 @@ def report(tmp_path):
 
 
 @pytest.fixture
+def fragment():
+    return lambda source: Page(f"<div>{source}</div>")
+
+
+@pytest.fixture
 def summary():
     return lambda model: Page(model._repr_mimebundle_()["text/html"])
 
@@ -98,6 +103,16 @@ def classifier(text_gam, losses):
     labels = losses.select(noisy.otherwise("cause").str.to_uppercase()).to_series()
     words = ["hail", "fire", "storm", "wind", "w0"]
     return text_gam(family="multinomial", words=words).fit(losses, labels)
+
+
+@pytest.fixture(scope="session")
+def many_classes(text_gam):
+    """Too many for curves. Class k's texts hold w(100 + k)."""
+    random, rows = np.random.default_rng(0), 1200
+    labels = random.integers(12, size=rows)
+    texts = [f"hail w{100 + k} w{random.integers(40)} w{random.integers(40)}" for k in labels]
+    frame = pl.DataFrame({"text": texts, "kind": [f"k{k:02}" for k in labels]})
+    return text_gam(family="multinomial").fit(frame, "kind")
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,12 @@
 import math
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from lexigam.report.chart import padded
+from lexigam.report.dates import date_ticks
 from lexigam.report.numbers import Scale, linear_ticks, log_ticks, number, percent
 
 
@@ -31,6 +33,15 @@ def test_formats(text, expected):
 def test_any_range_has_a_few_distinct_ticks(values):
     ticks = linear_ticks(*padded(values, 0.05))
     assert 2 <= len({text for _, text in ticks}) == len(ticks) <= 8
+
+
+@given(st.floats(-1e5, 1e5), st.floats(0.01, 1e5))
+def test_date_ticks_lie_within_the_axis_and_name_their_place(low, span):
+    ticks = date_ticks(low, low + span)
+    assert 1 <= len(ticks) <= 6
+    for at, text in ticks:
+        assert low - 1e-4 <= at <= low + span + 1e-4
+        assert np.datetime64(text, "s").astype(int) == round(at * 86_400)
 
 
 @given(st.floats(-2000, 2000), st.floats(1e-6, 2000))

@@ -1,4 +1,6 @@
 import re
+from datetime import date
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -38,7 +40,8 @@ def test_the_page_stands_alone_and_states_its_limits(model, report):
     page = report(model)
     assert not {it.tag for it in page.root.iter()} & {"script", "link", "img", "iframe"}
     assert not re.search(r"https?:|url\(|@import|src=", page.source)
-    assert "Word order and negation are ignored" in page.text
+    assert "A negation reaches the next three words" in page.text
+    assert "Word order counts only within pairs" in page.text
     assert "bands do not allow for selection" in page.text
 
 
@@ -53,7 +56,8 @@ def test_a_factor_is_drawn_in_part_and_listed_in_full(model, losses, report):
 
 def test_cross_validated_figures_say_so(model, report):
     page = report(model)
-    assert "cross-validation of the selection stages, not from the delivered model" in page.text
+    assert "the delivered model in cross-validation" in page.text
+    assert "of the selection stages" not in page.text
     assert "delivered model on held-out rows" not in page.text
     assert f"{1 - model.cv_error_ / model.null_error_:.0%}" in page.text
     assert sum(int(row[1]) for row in page.rows("Tenth")) == 1200
@@ -70,6 +74,60 @@ def test_held_out_figures_are_of_those_rows(model, losses, report):
     assert ["Mean actual", f"{held_out['loss'].mean():,.0f}"] in page.rows("Score")
     top = held_out["loss"].gather(np.argsort(model.predict(held_out))[-30:])
     assert page.rows("Tenth")[-1][3] == f"{top.mean():,.0f}"
+
+
+def test_the_target_the_family_and_the_parts_are_named(model, report):
+    page = report(model)
+    assert page.text_of(page.root.find("body/h1")) == "Model of loss"
+    assert "predicts loss (an amount) from the words of a text, region and age" in page.text
+    assert "gaussian, fitted to the log" in page.text
+    assert f"{len(model.words_)} word curve" in page.text
+    assert "a lexicon of" in page.text
+
+
+def test_a_model_of_curves_alone_claims_no_lexicon(text_gam, losses, report, summary):
+    model = text_gam(lexicon=False, tokenizer=lx.Tokenizer(negators=[])).fit(losses, "loss")
+    for text in (report(model).text, summary(model).text):
+        assert "lexicon" not in text
+        assert "calibration" not in text
+    assert "Negation is ignored" in report(model).text
+
+
+@pytest.mark.parametrize("name", ["text_gam", "text_classes", "three_stage"])
+def test_a_file_of_format_1_says_what_its_scores_are_of(name, report, summary):
+    model = lx.load(Path(__file__).parents[1] / f"saved/format1/{name}.lexigam")
+    page = report(model)
+    assert len(page.rows("Importance")) == len(model.terms_)
+    assert not page.rows("Word")
+    assert ("Negation is ignored" in page.text) == (name != "three_stage")
+    for text in (page.text, summary(model).text):
+        assert ("of the selection stages" in text) == (model.cv_error_ is not None)
+        assert "lexicon" not in text
+    assert model.plot().axes
+
+
+@pytest.mark.filterwarnings("ignore::lexigam.LexigamWarning")
+@pytest.mark.parametrize(("ratio", "flag"), [(1.05, None), (1.3, "30% above"), (0.6, "40% below")])
+def test_a_bad_balance_is_flagged(model, losses, report, ratio, flag):
+    rows = losses[1200:]
+    text = report(model, rows, ratio * model.predict(rows)).text
+    assert re.findall(r"Out of balance: the actual total is (\S+ \w+)", text) == [flag] * bool(flag)
+
+
+@pytest.mark.parametrize(
+    ("days", "labels"),
+    [(1500, ["2021", "2022", "2023", "2024"]), (100, ["2020-02", "2020-03", "2020-04"])],
+)
+def test_a_date_axis_has_dates(days, labels, report):
+    numbers = np.linspace(0, days, 200).astype(int)
+    frame = pl.select(
+        day=pl.lit(date(2020, 1, 10)) + pl.duration(days=pl.Series(numbers + 45 * (days > 100)))
+    )
+    model = lx.ThreeStageGAM(select=False).fit(frame, numbers + np.tile([0, 9], 100))
+    assert set(labels) <= {it.text for it in report(model).figures()["day"].iter("text")}
+    axes = model.plot().axes[0]
+    assert [it.get_text() for it in axes.get_xticklabels()] == labels
+    assert axes.get_xticks().tolist() == np.array(labels, "datetime64[D]").astype(int).tolist()
 
 
 def test_one_held_out_row(model, losses, report):
@@ -105,15 +163,17 @@ def test_every_family(family, link, heading, report):
 
 def test_each_class_has_its_words_curves_and_deciles(classifier, report):
     page = report(classifier)
-    raising = {row[0]: row[2].split(", ")[0] for row in page.rows("Class")}
+    raising = {row[0]: row[1].split(", ")[0] for row in page.rows("Class")}
     assert raising == {name: name.lower() for name in classifier.classes_}
     assert {"hail → HAIL", "HAIL", "Stage 1: screening → HAIL"} <= set(page.figures())
     assert len(page.rows("Tenth")) == 40
 
 
-def test_curves_are_capped_but_every_term_is_listed(classifier, report, monkeypatch):
+def test_curves_are_capped_but_every_term_is_listed(text_gam, losses, report, monkeypatch):
     monkeypatch.setattr(page_module, "MOST_CURVES", 4)
-    page, terms = report(classifier), len(classifier.terms_)
+    unselected = text_gam(family="multinomial", words=["w0", "w1"], select=False)
+    page, terms = report(unselected.fit(losses[:300], "cause")), len(unselected.terms_)
+    assert terms == 12
     assert f"most important 4 of {terms} curves" in page.text
     assert len(page.rows("Importance")) == terms
 
@@ -168,8 +228,11 @@ def test_a_failure_leaves_the_old_page(model, tmp_path, monkeypatch):
 
 def test_the_notebook_summary_is_short_and_styles_only_itself(model, summary):
     fragment = summary(model)
-    ranked = model.terms_.sort("importance", descending=True)["term"].to_list()
-    assert [row[0] for row in fragment.rows("Term")] == ranked[:10]
-    assert "cross-validation of the selection stages" in fragment.text
+    findings = model.word_effects_.filter(pl.col("lower") * pl.col("upper") > 0)
+    assert [row[0] for row in fragment.rows("Word")] == findings["word"].to_list()[:10]
+    assert {row[0] for row in fragment.rows("Term")} >= {"region", "age"}
+    assert fragment.text.index("95% band") < fragment.text.index("Word curves")
+    assert f"(of the log) {1 - model.cv_error_ / model.null_error_:.0%}" in fragment.text
+    assert "selection stages" not in fragment.text
     assert "<style" not in fragment.source
     assert len(fragment.source) < 6000

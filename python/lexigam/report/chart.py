@@ -32,10 +32,12 @@ STYLES = {
     "present-rows": Style("area", "#c8530f"),
     "baseline": Style("line", "#8994a0", 0.8),
     "leader": Style("line", "#8994a0", 0.6),
+    "faint-interval": Style("line", "#dde1e5", 4),
     "interval": Style("line", "#a9c5e2", 4),
     "present-interval": Style("line", "#f0c4a8", 4),
     "curve": Style("line", "#1f5c99", 2),
     "no-data": Style("dashes", "#1f5c99", 1.4),
+    "faint-point": Style("dots", "#8994a0", 5.5),
     "point": Style("dots", "#1f5c99", 5.5),
     "highlight": Style("dots", "#c8530f", 8),
 }

@@ -1,54 +1,71 @@
-"""What the page and the notebook summary say about the model as a whole."""
+"""What the page, the notebook and the terminal say about the model as a whole."""
 
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
 
-from lexigam.gam.data.outcome import Outcome
+from lexigam.gam.data.outcome import Outcome, SoftmaxClasses
 from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.terms.kinds import Word
 from lexigam.report.numbers import counted, exp, number, percent
+from lexigam.report.terms import scale_of
 
 _SCORE_NAMES = {
     "deviance": "Mean deviance",
     "null_deviance": "Mean deviance of the training mean",
     "log_loss": "Log loss",
+    "auc": "Area under the ROC curve",
+    "gini": "Gini coefficient",
+    "lift": "Lift",
     "rmse": "Root mean squared error",
     "mae": "Mean absolute error",
     "mean_actual": "Mean actual",
     "mean_expected": "Mean expected",
 }
+_BALANCE_TOLERANCE = 0.1
+
+Scores = dict[str, float]
+"""What `evaluate` returns. Without any, the figures are those of the fit's cross-validation."""
 
 
 class Fact(NamedTuple):
     name: str
     value: str
     note: str = ""
+    is_alarming: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.note})" if self.note else self.name
 
 
 def subject(fitted: Fitted) -> str:
     """What is predicted."""
-    classes = fitted.outcome.classes
+    classes, target = fitted.outcome.classes, fitted.target
     if classes is not None and len(classes) == 2:
-        return f"the chance of “{classes[1]}” rather than “{classes[0]}”"
+        which = f"that {target} is" if target else "of"
+        return f"the chance {which} “{classes[1]}” rather than “{classes[0]}”"
     if classes is not None:
-        return f"one of {len(classes)} classes"
-    if fitted.outcome.is_logged or fitted.family.name in ("gamma", "tweedie"):
-        return "an amount"
-    return "a number" if fitted.family.name == "gaussian" else "a count"
+        kind = f"one of {len(classes)} classes"
+    elif fitted.outcome.is_logged or fitted.family.name in ("gamma", "tweedie"):
+        kind = "an amount"
+    else:
+        kind = "a number" if fitted.family.name == "gaussian" else "a count"
+    return f"{target} ({kind})" if target else kind
 
 
 def family_name(fitted: Fitted) -> str:
     family = fitted.family
+    if isinstance(fitted.outcome, SoftmaxClasses):
+        return "multinomial, one softmax over the classes"
     if fitted.outcome.has_component_per_class:
         return "a binomial model per class, logit link"
-    if family.name == "gaussian":
-        return (
-            "gaussian, fitted to the log of the outcome"
-            if fitted.outcome.is_logged
-            else "gaussian, identity link"
-        )
+    if fitted.outcome.is_logged:
+        return "gaussian, fitted to the log"
     return {
+        "gaussian": "gaussian, identity link",
         "binomial": "binomial, logit link",
         "poisson": "Poisson, log link",
         "gamma": "gamma, log link",
@@ -57,36 +74,89 @@ def family_name(fitted: Fitted) -> str:
     }[family.name]
 
 
-def headlines(fitted: Fitted, scores: dict[str, float] | None) -> list[Fact]:
-    words, candidates = (len(it.of_kind(Word)) for it in (fitted.chosen, fitted.candidates))
+def makeup(fitted: Fitted) -> str:
+    """The parts that the model has."""
+    words = len(fitted.chosen.of_kind(Word))
     others = len(fitted.selected) - words
-    if candidates:
-        beside = f", and {counted(others, 'other term')}" if others else ""
-        facts = [Fact("Words", f"{words:,}", f"of {candidates:,} tried{beside}")]
-    else:
-        facts = [Fact("Terms", f"{others:,}", f"of {counted(len(fitted.candidates), 'column')}")]
-    facts.append(Fact("Training rows", f"{fitted.components[0].stage3.n_rows:,}"))
+    parts = [counted(words, "word curve")] * (words > 0)
+    if fitted.lexicon is not None:
+        parts.append(f"a lexicon of {fitted.lexicon.size:,} words and pairs")
+    if others:
+        parts.append(counted(others, "other term" if parts else "term"))
+    parts += ["a calibration"] * (fitted.lexicon is not None)
+    return listed(parts) or "only an intercept"
 
-    is_gaussian = fitted.family.name == "gaussian"
-    explained = "Variance explained" if is_gaussian else "Deviance explained"
-    of_log = "of the log, " * fitted.outcome.is_logged
+
+def listed(names: Sequence[str], most: int = 6) -> str:
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def knows_negation(fitted: Fitted) -> bool:
+    vectors = fitted.candidates.vectors
+    return vectors is not None and bool(vectors.tokenizer.negators)
+
+
+def training_rows(fitted: Fitted) -> int:
+    return fitted.components[0].stage3.n_rows
+
+
+def source(fitted: Fitted, scores: Scores | None) -> str:
+    """Where the figures come from."""
     if scores is not None:
-        source = f"on {counted(int(scores['n_rows']), 'held-out row')}"
-        facts.append(Fact(explained, percent(scores["deviance_explained"]), of_log + source))
-        if "accuracy" in scores:
-            facts.append(Fact("Classed correctly", percent(scores["accuracy"]), source))
-        elif scores["mean_expected"] > 0 and (fitted.outcome.is_logged or not is_gaussian):
-            ratio = scores["mean_actual"] / scores["mean_expected"]
-            facts.append(Fact("Actual ÷ expected", f"{ratio:.2f}", f"in total, {source}"))
-    elif fitted.validation.cv_error is not None and fitted.validation.null_error:
-        share = percent(
-            round(1 - fitted.validation.cv_error / fitted.validation.null_error, 3) + 0.0
-        )
-        facts.append(Fact(explained, share, f"{of_log}in cross-validation of the selection stages"))
+        return f"on {counted(int(scores['n_rows']), 'held-out row')}"
+    return "in cross-validation" + " of the selection stages" * (not fitted.validation.is_of_model)
+
+
+def headlines(fitted: Fitted, scores: Scores | None) -> list[Fact]:
+    """How well the model predicts; nothing if that was not measured."""
+    validation = fitted.validation
+    if scores is not None:
+        share = scores["deviance_explained"]
+    elif validation.cv_error is not None and validation.null_error:
+        share = round(1 - validation.cv_error / validation.null_error, 3) + 0.0
+    else:
+        return []
+    explained = "Variance explained" if fitted.family.name == "gaussian" else "Deviance explained"
+    facts = [Fact(explained, percent(share), "of the log" * fitted.outcome.is_logged)]
+    if scores is not None and "accuracy" in scores:
+        facts.append(Fact("Classed correctly", percent(scores["accuracy"])))
+    if (ratio := _balance(fitted, scores)) is not None:
+        facts.append(Fact("Actual ÷ expected", f"{ratio:.2f}", "", imbalance(fitted, scores) != ""))
     return facts
 
 
-def score_rows(fitted: Fitted, scores: dict[str, float] | None) -> list[Fact]:
+def imbalance(fitted: Fitted, scores: Scores | None) -> str:
+    """A warning, if the predictions do not add up to about the real total."""
+    ratio = _balance(fitted, scores)
+    if ratio is None or abs(ratio - 1) <= _BALANCE_TOLERANCE:
+        return ""
+    return (
+        f"Out of balance: the actual total is {percent(abs(ratio - 1))} "
+        f"{'above' if ratio > 1 else 'below'} the predicted one."
+    )
+
+
+def _balance(fitted: Fitted, scores: Scores | None) -> float | None:
+    """Actual over expected, in total. It means nothing for an outcome that can be negative."""
+    deciles = fitted.validation.deciles
+    if fitted.outcome.classes is not None:
+        return None
+    if scores is not None:
+        actual, expected = scores["mean_actual"], scores["mean_expected"]
+    elif deciles is not None:
+        totals = (pl.col("actual", "expected") * pl.col("n_rows")).drop_nans().sum()
+        actual, expected = deciles.select(totals).row(0)
+    else:
+        return None
+    is_positive = deciles is not None and bool((deciles["expected"].drop_nans() > 0).all())
+    return (
+        actual / expected if expected > 0 and (scale_of(fitted).is_factor or is_positive) else None
+    )
+
+
+def score_rows(fitted: Fitted, scores: Scores | None) -> list[Fact]:
     if scores is None:
         errors = {
             "deviance": fitted.validation.cv_error,
@@ -104,25 +174,27 @@ def score_rows(fitted: Fitted, scores: dict[str, float] | None) -> list[Fact]:
     ]
 
 
-def decile_rows(deciles: pl.DataFrame, outcome: Outcome) -> list[list[str]]:
-    """The decile, its rows, the expected and actual outcome, and their ratio."""
+def comparison_rows(groups: pl.DataFrame, by: str, outcome: Outcome) -> list[list[str]]:
+    """Each group's name, its rows, the expected and actual outcome, and their ratio."""
     show = number if outcome.classes is None else percent
     rows = []
-    for decile, count, expected, actual in deciles.select(
-        "decile", "n_rows", "expected", "actual"
-    ).rows():
+    for name, count, expected, actual in groups.select(by, "n_rows", "expected", "actual").rows():
         ratio = f"{actual / expected:.2f}" if expected > 0 and actual >= 0 else "n/a"
-        rows.append([str(decile), f"{count:,}", show(expected), show(actual), ratio])
+        label = "(missing)" if name is None else str(name)
+        rows.append([label, f"{count:,}", show(expected), show(actual), ratio])
     return rows
 
 
-def starting_value(fitted: Fitted) -> str | None:
-    """The prediction where every curve is at its average and there is no offset."""
+def outcome_at(fitted: Fitted, link: float) -> str | None:
+    """The prediction whose link this is. One of several classes has none by itself."""
     if fitted.outcome.has_component_per_class:
         return None
-    intercept = fitted.components[0].stage3.intercept
     if fitted.outcome.classes is not None:
-        return percent(1 / (1 + exp(-intercept)))
-    if fitted.family.name == "gaussian" and not fitted.outcome.is_logged:
-        return number(intercept, 4)
-    return number(fitted.outcome.amount_factor * exp(intercept), 4)
+        return percent(1 / (1 + exp(-link)))
+    return number(exp(link) if scale_of(fitted).is_factor else link, 4)
+
+
+def starting_value(fitted: Fitted) -> str | None:
+    """The prediction where every term is at its average and there is no offset."""
+    intercept = fitted.components[0].stage3.intercept
+    return outcome_at(fitted, intercept + math.log(fitted.outcome.amount_factor))

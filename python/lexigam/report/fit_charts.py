@@ -8,6 +8,7 @@ from lexigam.gam.model.component import Component
 from lexigam.report.chart import Axis, Chart, Label, padded
 from lexigam.report.labels import label_points
 from lexigam.report.numbers import counted, linear_ticks, number
+from lexigam.report.terms import titled
 
 
 def decile_chart(deciles: pl.DataFrame, outcome: Outcome, title: str) -> Chart:
@@ -43,7 +44,7 @@ def path_charts(component: Component, of_class: str | None) -> list[Chart]:
         marked = np.unique(np.linspace(0, len(path) - 1, 6).round().astype(int)).tolist()
         ticks = [(float(it), f"{path['n_terms'][it]:,}") for it in marked]
         chart = Chart(
-            name if of_class is None else f"{name} → {of_class}",
+            titled(name, of_class),
             f"Lowest deviance {number(stage.cv_error, 4)}, at penalty {number(stage.penalty, 2)}",
             Axis(*padded(steps, 0.04), ticks, "terms in the model as the penalty falls"),
             y_axis,

@@ -32,7 +32,12 @@ def percent(share: float) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    plural = "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{plural * (count != 1)}"
+
+
+def direction(effect: float) -> str:
+    return "up" if effect > 0 else "down" if effect < 0 else "neither"
 
 
 def exp(value: float) -> float:
@@ -81,7 +86,7 @@ def _round_number(value: float) -> str:
 class Scale:
     """How an effect on the linear predictor is told: added to the outcome, or as a factor."""
 
-    kind: Literal["added", "factor", "odds"]
+    kind: Literal["added", "factor", "odds", "weight"]
 
     @property
     def is_factor(self) -> bool:
@@ -93,6 +98,7 @@ class Scale:
             "added": "added to outcome",
             "factor": "factor on outcome",
             "odds": "factor on odds",
+            "weight": "factor on class weight",
         }[self.kind]
 
     def size(self, effect: float) -> str:
@@ -100,6 +106,9 @@ class Scale:
             return "+" * (effect > 0) + number(effect, 2 if abs(effect) < 1 else 3)
         factor = exp(effect)
         return "×" + (f"{factor:.2f}" if 0.1 <= factor < 10 else number(factor, 2))
+
+    def span(self, lower: float, upper: float) -> str:
+        return f"{self.size(lower)} to {self.size(upper)}"
 
     def change(self, effect: float) -> str:
         """A factor as a percentage, where that is the easier to grasp."""

@@ -1,7 +1,8 @@
-"""The HTML report, and the summary that a notebook shows."""
+"""The HTML report, and what a notebook shows of a model and of an explanation."""
 
 from dataclasses import dataclass
 from functools import cache
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lexigam._files import FilePath, replacing
 from lexigam._native import __version__
+from lexigam.gam.data.rows import Inputs
 from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.model.profile import LEAST_TEXTS
 from lexigam.report import facts, numbers, svg
@@ -17,9 +19,13 @@ from lexigam.report.chart import Chart
 from lexigam.report.fit_charts import decile_chart, path_charts
 from lexigam.report.term_charts import term_chart
 from lexigam.report.terms import RankedTerm, class_names, ranked_terms, scale_of
+from lexigam.report.words import WordList, has_bands, word_lists
+from lexigam.report.worked import examples, work_out
 
 MOST_CURVES = 600
 """Shared among the classes. It bounds the page's size; the tables still list every term."""
+MOST_WORDS = 1000
+"""Shared among the classes too."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,7 @@ class _Part:
     """What the page shows of one component."""
 
     name: str | None
+    words: WordList | None
     terms: list[RankedTerm]
     curves: dict[RankedTerm, Chart]
     deciles: Chart | None
@@ -34,39 +41,52 @@ class _Part:
     paths: list[Chart]
 
 
-def write_report(fitted: Fitted, path: FilePath, scores: dict[str, float] | None = None) -> None:
+def write_report(
+    fitted: Fitted,
+    path: FilePath,
+    scores: facts.Scores | None = None,
+    inputs: Inputs | None = None,
+) -> None:
     """Write one self-contained page.
 
-    With `scores`, they and `fitted.validation.deciles` are of the delivered model on held-out rows.
-    Without, the deciles and errors are of the selection stages' cross-validation.
+    With `scores`, they and `fitted.validation.deciles` are of held-out rows, and a few of those
+    rows' `inputs` are explained. Without, the figures are those of the cross-validation.
     """
     with replacing(path) as temporary:
-        ranked = ranked_terms(fitted)
+        ranked, words = ranked_terms(fitted), word_lists(fitted)
+        names = zip_longest(class_names(fitted), words)
         page = _render(
             "report.html",
             fitted,
-            ranked,
-            scores,
-            parts=[_part(fitted, ranked, *it) for it in enumerate(class_names(fitted))],
-            is_held_out=scores is not None,
-            score_rows=facts.score_rows(fitted, scores),
-            starting_value=facts.starting_value(fitted),
+            ranked=ranked,
+            scores=scores,
+            parts=[_part(fitted, ranked, index, *it) for index, it in enumerate(names)],
+            words_per_part=max(MOST_WORDS // len(fitted.components), 10),
+            examples=examples(fitted, inputs) if inputs is not None and words else [],
         )
         temporary.write_text(page, encoding="utf-8")
 
 
 def notebook_summary(fitted: Fitted) -> str:
     """A fragment with inline styles only, so that it changes nothing else in the notebook."""
-    return _render("summary.html", fitted, ranked_terms(fitted), None)
+    words = list(zip(class_names(fitted), word_lists(fitted), strict=False))
+    return _render("summary.html", fitted, ranked=ranked_terms(fitted), words=words)
 
 
-def _part(fitted: Fitted, ranked: list[RankedTerm], index: int, name: str | None) -> _Part:
+def notebook_texts(fitted: Fitted, inputs: Inputs) -> str:
+    """Such a fragment too: each row's texts, with their words coloured."""
+    return _render("texts.html", fitted, rows=work_out(fitted, inputs))
+
+
+def _part(
+    fitted: Fitted, ranked: list[RankedTerm], index: int, name: str | None, words: WordList | None
+) -> _Part:
     terms = [term for term in ranked if term.component == index]
     curves = {term: term_chart(term) for term in terms[: MOST_CURVES // len(fitted.components)]}
     paths = path_charts(fitted.components[index], name)
     deciles = fitted.validation.deciles
     if deciles is None:
-        return _Part(name, terms, curves, None, [], paths)
+        return _Part(name, words, terms, curves, None, [], paths)
     if name is not None:
         deciles = deciles.filter(pl.col("class") == fitted.outcome.component_classes()[index])
     # A tenth whose rows all have weight zero has no mean.
@@ -74,7 +94,8 @@ def _part(fitted: Fitted, ranked: list[RankedTerm], index: int, name: str | None
     chart = decile_chart(
         deciles, fitted.outcome, "Actual against expected" if name is None else name
     )
-    return _Part(name, terms, curves, chart, facts.decile_rows(deciles, fitted.outcome), paths)
+    rows = facts.comparison_rows(deciles, "decile", fitted.outcome)
+    return _Part(name, words, terms, curves, chart, rows, paths)
 
 
 def _level_rows(term: RankedTerm) -> list[list[str]]:
@@ -87,27 +108,9 @@ def _level_rows(term: RankedTerm) -> list[list[str]]:
     ]
 
 
-def _render(
-    template: str,
-    fitted: Fitted,
-    ranked: list[RankedTerm],
-    scores: dict[str, float] | None,
-    **values: Any,
-) -> str:
-    return (
-        _environment()
-        .get_template(template)
-        .render(
-            fitted=fitted,
-            ranked=ranked,
-            kinds={term.kind for term in ranked},
-            scale=scale_of(fitted),
-            subject=facts.subject(fitted),
-            family=facts.family_name(fitted),
-            headlines=facts.headlines(fitted, scores),
-            **values,
-        )
-    )
+def _render(template: str, fitted: Fitted, **values: Any) -> str:
+    shared = {"fitted": fitted, "scale": scale_of(fitted), "has_bands": has_bands(fitted)}
+    return _environment().get_template(template).render(shared | values)
 
 
 @cache
@@ -123,6 +126,6 @@ def _environment() -> Environment:
         svg=svg.svg, percent=numbers.percent, counted=numbers.counted, level_rows=_level_rows
     )
     environment.globals.update(
-        chart_styles=svg.stylesheet(), version=__version__, least_texts=LEAST_TEXTS
+        facts=facts, chart_styles=svg.stylesheet(), version=__version__, least_texts=LEAST_TEXTS
     )
     return environment

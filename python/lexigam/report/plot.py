@@ -1,4 +1,4 @@
-"""The curves of a fitted model as a matplotlib figure."""
+"""The curves and the words of a fitted model as a matplotlib figure."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -8,40 +8,71 @@ from matplotlib.figure import Figure
 from lexigam import _checks
 from lexigam.errors import InputError
 from lexigam.gam.model.fitted import Fitted
+from lexigam.report.chart import Chart
 from lexigam.report.figure import chart_figure, message_figure
+from lexigam.report.interval_charts import MOST_ROWS, words_chart
 from lexigam.report.term_charts import term_chart
-from lexigam.report.terms import RankedTerm, ranked_terms
+from lexigam.report.terms import RankedTerm, class_names, ranked_terms, scale_of, titled
+from lexigam.report.words import listed_words, word_lists
+
+_CLASSES_PER_WORD = 3
 
 
 def plot_terms(fitted: Fitted, terms: int | list[str]) -> Figure:
-    """The most important `terms` curves, or those named: one for each class that uses the term."""
+    """The most important `terms` charts, or those of the named terms and words."""
     ranked = ranked_terms(fitted)
     if isinstance(terms, Iterable):
         names = dict.fromkeys(_checks.word_list("terms", terms))
         if not names:
             raise InputError("terms is empty; name at least one, or pass how many to draw")
-        chosen = [term for name in names for term in _named(name, ranked, fitted)]
-    else:
-        chosen = ranked[: _checks.whole_number("terms", terms, 1)]
-    if not chosen:
+        return chart_figure([chart for name in names for chart in _named(name, ranked, fitted)])
+    most = _checks.whole_number("terms", terms, 1)
+    charts = [] if any(term.is_word for term in ranked) else _leading_words(fitted)[:most]
+    charts += map(term_chart, ranked[: most - len(charts)])
+    if charts:
+        return chart_figure(charts)
+    if fitted.lexicon is None:
         return message_figure("The model has only an intercept, so there is no curve to draw.")
-    return chart_figure([term_chart(term) for term in chosen])
+    return message_figure("The model has no curve, and no single word has a clear effect.")
 
 
-def _named(name: str, ranked: list[RankedTerm], fitted: Fitted) -> list[RankedTerm]:
-    if found := [term for term in ranked if term.name == name]:
-        return found
+def _leading_words(fitted: Fitted) -> list[Chart]:
+    return [
+        words_chart(titled("Leading words", of_class), scale_of(fitted), words.findings(MOST_ROWS))
+        for of_class, words in zip(class_names(fitted), word_lists(fitted), strict=False)
+        if words.n_findings
+    ]
+
+
+def _named(name: str, ranked: list[RankedTerm], fitted: Fitted) -> list[Chart]:
+    curves = [term_chart(term) for term in ranked if term.name == name]
+    if charts := curves or _word_with_phrases(name, fitted):
+        return charts
     was_candidate = any(variable.name == name for variable in fitted.candidates)
     problem = (
         f"{name!r} was a candidate, but was not chosen"
         if was_candidate
         else f"the model has no term {name!r}"
     )
-    names = list(dict.fromkeys(term.name for term in ranked))
-    if not names:
+    terms, words = list(dict.fromkeys(term.name for term in ranked)), listed_words(fitted)
+    if not terms and fitted.lexicon is None:
         raise InputError(f"{problem}; it has only an intercept")
-    if close := get_close_matches(name.lower(), names, cutoff=0.75):
+    if close := get_close_matches(name.lower(), dict.fromkeys(terms + words), cutoff=0.75):
         raise InputError(f"{problem}; did you mean {' or '.join(map(repr, close))}?")
-    raise InputError(
-        f"{problem}; terms_ lists the terms, such as {', '.join(map(repr, names[:5]))}"
-    )
+    listing = "terms_ lists the terms" if terms else "word_effects_ lists the words"
+    examples = ", ".join(map(repr, (terms or words)[:5]))
+    raise InputError(f"{problem}; {listing}" + f", such as {examples}" * bool(examples))
+
+
+def _word_with_phrases(name: str, fitted: Fitted) -> list[Chart]:
+    """With several classes, for those that the word moves most."""
+    found = [
+        (of_class, rows)
+        for of_class, words in zip(class_names(fitted), word_lists(fitted), strict=False)
+        if (rows := words.around(name))
+    ]
+    found.sort(key=lambda it: (not it[1][0].is_finding, -abs(it[1][0].effect)))
+    return [
+        words_chart(titled(name, of_class), scale_of(fitted), rows)
+        for of_class, rows in found[:_CLASSES_PER_WORD]
+    ]

@@ -1,18 +1,19 @@
 """The chart of a term: a curve above the rows it rests on, or a factor's levels."""
 
-import math
 from itertools import groupby
 
 import numpy as np
 
 from lexigam._arrays import Floats
+from lexigam.gam.terms.kinds import Number, Word, WordCount
 from lexigam.report.chart import Axis, Chart, Label, padded
+from lexigam.report.dates import date_name, date_ticks
+from lexigam.report.interval_charts import MOST_ROWS, Interval, interval_chart
 from lexigam.report.labels import label_points
 from lexigam.report.lettering import shorten, text_width
 from lexigam.report.numbers import linear_ticks, log_ticks, number, percent
-from lexigam.report.terms import RankedTerm
+from lexigam.report.terms import RankedTerm, titled
 
-MOST_LEVELS = 12
 _STEPS_PER_BIN = 2
 _BAND_REACH = 0.6
 """The most room given to the band on each side, as a share of the curve's range."""
@@ -21,24 +22,23 @@ _STRIP = 0.15
 
 
 def term_chart(term: RankedTerm) -> Chart:
-    return _levels_chart(term) if term.kind == "factor" else _curve_chart(term)
+    return _levels_chart(term) if term.is_factor else _curve_chart(term)
 
 
 def _titles(term: RankedTerm) -> tuple[str, str]:
-    notes = [f"{term.size} {term.contrast}"]
-    if term.kind == "word":
+    notes = [term.size if term.effect is None else f"{term.size} {term.contrast}"]
+    if term.is_word:
         notes.append(f"in {percent(term.profile.present)} of texts")
     elif term.profile.missing:
         notes.append(f"{percent(term.profile.missing)} missing")
-    title = term.name if term.of_class is None else f"{term.name} → {term.of_class}"
-    return title, " · ".join(notes)
+    return titled(term.name, term.of_class), " · ".join(notes)
 
 
 def _curve_chart(term: RankedTerm) -> Chart:
     has_rows = np.repeat(np.array(term.profile.shares) > 0, _STEPS_PER_BIN)
     x = np.linspace(term.shape.low, term.shape.high, len(has_rows) + 1)
     values = term.shape.grid(len(x))
-    if term.kind == "word" and x[-1] < 1:
+    if term.is_word and x[-1] < 1:
         x, values, has_rows = np.append(x, 1), np.append(values, 1), np.append(has_rows, False)
     effect, lower, upper = term.curve(values)
 
@@ -46,7 +46,7 @@ def _curve_chart(term: RankedTerm) -> Chart:
     is_supported = np.append(has_rows, term.profile.present > 0) | np.append(False, has_rows)
     shown = np.concatenate([[0], effect, lower[is_supported], upper[is_supported]])
     shown = shown.clip(*padded(np.append(effect, 0), _BAND_REACH))
-    low, high = padded(shown, 0.16 if term.kind == "word" else 0.06)
+    low, high = padded(shown, 0.16 if term.is_word else 0.06)
     y_axis = Axis(low - (high - low) * _STRIP, high, term.scale.ticks(low, high), term.scale.title)
     chart = Chart(*_titles(term), _x_axis(term, x), y_axis)
 
@@ -63,7 +63,7 @@ def _curve_chart(term: RankedTerm) -> Chart:
         chart.add(line, x[span], effect[span])
         start = end
     _add_histogram(chart, term, low)
-    if term.kind == "word":
+    if term.is_word:
         chart.add("present-interval", [1, 1], [lower[-1], upper[-1]])
         others = [
             Label(word, at, float(np.interp(at, x, effect))) for word, at in term.profile.landmarks
@@ -75,21 +75,26 @@ def _curve_chart(term: RankedTerm) -> Chart:
 
 def _x_axis(term: RankedTerm, x: Floats) -> Axis:
     low, high = padded(x, 0.03)
-    if term.kind == "word":
-        ticks = [it for it in linear_ticks(low, high, 6) if it[0] < 1 - (high - low) / 8]
-        return Axis(low, high, [*ticks, (1, "same")], "similarity of the text's closest word")
-    if len(term.shape.anchors) > 2:
-        values = np.exp(term.shape.grid(5)) if term.kind == "length" else term.shape.grid(5)
-        ticks = list(zip(np.linspace(x[0], x[-1], 5).tolist(), map(number, values), strict=True))
-        return Axis(low, high, ticks, f"{shorten(term.name, 160)} (uneven scale)")
-    if term.kind == "length":
-        whole = [
-            it
-            for it in log_ticks(low, high)
-            if math.isclose(math.exp(it[0]), round(math.exp(it[0])))
-        ]
-        return Axis(low, high, whole, "words in the text")
-    return Axis(low, high, linear_ticks(low, high), shorten(term.name, 240))
+    title, is_even = shorten(term.name, 160), len(term.shape.anchors) == 2
+    match term.variable:
+        case Word():
+            ticks = [it for it in linear_ticks(low, high, 6) if it[0] < 1 - (high - low) / 8]
+            return Axis(low, high, [*ticks, (1, "same")], "similarity of the text's closest word")
+        case WordCount() if is_even:
+            whole = [it for it in log_ticks(low, high) if "." not in it[1]]
+            return Axis(low, high, whole, "words in the text")
+        case Number(is_date=is_date) if is_even:
+            return Axis(low, high, (date_ticks if is_date else linear_ticks)(low, high), title)
+        case WordCount():
+            names = list(map(number, np.exp(term.shape.grid(5))))
+        case Number(is_date=True):
+            # Dates are wide, so those at the ends would be cut off.
+            names = ["", *map(date_name, term.shape.grid(7)[1:-1]), ""]
+            names[2] = names[4] = ""
+        case _:
+            names = list(map(number, term.shape.grid(5)))
+    places = np.linspace(x[0], x[-1], len(names)).tolist()
+    return Axis(low, high, list(zip(places, names, strict=True)), f"{title} (uneven scale)")
 
 
 def _add_histogram(chart: Chart, term: RankedTerm, top: float) -> None:
@@ -116,26 +121,10 @@ def _add_histogram(chart: Chart, term: RankedTerm, top: float) -> None:
 
 def _levels_chart(term: RankedTerm) -> Chart:
     shares, levels = np.array(term.profile.shares), term.variable.levels
-    commonest = np.argsort(-shares, kind="stable")[:MOST_LEVELS]
+    commonest = np.argsort(-shares, kind="stable")[:MOST_ROWS]
     shown = commonest[np.argsort(term.curve(commonest)[0], kind="stable")]
-    effect, lower, upper = term.curve(shown)
     names = [f"{shorten(levels[it], 108)} ({percent(shares[it])})" for it in shown]
-    low, high = padded(np.concatenate([[0], lower, upper]), 0.06)
+    rows = [Interval(*it) for it in zip(names, *term.curve(shown), strict=True)]
     which = f", {len(shown)} commonest of {len(levels):,}" if len(shown) < len(levels) else ""
-    ticks = term.scale.ticks(low, high)
-    if len(ticks) > 4:
-        ticks = ticks[
-            [value for value, _ in ticks].index(min((it[0] for it in ticks), key=abs)) % 2 :: 2
-        ]
     title, subtitle = _titles(term)
-    chart = Chart(
-        title + which,
-        subtitle,
-        Axis(low, high, ticks, term.scale.title),
-        Axis(-0.6, len(shown) - 0.4, list(enumerate(names))),
-    )
-    chart.add("baseline", [0, 0], [chart.y.low, chart.y.high])
-    for row, ends in enumerate(zip(lower, upper, strict=True)):
-        chart.add("interval", ends, [row, row])
-    chart.add("point", effect, np.arange(len(shown)))
-    return chart
+    return interval_chart(title + which, subtitle, term.scale, rows)

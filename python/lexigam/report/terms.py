@@ -9,11 +9,14 @@ from scipy.special import ndtri
 
 from lexigam._arrays import Floats
 from lexigam.gam.data.families import has_log_link
+from lexigam.gam.data.outcome import SoftmaxClasses
 from lexigam.gam.model.additive import AdditiveModel
 from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.model.profile import Profile
+from lexigam.gam.terms.kinds import Factor, Word
 from lexigam.gam.terms.shape import Shape
-from lexigam.report.numbers import Scale
+from lexigam.report.numbers import Scale, direction
+from lexigam.report.words import word_lists
 
 _BAND_ERRORS = float(ndtri(0.975))
 
@@ -23,6 +26,9 @@ class RankedTerm:
     """One component's curve for one variable.
 
     Attributes:
+        effect: Its size. For a word that is the word's whole effect, if the model knows it, and
+            `None` if that is no finding.
+        contrast: What `effect` compares.
         component: Which of the fit's components it is in.
         of_class: That component's class, if there are three or more.
         position: Among the smooths of `model`.
@@ -31,7 +37,8 @@ class RankedTerm:
     variable: Any
     profile: Profile
     scale: Scale
-    effect: float
+    effect: float | None
+    contrast: str
     importance: float
     component: int
     of_class: str | None
@@ -43,8 +50,12 @@ class RankedTerm:
         return self.variable.name
 
     @property
-    def kind(self) -> str:
-        return self.variable.kind
+    def is_word(self) -> bool:
+        return isinstance(self.variable, Word)
+
+    @property
+    def is_factor(self) -> bool:
+        return isinstance(self.variable, Factor)
 
     @property
     def shape(self) -> Shape:
@@ -52,18 +63,11 @@ class RankedTerm:
 
     @property
     def size(self) -> str:
-        return self.scale.size(self.effect)
-
-    @property
-    def contrast(self) -> str:
-        """What `effect` compares."""
-        return self.variable.contrast
+        return "no clear effect" if self.effect is None else self.scale.size(self.effect)
 
     @property
     def direction(self) -> str:
-        if self.kind == "factor" or self.effect == 0:
-            return "neither"
-        return "up" if self.effect > 0 else "down"
+        return "neither" if self.is_factor else direction(self.effect or 0)
 
     @property
     def neighbours(self) -> list[str]:
@@ -76,6 +80,8 @@ class RankedTerm:
 
 
 def scale_of(fitted: Fitted) -> Scale:
+    if isinstance(fitted.outcome, SoftmaxClasses):
+        return Scale("weight")
     if fitted.outcome.classes is not None:
         return Scale("odds")
     is_factor = fitted.outcome.is_logged or has_log_link(fitted.family.name)
@@ -88,26 +94,35 @@ def class_names(fitted: Fitted) -> list[str | None]:
     return [str(label) if is_named else None for label in fitted.outcome.component_classes()]
 
 
+def titled(title: str, of_class: str | None) -> str:
+    return title if of_class is None else f"{title} → {of_class}"
+
+
 def ranked_terms(fitted: Fitted) -> list[RankedTerm]:
-    scale, terms = scale_of(fitted), []
+    scale, words, terms = scale_of(fitted), word_lists(fitted), []
     sizes = fitted.terms.select("effect", "importance").iter_rows()
     for index, (component, name) in enumerate(
         zip(fitted.components, class_names(fitted), strict=True)
     ):
         for position, chosen in enumerate(fitted.positions(component)):
-            effect, importance = next(sizes)
-            variable, profile = fitted.chosen[chosen], fitted.profiles[chosen]
+            variable, (effect, importance) = fitted.chosen[chosen], next(sizes)
+            contrast = variable.contrast
+            if words and isinstance(variable, Word):
+                # One curve can fall where the word, through all the others, raises the prediction.
+                whole = words[index].finding(variable.name, variable.word)
+                effect, contrast = whole and whole.effect, "whole effect"
             terms.append(
                 RankedTerm(
-                    variable,
-                    profile,
-                    scale,
-                    effect,
-                    importance,
-                    index,
-                    name,
-                    component.stage3,
-                    position,
+                    variable=variable,
+                    profile=fitted.profiles[chosen],
+                    scale=scale,
+                    effect=effect,
+                    contrast=contrast,
+                    importance=importance,
+                    component=index,
+                    of_class=name,
+                    model=component.stage3,
+                    position=position,
                 )
             )
     return sorted(terms, key=lambda it: -it.importance)

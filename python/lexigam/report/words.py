@@ -1,0 +1,88 @@
+"""What words do to a prediction, and which of those effects are findings."""
+
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from lexigam.gam.model.fitted import Fitted
+from lexigam.report.numbers import direction
+
+_IS_FINDING = ((pl.col("lower") > 0) | (pl.col("upper") < 0)).fill_null(pl.col("effect") != 0)
+
+
+class WordEffect(NamedTuple):
+    """A row of `word_effects_`. A model that was fitted without folds has no bands."""
+
+    word: str
+    texts: int
+    effect: float
+    lower: float | None
+    upper: float | None
+    is_finding: bool
+
+    @property
+    def direction(self) -> str:
+        return direction(self.effect)
+
+    @property
+    def band(self) -> tuple[float, float]:
+        if self.lower is None or self.upper is None:
+            return self.effect, self.effect
+        return self.lower, self.upper
+
+
+class WordList:
+    """One component's words, most important first."""
+
+    def __init__(self, table: pl.DataFrame) -> None:
+        self._table = table.select(*WordEffect._fields[:-1], is_finding=_IS_FINDING)
+        self._findings = self._table.filter("is_finding")
+        self.n_findings = len(self._findings)
+        self.n_unclear = len(table) - self.n_findings
+
+    def findings(self, most: int) -> list[WordEffect]:
+        """Those whose band excludes zero."""
+        return _effects(self._findings.head(most))
+
+    def pushing(self, way: str, most: int) -> list[WordEffect]:
+        """The findings that push predictions "up", or "down"."""
+        return _effects(self._findings.filter((pl.col("effect") > 0) == (way == "up")).head(most))
+
+    def finding(self, *names: str) -> WordEffect | None:
+        """Of a word that goes by one of these names."""
+        return next(iter(_effects(self._findings.filter(pl.col("word").is_in(names)))), None)
+
+    def around(self, name: str) -> list[WordEffect]:
+        """A listed word or phrase, and then its negation and the phrases that hold it."""
+        column, colon, word = name.rpartition(": ")
+        names = pl.col("word")
+        spaced = " " + names.str.strip_prefix(column + colon) + " "
+        holds = names.str.starts_with(column + colon) & spaced.str.contains(
+            f" {word} ", literal=True
+        )
+        itself = _effects(self._table.filter(names == name))
+        return itself and itself + _effects(self._table.filter(holds, names != name))
+
+
+def word_lists(fitted: Fitted) -> list[WordList]:
+    """One for each component. A model of numbers has none, nor has a file of format 1."""
+    table = fitted.word_effects
+    if table is None:
+        return []
+    if not fitted.outcome.has_component_per_class:
+        return [WordList(table)]
+    parts: dict[Any, pl.DataFrame] = table.partition_by("class", as_dict=True)
+    return [WordList(parts.get((it,), table.clear())) for it in fitted.outcome.component_classes()]
+
+
+def listed_words(fitted: Fitted) -> list[str]:
+    table = fitted.word_effects
+    return [] if table is None else table["word"].unique(maintain_order=True).to_list()
+
+
+def has_bands(fitted: Fitted) -> bool:
+    return fitted.word_effects is not None and fitted.word_effects["lower"].count() > 0
+
+
+def _effects(table: pl.DataFrame) -> list[WordEffect]:
+    return [WordEffect(*row) for row in table.iter_rows()]
