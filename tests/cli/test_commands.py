@@ -7,29 +7,13 @@ import polars as pl
 import pytest
 
 import lexigam as lx
-from lexigam.cli import main
 
-EXAMPLE = Path(__file__).parents[2] / "examples/claims.csv"
 FIT = "--text description --target loss --log-target --vectors v.lexigam"
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys, vectors):
-    """Returns the exit code, or the message that `sys.exit` prints, and both streams."""
-    monkeypatch.chdir(tmp_path)
-    vectors.save("v.lexigam")
-    pl.read_csv(EXAMPLE, infer_schema=False).head(400).write_csv("claims.csv")
-
-    def run(line):
-        monkeypatch.setattr(sys, "argv", ["lexigam", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
-
-
-@pytest.mark.parametrize("command", ["", "fit", "predict", "train", "embed", "similarity", "info"])
+@pytest.mark.parametrize(
+    "command", ["", "fit", "predict", "explain", "evaluate", "train", "embed", "similarity", "info"]
+)
 def test_help_has_examples(run, command):
     code, out, _ = run(f"{command} --help")
     assert (code, f"  lexigam {command}" in out.partition("Example")[2]) == (0, True)

@@ -30,12 +30,29 @@ def test_fit_prints_words_and_errors(fitted):
     path, printed = fitted
     model = lx.load(path)
     rows = {line.split()[0]: line.split()[1:] for line in printed.splitlines() if line}
-    assert set(model.words_) <= set(rows)
+    leading = model.word_effects_.head(10)
+    assert [it for it in rows if it in leading["word"]] == leading["word"].to_list()
     assert (rows["fire"][0], rows["graffiti"][0]) == ("raises", "lowers")
-    assert f"{model.cv_error_:.4g}" in printed
-    assert f"{model.null_error_:.4g}" in printed
-    assert "other terms held still" in printed
-    assert "moves the curves of similar words" in printed
+    fire = leading.filter(word="fire").row(0, named=True)
+    sizes = [f"x{np.exp(fire[it]):.2f}" for it in ("effect", "lower", "upper")]
+    assert rows["fire"][1:] == [*sizes[:2], "to", sizes[2], str(fire["texts"])]
+    assert f"{model.cv_error_:#.4g}" in printed
+    assert f"{model.null_error_:#.4g}" in printed
+    assert printed.index("same texts without it") < printed.index("Word curves")
+    assert "selection stages" not in printed
+    assert len(printed.splitlines()) <= 24
+    assert max(map(len, printed.splitlines())) <= 80
+
+
+def test_info_lists_every_finding_and_term_on_request(fitted):
+    model, printed = lx.load(fitted[0]), lexigam("info", fitted[0], "--all").stdout
+    words, terms = (
+        [line.split("  ")[0] for line in block.splitlines()[1:] if "  " in line]
+        for block in printed.split("\n\n")[2:4]
+    )
+    findings = model.word_effects_.filter(pl.col("lower") * pl.col("upper") > 0)
+    assert words == findings["word"].to_list()
+    assert sorted(terms) == sorted(model.terms_["term"])
 
 
 def test_predict_adds_a_column_and_keeps_the_rest_as_typed(fitted):
@@ -123,7 +140,7 @@ def test_covariates_classes_validation_and_report(tmp_path):
     assert 0 < len(model.words_) <= 12
     accuracy = model.score(frame[1500:], "size")
     assert accuracy > 0.75
-    assert f"Accuracy: {accuracy:.1%}" in run.stdout
+    assert f"classed correctly {accuracy:.0%}" in " ".join(run.stdout.split())
     assert "zone" in (tmp_path / "m.html").read_text(encoding="utf-8")
 
     run = lexigam("predict", tmp_path / "m", tmp_path / "train.csv", "--out", "-")

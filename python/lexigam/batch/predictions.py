@@ -68,7 +68,7 @@ class _GAMPrediction(Operation):
                     column = rows.to_series(self._names.index(variable.name))
                     yield from _serial_dates(column, shape.low, shape.high)
 
-    def _named(self, rows: pl.DataFrame) -> dict[str, pl.Series]:
+    def named(self, rows: pl.DataFrame) -> dict[str, pl.Series]:
         """The columns under the model's names, and with its spelling of their categories."""
         columns = dict(zip(self._names, rows, strict=False))
         for variable in self.model._fitted.candidates:
@@ -105,7 +105,7 @@ class PredictFromText(_GAMPrediction):
         )
 
     def results(self, rows: pl.DataFrame) -> list[pl.Series]:
-        return self._predictions(self._named(rows))
+        return self._predictions(self.named(rows))
 
     def may_be_unmatched(self, results: pl.DataFrame, text: int) -> pl.Series | None:
         """With no other input, such a text scores as a null one does."""
@@ -149,7 +149,7 @@ class PredictFromNumbers(_GAMPrediction):
         known = {"offset": self._offset, "exposure": self._exposure}
         columns = {role: rows.to_series(at) for role, at in known.items() if at is not None}
         if not self._is_array:
-            return self._predictions(self._named(rows), **columns)
+            return self._predictions(self.named(rows), **columns)
         arrays = rows.to_series()
         if not isinstance(arrays.dtype, pl.Array):
             raise InputError(f"column {arrays.name!r} holds {arrays.dtype}, not arrays of numbers")

@@ -12,6 +12,8 @@ from polars.exceptions import PanicException
 
 from lexigam import __version__
 from lexigam.cli.embed import embed
+from lexigam.cli.evaluate import evaluate
+from lexigam.cli.explain import explain
 from lexigam.cli.fit import fit
 from lexigam.cli.info import info
 from lexigam.cli.predict import predict
@@ -26,6 +28,8 @@ app = typer.Typer(
 )
 app.command()(fit)
 app.command()(predict)
+app.command()(explain)
+app.command()(evaluate)
 app.command()(train)
 app.command()(embed)
 app.command()(similarity)

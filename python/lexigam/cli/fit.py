@@ -2,14 +2,13 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
 import lexigam as lx
 from lexigam.cli import options
 from lexigam.cli.outputs import check_output, is_model, is_report
-from lexigam.cli.summary import describe, describe_balance, describe_scores
 from lexigam.errors import InputError
 from lexigam.tables import TableFile, TableOptions, find_tables, open_table
 
@@ -65,8 +64,33 @@ def fit(
     exclude_words: Annotated[
         list[str] | None, typer.Option(metavar="LIST", help="Words to ignore, separated by commas.")
     ] = None,
+    min_texts: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="The fewest distinct texts that hold a word with a curve or a listed effect.",
+        ),
+    ] = None,
     max_selected: Annotated[
-        int | None, typer.Option(metavar="N", help="The most words to choose.")
+        str, typer.Option(metavar="N", help="The most word curves; 0 or none for no limit.")
+    ] = "40",
+    no_lexicon: Annotated[
+        bool, typer.Option("--no-lexicon", help="Fit curves alone, as TAGAM does.")
+    ] = False,
+    cap: Annotated[
+        str,
+        typer.Option(
+            metavar="AMOUNT",
+            help="Model amounts capped at this. auto caps the largest and loads the excess back; "
+            "none caps nothing.",
+        ),
+    ] = "auto",
+    monotone: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COL=WAY",
+            help="A covariate whose curve is increasing, or decreasing. Commas separate several.",
+        ),
     ] = None,
     folds: Annotated[int, typer.Option(help="Cross-validation folds.")] = 5,
     group: Annotated[str | None, _column("Keep its equal values in one fold.")] = None,
@@ -93,6 +117,7 @@ def fit(
           --covariates region,age --validation later.csv --out m.lexigam --report m.html
     """
     from lexigam.cli.fit_rows import scored_rows, training_rows
+    from lexigam.cli.summary import describe, describe_scores
 
     files, held_out_files = find_tables(data), find_tables(validation) if validation else []
     inputs = [it.path for it in files + held_out_files] + ([Path(vectors)] if vectors else [])
@@ -102,6 +127,7 @@ def fit(
         if report.resolve() == out.resolve():
             raise InputError("--out and --report name the same file")
     reading = TableOptions(encoding, separator, decimal, sheet)
+    most_curves, ceiling, ways = _most_curves(max_selected), _cap(cap), _ways(monotone)
     others, factors = options.split(covariates), options.split(categorical)
     singles = {
         "exposure": exposure,
@@ -110,7 +136,7 @@ def fit(
         "group": group,
         "time": time,
     }
-    needed = [*text, target, *others, *factors, *filter(None, singles.values())]
+    needed = [*text, target, *others, *factors, *ways, *filter(None, singles.values())]
     tables = [open_table(file, needed, reading) for file in files]
     table = tables[0]
     text, others, factors = (
@@ -128,7 +154,11 @@ def fit(
         log_target=log_target,
         words=options.split(words) or None,
         exclude_words=options.split(exclude_words) or None,
-        max_selected=max_selected,
+        min_texts=min_texts,
+        max_selected=most_curves,
+        lexicon=False if no_lexicon else "auto",
+        cap=ceiling,
+        monotone={table.column(name): way for name, way in ways.items()} or None,
         cv=folds,
         random_state=seed,
     ).set_params(**named)
@@ -136,18 +166,46 @@ def fit(
     used = list(dict.fromkeys([*text, target, *others, *factors, *named.values()]))
     frame = training_rows(tables, used, model, target)
     scored = [*text, target, *others, *factors, *filter(None, [exposure, offset])]
-    held_out_tables = [open_table(file, scored, reading) for file in held_out_files]
+    # A validation table that lacks a column fails before the fit, not after it.
+    for file in held_out_files:
+        open_table(file, scored, reading)
     print(f"Fitting {frame.height:,} rows of {TableFile(data)}", file=sys.stderr)
     model.fit(frame, target).save(out)
-    print(describe(model, target.strip()), flush=True)
-    if not hasattr(model, "classes_"):
-        print(describe_balance(target.strip(), model.evaluate(frame, target)))
+    print(describe(model._fitted), flush=True)
     print(f"Saved {out}", file=sys.stderr)
 
     held_out = None
-    if held_out_tables:
-        held_out = scored_rows(held_out_tables, model, target)
-        print(describe_scores(model, target.strip(), model.evaluate(held_out, target)))
+    if held_out_files:
+        held_out = scored_rows(held_out_files, reading, model, target)
+        print("\n".join(describe_scores(model._fitted, model.evaluate(held_out, target))))
     if report:
         model.report(report, held_out, target)
         print(f"Wrote {report}", file=sys.stderr)
+
+
+def _most_curves(given: str) -> int | None:
+    if given.lower() == "none":
+        return None
+    if not given.isdecimal():
+        raise typer.BadParameter(
+            f"{given!r} is no whole number, or none.", param_hint="--max-selected"
+        )
+    return int(given) or None
+
+
+def _cap(given: str) -> float | Literal["auto"] | None:
+    if given.lower() in ("auto", "none"):
+        return "auto" if given.lower() == "auto" else None
+    try:
+        return float(given)
+    except ValueError:
+        message = f"{given!r} is no number, auto or none."
+        raise typer.BadParameter(message, param_hint="--cap") from None
+
+
+def _ways(given: list[str] | None) -> dict[str, Any]:
+    pairs = [it.rpartition("=") for it in options.split(given)]
+    if not all(name and way in ("increasing", "decreasing") for name, _, way in pairs):
+        message = "write it as age=increasing or age=decreasing."
+        raise typer.BadParameter(message, param_hint="--monotone")
+    return {name: way for name, _, way in pairs}

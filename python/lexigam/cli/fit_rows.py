@@ -1,4 +1,4 @@
-"""The rows that `fit` trains on and scores, from one table or several."""
+"""The rows that `fit` trains on and `evaluate` scores, from one table or several."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from lexigam.batch.predictions import kinds_of
 from lexigam.batch.schemas import conform, widen
 from lexigam.gam.data.families import CLASS_FAMILIES
 from lexigam.gam.terms.kinds import Factor
-from lexigam.tables import Table
+from lexigam.tables import Table, TableFile, TableOptions, open_table
 from lexigam.tables.categories import spelt_as, without_slips
 from lexigam.tables.kinds import Kind, convert, is_dates
 
@@ -20,15 +20,7 @@ def training_rows(
     cells = [_read(table, used) for table in tables]
     kinds: dict[str | None, Kind] = dict.fromkeys(used, "category")
     for name in set(model.covariates or []) - set(model.categorical or []):
-        column = pl.concat(
-            [
-                it[table.column(name)].to_frame(name)
-                for table, it in zip(tables, cells, strict=True)
-            ],
-            how="vertical_relaxed",
-        ).to_series()
-        if tables[0].is_numeric(column) or is_dates(column):
-            kinds[name] = "number or date"
+        kinds[name] = _kind_of_cells(tables, cells, name)
     kinds |= dict.fromkeys([model.exposure, model.offset, model.weights], "number")
     kinds |= {model.time: "number or date", target: _target_kind(model)}
     kinds |= dict.fromkeys(model._text_names(), "unchanged")
@@ -38,15 +30,34 @@ def training_rows(
     return rows.with_columns(without_slips(rows[name]) for name in factors)
 
 
-def scored_rows(tables: list[Table], model: lx.TextGAM, target: str) -> pl.DataFrame:
+def scored_rows(
+    files: list[TableFile],
+    reading: TableOptions,
+    model: lx.TextGAM,
+    target: str,
+    by: str | None = None,
+) -> pl.DataFrame:
     kinds = kinds_of(model) | {target: _target_kind(model)}
+    needed = list(dict.fromkeys([*kinds, by or target]))
+    tables = [open_table(file, needed, reading) for file in files]
     if model.weights is not None and model.weights in tables[0].columns:
         kinds[model.weights] = "number"
-    rows = _join(tables, [_read(table, list(kinds)) for table in tables], kinds)
+    cells = [_read(table, [*kinds, *needed]) for table in tables]
+    if by and by not in kinds:
+        kinds[by] = _kind_of_cells(tables, cells, by)
+    rows = _join(tables, cells, kinds)
     levels = {it.name: it.levels for it in model._fitted.candidates.of_kind(Factor)}
     if hasattr(model, "classes_"):
         levels[target] = list(map(str, model.classes_))
     return rows.with_columns(spelt_as(rows[name], known) for name, known in levels.items())
+
+
+def _kind_of_cells(tables: list[Table], cells: list[pl.DataFrame], name: str) -> Kind:
+    column = pl.concat(
+        [it[table.column(name)].to_frame(name) for table, it in zip(tables, cells, strict=True)],
+        how="vertical_relaxed",
+    ).to_series()
+    return "number or date" if tables[0].is_numeric(column) or is_dates(column) else "category"
 
 
 def _read(table: Table, names: list[str]) -> pl.DataFrame:

@@ -10,7 +10,7 @@ import lexigam as lx
 from lexigam import _native
 from lexigam._files import as_path
 from lexigam.cli.outputs import is_model
-from lexigam.cli.summary import describe
+from lexigam.cli.terminal import plain
 
 
 def info(
@@ -18,6 +18,12 @@ def info(
         Path,
         typer.Argument(metavar="MODEL", help="A saved model, of StarSpace too, or word vectors."),
     ],
+    in_full: Annotated[
+        bool,
+        typer.Option(
+            "--all", help="For a GAM: list every word with a clear effect, and every term."
+        ),
+    ] = False,
 ) -> None:
     """Describe a saved model: its kind, what it reads and what it holds.
 
@@ -38,9 +44,11 @@ def info(
     facts |= describers.get(kind, _gam)(opened)
     width = max(map(len, facts))
     for name, value in facts.items():
-        print(f"{name:{width}}  {''.join(filter(str.isprintable, value))}")
+        print(f"{name:{width}}  {plain(value)}")
     if kind.endswith("GAM"):
-        print(f"\n{describe(opened, 'the target')}")
+        from lexigam.cli.summary import describe
+
+        print(f"\n{describe(opened._fitted, in_full=in_full)}")
 
 
 def _vectors(vectors: "lx.WordVectors") -> dict[str, str]:

@@ -26,13 +26,16 @@ ModelWithVectors = Annotated[
 Tables = Annotated[
     list[str], typer.Argument(metavar="DATA", help=f"Files, folders, globs or URLs of {_TABLES}.")
 ]
-Out = Annotated[
-    str,
-    typer.Option(
-        metavar="PATH",
-        help="A .parquet, .csv, .tsv or .jsonl file; a folder/ for shards that resume; "
-        "or - for CSV on stdout.",
-    ),
+OUT = typer.Option(
+    metavar="PATH",
+    help="A .parquet, .csv, .tsv or .jsonl file; a folder/ for shards that resume; "
+    "or - for CSV on stdout.",
+)
+Out = Annotated[str, OUT]
+NewColumn = Annotated[str, typer.Option(metavar="COL", help="The name of the new column.")]
+RenamedTexts = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COL", help="The text column, if not named as in training."),
 ]
 Texts = Annotated[list[str], typer.Option(metavar="COL", help="A text column; may be repeated.")]
 Encoding = Annotated[str, typer.Option(help="Of a text table, such as windows-1252.")]
@@ -103,7 +106,7 @@ def batch_command(command: Callable[..., Any]) -> Callable[..., None]:
         if not all(equals for _, equals, _ in pairs):
             raise InputError("--storage-option takes KEY=VALUE, such as aws_region=eu-west-1")
         summary = command(**given, storage_options={key: value for key, _, value in pairs})
-        if given["out"] != "-":
+        if given["out"] not in (None, "-"):
             print(_describe(summary, given["out"]), file=sys.stderr)
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -1,107 +1,113 @@
 """A fitted model in words, for the terminal."""
 
-from __future__ import annotations
+import sys
+from itertools import accumulate
 
-import math
-from typing import TYPE_CHECKING, Any
+from lexigam.cli.terminal import WIDTH, paragraph, table
+from lexigam.gam.model.fitted import Fitted
+from lexigam.report import facts
+from lexigam.report.numbers import Scale, counted
+from lexigam.report.terms import RankedTerm, class_names, ranked_terms, scale_of
+from lexigam.report.words import WordEffect, WordList, has_bands, word_lists
 
-import polars as pl
-
-if TYPE_CHECKING:
-    from lexigam.estimators.text_gam import TextGAM
-
-
-def describe(model: Any, target: str) -> str:
-    """Of either kind of GAM."""
-    of_text = hasattr(model, "words_")
-    if not of_text:
-        lines = [f"{len(model.selected_)} of {model.n_features_in_} columns chosen."]
-    elif model.words_:
-        lines = [f"{len(model.words_)} word{'s' * (len(model.words_) > 1)} chosen."]
-    else:
-        lines = ["No word improves the predictions."]
-    if len(model.terms_):
-        on = "the odds of each class" if model.family == "multinomial" else target
-        if model.family == "binomial":
-            on = f"the odds that {target} is {model.classes_[1]}"
-        if of_text:
-            lines.append(
-                f"A word's effect on {on} compares texts that hold it with texts that do not, "
-                "with the other terms held still.\nIn a real text, a word also moves the curves of "
-                "similar words."
-            )
-        if (model.terms_["kind"] != "word").any():
-            lines.append(
-                f"A number's effect {'' if of_text else f'on {on} '}compares high values with low, "
-                "and a category's the top level with the bottom."
-            )
-        lines += ["", *_table(model)]
-    if model._fitted.validation.cv_error is not None:
-        lines += [
-            "",
-            f"Cross-validated {_error_name(model, target)}, in the selection stages: "
-            f"{model.cv_error_:.4g}",
-            f"The same for the mean alone: {model.null_error_:.4g}",
-        ]
-    if of_text and model.n_missing_:
-        lines.append(f"Texts with no known word, given the average effect: {model.n_missing_:,}")
-    return "\n".join(lines)
+_ROWS, _ROWS_BESIDE_WORDS = 10, 3
+_DIRECTIONS = {"up": "raises", "down": "lowers", "neither": "varies"}
 
 
-def describe_scores(model: TextGAM, target: str, scores: dict[str, float]) -> str:
-    lines = [
-        "",
-        f"The final model's {_error_name(model, target)} on {scores['n_rows']:,} validation rows: "
-        f"{scores['deviance']:.4g}",
-        f"The same for the training mean: {scores['null_deviance']:.4g}",
+def describe(fitted: Fitted, *, in_full: bool = False) -> str:
+    """One screen, unless it is `in_full`: the words first, and then the curves."""
+    words, terms = word_lists(fitted), ranked_terms(fitted)
+    most = sys.maxsize if in_full else _ROWS
+    opening = paragraph(f"Predicts {facts.subject(fitted)}: {facts.family_name(fitted)}.")
+    opening += paragraph(f"It has {facts.makeup(fitted)}.")
+    blocks, curves = [opening], []
+    if words and not in_full:
+        curves = list(dict.fromkeys(term.name for term in terms if term.is_word))
+        terms = [term for term in terms if not term.is_word]
+        most -= min(len(terms), _ROWS_BESIDE_WORDS)
+    if words and fitted.outcome.has_component_per_class and not in_full:
+        blocks.append(_classes(fitted, words, most))
+    elif words:
+        blocks.append(_words(fitted, words, most))
+    shown = _ROWS_BESIDE_WORDS if words and not in_full else most
+    blocks.append(paragraph(f"Word curves: {facts.listed(curves, 5)}.") * bool(curves))
+    blocks[-1] += _terms(terms, shown, has_whole_effects=bool(words))
+    blocks.append(describe_scores(fitted, None))
+    return "\n\n".join("\n".join(lines) for lines in blocks if lines)
+
+
+def describe_scores(fitted: Fitted, scores: facts.Scores | None) -> list[str]:
+    headlines = facts.headlines(fitted, scores)
+    if not headlines:
+        return []
+    figures = ", ".join(f"{it.label.lower()} {it.value}" for it in headlines)
+    deviance, null, *_ = facts.score_rows(fitted, scores)
+    return paragraph(
+        f"{facts.source(fitted, scores).capitalize()}: {figures}. Mean deviance {deviance.value}, "
+        f"against {null.value} for the mean alone. {facts.imbalance(fitted, scores)}"
+    )
+
+
+def _words(fitted: Fitted, lists: list[WordList], most: int) -> list[str]:
+    scale, is_banded = scale_of(fitted), has_bands(fitted)
+    by_class = fitted.outcome.has_component_per_class
+    rows = [
+        [*[name or ""] * by_class, *_word_cells(it, scale, is_banded)]
+        for name, words in zip(class_names(fitted), lists, strict=True)
+        for it in words.findings(most)
     ]
-    if "accuracy" in scores:
-        return "\n".join([*lines, f"Accuracy: {scores['accuracy']:.1%}"])
-    return "\n".join(
-        [
-            *lines,
-            f"Mean {target}: {scores['mean_actual']:,.6g} actual, {scores['mean_expected']:,.6g} "
-            "expected",
-        ]
-    )
-
-
-def describe_balance(target: str, scores: dict[str, float]) -> str:
-    """A gamma or Tweedie fit need not reproduce the training total, and pricing depends on it."""
-    actual, expected = scores["mean_actual"], scores["mean_expected"]
-    return f"Mean {target} in the training rows: {actual:,.6g} actual, {expected:,.6g} expected"
-
-
-def _error_name(model: TextGAM, target: str) -> str:
-    if model.family != "gaussian":
-        return "mean deviance"
-    return (
-        f"squared error of log({target})"
-        if model._fitted.outcome.is_logged
-        else f"squared error of {target}"
-    )
-
-
-def _table(model: TextGAM) -> list[str]:
-    """The terms in order of importance, within each class if there are several."""
-    by_class = ["class"] * ("class" in model.terms_.columns)
-    is_ratio = model._fitted.outcome.is_logged or model.family != "gaussian"
-    rows = [[*by_class, "term", "direction", "effect", "importance"]]
-    for term in model.terms_.sort(*by_class, -pl.col("importance")).iter_rows(named=True):
-        effect = term["effect"]
-        direction = "varies" if term["kind"] == "factor" else "raises" if effect > 0 else "lowers"
-        size = _ratio(effect) if is_ratio else f"{effect:+,.4g}"
-        names = ["".join(filter(str.isprintable, str(term[key]))) for key in (*by_class, "term")]
-        rows.append([*names, direction, size, f"{term['importance']:.3g}"])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    aligners = [str.ljust] * (len(widths) - 2) + [str.rjust] * 2
+    if not rows:
+        return ["No single word has a clear effect."]
+    headings = ["word", "direction", scale.title, *["95% band"] * is_banded, "texts"]
+    alignment = "<" * by_class + "<<>>" + ">" * is_banded
+    more = sum(it.n_findings for it in lists) - len(rows)
     return [
-        "  ".join(
-            align(cell, width) for align, cell, width in zip(aligners, row, widths, strict=True)
-        )
-        for row in rows
+        *table([["class"] * by_class + headings, *rows], alignment),
+        "An effect compares texts that hold the word with the same texts without it.",
+        *_rest(more, "word"),
     ]
 
 
-def _ratio(log: float) -> str:
-    return f"{math.expm1(log):+.0%}" if log < math.log(10) else f"x{math.exp(min(log, 700)):.3g}"
+def _word_cells(word: WordEffect, scale: Scale, is_banded: bool) -> list[str]:
+    band = [scale.span(*word.band)] * is_banded
+    return [
+        word.word,
+        _DIRECTIONS[word.direction],
+        scale.size(word.effect),
+        *band,
+        f"{word.texts:,}",
+    ]
+
+
+def _classes(fitted: Fitted, lists: list[WordList], most: int) -> list[str]:
+    width = WIDTH // 2 - 1
+    rows = [
+        [name or "", _as_many_as_fit(words.pushing("up", 6), width)]
+        for name, words in zip(class_names(fitted), lists[:most], strict=False)
+    ]
+    lines = table([["class", "words that raise it"], *rows], "<<", width)
+    return lines + _rest(len(lists) - len(rows), "class")
+
+
+def _as_many_as_fit(words: list[WordEffect], width: int) -> str:
+    lists = list(accumulate((it.word for it in words), "{}, {}".format)) or ["(none is clear)"]
+    return max((it for it in lists if len(it) <= width), key=len, default=lists[0])
+
+
+def _terms(terms: list[RankedTerm], most: int, *, has_whole_effects: bool) -> list[str]:
+    if not terms:
+        return []
+    by_class = terms[0].of_class is not None
+    rows = [["class"] * by_class + ["term", "direction", terms[0].scale.title, "comparing"]]
+    for term in terms[:most]:
+        cells = [_DIRECTIONS[term.direction], term.size, term.contrast]
+        cells = ["", term.size, ""] if term.effect is None else cells
+        rows.append([*[term.of_class or ""] * by_class, term.name, *cells])
+    lines = table(rows, "<" * by_class + "<<><") + _rest(len(terms) - most, "term")
+    if not has_whole_effects and any(term.is_word for term in terms):
+        lines.append("A word's size is of its own curve alone; fit again to get its whole effect.")
+    return lines
+
+
+def _rest(count: int, noun: str) -> list[str]:
+    return [f"`lexigam info --all` lists {counted(count, f'more {noun}')}."] * (count > 0)

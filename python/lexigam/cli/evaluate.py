@@ -1,0 +1,66 @@
+"""`lexigam evaluate`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import lexigam as lx
+from lexigam.cli import options
+from lexigam.cli.terminal import paragraph, table
+from lexigam.errors import InputError
+from lexigam.tables import TableOptions, find_tables
+
+
+def evaluate(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model of text.")],
+    data: options.Data,
+    target: Annotated[
+        str | None, typer.Option(metavar="COL", help="The outcome, if not named as in training.")
+    ] = None,
+    by: Annotated[
+        str | None,
+        typer.Option(metavar="COL", help="Compare actual with expected by this column."),
+    ] = None,
+    encoding: options.Encoding = "utf-8",
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Score a model on rows that it was not fitted to, and compare actual with expected.
+
+    \b
+    Examples:
+      lexigam evaluate m.lexigam later.csv
+      lexigam evaluate m.lexigam later.csv --target paid --by region
+    """
+    from lexigam.batch.explanations import text_gam
+    from lexigam.cli.fit_rows import scored_rows
+    from lexigam.report import facts
+
+    files, opened = find_tables(data), text_gam(lx.load(model), "lexigam evaluate")
+    fitted = opened._fitted
+    if (target := target or fitted.target) is None:
+        raise InputError("the model does not record its target's name; give it with --target")
+    rows = scored_rows(files, TableOptions(encoding, separator, decimal, sheet), opened, target, by)
+    scores = opened.evaluate(rows, target)
+    figures = [*facts.headlines(fitted, scores), *facts.score_rows(fitted, scores)]
+    named = [[it.label, it.value] for it in figures]
+    lines = paragraph(f"Predicting {facts.subject(fitted)} {facts.source(fitted, scores)}:")
+    lines += ["", *table(named, "<>", 60), *paragraph(facts.imbalance(fitted, scores))]
+    if by or not fitted.outcome.has_component_per_class:
+        lines += ["", *_comparison(opened, opened.calibration(rows, target, by=by), by)]
+    print("\n".join(lines))
+
+
+def _comparison(model: "lx.TextGAM", groups: Any, by: str | None) -> list[str]:
+    from lexigam.report.facts import comparison_rows
+
+    outcome = model._fitted.outcome
+    headings = [by or "tenth", "rows", "expected", "actual", "actual / expected"]
+    rows = comparison_rows(groups, by or "decile", outcome)
+    if not outcome.has_component_per_class:
+        return table([headings, *rows], "<>>>>")
+    classes = map(str, groups["class"])
+    named = [[label, *row] for label, row in zip(classes, rows, strict=True)]
+    return table([["class", *headings], *named], "<<>>>>")

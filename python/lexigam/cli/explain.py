@@ -1,0 +1,71 @@
+"""`lexigam explain`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import lexigam as lx
+from lexigam.cli import options
+from lexigam.cli.terminal import paragraph, table
+from lexigam.errors import InputError
+from lexigam.tables import TableOptions, find_tables, open_table
+
+_READING = ("encoding", "separator", "decimal", "sheet")
+_FOR_WRITING = ("keep", "overwrite", "prune", "format", "shard_rows", "client")
+
+
+@options.batch_command
+def explain(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model of text.")],
+    data: options.Tables,
+    out: Annotated[str | None, options.OUT] = None,
+    rows: Annotated[
+        int, typer.Option(metavar="N", min=1, help="Without --out, how many rows to print.")
+    ] = 3,
+    text: options.RenamedTexts = None,
+    column: options.NewColumn = "explanation",
+    **job: Any,
+) -> "lx.batch.Summary | None":
+    """Show what each word of a text adds to its prediction.
+
+    It prints the first rows. With --out, it copies the tables and adds every row's explanation.
+
+    \b
+    Examples:
+      lexigam explain m.lexigam new_claims.csv
+      lexigam explain m.lexigam claims/ --keep claim_id --out explained.parquet
+    """
+    if out is not None:
+        return lx.batch.explain(model, data, out, text=text or None, column=column, **job)
+    if any(job[name] for name in _FOR_WRITING) or job["on_error"] != "fail":
+        raise InputError("the options of a batch job need --out")
+    print("\n".join(_first_rows(model, data, rows, text or None, job)))
+    return None
+
+
+def _first_rows(
+    path: Path, data: list[str], most: int, text: list[str] | None, job: dict[str, Any]
+) -> list[str]:
+    from lexigam.batch.explanations import ExplainWords, text_gam
+    from lexigam.report.worked import work_out
+    from lexigam.tables.kinds import convert
+
+    file, *_ = find_tables(data, job["storage_options"])
+    model = text_gam(lx.load(path), "lexigam explain")
+    operation = ExplainWords(model, text, "explanation")
+    kinds = dict(operation.inputs)
+    source = open_table(file, list(kinds), TableOptions(*(job[name] for name in _READING)))
+    cells = source.read(list(dict.fromkeys(map(source.column, kinds))))
+    named = operation.named(convert(source, cells.head(most), kinds))
+    inputs = model._read(named, None, None, None, None).inputs
+    lines = []
+    for row in work_out(model._fitted, inputs):
+        for spans in row.texts:
+            lines += paragraph("".join(it.text for it in spans)) or ["(no text)"]
+        steps = [*((it.name, it.size) for it in row.steps), ("prediction", row.prediction)]
+        lines += [*(f"  {line}" for line in table(steps, "<>", 38)), ""]
+    return [
+        *lines,
+        f"{len(inputs):,} of the {cells.height:,} rows of {file}. --out writes them all.",
+    ]

@@ -1,0 +1,67 @@
+import re
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import lexigam as lx
+
+
+def cells(printed):
+    rows = [re.split(r"  +", line) for line in printed.splitlines()]
+    return {name: values for name, *values in rows if values}
+
+
+def number(cell):
+    return float(cell.replace(",", ""))
+
+
+def test_the_scores_and_the_tenths_are_the_models(run, later, cost_model):
+    code, out, _ = run("evaluate m later.csv")
+    scores, rows = cost_model.evaluate(later, "cost"), cells(out)
+    assert (code, "on 300 held-out rows" in out, "Out of balance" in out) == (0, True, False)
+    for name, key in {"Mean deviance": "deviance", "Gini coefficient": "gini"}.items():
+        assert number(rows[name][0]) == pytest.approx(scores[key], rel=1e-3)
+    top = later["cost"].gather(cost_model.predict(later).argsort(kind="stable")[-30:])
+    assert number(rows["10"][2]) == round(top.mean())
+
+
+@pytest.mark.parametrize("by", ["zone", "cause"])
+def test_actual_against_expected_by_a_column_and_another_target(run, later, cost_model, by):
+    later.with_columns(paid=2 * pl.col("cost")).drop("cost").write_csv("paid.csv")
+    code, out, _ = run(f"evaluate m paid.csv --target paid --by {by}")
+    assert (code, "Out of balance" in out) == (0, True)
+    for (level,), rows in later.group_by(by):
+        means = [len(rows), cost_model.predict(rows).mean(), 2 * rows["cost"].mean()]
+        assert list(map(number, cells(out)[level][:3])) == pytest.approx(means, abs=0.5)
+
+
+def test_classes(run, costs, vectors):
+    model = lx.TextGAM("text", vectors, family="multinomial", cv=3).fit(costs[:600], "cause")
+    model.save("m")
+    costs[600:].write_csv("later.csv")
+    code, out, _ = run("evaluate m later.csv --by zone")
+    assert (code, cells(out)["Classed correctly"]) == (0, ["100%"])
+    assert len(re.findall(r"^(?:hail|fire|wind) +0[123] ", out, re.MULTILINE)) == 9
+
+
+def test_mistakes_are_one_line(run, later):
+    old = Path(__file__).parents[1] / "saved/format1/text_gam.lexigam"
+    Path("old").write_bytes(old.read_bytes())
+    later.with_columns(cost=pl.lit("much")).write_csv("bad.csv")
+    later.clear().write_csv("empty.csv")
+    for line, message in [
+        ("m later.csv --by height", "height"),
+        ("m later.csv --target paid", "paid"),
+        ("m bad.csv", "much"),
+        ("m empty.csv", "no rows"),
+        ("old later.csv", "--target"),
+        ("v.lexigam later.csv", "takes a TextGAM"),
+    ]:
+        error, out, _ = run(f"evaluate {line}")
+        assert (message in error, "\n" in error, "unexpected" in error, out) == (
+            True,
+            False,
+            False,
+            "",
+        )
