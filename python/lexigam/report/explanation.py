@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
 from lexigam.gam.data.rows import Inputs
@@ -21,7 +22,8 @@ class Explanation(pl.DataFrame):
     @classmethod
     def of(cls, contributions: pl.DataFrame, fitted: Fitted, inputs: Inputs) -> Self:
         self = cls(contributions.get_columns())
-        self._source = fitted, inputs[list(range(min(len(inputs), _TEXTS_SHOWN)))]
+        # A slice would keep the numbers of all the rows alive.
+        self._source = fitted, inputs[np.arange(min(len(inputs), _TEXTS_SHOWN))]
         return self
 
     def _repr_html_(self, **options: Any) -> str:

@@ -83,7 +83,7 @@ def examples(fitted: Fitted, inputs: Inputs) -> list[Worked]:
 
     fifths = [it for it in np.array_split(order, 5)[::2] if len(it)]
     rows = [min(it[:: len(it) // 20 + 1].tolist(), key=share_withheld) for it in fifths]
-    return work_out(fitted, sample[rows], shown)
+    return work_out(fitted, sample[np.array(rows)], shown)
 
 
 def _passages(fitted: Fitted, inputs: Inputs, row: int) -> list[list[Piece]]:
