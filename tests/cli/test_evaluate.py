@@ -36,6 +36,31 @@ def test_actual_against_expected_by_a_column_and_another_target(run, later, cost
         assert list(map(number, cells(out)[level][:3])) == pytest.approx(means, abs=0.5)
 
 
+def test_a_number_with_many_values_is_cut_into_bands(run, later):
+    rows = cells(run("evaluate m later.csv --by age")[1])
+    starts = [name for name in rows if name.isdecimal()]
+    assert ("age from" in rows, len(starts), starts[0]) == (True, 10, "0")
+    assert int(rows["0"][0]) == (later["age"] < int(starts[1])).sum()
+
+
+def test_every_command_takes_a_model_with_an_effect_for_missing_numbers(run, costs):
+    is_missing = pl.int_range(pl.len()) % 4 == 0
+    rows = costs.with_columns(
+        pl.when(~is_missing).then(pl.col("age", "zone")), cost=pl.col("cost") * (1 + is_missing)
+    )
+    rows.write_csv("gaps.csv")
+    fit = "--text text --target cost --log-target --covariates age --categorical zone"
+    assert "age (missing)" in run(f"fit gaps.csv {fit} --vectors v.lexigam --out m --report r")[1]
+    assert "age (missing)" in run("explain m gaps.csv")[1]
+    assert cells(run("evaluate m gaps.csv --by zone")[1])["(missing)"][0] == "225"
+    numbers = lx.ThreeStageGAM("gamma").fit(rows.select("age", "zone"), rows["cost"])
+    numbers.save("n")
+    for name in "mn":
+        assert run(f"predict {name} gaps.csv --out {name}.parquet")[0] == 0
+        written = pl.read_parquet(f"{name}.parquet")["prediction"].to_numpy()
+        assert written == pytest.approx(lx.load(name).predict(rows))
+
+
 def test_classes(run, costs, vectors):
     model = lx.TextGAM("text", vectors, family="multinomial", cv=3).fit(costs[:600], "cause")
     model.save("m")

@@ -71,7 +71,7 @@ class _GAMPrediction(Operation):
     def named(self, rows: pl.DataFrame) -> dict[str, pl.Series]:
         """The columns under the model's names, and with its spelling of their categories."""
         columns = dict(zip(self._names, rows, strict=False))
-        for variable in self.model._fitted.candidates:
+        for variable in self.model._fitted.candidates.covariates:
             if variable.kind == "factor":
                 columns[variable.name] = spelt_as(columns[variable.name], variable.levels)
         return columns
@@ -127,7 +127,7 @@ class PredictFromNumbers(_GAMPrediction):
         exposure: str | None,
         column: str,
     ) -> None:
-        variables = model._fitted.candidates
+        variables = model._fitted.candidates.covariates
         self._names = [it.name for it in variables]
         if features is None and not model.has_names_:
             raise InputError("the model was fitted on a matrix; name its columns with --features")

@@ -1,8 +1,9 @@
 """`lexigam evaluate`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
+import polars as pl
 import typer
 
 import lexigam as lx
@@ -10,6 +11,9 @@ from lexigam.cli import options
 from lexigam.cli.terminal import paragraph, table
 from lexigam.errors import InputError
 from lexigam.tables import TableOptions, find_tables
+
+if TYPE_CHECKING:
+    from lexigam.gam.data.outcome import Outcome
 
 
 def evaluate(
@@ -49,18 +53,19 @@ def evaluate(
     lines = paragraph(f"Predicting {facts.subject(fitted)} {facts.source(fitted, scores)}:")
     lines += ["", *table(named, "<>", 60), *paragraph(facts.imbalance(fitted, scores))]
     if by or not fitted.outcome.has_component_per_class:
-        lines += ["", *_comparison(opened, opened.calibration(rows, target, by=by), by)]
+        groups = opened.calibration(rows, target, by=by)
+        is_banded = by is not None and groups[:, -4].n_unique() < rows[by].n_unique()
+        heading = f"{by} from" if is_banded else by or "tenth"
+        lines += ["", *_comparison(fitted.outcome, groups, heading)]
     print("\n".join(lines))
 
 
-def _comparison(model: "lx.TextGAM", groups: Any, by: str | None) -> list[str]:
+def _comparison(outcome: "Outcome", groups: pl.DataFrame, heading: str) -> list[str]:
     from lexigam.report.facts import comparison_rows
 
-    outcome = model._fitted.outcome
-    headings = [by or "tenth", "rows", "expected", "actual", "actual / expected"]
-    rows = comparison_rows(groups, by or "decile", outcome)
+    headings = [heading, "rows", "expected", "actual", "actual / expected"]
+    rows = comparison_rows(groups, outcome)
     if not outcome.has_component_per_class:
         return table([headings, *rows], "<>>>>")
-    classes = map(str, groups["class"])
-    named = [[label, *row] for label, row in zip(classes, rows, strict=True)]
+    named = [[str(label), *row] for label, row in zip(groups["class"], rows, strict=True)]
     return table([["class", *headings], *named], "<<>>>>")

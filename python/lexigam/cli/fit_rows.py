@@ -46,7 +46,8 @@ def scored_rows(
     if by and by not in kinds:
         kinds[by] = _kind_of_cells(tables, cells, by)
     rows = _join(tables, cells, kinds)
-    levels = {it.name: it.levels for it in model._fitted.candidates.of_kind(Factor)}
+    covariates = model._fitted.candidates.covariates
+    levels = {it.name: it.levels for it in covariates if isinstance(it, Factor)}
     if hasattr(model, "classes_"):
         levels[target] = list(map(str, model.classes_))
     return rows.with_columns(spelt_as(rows[name], known) for name, known in levels.items())

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 import polars as pl
@@ -18,7 +19,7 @@ _SCORE_NAMES = {
     "log_loss": "Log loss",
     "auc": "Area under the ROC curve",
     "gini": "Gini coefficient",
-    "lift": "Lift",
+    "lift": "Lift of the top tenth",
     "rmse": "Root mean squared error",
     "mae": "Mean absolute error",
     "mean_actual": "Mean actual",
@@ -174,15 +175,22 @@ def score_rows(fitted: Fitted, scores: Scores | None) -> list[Fact]:
     ]
 
 
-def comparison_rows(groups: pl.DataFrame, by: str, outcome: Outcome) -> list[list[str]]:
-    """Each group's name, its rows, the expected and actual outcome, and their ratio."""
+def comparison_rows(groups: pl.DataFrame, outcome: Outcome) -> list[list[str]]:
+    """Each group of a `calibration`: its name, rows, expected and actual mean, and their ratio."""
     show = number if outcome.classes is None else percent
     rows = []
-    for name, count, expected, actual in groups.select(by, "n_rows", "expected", "actual").rows():
+    for *_, key, count, expected, actual in groups.rows():
         ratio = f"{actual / expected:.2f}" if expected > 0 and actual >= 0 else "n/a"
-        label = "(missing)" if name is None else str(name)
-        rows.append([label, f"{count:,}", show(expected), show(actual), ratio])
+        rows.append([_group_name(key), f"{count:,}", show(expected), show(actual), ratio])
     return rows
+
+
+def _group_name(key: object) -> str:
+    if isinstance(key, float):
+        return f"{key:.10g}"
+    if isinstance(key, datetime):
+        return f"{key:%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")
+    return "(missing)" if key is None else str(key)
 
 
 def outcome_at(fitted: Fitted, link: float) -> str | None:

@@ -94,7 +94,9 @@ def _part(
     chart = decile_chart(
         deciles, fitted.outcome, "Actual against expected" if name is None else name
     )
-    rows = facts.comparison_rows(deciles, "decile", fitted.outcome)
+    rows = facts.comparison_rows(
+        deciles.select("decile", "n_rows", "expected", "actual"), fitted.outcome
+    )
     return _Part(name, words, terms, curves, chart, rows, paths)
 
 

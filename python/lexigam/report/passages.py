@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from lexigam.gam.terms.batch import TextColumn
+from lexigam.gam.terms.words import is_negator
 from lexigam.text import tokenize
 from lexigam.vectors.word_vectors import WordVectors
 
@@ -20,7 +21,7 @@ class Piece(NamedTuple):
 
     Attributes:
         text: As written.
-        word: The token, as the model spells it.
+        word: The token, as the model spells it; `None` for a negator, which is never a name.
         name: What an explanation calls it here, such as "not fire".
     """
 
@@ -45,7 +46,8 @@ def pieces(cell: str | pl.Series | None, vectors: WordVectors, prefix: str) -> l
     found, done = [Piece(prefix)], 0
     for token, (start, end), added in zip(kept, places, np.diff(lengths, prepend=0), strict=True):
         name = prefix + "not " * (not added) + token
-        found += [Piece(text[done:start]), Piece(text[start:end], prefix + token, name)]
+        word = None if is_negator(token, vectors.tokenizer) else prefix + token
+        found += [Piece(text[done:start]), Piece(text[start:end], word, name)]
         done = end
     found.append(Piece(" …" if len(kept) < len(tokens) else text[done:][:40]))
     return [it for it in found if it.text]
