@@ -30,7 +30,7 @@ def test_fit_prints_words_and_errors(fitted):
     path, printed = fitted
     model = lx.load(path)
     rows = {line.split()[0]: line.split()[1:] for line in printed.splitlines() if line}
-    leading = model.word_effects_.head(10)
+    leading = model.word_effects_.head(12)
     assert [it for it in rows if it in leading["word"]] == leading["word"].to_list()
     assert (rows["fire"][0], rows["graffiti"][0]) == ("raises", "lowers")
     fire = leading.filter(word="fire").row(0, named=True)
@@ -69,7 +69,11 @@ def test_the_real_claims_add_up(shared, tmp_path):
         lexigam("predict", tmp_path / "m", train, "--out", tmp_path / "p.parquet").returncode == 0
     )
     table = pl.read_parquet(tmp_path / "p.parquet")
-    assert table["prediction"].sum() == pytest.approx(table["loss"].sum(), rel=1e-9)
+    # The loading balances the out-of-fold predictions, and those of the training rows only nearly.
+    tenths = lx.load(tmp_path / "m")._fitted.validation.deciles
+    held_out = (tenths["expected"] * tenths["n_rows"]).sum()
+    assert held_out == pytest.approx(table["loss"].sum(), rel=1e-9)
+    assert table["prediction"].sum() == pytest.approx(table["loss"].sum(), rel=0.05)
 
 
 def test_errors_are_one_line_and_leave_no_file(fitted, tmp_path):

@@ -18,6 +18,7 @@ from lexigam.report.numbers import Scale, linear_ticks, log_ticks, number, perce
         (number(9.999), "10.0"),
         (number(math.nan), "n/a"),
         (percent(0.0004), "<0.1%"),
+        (percent(0.9999), ">99.9%"),
         (percent(0.996), "99.6%"),
         (Scale("added").size(2), "+2.00"),
         (Scale("factor").size(math.log(1.35)), "×1.35"),

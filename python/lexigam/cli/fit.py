@@ -34,12 +34,13 @@ def fit(
         bool, typer.Option("--log-target", help="Fit to the log of an amount; predict amounts.")
     ] = False,
     family: Annotated[
-        str,
+        str | None,
         typer.Option(
             metavar="F",
-            help="gaussian, binomial, multinomial, poisson, gamma, tweedie or negative_binomial.",
+            help="gaussian, binomial, multinomial, poisson, gamma, tweedie or negative_binomial. "
+            "[default: gaussian, or classes for a target of words]",
         ),
-    ] = "gaussian",
+    ] = None,
     power: Annotated[float, typer.Option(help="Tweedie's variance power.")] = 1.5,
     vectors: Annotated[
         str | None,
@@ -116,7 +117,7 @@ def fit(
       lexigam fit claims.csv --text description --target loss --family gamma \\
           --covariates region,age --validation later.csv --out m.lexigam --report m.html
     """
-    from lexigam.cli.fit_rows import scored_rows, training_rows
+    from lexigam.cli.fit_rows import scored_rows, training_rows, usual_family
     from lexigam.cli.summary import describe, describe_scores
 
     files, held_out_files = find_tables(data), find_tables(validation) if validation else []
@@ -148,7 +149,7 @@ def fit(
         text[0] if len(text) == 1 else text,
         vectors,
         others or None,
-        family,
+        family or ("gaussian" if log_target else usual_family(tables, target)),
         power=power,
         categorical=factors or None,
         log_target=log_target,

@@ -12,6 +12,20 @@ from lexigam.gam.terms.kinds import Factor
 from lexigam.tables import Table, TableFile, TableOptions, open_table
 from lexigam.tables.categories import spelt_as, without_slips
 from lexigam.tables.kinds import Kind, convert, is_dates
+from lexigam.tables.numbers import is_missing
+
+
+def usual_family(tables: list[Table], target: str) -> str:
+    """Classes only if every label begins with a letter, so that a typo in a number is an error."""
+    columns = [_read(table, [target]).to_series() for table in tables]
+    if any(it.dtype not in (pl.String, pl.Categorical, pl.Enum) for it in columns):
+        return "gaussian"
+    labels = pl.concat(it.unique().cast(pl.String).alias(target) for it in columns)
+    labels = labels.filter(~is_missing(labels)).str.strip_chars().str.to_lowercase().unique()
+    are_words = labels.str.contains(r"^\p{L}").all() and not labels.is_in(["true", "false"]).all()
+    if not are_words:
+        return "gaussian"
+    return "binomial" if len(labels) == 2 else "multinomial"
 
 
 def training_rows(

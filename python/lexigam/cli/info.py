@@ -84,10 +84,11 @@ def _gam(model: Any) -> dict[str, str]:
 def _some(values: Any) -> str:
     """A setting, a list or a dict on one line, a long list cut short."""
     if isinstance(values, dict):
-        pairs = (
-            f"{name}={f'[{_some(it)}]' if isinstance(it, list) else it}"
-            for name, it in values.items()
-        )
+        # An empty list has no word in it, as "none" is also a negator.
+        lists = {
+            name: it and f"[{_some(it)}]" for name, it in values.items() if isinstance(it, list)
+        }
+        pairs = (f"{name}={it}" for name, it in (values | lists).items())
         return ", ".join(pairs) or "none"
     more = f" and {len(values) - 20:,} more" if len(values) > 20 else ""
     return ", ".join(map(str, values[:20])) + more or "none"

@@ -10,8 +10,8 @@ from lexigam.report.numbers import Scale, counted
 from lexigam.report.terms import RankedTerm, class_names, ranked_terms, scale_of
 from lexigam.report.words import WordEffect, WordList, has_bands, word_lists
 
-_ROWS, _ROWS_BESIDE_WORDS = 10, 3
-_DIRECTIONS = {"up": "raises", "down": "lowers", "neither": "varies"}
+_ROWS, _ROWS_BESIDE_WORDS = 12, 3
+_DIRECTIONS = {"up": "raises", "down": "lowers", "neither": "flat"}
 
 
 def describe(fitted: Fitted, *, in_full: bool = False) -> str:
@@ -24,14 +24,15 @@ def describe(fitted: Fitted, *, in_full: bool = False) -> str:
     if words and not in_full:
         curves = list(dict.fromkeys(term.name for term in terms if term.is_word))
         terms = [term for term in terms if not term.is_word]
-        most -= min(len(terms), _ROWS_BESIDE_WORDS)
+        # Their table has a gap and a heading, and may have a line for the rest.
+        most -= min(len(terms), _ROWS_BESIDE_WORDS + 1) + 2 * bool(terms)
     if words and fitted.outcome.has_component_per_class and not in_full:
         blocks.append(_classes(fitted, words, most))
     elif words:
         blocks.append(_words(fitted, words, most))
     shown = _ROWS_BESIDE_WORDS if words and not in_full else most
-    blocks.append(paragraph(f"Word curves: {facts.listed(curves, 5)}.") * bool(curves))
-    blocks[-1] += _terms(terms, shown, has_whole_effects=bool(words))
+    blocks[-1] += paragraph(f"Word curves: {facts.listed(curves, 5)}.") * bool(curves)
+    blocks.append(_terms(terms, shown, has_whole_effects=bool(words)))
     blocks.append(describe_scores(fitted, None))
     return "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
@@ -100,7 +101,8 @@ def _terms(terms: list[RankedTerm], most: int, *, has_whole_effects: bool) -> li
     by_class = terms[0].of_class is not None
     rows = [["class"] * by_class + ["term", "direction", terms[0].scale.title, "comparing"]]
     for term in terms[:most]:
-        cells = [_DIRECTIONS[term.direction], term.size, term.contrast]
+        way = "varies" if term.is_factor else _DIRECTIONS[term.direction]
+        cells = [way, term.size, term.contrast]
         cells = ["", term.size, ""] if term.effect is None else cells
         rows.append([*[term.of_class or ""] * by_class, term.name, *cells])
     lines = table(rows, "<" * by_class + "<<><") + _rest(len(terms) - most, "term")

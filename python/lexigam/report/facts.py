@@ -25,7 +25,8 @@ _SCORE_NAMES = {
     "mean_actual": "Mean actual",
     "mean_expected": "Mean expected",
 }
-_BALANCE_TOLERANCE = 0.1
+_BALANCE_TOLERANCE = 0.15
+"""A few large amounts move the total of some hundred rows by a tenth."""
 
 Scores = dict[str, float]
 """What `evaluate` returns. Without any, the figures are those of the fit's cross-validation."""
@@ -81,7 +82,7 @@ def makeup(fitted: Fitted) -> str:
     others = len(fitted.selected) - words
     parts = [counted(words, "word curve")] * (words > 0)
     if fitted.lexicon is not None:
-        parts.append(f"a lexicon of {fitted.lexicon.size:,} words and pairs")
+        parts.append(f"a lexicon of {fitted.lexicon.size:,} entries")
     if others:
         parts.append(counted(others, "other term" if parts else "term"))
     parts += ["a calibration"] * (fitted.lexicon is not None)

@@ -27,6 +27,8 @@ def percent(share: float) -> str:
         return "n/a"
     if 0 < share < 0.001:
         return "<0.1%"
+    if 0.999 < share < 1:
+        return ">99.9%"
     is_near_an_end = 0 < abs(share) < 0.0995 or 0.99 < share < 1
     return f"{share:.{int(is_near_an_end)}%}".replace("-", "−")
 
@@ -105,7 +107,7 @@ class Scale:
         if not self.is_factor:
             return "+" * (effect > 0) + number(effect, 2 if abs(effect) < 1 else 3)
         factor = exp(effect)
-        return "×" + (f"{factor:.2f}" if 0.1 <= factor < 10 else number(factor, 2))
+        return "×" + (number(factor, 2 if factor < 0.995 else 3))
 
     def span(self, lower: float, upper: float) -> str:
         return f"{self.size(lower)} to {self.size(upper)}"

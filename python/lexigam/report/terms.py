@@ -67,7 +67,8 @@ class RankedTerm:
 
     @property
     def direction(self) -> str:
-        return "neither" if self.is_factor else direction(self.effect or 0)
+        is_flat = self.size == self.scale.size(0)
+        return "neither" if self.is_factor or is_flat else direction(self.effect or 0)
 
     @property
     def neighbours(self) -> list[str]:

@@ -73,7 +73,8 @@ def examples(fitted: Fitted, inputs: Inputs) -> list[Worked]:
     """A high, a middling and a low prediction. A page is passed on, so it spells no rare word."""
     shown = set(listed_words(fitted))
     sample = inputs[:: len(inputs) // _SAMPLE_ROWS + 1]
-    order = np.argsort(-fitted.eta(sample).max(axis=0), kind="stable")
+    expected = fitted.outcome.expected(fitted.eta(sample), fitted.family)
+    order = np.argsort(-expected.max(axis=0), kind="stable")
 
     def share_withheld(row: int) -> float:
         words = [
@@ -112,7 +113,8 @@ def _steps(
     scale = scale_of(fitted)
     (_, start), *columns = parts.filter(~_IS_WORD).select("word", "contribution").rows()
     named = [it for it in words if shown is None or it in shown]
-    leading = sorted(named, key=lambda it: -abs(words[it]))[:_MOST_WORDS]
+    leading = sorted(named, key=lambda it: -abs(words[it]))
+    leading = leading[: _MOST_WORDS + (len(words) == _MOST_WORDS + 1)]
     sizes = [(word, words[word]) for word in leading]
     if others := [part for word, part in words.items() if word not in leading]:
         sizes.append((f"({counted(len(others), 'other word')})", sum(others)))
