@@ -86,14 +86,22 @@ def test_a_model_without_curves_plots_its_words(many_classes):
         many_classes.plot(["zebra"])
 
 
-def test_a_word_without_a_curve_is_drawn_with_its_band_and_phrases(many_classes):
+def test_a_word_without_a_curve_is_drawn_with_its_band(many_classes):
     axes = many_classes.plot(["w103"]).axes[0]
     assert axes.get_title() == "w103 → k03"
     assert rows_of(axes)[0] == "w103"
-    assert "hail w103" in rows_of(axes)
     own = many_classes.word_effects_.filter(pl.col("class") == "k03", word="w103")
     band = [it for it in axes.lines if it.get_gid() == "interval"][-1]
     assert tuple(band.get_xdata()) == own.select("lower", "upper").row(0)
+
+
+def test_a_word_is_drawn_with_its_phrases(text_gam, losses):
+    pairs = pl.Series(np.resize(["good food", "food good", "good", "food", "roof"], len(losses)))
+    y = 3.0 * (losses["cause"] == "hail") + (pairs == "good food") + losses["age"] / 200
+    model = text_gam(words=["hail"], lexicon=True).fit({"text": losses["text"] + " " + pairs}, y)
+    itself, *phrases = rows_of(model.plot(["food"]).axes[0])
+    assert (itself, "good food" in phrases) == ("food", True)
+    assert all("food" in it.split() for it in phrases)
 
 
 def test_a_word_with_no_clear_effect_is_drawn_grey(model):
