@@ -220,7 +220,8 @@ def api() -> Iterator[str]:
             bases = ", ".join(f"`{base.__name__}`" for base in value.__bases__)
             errors.append([f"`{name}`", bases, one_line(value.__doc__)])
         else:
-            by_section[inspect.getmodule(value).__name__.split(".")[1]][name] = value
+            package = inspect.getmodule(value).__name__.split(".")[1]
+            by_section["gam" if package == "estimators" else package][name] = value
 
     blocks = []
     described: dict[Any, str] = {}

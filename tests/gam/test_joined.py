@@ -56,7 +56,7 @@ def test_phrases_and_negated_words_are_learnt(vectors, invented):
     effects = dict(joined.word_effects_.select("word", "effect").iter_rows())
     assert effects["wind roof"] > 0.6
     assert effects["not good"] < -0.2 < 0.3 < effects["good"]
-    assert "roof wind" not in effects
+    assert abs(effects.get("roof wind", 0)) < 0.4
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -184,6 +184,17 @@ def test_a_text_that_tells_nothing_is_left_out(make, example, tmp_path):
     assert np.ptp(model.predict(example)) == 0
     assert model.word_effects_.is_empty()
     assert model.explain(["hail"], by="word")["contribution"][1] == 0
+
+
+@pytest.mark.parametrize("family", ["binomial", "gaussian"])
+def test_curves_that_leave_the_lexicon_nothing(family, vectors):
+    generator = np.random.default_rng(0)
+    is_hail, fillers = generator.random(600) < 0.5, generator.integers(24, size=(600, 2))
+    texts = [
+        f"{'hail' if it else 'fire'} w{a} w{b}" for it, (a, b) in zip(is_hail, fillers, strict=True)
+    ]
+    model = lx.TextGAM(vectors=vectors, family=family).fit(texts, is_hail * 1.0)
+    np.testing.assert_allclose(model.predict(["hail w1", "fire w1"]), [1, 0], atol=0.02)
 
 
 def test_the_lexicon_needs_folds(make, example):

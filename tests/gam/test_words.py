@@ -72,15 +72,23 @@ def test_the_curves_shares_are_shapley_values(text, default_vectors, example):
     model = lx.TextGAM("description", default_vectors, words=words, select=False)
     model.fit(example, example["loss"].log())
     tokens = text.split()
-    shares = brute_force_shapley(lambda some: model.predict([" ".join(some)]).item(), tokens)
+    found = model.explain([text], by="word")
+    start = found["contribution"][0]
+    shares = brute_force_shapley(
+        lambda some: model.predict([" ".join(some)])[0] if some else start, tokens
+    )
     expected = (
         pl.DataFrame({"word": tokens, "share": shares}).group_by("word", maintain_order=True).sum()
     )
-    found = model.explain([text], by="word")
     assert found["word"].to_list() == ["(start)", *expected["word"]]
-    np.testing.assert_allclose(
-        found["contribution"], [*model.predict([""]), *expected["share"]], atol=1e-6
-    )
+    np.testing.assert_allclose(found["contribution"], [start, *expected["share"]], atol=1e-6)
+
+
+def test_words_without_an_effect_get_next_to_none(model, example):
+    shares = model.explain(example, by="word").group_by("word").agg(pl.mean("contribution"))
+    shares = dict(shares.rows())
+    assert max(abs(shares[it]) for it in ["stadium", "museum", "school", "the", "by", "at"]) < 0.15
+    assert shares["tornado"] > 1.5
 
 
 def test_words_add_up_with_covariates_and_several_texts(vectors, invented):

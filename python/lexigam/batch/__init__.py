@@ -1,4 +1,4 @@
-"""Apply a model to tables of any size: `embed`, `similarity` and `predict`.
+"""Apply a model to tables of any size: `embed`, `similarity`, `predict` and `explain`.
 
 Each copies the rows of `data` to `out`, in order, with the results as new columns.
 
@@ -19,7 +19,7 @@ Args:
     encoding, separator, decimal, sheet: How to read a text table or a workbook.
 """
 
-from lexigam.batch.api import embed, predict, similarity
+from lexigam.batch.api import embed, explain, predict, similarity
 from lexigam.batch.summary import IncompleteError, Summary
 
-__all__ = ["IncompleteError", "Summary", "embed", "predict", "similarity"]
+__all__ = ["IncompleteError", "Summary", "embed", "explain", "predict", "similarity"]

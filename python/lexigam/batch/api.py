@@ -1,4 +1,4 @@
-"""The three jobs: which model each takes, and with which settings."""
+"""The jobs: which model each takes, and with which settings."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, Unpack
@@ -7,6 +7,7 @@ import lexigam as lx
 from lexigam import _checks
 from lexigam._files import FilePath, as_path
 from lexigam.batch import job
+from lexigam.batch.explanations import ExplainWords, text_gam
 from lexigam.batch.models import (
     is_path,
     kind_of,
@@ -153,6 +154,32 @@ def predict(
         return PredictLabels(
             opened, texts, _checks.whole_number("k", 1 if k is None else k, 1), column
         )
+
+    return job.run(model, prepare, data, out, options)
+
+
+def explain(
+    model: Any,
+    data: Data,
+    out: FilePath,
+    *,
+    text: str | Sequence[str] | None = None,
+    column: str = "explanation",
+    **options: Unpack[JobOptions],
+) -> Summary:
+    """Add each row's list of words and their contributions, as `TextGAM.explain(by="word")` has it.
+
+    `lexigam.batch` lists the options.
+
+    Args:
+        model: A `TextGAM`, or its file.
+        text: The text column, or several, if not named as in training.
+        column: The name of the new column. In CSV and TSV it holds JSON.
+    """
+
+    def prepare() -> Operation:
+        opened = text_gam(lx.load(model) if is_path(model) else model, "explaining words")
+        return ExplainWords(opened, None if text is None else _texts(text), column)
 
     return job.run(model, prepare, data, out, options)
 

@@ -18,13 +18,8 @@ def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A saved GAM or tagspace.")],
     data: options.Tables,
     out: options.Out,
-    text: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COL", help="The text column, if not named as in training."),
-    ] = None,
-    column: Annotated[
-        str, typer.Option(metavar="COL", help="The name of the new column.")
-    ] = "prediction",
+    text: options.RenamedTexts = None,
+    column: options.NewColumn = "prediction",
     k: Annotated[
         int | None, typer.Option("--k", metavar="N", help="For a tagspace: list the N best labels.")
     ] = None,

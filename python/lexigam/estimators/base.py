@@ -297,9 +297,12 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
         return explain(self._fitted, self._read(X, None, offset, exposure, sample_weight).inputs)
 
     def _scored(self, X: Any, y: Any, offset: Any, exposure: Any, weights: Any) -> Scored:
-        if y is None:
+        return self._scored_rows(self._fitted, self._read(X, y, offset, exposure, weights))
+
+    @staticmethod
+    def _scored_rows(fitted: Fitted, rows: Rows) -> Scored:
+        if rows.y is None:
             raise InputError("scoring rows needs their outcome, y")
-        fitted, rows = self._fitted, self._read(X, y, offset, exposure, weights)
         outcome, family, inputs = fitted.outcome, fitted.family, rows.inputs
         if len(inputs) == 0:
             raise InputError("there are no rows to score")
@@ -370,18 +373,19 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
     ) -> None:
         """Write one self-contained HTML page about the model.
 
-        With held-out rows `X` and `y`, its scores and deciles are of the delivered model on those.
-        Without, they come from its cross-validation.
+        With held-out rows `X` and `y`, its scores and deciles are of the delivered model on those,
+        and three of them are explained. Without, the scores come from its cross-validation.
         """
         from lexigam.report.page import write_report
 
         fitted = self._fitted
         if X is None:
             return write_report(fitted, path)
-        scored = self._scored(X, y, offset, exposure, sample_weight)
+        rows = self._read(X, y, offset, exposure, sample_weight)
+        scored = self._scored_rows(fitted, rows)
         validation = replace(fitted.validation, deciles=scored.deciles())
         scores = scored.summary(fitted.null_eta(scored.offset))
-        write_report(replace(fitted, validation=validation), path, scores)
+        write_report(replace(fitted, validation=validation), path, scores, rows.inputs)
 
     def __repr__(self) -> str:
         if not self.__sklearn_is_fitted__():

@@ -34,6 +34,7 @@ from lexigam.gam.terms import words as word_choice
 from lexigam.gam.terms.batch import Batch, TextColumn
 from lexigam.gam.terms.collection import Terms
 from lexigam.gam.terms.kinds import Covariate, Smoothing, Word, covariate
+from lexigam.report.explanation import Explanation
 from lexigam.text import Tokenizer, as_tokenizer, tokenize
 from lexigam.vectors.word_vectors import WordVectors, as_word_vectors
 
@@ -161,8 +162,9 @@ class TextGAM(StagedGAM):
         training = replace(training, repeats=repeats(training, firsts))
         plan = self._plan(training, folds, firsts)
         candidates = self._candidates(batch, covariates, plan, training)
-        fitted = (fit_joined if has_lexicon else fit_curves)(training, candidates, plan)
-        self._adopt(fitted, candidates, rows)
+        fit = fit_joined if has_lexicon else fit_curves
+        fitted = fit(training, candidates.with_vectors_composed(), plan)
+        self._adopt(fitted.with_vectors(vectors), candidates, rows)
         self.n_missing_ = sum(int(np.isnan(column.log_lengths).sum()) for column in batch.texts)
         self.columns_ = vars(layout)
         return self
@@ -263,7 +265,9 @@ class TextGAM(StagedGAM):
         by_word = _checks.one_of("by", by, ("term", "word")) == "word"
         if X is not None and not isinstance(X, str | pl.Expr):
             inputs = self._read(X, None, offset, exposure, sample_weight).inputs
-            return (explain_words if by_word else explain)(self._fitted, inputs)
+            if not by_word:
+                return explain(self._fitted, inputs)
+            return Explanation.of(explain_words(self._fitted, inputs), self._fitted, inputs)
         if not by_word or offset is not None or exposure is not None:
             raise InputError('an expression explains by="word", and reads its columns by name')
         fields = {"word": pl.String, "kind": pl.String, "contribution": pl.Float64}

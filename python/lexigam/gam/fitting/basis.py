@@ -1,6 +1,6 @@
 """The chosen columns' bases over the training rows, summed a block of rows at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -93,16 +93,16 @@ class Basis:
         )
 
     def penalties(
-        self, shrink: bool, typical_weight: float, directions: dict[int, int]
+        self, shrink: bool, typical_weight: float, monotone: Container[int]
     ) -> DiagonalPenalty:
         """Term `j`'s line has strength `2j`, its wiggles `2j + 1`, and the intercept the last.
 
-        A curve of a given direction keeps its line unpenalised: without one it could only be flat.
+        A monotone curve keeps its line unpenalised, as without one it could only be flat.
         """
         owners, shapes = [], []
         for term, (shape, (_, roughness)) in enumerate(zip(self.shapes, self._axes, strict=True)):
             owners.append(2 * term + (roughness > 0))
-            line = float(shrink and not directions.get(term))
+            line = float(shrink and term not in monotone)
             shapes.append(
                 np.where(roughness > 0, roughness * (shrink or not shape.is_factor), line)
             )

@@ -47,7 +47,7 @@ def fit_joined(training: Training, candidates: Candidates, plan: Plan) -> Fitted
         return fit_curves(training, candidates.without_texts(), plan)
 
     lexicon_scores = found.lexicon.scores(candidates.batch)
-    has_text = lexicon_scores.any(axis=0)
+    has_text = ~np.isnan(lexicon_scores[0])
     scores = np.where(has_text, found.held_out, np.nan)
     calibrations, held_out = _calibrator(training, candidates, staged, scores).fit(
         plan.splits, plan.progress

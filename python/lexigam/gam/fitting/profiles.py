@@ -1,10 +1,11 @@
 """Where the training rows lie along each curve, and which words do."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lexigam._arrays import Singles
 from lexigam.gam.fitting.distinct import distinct_rows
 from lexigam.gam.model.profile import LEAST_TEXTS, Profile
 from lexigam.gam.terms.batch import Batch
@@ -18,20 +19,33 @@ _BANDS, _NEAREST = 8, 3
 Landmarks = list[tuple[str, float]]
 
 
-def profiles(
-    terms: Terms, shapes: list[Shape], sample: NDArray[Any], batch: Batch
-) -> list[Profile]:
-    """`sample` has the terms' values in some training rows, and `batch` all training texts."""
-    lowest = {term.name: shape.low for term, shape in zip(terms, shapes, strict=True)}
-    landmarks = {}
+class Common(NamedTuple):
+    """A text column's words, commonest first, and their cosines with each of its curves' words."""
+
+    words: list[str]
+    cosines: dict[str, Singles]
+
+
+def common_cosines(terms: Terms, batch: Batch) -> list[Common]:
+    found = []
     for source, column in enumerate(batch.texts):
         if own := [term for term in terms.of_kind(Word) if term.source == source]:
-            vectors = column.vectors
             words = common_words(column, distinct_rows(column), LEAST_TEXTS)[:10_000]
-            for term, cosines in zip(
-                own, vectors.cosine([it.word for it in own], words), strict=True
-            ):
-                landmarks[term.name] = _landmarks(words, cosines, lowest[term.name])
+            table = column.vectors.cosine([it.word for it in own], words)
+            found.append(Common(words, {it.name: row for it, row in zip(own, table, strict=True)}))
+    return found
+
+
+def profiles(
+    terms: Terms, shapes: list[Shape], sample: NDArray[Any], common: list[Common]
+) -> list[Profile]:
+    """`sample` has the terms' values in some training rows."""
+    lowest = {term.name: shape.low for term, shape in zip(terms, shapes, strict=True)}
+    landmarks = {
+        name: _landmarks(words, own, lowest[name])
+        for words, cosines in common
+        for name, own in cosines.items()
+    }
     return [
         _profile(term, shape, values, landmarks.get(term.name, []))
         for term, shape, values in zip(terms, shapes, sample.T, strict=True)

@@ -110,16 +110,19 @@ class _Smoother:
     def fit(self, target: Target, selection: Selection, fit: int) -> Curves:
         if fit > 0:
             target = replace(target, weights=target.weights * (selection.splits[fit - 1] == TRAIN))
-        chosen = selection.columns[fit]
-        columns, smoothed = self._smooth(chosen, target, selection, fit)
-        # Such terms change no prediction, so a fold can keep them.
-        while fit == 0 and selection.stage1 is not None and not selection.follows_stage1:
+        chosen, is_monotone = selection.columns[fit], self.plan.has_monotone_words
+        # Terms that vanish change no prediction, so a fold can keep them.
+        may_drop = fit == 0 and selection.stage1 is not None and not selection.follows_stage1
+        while True:
+            # A monotone curve never vanishes, so the words are first tried free.
+            columns, smoothed = self._smooth(
+                chosen, target, selection, fit, is_monotone and not may_drop
+            )
             edf = np.array([smooth.edf for smooth in smoothed.model.smooths])
             matters = (edf > _VANISHED_EDF) | np.isin(chosen, self.candidates.kept)
-            if matters.all():
+            if not may_drop or (matters.all() and not is_monotone):
                 break
-            chosen = chosen[matters]
-            columns, smoothed = self._smooth(chosen, target, selection, fit)
+            chosen, may_drop = chosen[matters], not is_monotone
         if fit == 0 and not smoothed.has_converged:
             warnings.warn(
                 "stage 3 did not converge; its curves may be unreliable",
@@ -133,16 +136,12 @@ class _Smoother:
         return Curves(chosen, smoothed.model, smoothed.eta - target.offset - other, other)
 
     def _smooth(
-        self, chosen: Indices, target: Target, selection: Selection, fit: int
+        self, chosen: Indices, target: Target, selection: Selection, fit: int, is_monotone: bool
     ) -> tuple[Columns, Smoothed]:
         columns = self.columns.subset(np.searchsorted(self.used, chosen))
         follows = [column not in self.candidates.kept for column in chosen]
         terms = self.candidates.terms.subset(chosen)
-        words = [
-            at
-            for at, it in enumerate(terms)
-            if isinstance(it, Word) and self.plan.has_monotone_words
-        ]
+        words = [at for at, it in enumerate(terms) if isinstance(it, Word) and is_monotone]
         smooth = partial(
             fit_smooths,
             columns,

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from lexigam._arrays import Floats
 from lexigam.gam.fitting.folds import TRAIN, Splits, when_held_out
-from lexigam.gam.fitting.profiles import profiles
+from lexigam.gam.fitting.profiles import Common, common_cosines, profiles
 from lexigam.gam.fitting.smoothing import fit_constant
 from lexigam.gam.fitting.training import Training
 from lexigam.gam.model.additive import AdditiveModel
+from lexigam.gam.model.component import Component
 from lexigam.gam.model.fitted import Fitted, Validation
 from lexigam.gam.model.spread import Spread
 from lexigam.gam.reading.scores import Scored
@@ -71,15 +72,30 @@ def described(fitted: Fitted, batch: Batch) -> Fitted:
     """With its table of terms and their profiles."""
     step = len(batch) * len(fitted.selected) // _SAMPLE_VALUES + 1
     sample = fitted.chosen.values(batch if step == 1 else fitted.batch(batch.inputs[::step]))
+    common = common_cosines(fitted.chosen, batch)
     tables = [
         _term_table(fitted.candidates.subset(component.columns), component.stage3, own)
         for component, own in fitted.parts(sample)
     ]
     return replace(
         fitted,
+        components=[replace(it, blank=_blank(fitted, it, common)) for it in fitted.components],
         terms=fitted.outcome.stack(tables),
-        profiles=profiles(fitted.chosen, fitted.shapes, sample, batch),
+        profiles=profiles(fitted.chosen, fitted.shapes, sample, common),
     )
+
+
+def _blank(fitted: Fitted, component: Component, common: list[Common]) -> float:
+    """Most words say nothing, so this is the median over the common ones."""
+    terms, total = list(fitted.candidates.subset(component.columns)), 0.0
+    for words, cosines in common:
+        own = [
+            component.curves.effect(at, cosines[it.name][:300])
+            for at, it in enumerate(terms)
+            if it.name in cosines
+        ]
+        total += float(np.median(np.sum(own, axis=0))) if own and words else 0.0
+    return total
 
 
 def _term_table(terms: Terms, model: AdditiveModel, sample: NDArray[Any]) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """The fit to one target: the whole of most models, or one class's part."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -52,6 +52,7 @@ class Component:
         columns: The terms of `stage3`'s smooths.
         constant: The linear predictor, less the offset, of a model with no terms.
         ceiling: The most that it may be in any row, for amounts.
+        blank: The sum of the words' `curves` for a word that says nothing.
     """
 
     stage1: SelectionStage | None
@@ -60,6 +61,7 @@ class Component:
     columns: Indices
     constant: float
     ceiling: float | None
+    blank: float = field(default=0.0, kw_only=True)
 
     @property
     def stage3(self) -> AdditiveModel:
@@ -88,7 +90,11 @@ class Component:
         curves, arrays = self.curves.to_json(prefix)
         stages = [None if it is None else it.to_json() for it in (self.stage1, self.stage2)]
         saved = {"stages": [*stages, curves], "columns": self.columns.tolist()}
-        return saved | {"constant": self.constant, "ceiling": self.ceiling}, arrays
+        return saved | {
+            "constant": self.constant,
+            "ceiling": self.ceiling,
+            "blank": self.blank,
+        }, arrays
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +159,8 @@ def component_from_json(saved: dict[str, Any], file: _native.ModelFile, prefix: 
         np.array(saved["columns"], np.int64),
     )
     shared = stage1, stage2, curves, columns, saved["constant"], saved.get("ceiling")
+    blank = saved.get("blank", 0.0)
     if (joint := saved.get("joint")) is None:
-        return Component(*shared)
+        return Component(*shared, blank=blank)
     calibration = AdditiveModel.from_json(joint["calibration"], file, prefix + "calibration.")
-    return JoinedComponent(*shared, calibration, joint["slope"], joint["doubt"])
+    return JoinedComponent(*shared, calibration, joint["slope"], joint["doubt"], blank=blank)

@@ -115,7 +115,6 @@ class Fitted:
         if self.lexicon is None:
             return ((component, x, None) for component, x in parts)
         scores = self.lexicon.scores(batch)
-        scores[:, ~scores.any(axis=0)] = np.nan
         return ((*part, own) for part, own in zip(parts, scores, strict=True))
 
     def eta(self, inputs: Inputs) -> Floats:
@@ -137,6 +136,10 @@ class Fitted:
             [x, *(it.remainder(own, scores) for it, own, scores in self.read(batch, x))]
         )
 
+    def with_vectors(self, vectors: WordVectors) -> Self:
+        lexicon = self.lexicon and Lexicon(vectors, self.lexicon.tables)
+        return replace(self, candidates=Terms(self.candidates, vectors), lexicon=lexicon)
+
     def without(self, vectors: WordVectors, words: set[str]) -> Self:
         """With vectors whose tokenizer leaves these words out, and without their effects."""
         profiles = [
@@ -148,13 +151,7 @@ class Fitted:
             effects = effects.filter(
                 [words.isdisjoint(it.split(" ")) for it in effects["word"]] or False
             )
-        return replace(
-            self,
-            candidates=Terms(self.candidates, vectors),
-            lexicon=self.lexicon and Lexicon(vectors, self.lexicon.tables),
-            profiles=profiles,
-            word_effects=effects,
-        )
+        return replace(self.with_vectors(vectors), profiles=profiles, word_effects=effects)
 
     def null_eta(self, offset: Floats) -> Floats:
         """The same for a model with no terms."""

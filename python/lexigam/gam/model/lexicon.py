@@ -53,10 +53,14 @@ class Lexicon:
         return Lexicon(self.vectors, list(map(thinned, self.tables)))
 
     def scores(self, batch: Batch) -> Floats:
-        """A row for each component. Texts of which nothing is known score exactly zero."""
+        """A row for each component, with NaN where nothing is known of a row's texts."""
         columns = zip(self.native, batch.texts, strict=True)
         parts = [lexicon.scores(column.marked).T for lexicon, column in columns]
-        return sum(parts[1:], parts[0].astype(np.float64, order="C"))
+        scores: Floats = sum(parts[1:], parts[0].astype(np.float64, order="C"))
+        if (is_zero := ~scores.any(axis=0)).any():
+            lacks_vectors = np.isnan([column.log_lengths for column in batch.texts]).all(axis=0)
+            scores[:, is_zero & lacks_vectors] = np.nan
+        return scores
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {

@@ -59,10 +59,11 @@ def _block(fitted: Fitted, inputs: Inputs, first_row: int, has_offset: bool) -> 
     tables = []
     for k, (component, x, scores) in enumerate(parts):
         shares = np.concatenate([it.shares[:, k] for it in columns])
-        start = component.stage3.intercept + float(np.log(fitted.outcome.amount_factor))
+        blanks, effects = _effects(component, x, scores, rows, shares, portions)
+        start = component.stage3.intercept + np.log(fitted.outcome.amount_factor) + blanks
         own = [
             lines(every_row, START, "start", start),
-            lines(rows, words, kinds, _effects(component, x, scores, rows, shares, portions)),
+            lines(rows, words, kinds, effects),
         ]
         for position, term in enumerate(fitted.candidates.subset(component.columns)):
             if not term.reads_text:
@@ -113,13 +114,22 @@ def _effects(
     rows: Indices,
     shares: Floats,
     portions: Floats,
-) -> Floats:
-    """The words' shares of the score, scaled by the calibration's rise over its run."""
+) -> tuple[Floats, Floats]:
+    """Each text's effect if its words said nothing, and what each word adds to that.
+
+    The words' shares of the score are scaled by the calibration's rise over its run. A text of
+    which nothing is known starts, and stays, at the average.
+    """
+    is_known = np.bincount(rows, shares != 0, len(x)) > 0
+    shares = shares - component.blank * portions * is_known[rows]
     if not isinstance(component, JoinedComponent):
-        return shares
-    neutral, effects = component.neutral_score, component.text_effects(x, scores)
-    rises = effects - component.calibration.effect(0, np.array([neutral]))
-    shares = shares + (component.curves.intercept - neutral) * portions
-    runs = np.bincount(rows, shares, len(x))
+        return component.blank * is_known, shares
+    blank = component.calibration.effect(
+        0, np.array([component.curves.intercept + component.blank])
+    )
+    rises, runs = (
+        component.text_effects(x, scores) - blank * is_known,
+        np.bincount(rows, shares, len(x)),
+    )
     slopes = np.divide(rises, runs, np.full(len(x), component.slope), where=np.abs(runs) > 1e-4)
-    return shares * slopes[rows] + (effects - slopes * runs)[rows] * portions
+    return blank * is_known, shares * slopes[rows] + (rises - slopes * runs)[rows] * portions
