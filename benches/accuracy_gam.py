@@ -1,60 +1,118 @@
-"""Score the GAM's defaults on held-out rows, and print the tables of docs/gam.md.
+"""Fit the GAM's defaults beside TF-IDF, score held-out rows, and write the tables of docs/gam.md.
 
 uv run benches/accuracy_gam.py
 """
+
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
 
 import lexigam as lx
-from harness import DATA
+import publish
+from harness import DATA, duration, markdown, timed
+from peers import on_tfidf
+from text_sets import SETS, TextSet
+
+VECTORS = lx.WordVectors.from_pretrained()
+PREDICTED_WORDS = 2_000_000
 
 
-def read(name: str, *splits: str) -> list[pl.DataFrame]:
-    return [pl.read_parquet(DATA / name / f"{split}.parquet") for split in splits]
+def coverage(model: lx.TextGAM, rows: pl.DataFrame | pl.Series, y: np.ndarray) -> str:
+    limits = (model.prediction_intervals(rows, width).T for width in (0.5, 0.8, 0.95))
+    return ", ".join(f"{np.mean((low <= y) & (y <= high)):.0%}" for low, high in limits)
 
 
-def coverage(model: lx.TextGAM, rows: pl.DataFrame, target: str) -> str:
-    y, shares = rows[target].to_numpy(), []
-    for width in (0.5, 0.8, 0.95):
-        low, high = model.prediction_intervals(rows, width).T
-        shares.append(f"{np.mean((low <= y) & (y <= high)):.1%}")
-    return "50, 80 and 95% prediction intervals cover " + ", ".join(shares)
+def megabytes(model: lx.TextGAM) -> float:
+    with TemporaryDirectory() as folder:
+        model.save(path := Path(folder, "model"))
+        return path.stat().st_size / 1e6
+
+
+def race(data: TextSet) -> tuple[list[str], np.ndarray]:
+    """A row of the table, and both sides' seconds to fit."""
+    train, test = data.read("train"), data.read(data.held_out)
+    is_class = data.family != "gaussian"
+    ours, model = timed(lambda: lx.TextGAM(vectors=VECTORS, family=data.family).fit(*train), 3)
+    fit_peer = partial(on_tfidf.fit, is_class=is_class, has_spaces=data.has_spaces)
+    theirs, peer = timed(partial(fit_peer, train.texts.to_list(), train.y), 3)
+    copies = PREDICTED_WORDS // lx.tokenize(test.texts).list.len().sum() + 1
+    many = pl.concat([test.texts] * copies)
+    speedup = (
+        timed(partial(peer.predict, many.to_list()), 1)[0]
+        / timed(partial(model.predict, many), 3)[0]
+    )
+    print(data.title, f"{megabytes(model):.1f} MB", "" if is_class else coverage(model, *test))
+    return [
+        data.title,
+        f"{len(train.y):,}",
+        f"{model.score(*test):.3f}",
+        f"{peer.score(test.texts.to_list(), test.y):.3f}",
+        str(len(model.terms_)),
+        duration(ours),
+        duration(theirs),
+        f"{speedup:.0f}x",
+    ], np.array([ours, theirs])
+
+
+def beside_tfidf() -> Iterator[list[str]]:
+    yield ["Data", "Rows", "lexigam", "TF-IDF", "Curves", "Fit", "Its fit", "Predicting"]
+    totals = np.zeros(2)
+    for data in SETS.values():
+        row, seconds = race(data)
+        totals += seconds
+        yield row
+    yield ["All twelve", "", "", "", "", *map(duration, totals), ""]
+
+
+def amounts() -> Iterator[list[str]]:
+    yield ["Data and family", "Deviance removed", "Predicted over actual", "Coverage"]
+    claims = ("lgpif", "validation", "description", "loss")
+    storms = ("storms", "test", "text", "y")
+    for title, (folder, held_out, text, target), settings in [
+        ("Claims, `log_target`", claims, {"log_target": True}),
+        ("Claims, gamma", claims, {"family": "gamma"}),
+        ("The same, with the peril", claims, {"family": "gamma", "covariates": ["peril"]}),
+        ("Storm damage, Tweedie", storms, {"family": "tweedie"}),
+        (
+            "The same, with type, state and magnitude",
+            storms,
+            {"family": "tweedie", "covariates": ["event_type", "state", "magnitude"]},
+        ),
+    ]:
+        train, test = (
+            pl.read_parquet(DATA / folder / f"{it}.parquet") for it in ("train", held_out)
+        )
+        models = [
+            lx.TextGAM(text, VECTORS, random_state=it, **settings).fit(train, target)
+            for it in range(5)
+        ]
+        removed = [it.evaluate(test, target)["deviance_explained"] for it in models]
+        prices = np.array([it.predict(test) for it in models])
+        print(title, f"highest over lowest seed: {np.median(prices.max(0) / prices.min(0)):.2f}")
+        yield [
+            title,
+            f"{min(removed):.2f} to {max(removed):.2f}",
+            f"{prices.mean() / test[target].mean():.2f}",
+            coverage(models[0], test, test[target].to_numpy()),
+        ]
 
 
 def main() -> None:
-    vectors = lx.WordVectors.from_pretrained()
-    train, test = read("lgpif", "train", "validation")
-    models = [
-        lx.TextGAM("description", vectors, log_target=True, random_state=seed).fit(train, "loss")
-        for seed in range(5)
-    ]
-    error = np.mean([model.evaluate(test, "loss")["deviance"] for model in models])
-    print(f"claims, log loss: squared error {error:.4f}, words {[len(it.words_) for it in models]}")
-    print(" ", coverage(models[0], test, "loss"))
+    warnings.simplefilter("ignore", lx.LexigamWarning)
+    for name, rows in (("sets", beside_tfidf()), ("amounts", amounts())):
+        lines = list(markdown(rows))
+        print(*lines, sep="\n")
+        publish.replace_section("gam.md", name, lines)
 
-    model = lx.TextGAM("description", vectors, family="gamma").fit(train, "loss")
-    scores = model.evaluate(test, "loss")
-    print(
-        f"claims, gamma: deviance {scores['deviance']:.3f} against {scores['null_deviance']:.3f}, "
-        f"{len(model.words_)} words"
-    )
-    print(" ", coverage(model, test, "loss"))
-
-    model = lx.TextGAM("description", vectors, family="multinomial").fit(train, "peril")
-    print(f"claims, peril: accuracy {model.score(test, 'peril'):.4f}, {len(model.words_)} words")
-
-    train, test = read("wine", "train", "test")
-    model = lx.TextGAM("description", vectors).fit(train, "points")
-    print(f"wine: R2 {model.score(test, 'points'):.4f}, {len(model.words_)} words")
-    print(" ", coverage(model, test, "points"))
-
-    train, test = read("gamsim", "train", "test")
+    train, test = (pl.read_parquet(DATA / "gamsim" / f"{it}.parquet") for it in ("train", "test"))
     numeric = lx.ThreeStageGAM().fit(train.drop("y"), train["y"])
-    print(
-        f"gamsim: squared error {numeric.evaluate(test, test['y'])['deviance']:.4f}, "
-        f"{len(numeric.selected_)} columns"
-    )
+    error = numeric.evaluate(test, test["y"])["deviance"]
+    print(f"gamsim: squared error {error:.4f}, {len(numeric.selected_)} columns")
 
 
 if __name__ == "__main__":

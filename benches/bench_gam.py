@@ -99,7 +99,7 @@ def stage3() -> Iterator[Result]:
 
 
 def _fit_claims() -> lx.TextGAM:
-    model = lx.TextGAM(vectors=vectors(), min_texts=3).fit(*claims())
+    model = lx.TextGAM(vectors=vectors()).fit(*claims())
     assert model.gam_.coef_.size > 1
     return model
 
@@ -129,7 +129,7 @@ def whole_fit() -> Iterator[Result]:
     assert error <= 1.01 * peer_error
     note = (
         f"a new process peaks at {_peak_megabytes():.0f} MB; validation error {error:.3f} "
-        f"({len(model.words_)} words) "
+        f"({len(model.words_)} curves) "
         f"against {peer_error:.3f} ({len(chosen)})"
     )
-    yield Result("Whole fit, 689 words", ours, "NumPy, adelie and pyGAM", theirs, 10, note)
+    yield Result("Whole fit on the claims", ours, "NumPy, adelie and pyGAM", theirs, 10, note)

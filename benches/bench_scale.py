@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -28,11 +29,16 @@ def _fit(rows: int) -> dict[str, float]:
         size=rows
     )
     del scores
+    default_vectors = lx.WordVectors.from_pretrained()
     start = time.perf_counter()
-    model = lx.TextGAM(vectors=vectors(), words=words).fit(texts, y)
+    model = lx.TextGAM(vectors=default_vectors).fit(texts, y)
     seconds = time.perf_counter() - start
-    assert model.cv_error_ < 1.03 < model.null_error_
-    return {"seconds": seconds, "megabytes": peak_megabytes(), "words": len(model.words_)}
+    megabytes = peak_megabytes()
+    # The noise has a variance of one.
+    assert model.cv_error_ - 1 < 0.25 * (model.null_error_ - 1)
+    with TemporaryDirectory() as folder:
+        model.save(path := Path(folder, "model"))
+        return {"seconds": seconds, "megabytes": megabytes, "file": path.stat().st_size / 1e6}
 
 
 def scale() -> Iterator[Result]:
@@ -41,11 +47,11 @@ def scale() -> Iterator[Result]:
         for rows in (100_000, 1_000_000)
     )
     note = (
-        f"{large['megabytes']:,.0f} MB, {large['words']} words; "
+        f"{large['megabytes']:,.0f} MB, a file of {large['file']:.0f} MB; "
         f"{large['seconds'] / small['seconds']:.1f}x the time of 100,000"
     )
     yield Result(
-        "Whole fit, 1,000,000 texts x 1,000 words",
+        "Whole fit, 1,000,000 texts",
         large["seconds"],
         "12 times our 100,000",
         12 * small["seconds"],

@@ -91,4 +91,5 @@ def test_dates_and_numbers_do_not_stand_in_for_each_other():
 
 def test_numbers_that_only_look_like_serial_dates_are_predicted():
     Path("in.csv").write_text("day\n44989\n")
-    assert lx.batch.predict(fit(DAYS.cast(pl.Int64)), "in.csv", "out.csv").rows == 1
+    with pytest.warns(lx.LexigamWarning, match="outside the training range"):
+        assert lx.batch.predict(fit(DAYS.cast(pl.Int64)), "in.csv", "out.csv").rows == 1

@@ -162,9 +162,8 @@ class TextGAM(StagedGAM):
         training = replace(training, repeats=repeats(training, firsts))
         plan = self._plan(training, folds, firsts)
         candidates = self._candidates(batch, covariates, plan, training)
-        fit = fit_joined if has_lexicon else fit_curves
-        fitted = fit(training, candidates.with_vectors_composed(), plan)
-        self._adopt(fitted.with_vectors(vectors), candidates, rows)
+        fitted = (fit_joined if has_lexicon else fit_curves)(training, candidates, plan)
+        self._adopt(fitted, candidates, rows)
         self.n_missing_ = sum(int(np.isnan(column.log_lengths).sum()) for column in batch.texts)
         self.columns_ = vars(layout)
         return self

@@ -9,7 +9,7 @@ from lexigam import _native
 from lexigam._arrays import Indices
 from lexigam.gam.terms.batch import Batch
 from lexigam.gam.terms.collection import Terms
-from lexigam.gam.terms.kinds import FEWEST_MISSING, Gap, Number, Smoothing, Word
+from lexigam.gam.terms.kinds import FEWEST_MISSING, Gap, Number, Smoothing
 from lexigam.gam.terms.shape import Shape
 
 
@@ -56,10 +56,6 @@ class Candidates:
                     kept += [len(self.terms) + len(gaps)] * (column in self.kept)
                     gaps.append(Gap.of(term))
         return replace(self, terms=Terms([*self.terms, *gaps], self.terms.vectors), kept=kept)
-
-    def with_vectors_composed(self) -> Self:
-        batch = self.batch.with_vectors_composed(it.word for it in self.terms.of_kind(Word))
-        return replace(self, batch=batch, terms=Terms(self.terms, batch.vectors))
 
     def without_texts(self) -> Self:
         first = self.terms.text_count

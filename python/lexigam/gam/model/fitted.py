@@ -136,10 +136,6 @@ class Fitted:
             [x, *(it.remainder(own, scores) for it, own, scores in self.read(batch, x))]
         )
 
-    def with_vectors(self, vectors: WordVectors) -> Self:
-        lexicon = self.lexicon and Lexicon(vectors, self.lexicon.tables)
-        return replace(self, candidates=Terms(self.candidates, vectors), lexicon=lexicon)
-
     def without(self, vectors: WordVectors, words: set[str]) -> Self:
         """With vectors whose tokenizer leaves these words out, and without their effects."""
         profiles = [
@@ -151,7 +147,13 @@ class Fitted:
             effects = effects.filter(
                 [words.isdisjoint(it.split(" ")) for it in effects["word"]] or False
             )
-        return replace(self.with_vectors(vectors), profiles=profiles, word_effects=effects)
+        return replace(
+            self,
+            candidates=Terms(self.candidates, vectors),
+            lexicon=self.lexicon and Lexicon(vectors, self.lexicon.tables),
+            profiles=profiles,
+            word_effects=effects,
+        )
 
     def null_eta(self, offset: Floats) -> Floats:
         """The same for a model with no terms."""

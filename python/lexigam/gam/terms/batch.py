@@ -1,9 +1,8 @@
 """Rows whose texts have been tokenised, once for every term and for the lexicon."""
 
-from collections.abc import Iterable, Iterator
-from copy import copy
+from collections.abc import Iterator
 from functools import cached_property
-from itertools import chain, compress
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -13,10 +12,6 @@ from lexigam import _native
 from lexigam._arrays import Floats, Indices, Singles
 from lexigam.gam.data.rows import Inputs, row_blocks
 from lexigam.vectors.word_vectors import WordVectors
-
-_MADE_UP_WORD = "\0 \0"
-"""Only a subword table has a vector for it."""
-_MOST_COMPOSED_WORDS = 200_000
 
 
 class TextColumn:
@@ -69,25 +64,6 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.inputs)
-
-    def with_vectors_composed(self, more_words: Iterable[str]) -> "Batch":
-        """With a plain table of the vectors of these texts' words, and of some more.
-
-        A subword table composes a rare word's vector whenever it is needed, and a fit needs each
-        many times.
-        """
-        assert self.vectors is not None
-        words = dict.fromkeys(
-            chain(more_words, *(column.affirmed.words() for column in self.texts))
-        )
-        if _MADE_UP_WORD not in self.vectors or not 0 < len(words) <= _MOST_COMPOSED_WORDS:
-            return self
-        batch = copy(self)
-        batch.vectors = WordVectors(words, self.vectors[words], tokenizer=self.vectors.tokenizer)
-        batch.texts = [copy(column) for column in self.texts]
-        for column in batch.texts:
-            column.vectors = batch.vectors
-        return batch
 
     def prefix(self, source: int) -> str:
         """What leads a word of this text column, if there are others to tell it from."""
