@@ -20,7 +20,7 @@ from lexigam.vectors.hub import DEFAULT_MODEL
 
 SOURCES = ("file", "default", "train", "layers", "layers-centred", "context")
 HEADER = (
-    "| Source | Validation error | Range over seeds | Selection's CV error | Words | Fit |\n"
+    "| Source | Validation error | Range over seeds | CV error | Curves | Fit |\n"
     + "| --- " * 6
     + "|"
 )

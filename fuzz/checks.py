@@ -5,6 +5,7 @@ import json
 import random
 import runpy
 import warnings
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -26,7 +27,10 @@ def header_of(content):
 
     def with_header(header):
         text = json.dumps(outer | {"__metadata__": {"lexigam": json.dumps(header)}}).encode()
-        return len(text).to_bytes(8, "little") + text + content[start:]
+        whole = len(text).to_bytes(8, "little") + text + content[start:]
+        # With a right checksum, so that the damage reaches the checks behind it.
+        has_sum = "checksum" in outer
+        return whole[:-4] + zlib.crc32(whole[:-4]).to_bytes(4, "little") if has_sum else whole
 
     return json.loads(outer["__metadata__"]["lexigam"]), with_header
 

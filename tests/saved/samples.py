@@ -7,6 +7,7 @@ folders of released formats are never made again: they stand for the files that 
 import json
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -87,6 +88,18 @@ def models():
         "text_gam": lx.TextGAM(
             "text", subwords, ["age", "region"], log_target=True, exposure="years", **short
         ).fit(rows, loss),
+        "text_curves": lx.TextGAM(
+            "text",
+            plain,
+            ["age", "region"],
+            "gamma",
+            lexicon=False,
+            monotone={"age": "increasing"},
+            **short,
+        ).fit(
+            rows.with_columns(pl.when(pl.int_range(count) % 9 > 0).then(pl.col("age", "region"))),
+            loss,
+        ),
         "text_classes": lx.TextGAM("text", plain, family="multinomial", **short).fit(rows, perils),
     }
 
@@ -114,8 +127,13 @@ def answers(model):
             "terms": model.terms_,
             "cv_error": model.cv_error_,
             "effects": model.effects(3),
-            "predict": model.predict(ROWS),
         }
+        # One age is out of range.
+        with warnings.catch_warnings(action="ignore", category=lx.LexigamWarning):
+            found["predict"] = model.predict(ROWS)
+        if hasattr(model, "word_effects_"):
+            found["word_effects"] = model.word_effects_
+            found["words"] = model.explain(ROWS, by="word")
         if hasattr(model, "classes_"):
             found["probabilities"] = model.predict_proba(ROWS)
         else:

@@ -11,7 +11,9 @@ import lexigam as lx
 FOLDER = Path(__file__).parent
 SAMPLES = sorted(FOLDER.glob("format*/*.lexigam"))
 answers = runpy.run_path(str(FOLDER / "samples.py"))["answers"]
-each_sample = pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.stem)
+each_sample = pytest.mark.parametrize(
+    "path", SAMPLES, ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
 
 
 def leaves(value, place=()):
@@ -53,5 +55,19 @@ def test_opening_and_saving_loses_nothing(path, tmp_path):
     lx.load(path).save(tmp_path / "again")
     (header, tensors), (new_header, new_tensors) = stored(path), stored(tmp_path / "again")
     del header["written_by"], header["format"]
+    tensors.pop("checksum", None)
     assert leaves(header).items() <= leaves(new_header).items()
     assert {name: new_tensors[name] for name in tensors} == tensors
+
+
+@pytest.mark.parametrize("name", ["text_gam", "tagspace", "vectors"])
+@pytest.mark.parametrize("memory_map", [False, True])
+def test_a_flipped_bit_or_a_stretch_of_zeros_is_refused(name, memory_map, tmp_path):
+    content = (FOLDER / "format2" / f"{name}.lexigam").read_bytes()
+    for at in range(11, len(content) - 64, len(content) // 40):
+        for change in (bytes([content[at] ^ 1]), bytes(64)):
+            damaged = content[:at] + change + content[at + len(change) :]
+            if damaged != content:
+                (tmp_path / "model").write_bytes(damaged)
+                with pytest.raises(lx.errors.FormatError):
+                    lx.load(tmp_path / "model", memory_map=memory_map)

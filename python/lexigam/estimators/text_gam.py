@@ -182,7 +182,9 @@ class TextGAM(StagedGAM):
         from the folds' models; words whose band holds zero come last.
         """
         if (effects := self._fitted.word_effects) is None:
-            raise AttributeError("a model saved by lexigam 0.2 has no word_effects_; fit it again")
+            raise AttributeError(
+                "a model first saved in format 1 has no word_effects_; fit it again"
+            )
         return effects
 
     @property
