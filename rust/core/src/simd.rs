@@ -42,3 +42,15 @@ pub fn dispatch<Op: WithSimd>(op: Op) -> Op::Output {
         arch => arch.dispatch(op),
     }
 }
+
+/// Starts to fetch values that come in an order which the processor cannot foresee.
+#[inline(always)]
+pub fn prefetch<T>(values: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    for at in (0..size_of_val(values)).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        // SAFETY: the address is inside the slice, and every x86-64 processor has SSE.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(values.as_ptr().cast::<i8>().add(at)) };
+    }
+    _ = values;
+}

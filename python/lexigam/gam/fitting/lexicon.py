@@ -23,7 +23,7 @@ from lexigam.gam.terms.batch import Batch
 _LANES = 16
 _HEAVIEST_ROW = 10
 """In mean weights. What a text's words cannot explain does not shrink with its weight."""
-_FILE_BYTES, _FEWEST_FEATURES = 4_500_000, 1 << 15
+_FILE_BYTES, _FEWEST_FEATURES = 4_000_000, 1 << 15
 _STEP, _TIE = 2.5, 0.002
 _SEARCH_TOLERANCE, _FINAL_TOLERANCE = 5e-3, 5e-4
 
@@ -183,7 +183,8 @@ def _error(y: Floats, predictions: Floats, weights: Floats) -> float:
 def _best_setting(ridge: _Ridge) -> Setting:
     """Tries each change alone, makes those that help, and then follows the penalty further."""
     classes = len(ridge.staged)
-    folds = min(max(12 // classes, 1), 4)
+    # As many as fill the lanes; on many rows, two tell the settings apart.
+    folds = min(max(12 // classes, 1), 4 if len(ridge.has_text) < 50_000 else 2)
     start = Setting(1.5 if classes == 1 else 0.8, 0.5, classes <= 10, 0.3)
     changes: list[dict[str, Any]] = [{"penalty": start.penalty * it} for it in (_STEP, 1 / _STEP)]
     changes.append({"scales_priors": not start.scales_priors})

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::features::{Index, NONE, PAIR, ROWS_PER_JOB, Reader, token_keys};
 use super::scoring::Lexicon;
 use crate::parallel::{self, Monitor};
+use crate::simd::vectorized;
 use crate::text::Corpus;
 use crate::vectors::WordVectors;
 use crate::vectors::fold::Fold;
@@ -36,9 +37,10 @@ struct Column {
 #[derive(Default)]
 struct Part {
     entries: Vec<(u32, f32)>,
-    /// Sums of centred word vectors, and which set of slopes each is for.
-    sums: Vec<f32>,
-    slopes: Vec<u32>,
+    /// Sums of centred word vectors. They are most of a fit's memory, so a value has two bytes.
+    sums: Vec<i16>,
+    /// Which set of slopes each sum is for, and its unit.
+    slopes: Vec<(u32, f32)>,
     /// Where each row starts among the entries and the sums.
     starts: Vec<(usize, usize)>,
 }
@@ -46,8 +48,8 @@ struct Part {
 #[derive(Clone, Copy)]
 pub(super) struct Row<'a> {
     pub entries: &'a [(u32, f32)],
-    pub sums: &'a [f32],
-    pub slopes: &'a [u32],
+    pub sums: &'a [i16],
+    pub slopes: &'a [(u32, f32)],
 }
 
 /// Each word's vector, and the factor that gives it unit length. A word without one has zeros.
@@ -169,7 +171,7 @@ impl Part {
             .clone()
             .map(|(it, (keys, _))| Reader::new(&it.corpus, keys, &it.index))
             .collect();
-        let mut terms: Vec<(&[f32], f32)> = Vec::new();
+        let (mut terms, mut sum) = (Vec::<(&[f32], f32)>::new(), Vec::new());
         for row in rows {
             for (number, (column, (_, directions))) in columns.clone().enumerate() {
                 let (features, first) = (readers[number].read(row), column.places.start as u32);
@@ -187,10 +189,10 @@ impl Part {
                     }
                     if total > 0.0 {
                         terms.push((&column.centre, -total));
-                        let start = part.sums.len();
-                        part.sums.resize(start + column.centre.len(), 0.0);
-                        Fold::Sum.over(terms.iter().copied(), &mut part.sums[start..]);
-                        part.slopes.push(2 * number as u32 + negation);
+                        sum.resize(column.centre.len(), 0.0);
+                        Fold::Sum.over(terms.iter().copied(), &mut sum);
+                        part.slopes
+                            .push((2 * number as u32 + negation, quantize(&sum, &mut part.sums)));
                     }
                 }
             }
@@ -200,4 +202,23 @@ impl Part {
         part.sums.shrink_to_fit();
         part
     }
+}
+
+/// Appends the values in whole units, and returns the unit.
+fn quantize(values: &[f32], out: &mut Vec<i16>) -> f32 {
+    /// Adding it leaves the nearest whole number in a float's lowest bits.
+    const ROUNDER: f32 = 12_582_912.0;
+    vectorized(
+        #[inline(always)]
+        || {
+            let largest = values.iter().map(|value| value.abs().to_bits()).max().unwrap_or(0);
+            let unit = f32::from_bits(largest).max(1e-20) / f32::from(i16::MAX);
+            let (start, per_unit) = (out.len(), unit.recip());
+            out.resize(start + values.len(), 0);
+            for (out, value) in out[start..].iter_mut().zip(values) {
+                *out = (value * per_unit + ROUNDER).to_bits() as i16;
+            }
+            unit
+        },
+    )
 }

@@ -15,7 +15,7 @@ use super::design::{Design, Row};
 use crate::lanes::Pack;
 use crate::memory::Aligned;
 use crate::parallel::{self, Monitor};
-use crate::simd::dispatch;
+use crate::simd::{dispatch, prefetch};
 use crate::{Error, Result};
 
 const LANES: usize = 16;
@@ -75,6 +75,7 @@ pub fn solve(
                 intercept: Lanes::ZERO,
                 vector_prior: each(fits, |fit| fit.vector_prior),
                 duals: cast_slice_mut(&mut duals),
+                sums: &mut Aligned::zeroed(design.slopes(), 1)?,
             },
             tolerance,
             monitor,
@@ -106,18 +107,6 @@ fn add_product<S: Simd>(simd: S, sum: &mut Lanes, a: &Lanes, b: Lanes) {
     for (sum, (&a, &b)) in S::as_mut_simd_f32s(&mut sum.0).0.iter_mut().zip(factors) {
         *sum = simd.mul_add_e_f32s(a, b, *sum);
     }
-}
-
-/// The rows come in random order, which the processor cannot foresee.
-#[inline(always)]
-fn prefetch<T>(values: &[T]) {
-    #[cfg(target_arch = "x86_64")]
-    for at in (0..size_of_val(values)).step_by(64) {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        // SAFETY: the address is inside the slice, and every x86-64 processor has SSE.
-        unsafe { _mm_prefetch::<_MM_HINT_T1>(values.as_ptr().cast::<i8>().add(at)) };
-    }
-    _ = values;
 }
 
 /// An unused lane is zero.
@@ -153,9 +142,22 @@ struct Solver<'a> {
     intercept: Lanes,
     vector_prior: Lanes,
     duals: &'a mut [Dual],
+    /// The current row's, as floats.
+    sums: &'a mut [f32],
 }
 
-impl Solver<'_> {
+impl<'a> Solver<'a> {
+    /// Makes a row the current one.
+    #[inline(always)]
+    fn load(&mut self, index: usize) -> Row<'a> {
+        let (row, dim) = (self.design.row(index), self.design.dim());
+        let parts = self.sums.chunks_exact_mut(dim).zip(row.sums.chunks_exact(dim));
+        for ((out, values), &(_, unit)) in parts.zip(row.slopes) {
+            out.iter_mut().zip(values).for_each(|(out, &value)| *out = unit * f32::from(value));
+        }
+        row
+    }
+
     /// A scaled prior is `0.3 + 0.7 * |d| / mean|d|`, where `d` is the mean centred response of the
     /// training rows that hold the feature, shrunk as if five more were average.
     #[inline(always)]
@@ -201,8 +203,9 @@ impl Solver<'_> {
         let (fits, one, mut loss) = (self.fits, Lanes::splat(1.0), Lanes::ZERO);
         let inverse_penalty = each(fits, |fit| fit.penalty.recip());
         let has_margin = each(fits, |fit| f32::from(fit.has_margin));
-        for (row, dual) in self.duals.iter_mut().enumerate() {
-            let Row { entries, sums, .. } = self.design.row(row);
+        for row in 0..self.design.rows() {
+            let Row { entries, sums, .. } = self.load(row);
+            let sums = &self.sums[..sums.len()];
             let mut squares = self.vector_prior * Lanes::splat(squared_length(simd, sums));
             for &(place, value) in entries {
                 let prior = &self.features[place as usize].prior;
@@ -214,7 +217,7 @@ impl Solver<'_> {
                 (each(fits, |fit| fit.response[row]), cost / (cost * squares + one));
             let (target, sign) =
                 (response - each(fits, |fit| fit.base[row]), has_margin * response);
-            *dual = Dual { value: Lanes::ZERO, keep: gain * squares, gain, target, sign };
+            self.duals[row] = Dual { value: Lanes::ZERO, keep: gain * squares, gain, target, sign };
             loss += Lanes::ZERO.if_above(target * sign, Lanes::ZERO, cost * target * target);
         }
         loss
@@ -254,7 +257,7 @@ impl Solver<'_> {
                 prefetch(std::slice::from_ref(&self.duals[next as usize]));
             }
             let index = rows[position];
-            let row = self.design.row(index as usize);
+            let row = self.load(index as usize);
             let Dual { value, keep, gain, target, sign } = self.duals[index as usize];
             let best = keep * value + gain * (target - self.score(simd, row));
             let allowed = Lanes::ZERO.if_above(best * sign, Lanes::ZERO, best);
@@ -284,7 +287,7 @@ impl Solver<'_> {
             );
         }
         let dim = self.design.dim();
-        for (values, &set) in row.sums.chunks_exact(dim).zip(row.slopes) {
+        for (values, &(set, _)) in self.sums.chunks_exact(dim).zip(row.slopes) {
             let values = values.as_chunks::<CHAINS>();
             let slopes = self.slopes[set as usize * dim..][..dim].as_chunks::<CHAINS>();
             for (values, slopes) in values.0.iter().zip(slopes.0) {
@@ -314,7 +317,7 @@ impl Solver<'_> {
             add_product(simd, weight, prior, change);
         }
         let (dim, step) = (self.design.dim(), self.vector_prior * step);
-        for (values, &set) in row.sums.chunks_exact(dim).zip(row.slopes) {
+        for (values, &(set, _)) in self.sums.chunks_exact(dim).zip(row.slopes) {
             for (slope, &value) in self.slopes[set as usize * dim..].iter_mut().zip(values) {
                 add_product(simd, slope, &step, Lanes::splat(value));
             }
@@ -322,10 +325,11 @@ impl Solver<'_> {
     }
 
     #[inline(always)]
-    fn solutions<S: Simd>(&self, simd: S) -> Vec<Solution> {
+    fn solutions<S: Simd>(&mut self, simd: S) -> Vec<Solution> {
         let mut scores = Vec::with_capacity(self.design.rows());
         for row in 0..self.design.rows() {
-            scores.push(self.score(simd, self.design.row(row)));
+            let row = self.load(row);
+            scores.push(self.score(simd, row));
         }
         let weights = self.features.iter().map(|feature| &feature.weight);
         let coefficients = weights.chain(self.slopes.iter()).chain([&self.intercept]);
