@@ -1,0 +1,1 @@
+"""A model small enough to file: words, bands and levels, each with its points."""

@@ -1,0 +1,159 @@
+"""All that a scorecard holds, and the sum that it stands for."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from lexigam._annotations import check_fields
+from lexigam._arrays import Floats
+from lexigam.errors import InputError
+from lexigam.estimators.layout import Layout
+from lexigam.gam.data.families import Family, has_log_link
+from lexigam.gam.data.outcome import Outcome, TwoClasses
+from lexigam.scorecard.columns import Column, FactorColumn, NumberColumn, TextColumn
+from lexigam.scorecard.entries import Band, Entry, Level, Missing, Words
+
+_COLUMNS = {kind.kind: kind for kind in (TextColumn, NumberColumn, FactorColumn)}
+_ENTRIES = {kind.kind: kind for kind in (Words, Band, Level, Missing)}
+_CELLS = pl.Schema(
+    dict.fromkeys(("column", "kind", "entry"), pl.String())
+    | {"lower": pl.Float64(), "upper": pl.Float64(), "rows": pl.Int64(), "points": pl.Float64()}
+)
+
+
+@dataclass(frozen=True)
+class Line:
+    """An entry with its points, and the number of training rows that it held for."""
+
+    entry: Entry
+    points: float
+    rows: int
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Mean deviances on held-out rows: of the scorecard, of the mean and of the full model."""
+
+    cv_error: float
+    null_error: float
+    model_cv_error: float | None
+
+
+@dataclass(frozen=True)
+class Card:
+    """A row's total is the base, the loading and its entries' points, up to the ceiling.
+
+    Attributes:
+        classes: The two labels. Points are log odds of the second.
+        loading: Turns a typical amount into a mean one, if the model is of the amount's log.
+        constant: The linear predictor of the mean alone.
+    """
+
+    layout: Layout
+    columns: list[Column]
+    family: Family
+    classes: list[Any] | None
+    lines: list[Line]
+    base: float
+    loading: float | None
+    ceiling: float | None
+    constant: float
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.classes is not None:
+            return TwoClasses(self.classes)
+        return Outcome(None, self.loading is not None, math.exp(self.loading or 0))
+
+    def totals(self, values: list[pl.Series]) -> Floats:
+        """`values` are `columns` as they were read."""
+        frame = pl.DataFrame({str(at): it for at, it in enumerate(values)})
+        tests = (it.entry.holds(pl.nth(it.entry.source)) for it in self.lines)
+        held = frame.select(it.fill_null(False).alias(str(at)) for at, it in enumerate(tests))
+        totals = np.full(len(frame), self.base + (self.loading or 0))
+        for line, holds in zip(self.lines, held, strict=True):
+            totals += line.points * holds.to_numpy()
+        return totals if self.ceiling is None else np.minimum(totals, self.ceiling)
+
+    def eta(self, values: list[pl.Series], offset: Floats) -> Floats:
+        """As `outcome` takes it."""
+        return (self.totals(values) - (self.loading or 0) + offset)[np.newaxis]
+
+    def table(self) -> pl.DataFrame:
+        def fixed(kind: str, entry: str, points: float | None) -> list[dict[str, Any]]:
+            return [] if points is None else [{"kind": kind, "entry": entry, "points": points}]
+
+        rows = fixed("base", "(every row)", self.base)
+        rows += fixed("loading", "(every row)", self.loading)
+        for line in self.lines:
+            column = self.columns[line.entry.source]
+            cells = {"column": column.name, "rows": line.rows, "points": line.points}
+            rows.append(cells | line.entry.describe(column))
+        table = pl.DataFrame(rows + fixed("ceiling", "(highest total)", self.ceiling), _CELLS)
+        if self.layout.is_multiplicative or self.classes is not None:
+            return table.with_columns(factor=pl.col("points").exp())
+        return table
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {
+            "layout": vars(self.layout),
+            "columns": [vars(it) | {"kind": it.kind} for it in self.columns],
+            "family": vars(self.family),
+            "lines": [
+                vars(it) | {"entry": vars(it.entry) | {"kind": it.entry.kind}} for it in self.lines
+            ],
+        }
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        parts = {
+            "layout": Layout(**saved["layout"]),
+            "columns": [_of_kind(_COLUMNS, **it) for it in saved["columns"]],
+            "family": Family(**saved["family"]),
+            "lines": [
+                Line(**it | {"entry": _of_kind(_ENTRIES, **it["entry"])}) for it in saved["lines"]
+            ],
+        }
+        return cls(**saved | parts)
+
+    def check(self) -> None:
+        """Damage must show when the file is opened, not in a prediction."""
+        check_fields(self)
+        columns, classes, is_logged = self.columns, self.classes, self.loading is not None
+        texts = [it for it in columns if isinstance(it, TextColumn)]
+        _require("columns", texts and columns[: len(texts)] == texts)
+        _require("columns", [it.name for it in texts] == self.layout.texts)
+        _require(
+            "foldings", all(len(a) == len(b) == 1 for it in texts for a, b in it.foldings.items())
+        )
+        for line in self.lines:
+            source = line.entry.source
+            _require("entries", 0 <= source < len(columns) and line.entry.suits(columns[source]))
+            _require("entries", 0 <= line.rows < 2**63)
+        _require(
+            "families", self.family.native and (not is_logged or self.family.name == "gaussian")
+        )
+        _require(
+            "links", self.layout.is_multiplicative == (is_logged or has_log_link(self.family.name))
+        )
+        _require("links", self.layout.is_multiplicative == (self.ceiling is not None))
+        _require("links", self.layout.is_multiplicative or self.layout.exposure is None)
+        _require("classes", (classes is not None) == (self.family.name == "binomial"))
+        if classes is not None:
+            first, second = classes
+            _require("classes", type(first) is type(second) in (str, int, float, bool))
+            _require("classes", first != second)
+        _require("amounts", self.outcome.amount_factor > 0)
+        _require("points", self.table()["points"].is_finite().all())
+
+
+def _of_kind(kinds: dict[str, Any], kind: str, **fields: Any) -> Any:
+    return kinds[kind](**fields)
+
+
+def _require(part: str, is_sound: object) -> None:
+    if not is_sound:
+        raise InputError(f"its {part} do not match the rest")

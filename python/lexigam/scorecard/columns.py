@@ -1,0 +1,122 @@
+"""The columns that a scorecard reads. Each kind is read alike here and in SQL."""
+
+import warnings
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Any, ClassVar, Literal, cast
+
+import polars as pl
+
+from lexigam._columns import as_strings, text_series
+from lexigam.errors import LexigamWarning
+from lexigam.gam.data.frames import as_series, level_names
+from lexigam.gam.terms.kinds import Covariate, Factor, Number
+from lexigam.scorecard.dialects import Dialect, identifier
+from lexigam.scorecard.matching import normalised, separator_pattern
+
+
+@dataclass(frozen=True)
+class TextColumn:
+    """`foldings` is saved, as a later Unicode may give a letter another capital."""
+
+    name: str
+    foldings: dict[str, str]
+    kind: ClassVar[str] = "text"
+
+    def read(self, values: Any) -> pl.Series:
+        texts = cast(pl.Series, as_strings(text_series(values))).to_frame("text")
+        return texts.select(normalised(pl.col("text"), self.foldings)).to_series()
+
+    def sql(self, dialect: Dialect) -> str:
+        capitals, smalls = (
+            dialect.string("".join(it)) for it in (self.foldings, self.foldings.values())
+        )
+        folded = f"translate(coalesce({_as_text(self.name)}, ''), {capitals}, {smalls})"
+        separator = dialect.string(separator_pattern(dialect.code_point))
+        return f"regexp_replace(' ' || {folded} || ' ',\n      {separator}, ' ', 'g')"
+
+
+@dataclass(frozen=True)
+class NumberColumn:
+    """Dates (since 1970) and durations count in days."""
+
+    name: str
+    unit: Literal["number", "boolean", "date", "duration"]
+    kind: ClassVar[str] = "number"
+
+    def read(self, values: Any) -> pl.Series:
+        column = as_series(f"column {self.name!r}", values)
+        numbers = Number(self.name, 0, self.unit == "date").encode(column)
+        return pl.Series(numbers, nan_to_null=True)
+
+    def sql(self, dialect: Dialect) -> str:
+        column = identifier(self.name)
+        if self.unit == "boolean":
+            return f"CAST({column} AS integer)"
+        if self.unit == "number":
+            return f"nullif(CAST({column} AS double precision), CAST('NaN' AS double precision))"
+        return f"CAST(extract(epoch FROM {column}) AS double precision) / 86400"
+
+    def spell(self, value: float) -> str:
+        if self.unit == "date":
+            return str(date(1970, 1, 1) + timedelta(value))
+        return repr(value).removesuffix(".0") + " days" * (self.unit == "duration")
+
+
+@dataclass(frozen=True)
+class FactorColumn:
+    """A level matches as it is written.
+
+    Attributes:
+        is_text: Otherwise the levels are numbers, dates or truth values.
+    """
+
+    name: str
+    levels: list[str]
+    is_text: bool
+    kind: ClassVar[str] = "factor"
+
+    def read(self, values: Any) -> pl.Series:
+        names = level_names(as_series(f"column {self.name!r}", values))
+        if len(unseen := names.filter(~names.is_in(self.levels))):
+            warnings.warn(
+                f"column {self.name!r} has levels unseen in training, such as {unseen[0]!r}, in "
+                f"{len(unseen):,} of {len(names):,} rows; they get no points",
+                LexigamWarning,
+                stacklevel=2,
+            )
+        return names
+
+    def sql(self, dialect: Dialect) -> str:
+        """A quoted level takes the type of such a column, so 2.0 matches '2'."""
+        if self.is_text:
+            return _as_text(self.name)
+        column = identifier(self.name)
+        return f"CASE WHEN CAST({column} AS text) NOT IN ('NaN', 'nan', '-nan') THEN {column} END"
+
+
+Column = TextColumn | NumberColumn | FactorColumn
+
+
+def covariate_column(term: Covariate, values: Any) -> Column:
+    """The column for a model's covariate, from its values in the training rows."""
+    column = as_series(f"column {term.name!r}", values)
+    dtype = column.dtype
+    if isinstance(term, Factor):
+        levels = level_names(column.drop_nulls().unique().sort()).unique(maintain_order=True)
+        is_text = dtype in (pl.String, pl.Categorical, pl.Enum)
+        return FactorColumn(term.name, levels.to_list(), is_text)
+    if dtype in (pl.Date, pl.Datetime):
+        return NumberColumn(term.name, "date")
+    if dtype.is_temporal():
+        return NumberColumn(term.name, "duration")
+    return NumberColumn(term.name, "boolean" if dtype == pl.Boolean else "number")
+
+
+def read_columns(columns: list[Column], table: dict[str, Any]) -> list[pl.Series]:
+    return [column.read(table[column.name]) for column in columns]
+
+
+def _as_text(name: str) -> str:
+    """Compared byte by byte, whatever the column's own collation."""
+    return f'CAST({identifier(name)} AS text) COLLATE "C"'

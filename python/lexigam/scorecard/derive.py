@@ -1,0 +1,81 @@
+"""A scorecard with the columns, family and folds of a `TextGAM`."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from lexigam import _checks
+from lexigam.errors import InputError, LexigamWarning
+from lexigam.gam.fitting.distinct import first_equals, repeats
+from lexigam.gam.fitting.folds import Folds
+from lexigam.gam.fitting.training import Training
+from lexigam.gam.terms.batch import Batch
+from lexigam.scorecard.candidates import LEAST_TEXTS, Vocabulary
+from lexigam.scorecard.card import Validation
+from lexigam.scorecard.columns import Column, TextColumn, covariate_column, read_columns
+from lexigam.scorecard.fitting import Task, fit_card
+from lexigam.scorecard.matching import all_foldings
+from lexigam.scorecard.model import Scorecard
+
+if TYPE_CHECKING:
+    from lexigam.estimators.text_gam import TextGAM
+
+MAX_TERMS = 500
+"""Databases limit the depth of an expression."""
+
+
+def derive(
+    model: TextGAM, X: Any, y: Any, max_terms: int, sample_weight: Any, groups: Any
+) -> Scorecard:
+    fitted, layout, covariates = model._fitted, model._layout, model._covariates()
+    max_terms = _checks.whole_number("max_terms", max_terms, 1, MAX_TERMS)
+    if fitted.outcome.has_component_per_class:
+        raise InputError(
+            f"a scorecard has one total, so it takes two classes and not {len(model.classes_)}; "
+            "fit a binomial model of one class against the rest"
+        )
+    if y is None:
+        raise InputError("a scorecard is fitted to rows with their outcome, y")
+    if isinstance(y, str) and y in (*layout.texts, *(it.name for it in covariates)):
+        raise InputError(f"the target {y!r} is also among the inputs")
+    if model.has_weights_ and layout.weights is None and sample_weight is None:
+        raise InputError("the model was fitted with sample_weight, so pass it here too")
+    weights = layout.weights if sample_weight is None else None
+    group = model.group if groups is None else None
+    table = layout.table(X, [*(it.name for it in covariates), y, weights, group, model.time])
+    rows = model._read(table, y, None, None, sample_weight)
+    if len(rows.inputs) == 0:
+        raise InputError("there are no rows to fit")
+
+    # The model's own theta, so that the two deviances compare.
+    training = Training.of(rows, fitted.outcome, fitted.family, estimates_theta=False)
+    firsts = first_equals(Batch(training.inputs, model.vectors_).texts)
+    training = replace(training, repeats=repeats(training, firsts))
+    folds = Folds(model.cv, model.random_state, table.get(group, groups), table.get(model.time))
+    columns: list[Column] = [TextColumn(name, all_foldings()) for name in layout.texts]
+    columns += [covariate_column(it, table[it.name]) for it in covariates]
+    values = [it.filter(training.is_used) for it in read_columns(columns, table)]
+    splits = folds.split(training.is_used, training.strata, firsts)
+
+    task = Task(layout, columns, values, training, splits)
+    card, held_out = fit_card(task, _vocabulary(model), max_terms, model.progress)
+    if not card.lines:
+        warnings.warn(
+            "no entry predicts better than the mean, so the scorecard has only its base",
+            LexigamWarning,
+            stacklevel=3,
+        )
+    null_error = held_out.mean_deviance((card.constant + held_out.offset)[None])
+    return Scorecard(card, Validation(held_out.mean_deviance(), null_error, model.cv_error_))
+
+
+def _vocabulary(model: TextGAM) -> Vocabulary:
+    """Without a lexicon, a model's `words` are all that it may read."""
+    is_limited = model.words is not None and not model._has_lexicon()
+    return Vocabulary(
+        min_texts=max(LEAST_TEXTS, model.min_texts or 0),
+        excluded=list(model.vectors_.tokenizer.stopwords),
+        allowed=_checks.word_list("words", model.words) if is_limited else None,
+    )

@@ -1,0 +1,46 @@
+"""How each database wants names, strings and numbers written."""
+
+from dataclasses import dataclass
+
+from lexigam.errors import InputError
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What differs between databases.
+
+    Attributes:
+        code_point: The format of a character in a regular expression.
+        may_escape: Whether a setting can make backslashes special in a plain string.
+        fence: Ends a subquery, so that it is not computed again for each use.
+    """
+
+    code_point: str
+    may_escape: bool
+    fence: str
+
+    def string(self, text: str) -> str:
+        quoted = _quoted(text, "'")
+        return "E" + quoted.replace("\\", "\\\\") if self.may_escape and "\\" in text else quoted
+
+
+DIALECTS = {
+    "duckdb": Dialect(r"\x{{{:x}}}", may_escape=False, fence=""),
+    "postgres": Dialect(r"\U{:08x}", may_escape=True, fence="\n    OFFSET 0"),
+}
+
+
+def identifier(name: str) -> str:
+    return _quoted(name, '"')
+
+
+def number(value: float) -> str:
+    """DuckDB reads a long literal without an exponent as a decimal, and can lose its last bit."""
+    written = repr(float(value))
+    return f"{written}e0" if len(written) > 15 and "e" not in written else written
+
+
+def _quoted(text: str, mark: str) -> str:
+    if "\0" in text:
+        raise InputError(f"SQL cannot hold the NUL character in {text!r}; remove it, and fit again")
+    return mark + text.replace(mark, mark * 2) + mark

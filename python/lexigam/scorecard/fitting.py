@@ -1,0 +1,256 @@
+"""From training rows to a card: choose, fit, calibrate on held-out rows, round and balance."""
+
+import math
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from lexigam._arrays import Floats
+from lexigam.errors import InputError
+from lexigam.estimators.layout import Layout
+from lexigam.gam.data.families import Target
+from lexigam.gam.fitting.folds import TEST, TRAIN, Splits, when_held_out
+from lexigam.gam.fitting.threads import in_parallel, one_blas_thread
+from lexigam.gam.fitting.training import Training
+from lexigam.gam.fitting.working import working_targets
+from lexigam.gam.reading.scores import Scored
+from lexigam.scorecard.candidates import Candidates, Vocabulary
+from lexigam.scorecard.card import Card, Line
+from lexigam.scorecard.choice import Choice, choose
+from lexigam.scorecard.columns import Column, TextColumn
+from lexigam.scorecard.entries import Band, Entry, Words
+from lexigam.scorecard.matching import foldings_for
+from lexigam.scorecard.regression import regress
+
+_RIDGE = 5.0
+_AMOUNT_RIDGE = 100.0
+_CAP_SHARE = 0.995
+_MOST_STRETCH = 1.25
+_DIGITS = 4
+_BALANCING_STEPS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """The training rows as a scorecard reads them. `values` has a series for each column."""
+
+    layout: Layout
+    columns: list[Column]
+    values: list[pl.Series]
+    training: Training
+    splits: Splits
+
+
+class _Scores(NamedTuple):
+    """A choice with coefficients on the scale of the link."""
+
+    choice: Choice
+    intercept: float
+    centred: Floats
+
+
+@one_blas_thread()
+def fit_card(
+    task: Task, vocabulary: Vocabulary, max_terms: int, progress: bool | None
+) -> tuple[Card, Scored]:
+    """The card, and the rows with their predictors from the folds that held them out."""
+    fitter = _Fitter(task, Candidates(task.columns, task.values, vocabulary), max_terms)
+    splits = task.splits[[fitter.has_events(roles == TRAIN) for roles in task.splits]]
+    if not len(splits):
+        raise InputError("every fold trains on only one class, or on no event; use other folds")
+    with warnings.catch_warnings():
+        # The lasso only screens, so a path that ends early does no harm.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        row_sets = [np.ones(splits.shape[1], bool), *(splits == TRAIN)]
+        whole, *folds = in_parallel(fitter.scores, row_sets, "Scorecard", progress)
+    slope = fitter.slope(splits, folds)
+    held_out = when_held_out(splits, [it.intercept + slope * it.centred for it in folds])
+    return fitter.card(whole.choice, slope), fitter.scored(held_out)
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitter:
+    task: Task
+    candidates: Candidates
+    max_terms: int
+
+    @cached_property
+    def target(self) -> Target:
+        """Amounts are capped, so that no single claim sets an entry's points."""
+        (target,) = self.task.training.targets()
+        if target.family.name not in ("gamma", "tweedie"):
+            return target
+        cap = np.quantile(target.y[target.y > 0], _CAP_SHARE)
+        return replace(target, y=np.minimum(target.y, cap))
+
+    @cached_property
+    def working(self) -> Target:
+        return working_targets(self.task.training)[0]
+
+    def has_events(self, rows: NDArray[np.bool_]) -> bool:
+        y, name = self.target.y[rows], self.target.family.name
+        if name == "gaussian":
+            return bool(len(y))
+        return bool(y.any() and not (name == "binomial" and y.all()))
+
+    def scores(self, rows: NDArray[np.bool_]) -> _Scores:
+        """Of every row, by entries that these rows alone choose and fit."""
+        matrix, is_open = self.candidates.matrix, self.candidates.are_common(rows)
+        entries, rough = choose(matrix, is_open, _among(self.working, rows), self.max_terms)
+        chosen, target = matrix[:, entries], _among(self.target, rows)
+        if target.family.name in ("gamma", "tweedie"):
+            # Amounts are too noisy to move an entry far from what their logs say.
+            columns = sparse.hstack([(chosen @ rough)[:, np.newaxis], chosen])
+            intercept, found = regress(
+                columns, target, np.append(1.0, np.full(len(rough), _AMOUNT_RIDGE))
+            )
+            coefficients = found[0] * rough + found[1:]
+        else:
+            intercept, coefficients = regress(chosen, target, np.full(len(rough), _RIDGE))
+        scores = chosen @ coefficients
+        mean = float(np.average(scores, weights=target.weights))
+        return _Scores(Choice(entries, coefficients), intercept + mean, scores - mean)
+
+    def slope(self, splits: Splits, folds: list[_Scores]) -> float:
+        """How much of the scores holds on rows that had no say in them. Zero if none does."""
+        is_tested = (splits == TEST).any(axis=0)
+        scores = np.nan_to_num(when_held_out(splits, [it.centred for it in folds]))
+        if not scores.any() or not self.has_events(is_tested):
+            return 0.0
+        target = _among(self.target, is_tested)
+        intercept, (slope,) = regress(scores[:, np.newaxis] / scores.std(), target, np.zeros(1))
+        slope /= scores.std()
+        deviance = target.deviance(intercept + slope * scores + target.offset)
+        gain = target.deviance(_intercept(target, 0.0) + target.offset) - deviance
+        noise = (
+            target.pearson(intercept + slope * scores + target.offset)
+            / is_tested.sum()
+            * target.repeats
+        )
+        return float(np.clip(slope, 0, _MOST_STRETCH)) if gain > 4 * noise else 0.0
+
+    def card(self, choice: Choice, slope: float) -> Card:
+        task, training = self.task, self.task.training
+        entries = [self.candidates.entries[it] for it in choice.entries]
+        points = _as_bands(dict(zip(entries, slope * choice.coefficients, strict=True)))
+        digits = _DIGITS
+        if self.target.family.name == "gaussian" and not task.layout.is_multiplicative:
+            digits -= math.floor(math.log10(max(map(abs, points.values()), default=0) or 1))
+        lines = [
+            Line(entry, rounded, self._count(entry))
+            for entry, it in points.items()
+            if (rounded := round(float(it), digits))
+        ]
+        card = Card(
+            layout=task.layout,
+            columns=[_for_lines(it, at, lines) for at, it in enumerate(task.columns)],
+            family=self.target.family,
+            classes=training.outcome.classes,
+            lines=sorted(lines, key=_place),
+            base=0.0,
+            loading=None,
+            ceiling=None,
+            constant=_intercept(training.targets()[0], 0.0),
+        )
+        totals = card.totals(task.values)
+        base = _intercept(self.target, totals)
+        if not task.layout.is_multiplicative:
+            return replace(card, base=round(base, digits + 2))
+        loading = self._loading(base + totals, np.ones(len(totals), bool))
+        if training.outcome.is_logged:
+            card = replace(card, base=round(base, digits + 2), loading=round(loading, digits + 2))
+        else:
+            card = replace(card, base=round(base + loading, digits + 2))
+        return replace(card, ceiling=self._ceiling)
+
+    def scored(self, totals: Floats) -> Scored:
+        """Held-out totals take the last steps that the card's own take."""
+        training, rows = self.task.training, ~np.isnan(totals)
+        outcome, offset = training.outcome, training.inputs.offset[rows]
+        if self.task.layout.is_multiplicative:
+            loading = self._loading(totals, rows)
+            totals = np.minimum(totals + loading, self._ceiling) - loading * outcome.is_logged
+        eta = (totals[rows] + offset)[np.newaxis]
+        responses = training.responses.compress(rows, axis=1)
+        return Scored(outcome, self.target.family, responses, eta, offset, training.weights[rows])
+
+    @cached_property
+    def _ceiling(self) -> float:
+        """The log of the highest amount in training, for equal exposure."""
+        training = self.task.training
+        amounts = training.outcome.actual(training.responses)[0]
+        highest = (np.log(amounts[amounts > 0]) - training.inputs.offset[amounts > 0]).max()
+        return math.floor(highest * 1e6) / 1e6
+
+    def _loading(self, totals: Floats, rows: NDArray[np.bool_]) -> float:
+        """The points that make these rows' predictions add up to their amounts."""
+        training, loading = self.task.training, 0.0
+        weights, offset = training.weights[rows], training.inputs.offset[rows]
+        actual = weights @ training.outcome.actual(training.responses)[0, rows]
+        # What the ceiling cuts from some rows falls to the others.
+        for _ in range(_BALANCING_STEPS if actual else 0):
+            expected = weights @ np.exp(np.minimum(totals[rows] + loading, self._ceiling) + offset)
+            loading += (step := math.log(actual / expected))
+            if abs(step) < 2e-6:
+                break
+        return loading
+
+    def _count(self, entry: Entry) -> int:
+        values = self.task.values[entry.source].to_frame()
+        return int(values.select(entry.holds(pl.first()).sum()).item())
+
+
+def _among(target: Target, rows: NDArray[np.bool_]) -> Target:
+    return replace(target, weights=target.weights * rows)
+
+
+def _intercept(target: Target, totals: Floats | float) -> float:
+    nothing = np.empty((len(target.y), 0))
+    return regress(nothing, replace(target, offset=target.offset + totals), np.empty(0))[0]
+
+
+def _as_bands(points: dict[Entry, float]) -> dict[Entry, float]:
+    """Steps that overlap, as bands that do not. The band of the median keeps no points."""
+    steps = {entry: it for entry, it in points.items() if isinstance(entry, Band)}
+    found = {entry: it for entry, it in points.items() if entry not in steps}
+    for source in {it.source for it in steps}:
+        own = [it for it in steps if it.source == source]
+        falling = sorted((it for it in own if it.lower is None), key=lambda it: -(it.upper or 0))
+        rising = sorted((it for it in own if it.upper is None), key=lambda it: it.lower or 0)
+        for outwards in (falling, rising):
+            total = 0.0
+            for step, further in pairwise([*outwards, Band(source, None, None)]):
+                total += steps[step]
+                limits = (
+                    (further.upper, step.upper)
+                    if outwards is falling
+                    else (step.lower, further.lower)
+                )
+                found[Band(source, *limits)] = total
+    return found
+
+
+def _place(line: Line) -> tuple[int, bool, float]:
+    """Column by column, with bands in order and the rest from most points to fewest."""
+    entry = line.entry
+    if isinstance(entry, Band):
+        return entry.source, False, -math.inf if entry.lower is None else entry.lower
+    return entry.source, True, -line.points
+
+
+def _for_lines(column: Column, source: int, lines: list[Line]) -> Column:
+    """A text keeps only the capitals of its entries' letters."""
+    if not isinstance(column, TextColumn):
+        return column
+    entries = (it.entry for it in lines if it.entry.source == source)
+    return replace(
+        column, foldings=foldings_for(it.needle for it in entries if isinstance(it, Words))
+    )

@@ -1,0 +1,46 @@
+"""When a text holds a word. The rule names code points only, so no locale can change it."""
+
+from collections.abc import Iterable
+from functools import cache
+
+import polars as pl
+
+_WORD_CHARACTERS = (
+    "30-39 41-5a 61-7a c0-d6 d8-f6 f8-5ff 620-669 66e-6d3 6d5-963 966-1fff 3005-3007 3041-30fa "
+    "30fc-d7a3 f900-fdfb fe70-fefc ff10-ff19 ff21-ff3a ff41-ff5a ff66-ffdc 20000-3ffff"
+)
+"""Letters, marks and digits, by whole blocks so that the pattern stays short."""
+UNSPACED = (
+    r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u30ff\u3400-\u9fff\uf900-\ufaff"
+    r"\uff66-\uff9f\U00020000-\U0003ffff]"
+)
+"""Thai, Lao, Burmese, Khmer, Japanese and Chinese put no space between words."""
+_LAST_CASED = 0x1E943
+
+
+def separator_pattern(escape: str = r"\x{{{:x}}}") -> str:
+    """A run of other characters. Apostrophes alone are none, so that `don't` is one word."""
+    spans = (
+        [escape.format(int(it, 16)) for it in span.split("-")] for span in _WORD_CHARACTERS.split()
+    )
+    letters = "".join(map("-".join, spans))
+    return f"'*[^'{letters}][^{letters}]*"
+
+
+@cache
+def all_foldings() -> dict[str, str]:
+    """Each capital with its small letter, one character for one as SQL's `translate` needs."""
+    lowered = ((it, it.lower()[0]) for it in map(chr, range(_LAST_CASED)))
+    return {it: small for it, small in lowered if it != small} | {"ς": "σ", "’": "'"}
+
+
+def foldings_for(words: Iterable[str]) -> dict[str, str]:
+    """Those that can decide whether a text holds one of these words."""
+    letters = {"'", *"".join(words)}
+    return {it: small for it, small in all_foldings().items() if small in letters}
+
+
+def normalised(texts: pl.Expr, foldings: dict[str, str]) -> pl.Expr:
+    """In small letters, with one space before and after each word. A null text is empty."""
+    folded = texts.fill_null("").str.replace_many(list(foldings), list(foldings.values()))
+    return (" " + folded + " ").str.replace_all(separator_pattern(), " ")

@@ -1,0 +1,171 @@
+"""The scorecard as users hold it."""
+
+from typing import Any, Literal, Self, cast, overload
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from lexigam import _checks, _native, storage
+from lexigam._annotations import check_fields
+from lexigam._arrays import Floats
+from lexigam._columns import as_expression, as_strings
+from lexigam._files import FilePath, as_path, replacing
+from lexigam.errors import InputError
+from lexigam.gam.data.frames import column_names, is_frame
+from lexigam.gam.data.outcome import TwoClasses
+from lexigam.gam.data.rows import Rows
+from lexigam.gam.reading.scores import Scored
+from lexigam.scorecard import sql, wording
+from lexigam.scorecard.card import Card, Validation
+from lexigam.scorecard.columns import read_columns
+from lexigam.scorecard.dialects import DIALECTS
+from lexigam.tables.writer import write_table
+
+EXPORTS = (".csv", ".xlsx", ".sql")
+
+
+class Scorecard(storage.Storable):
+    """Words, phrases, bands and levels with points that add up. `TextGAM.scorecard` makes one.
+
+    Attributes:
+        cv_error_: The mean deviance on held-out rows. Each fold chose its own entries.
+        model_cv_error_: The `cv_error_` of the model that it was made from.
+        null_error_: The same for the mean alone.
+    """
+
+    def __init__(self, card: Card, validation: Validation) -> None:
+        self._card, self._validation = card, validation
+        self.cv_error_, self.null_error_ = validation.cv_error, validation.null_error
+        self.model_cv_error_ = validation.model_cv_error
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """The base, then each entry with its `column`, `kind`, training `rows` and `points`.
+
+        A band has `lower` and `upper`. Where points multiply an amount or odds, `factor` is their
+        exponential.
+        """
+        return self._card.table()
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The two labels of a binomial model. Points speak for the second."""
+        if self._card.classes is None:
+            raise AttributeError("only a scorecard of two classes has classes_")
+        return np.array(self._card.classes)
+
+    @property
+    def input_columns_(self) -> list[str]:
+        """The columns that prediction reads, the texts first."""
+        layout = self._card.layout
+        names = [*(it.name for it in self._card.columns), layout.exposure, layout.offset]
+        return [name for name in dict.fromkeys(names) if name is not None]
+
+    @overload
+    def predict(self, X: str | pl.Expr | None = None) -> pl.Expr: ...  # type: ignore[overload-overlap]
+    @overload
+    def predict(self, X: Any, *, offset: Any = None, exposure: Any = None) -> NDArray[Any]: ...
+    def predict(
+        self, X: Any = None, *, offset: Any = None, exposure: Any = None
+    ) -> pl.Expr | NDArray[Any]:
+        """The expected outcome of each row, or its likelier class, as in `TextGAM.predict`."""
+        if X is None or isinstance(X, str | pl.Expr):
+            if offset is not None or exposure is not None:
+                raise InputError(
+                    "an expression reads the offset and the exposure from their columns"
+                )
+            return self._expression(X)
+        eta, _ = self._read(X, None, offset, exposure, None)
+        return self._card.outcome.predictions(eta, self._card.family)
+
+    def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
+        """The probability of each of `classes_`."""
+        if not isinstance(outcome := self._card.outcome, TwoClasses):
+            raise InputError("only a scorecard of two classes has probabilities; call predict")
+        return np.exp(outcome.log_probabilities(self._read(X, None, offset, None, None)[0]))
+
+    def evaluate(
+        self, X: Any, y: Any, *, offset: Any = None, exposure: Any = None, sample_weight: Any = None
+    ) -> dict[str, float]:
+        """Scores on these rows, beside those of the training mean, as in `TextGAM.evaluate`."""
+        if y is None:
+            raise InputError("scoring rows needs their outcome, y")
+        card, (eta, rows) = self._card, self._read(X, y, offset, exposure, sample_weight)
+        if len(rows.inputs) == 0:
+            raise InputError("there are no rows to score")
+        responses = card.outcome.responses(rows.y, len(rows.inputs), card.family)
+        known = rows.inputs.offset
+        scored = Scored(card.outcome, card.family, responses, eta, known, rows.checked_weights())
+        return scored.summary((card.constant + known)[np.newaxis])
+
+    def to_sql(self, dialect: Literal["duckdb", "postgres"] = "duckdb") -> str:
+        """One expression over the input columns: the prediction, or the second class's chance."""
+        return sql.expression(self._card, DIALECTS[_checks.one_of("dialect", dialect, DIALECTS)])
+
+    def export(self, path: FilePath, *, dialect: Literal["duckdb", "postgres"] = "duckdb") -> None:
+        """Write `table` as .csv or .xlsx, or `to_sql(dialect)` as .sql. It is whole or absent."""
+        suffix = as_path(path).suffix.lower()
+        if suffix not in EXPORTS:
+            raise InputError(f"cannot write {path}: end the name in .csv, .xlsx or .sql")
+        if suffix == ".csv":
+            return write_table([self.table], as_path(path))
+        content = f"{self.to_sql(dialect)}\n".encode() if suffix == ".sql" else self._workbook()
+        with replacing(path) as temporary:
+            temporary.write_bytes(content)
+
+    def summary(self) -> str:
+        """What it predicts, its held-out score beside the full model's, and its entries."""
+        return wording.summary(self._card, self._validation)
+
+    def __repr__(self) -> str:
+        return f"Scorecard({self._card.family.name}, {len(self._card.lines)} entries)"
+
+    def _workbook(self) -> bytes:
+        from lexigam.scorecard.spreadsheet import workbook
+
+        notes = wording.facts(self._card, self._validation) | wording.rules(self._card)
+        about = pl.DataFrame({"topic": list(notes), "note": list(notes.values())})
+        return workbook({"Scorecard": self.table, "About": about})
+
+    def _read(
+        self, X: Any, y: Any, offset: Any, exposure: Any, weights: Any
+    ) -> tuple[Floats, Rows]:
+        card, layout = self._card, self._card.layout.less(offset, exposure)
+        has_weights = y is not None and is_frame(X) and layout.weights in column_names(X)
+        names = [*(it.name for it in card.columns), y, layout.weights if has_weights else None]
+        table = layout.table(X, names)
+        rows = Rows(
+            layout.inputs(table, [], offset, exposure),
+            table[y] if isinstance(y, str) else y,
+            table.get(layout.weights) if weights is None else weights,
+        )
+        return card.eta(read_columns(card.columns, table), rows.inputs.offset), rows
+
+    def _expression(self, text: str | pl.Expr | None) -> pl.Expr:
+        classes, names = self._card.classes, self.input_columns_
+        columns = [as_expression(name) for name in names]
+        if text is not None:
+            if len(self._card.layout.texts) > 1:
+                raise InputError(
+                    "a model of several text columns reads them by name; call predict()"
+                )
+            columns[0] = cast(pl.Expr, as_strings(text)).alias(names[0])
+        dtype = pl.Float64 if classes is None else pl.Series(classes).dtype
+
+        def run(rows: pl.Series) -> pl.Series:
+            return pl.Series(self.predict(rows.struct.unnest()), dtype=dtype)
+
+        return pl.struct(columns).map_batches(run, dtype, is_elementwise=True).alias("prediction")
+
+    def _contents(self) -> storage.Contents:
+        model = {"card": self._card.to_json(), "validation": vars(self._validation)}
+        return storage.contents("Scorecard", model)
+
+    @classmethod
+    def _restore(cls, model: dict[str, Any], file: _native.ModelFile) -> Self:
+        return cls(Card.from_json(model["card"]), Validation(**model["validation"]))
+
+    def _check_restored(self) -> None:
+        self._card.check()
+        check_fields(self._validation)

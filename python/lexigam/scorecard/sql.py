@@ -1,0 +1,45 @@
+"""A scorecard as one SQL expression."""
+
+from lexigam.scorecard.card import Card
+from lexigam.scorecard.dialects import Dialect, identifier, number
+
+
+def expression(card: Card, dialect: Dialect) -> str:
+    """A scalar subquery, so that each text is normalised once for all of its entries."""
+    total = "\n    + ".join(
+        [
+            f"CAST({number(card.base)} AS double precision)",
+            *([] if card.loading is None else [number(card.loading)]),
+            *(
+                f"CASE WHEN {it.entry.sql(_alias(card, it.entry.source), dialect)} "
+                f"THEN {number(it.points)} ELSE 0 END"
+                for it in card.lines
+            ),
+        ]
+    )
+    sources = sorted({it.entry.source for it in card.lines})
+    if sources:
+        inputs = ",\n    ".join(card.columns[source].sql(dialect) for source in sources)
+        aliases = ", ".join(_alias(card, source) for source in sources)
+        total = (
+            f"(SELECT\n    {total}\n"
+            f"  FROM (SELECT\n    {inputs}{dialect.fence}\n  ) AS scorecard_inputs({aliases}))"
+        )
+    return f"({_prediction(card, total)})"
+
+
+def _alias(card: Card, source: int) -> str:
+    return f"{card.columns[source].kind}_{source + 1}"
+
+
+def _prediction(card: Card, total: str) -> str:
+    layout = card.layout
+    if card.ceiling is not None:
+        total = f"least({number(card.ceiling)}, {total})"
+    if layout.offset is not None:
+        total += f" + {identifier(layout.offset)}"
+    if card.classes is not None:
+        return f"1 / (1 + exp(-({total})))"
+    if layout.exposure is not None:
+        return f"exp({total}) * {identifier(layout.exposure)}"
+    return f"exp({total})" if layout.is_multiplicative else total
