@@ -15,8 +15,6 @@ from lexigam.scorecard.columns import Column, FactorColumn, NumberColumn, TextCo
 from lexigam.scorecard.entries import Band, Entry, Level, Missing, Words
 from lexigam.scorecard.matching import UNSPACED, all_foldings, normalised
 
-LEAST_TEXTS = 5
-"""A rarer word could point to a person."""
 _LEAST_ROWS = 5
 _MOST_NEEDLES = 10_000
 _LONGEST_UNSPACED = 3
@@ -92,12 +90,14 @@ def _text_block(source: int, texts: pl.Series, words: Vocabulary) -> _Block:
     owners = texts.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64)
     found = pl.concat(_needles(distinct)).collect(engine="streaming")
     needle = pl.col("needle")
+    # Of equals, a word reads better than a phrase, and a run of characters than a part of it.
+    length = needle.str.len_chars() * pl.when(needle.str.starts_with(" ")).then(1).otherwise(-1)
     common = (
         found.group_by(needle)
         .len()
         .filter(pl.col("len") >= words.min_texts)
         .filter(words.permits(needle))
-        .sort(-pl.col("len").cast(pl.Int64), needle.str.len_chars(), needle)
+        .sort(-pl.col("len").cast(pl.Int64), length, needle)
         .head(_MOST_NEEDLES)
         .with_row_index("entry")
     )

@@ -73,7 +73,7 @@ class Card:
         frame = pl.DataFrame({str(at): it for at, it in enumerate(values)})
         tests = (it.entry.holds(pl.nth(it.entry.source)) for it in self.lines)
         held = frame.select(it.fill_null(False).alias(str(at)) for at, it in enumerate(tests))
-        totals = np.full(len(frame), self.base + (self.loading or 0))
+        totals = np.full(len(frame), self.base + (self.loading or 0), float)
         for line, holds in zip(self.lines, held, strict=True):
             totals += line.points * holds.to_numpy()
         return totals if self.ceiling is None else np.minimum(totals, self.ceiling)
@@ -129,6 +129,7 @@ class Card:
         _require(
             "foldings", all(len(a) == len(b) == 1 for it in texts for a, b in it.foldings.items())
         )
+        _require("foldings", all(it.foldings for it in texts))
         for line in self.lines:
             source = line.entry.source
             _require("entries", 0 <= source < len(columns) and line.entry.suits(columns[source]))

@@ -10,13 +10,12 @@ from sklearn.linear_model import lars_path_gram
 from lexigam._arrays import Floats, Indices
 from lexigam.gam.data.families import Target
 
-_SCREENED_PER_ENTRY = 2
+_SCREENED_PER_ENTRY = 3
 _ROUNDS, _JOINING_PER_ROUND = 3, 200
-_RIDGE = 5.0
-"""In rows. It keeps a rare entry's points modest."""
-_LEAST_EVIDENCE = 2.5
-"""In standard errors."""
-_SCALE = 1.0
+_RIDGE, _SLIGHT_RIDGE = 10.0, 1e-3
+"""In rows. The first keeps rare entries from winning by luck."""
+_LEAST_EVIDENCE, _LEAST_OWN_EVIDENCE = 2.0, 0.5
+"""In standard errors, with the ridge and without."""
 
 
 class Choice(NamedTuple):
@@ -36,10 +35,10 @@ class _Moments:
         self.squares = np.maximum(self.counts * (1 - self.counts / self.total), 0) + _RIDGE
         self.products = (self.weights * self.y) @ matrix
 
-    def gram(self, entries: Indices) -> Floats:
+    def gram(self, entries: Indices, ridge: float) -> Floats:
         part, counts = self.matrix[:, entries], self.counts[entries]
         gram = (part.T @ (sparse.diags(self.weights) @ part)).toarray()
-        return gram - np.outer(counts, counts / self.total) + _RIDGE * np.eye(len(entries))
+        return gram - np.outer(counts, counts / self.total) + ridge * np.eye(len(entries))
 
     def residuals(self, choice: Choice) -> Floats:
         fitted = self.matrix[:, choice.entries] @ choice.coefficients
@@ -55,12 +54,15 @@ def choose(
     if not len(screened.entries):
         return screened
     noise = target.repeats * moments.weights @ moments.residuals(screened) ** 2 / moments.total
-    return _prune(moments, screened.entries, most, _LEAST_EVIDENCE**2 * noise)
+    # A ridge likes to share points among entries that say the same, so those go first.
+    own_loss, entries = _LEAST_OWN_EVIDENCE**2 * noise, screened.entries
+    entries, _ = _prune(moments, entries, _SLIGHT_RIDGE, len(entries), own_loss)
+    return _prune(moments, entries, _RIDGE, most, _LEAST_EVIDENCE**2 * noise)
 
 
 def _screen(moments: _Moments, is_open: NDArray[np.bool_], count: int) -> Choice:
     """The lasso runs on a working set, which those most like the residuals join in each round."""
-    choice, scales = Choice(np.empty(0, np.int64), np.empty(0)), moments.squares ** (0.5 * _SCALE)
+    choice, scales = Choice(np.empty(0, np.int64), np.empty(0)), np.sqrt(moments.squares)
     # Of two entries that hold for the same rows, the first must win.
     scales = scales * (1 + np.linspace(0, 1e-3, len(scales)))
     working = choice.entries
@@ -74,7 +76,7 @@ def _screen(moments: _Moments, is_open: NDArray[np.bool_], count: int) -> Choice
         own = scales[working]
         _, _, solution = lars_path_gram(
             moments.products[working] / own,
-            moments.gram(working) / np.outer(own, own),
+            moments.gram(working, _RIDGE) / np.outer(own, own),
             n_samples=1,
             max_iter=count,
             method="lasso",
@@ -84,14 +86,16 @@ def _screen(moments: _Moments, is_open: NDArray[np.bool_], count: int) -> Choice
     return choice
 
 
-def _prune(moments: _Moments, entries: Indices, most: int, least_loss: float) -> Choice:
+def _prune(
+    moments: _Moments, entries: Indices, ridge: float, most: int, least_loss: float
+) -> Choice:
     """Drops the entry that is missed least, until few are left and each would be missed."""
-    inverse = np.linalg.inv(moments.gram(entries))
+    inverse = np.linalg.inv(moments.gram(entries, ridge))
     while len(entries):
         coefficients = inverse @ moments.products[entries]
         losses = coefficients**2 / inverse.diagonal()
         # Of equals, the last is dropped, as words come before the phrases that hold them.
-        weakest = int(np.flatnonzero(losses <= losses.min() * (1 + 1e-6))[-1])
+        weakest = int(np.flatnonzero(losses <= losses.min() * (1 + 1e-3))[-1])
         if len(entries) <= most and losses[weakest] > least_loss:
             return Choice(entries, coefficients)
         inverse -= np.outer(inverse[weakest], inverse[weakest] / inverse[weakest, weakest])

@@ -32,7 +32,7 @@ class TextColumn:
             dialect.string("".join(it)) for it in (self.foldings, self.foldings.values())
         )
         folded = f"translate(coalesce({_as_text(self.name)}, ''), {capitals}, {smalls})"
-        separator = dialect.string(separator_pattern(dialect.code_point))
+        separator = dialect.string(separator_pattern(dialect.code_points))
         return f"regexp_replace(' ' || {folded} || ' ',\n      {separator}, ' ', 'g')"
 
 

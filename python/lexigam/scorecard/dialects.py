@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from lexigam.errors import InputError
+from lexigam.scorecard.matching import BRACED
 
 
 @dataclass(frozen=True)
@@ -10,12 +11,12 @@ class Dialect:
     """What differs between databases.
 
     Attributes:
-        code_point: The format of a character in a regular expression.
+        code_points: The formats of a character in a regular expression, to U+FFFF and beyond.
         may_escape: Whether a setting can make backslashes special in a plain string.
         fence: Ends a subquery, so that it is not computed again for each use.
     """
 
-    code_point: str
+    code_points: tuple[str, str]
     may_escape: bool
     fence: str
 
@@ -25,8 +26,8 @@ class Dialect:
 
 
 DIALECTS = {
-    "duckdb": Dialect(r"\x{{{:x}}}", may_escape=False, fence=""),
-    "postgres": Dialect(r"\U{:08x}", may_escape=True, fence="\n    OFFSET 0"),
+    "duckdb": Dialect(BRACED, may_escape=False, fence=""),
+    "postgres": Dialect((r"\u{:04x}", r"\U{:08x}"), may_escape=True, fence="\n    OFFSET 0"),
 }
 
 

@@ -16,7 +16,8 @@ from sklearn.exceptions import ConvergenceWarning
 from lexigam._arrays import Floats
 from lexigam.errors import InputError
 from lexigam.estimators.layout import Layout
-from lexigam.gam.data.families import Target
+from lexigam.gam.data.families import Target, has_log_link
+from lexigam.gam.fitting.amounts import amount_target, ceiling
 from lexigam.gam.fitting.folds import TEST, TRAIN, Splits, when_held_out
 from lexigam.gam.fitting.threads import in_parallel, one_blas_thread
 from lexigam.gam.fitting.training import Training
@@ -32,7 +33,9 @@ from lexigam.scorecard.regression import regress
 
 _RIDGE = 5.0
 _AMOUNT_RIDGE = 100.0
-_CAP_SHARE = 0.995
+"""Both count in rows."""
+_LEAST_EVIDENCE = 2.5
+"""In standard errors. Held-out scores with less are taken for luck."""
 _MOST_STRETCH = 1.25
 _DIGITS = 4
 _BALANCING_STEPS = 50
@@ -40,13 +43,19 @@ _BALANCING_STEPS = 50
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """The training rows as a scorecard reads them. `values` has a series for each column."""
+    """The training rows as a scorecard reads them.
+
+    Attributes:
+        values: A series for each of `columns`.
+        directions: 1 for each number whose points may only rise, and -1 if they may only fall.
+    """
 
     layout: Layout
     columns: list[Column]
     values: list[pl.Series]
     training: Training
     splits: Splits
+    directions: dict[str, int]
 
 
 class _Scores(NamedTuple):
@@ -85,11 +94,9 @@ class _Fitter:
     @cached_property
     def target(self) -> Target:
         """Amounts are capped, so that no single claim sets an entry's points."""
-        (target,) = self.task.training.targets()
-        if target.family.name not in ("gamma", "tweedie"):
-            return target
-        cap = np.quantile(target.y[target.y > 0], _CAP_SHARE)
-        return replace(target, y=np.minimum(target.y, cap))
+        training = self.task.training
+        is_amount = has_log_link(training.family.name)
+        return amount_target(training) if is_amount else training.targets()[0]
 
     @cached_property
     def working(self) -> Target:
@@ -105,17 +112,15 @@ class _Fitter:
         """Of every row, by entries that these rows alone choose and fit."""
         matrix, is_open = self.candidates.matrix, self.candidates.are_common(rows)
         entries, rough = choose(matrix, is_open, _among(self.working, rows), self.max_terms)
-        chosen, target = matrix[:, entries], _among(self.target, rows)
-        if target.family.name in ("gamma", "tweedie"):
-            # Amounts are too noisy to move an entry far from what their logs say.
-            columns = sparse.hstack([(chosen @ rough)[:, np.newaxis], chosen])
-            intercept, found = regress(
-                columns, target, np.append(1.0, np.full(len(rough), _AMOUNT_RIDGE))
-            )
-            coefficients = found[0] * rough + found[1:]
-        else:
-            intercept, coefficients = regress(chosen, target, np.full(len(rough), _RIDGE))
-        scores = chosen @ coefficients
+        target = _among(self.target, rows)
+        signs = np.array([self._sign(self.candidates.entries[it]) for it in entries])
+        while True:
+            intercept, coefficients = _refit(matrix[:, entries], rough, target)
+            if (signs * coefficients >= 0).all():
+                break
+            worst = (signs * coefficients).argmin()
+            entries, rough, signs = (np.delete(it, worst) for it in (entries, rough, signs))
+        scores = matrix[:, entries] @ coefficients
         mean = float(np.average(scores, weights=target.weights))
         return _Scores(Choice(entries, coefficients), intercept + mean, scores - mean)
 
@@ -126,16 +131,14 @@ class _Fitter:
         if not scores.any() or not self.has_events(is_tested):
             return 0.0
         target = _among(self.target, is_tested)
-        intercept, (slope,) = regress(scores[:, np.newaxis] / scores.std(), target, np.zeros(1))
-        slope /= scores.std()
-        deviance = target.deviance(intercept + slope * scores + target.offset)
-        gain = target.deviance(_intercept(target, 0.0) + target.offset) - deviance
-        noise = (
-            target.pearson(intercept + slope * scores + target.offset)
-            / is_tested.sum()
-            * target.repeats
-        )
-        return float(np.clip(slope, 0, _MOST_STRETCH)) if gain > 4 * noise else 0.0
+        spread = float(scores.std()) or 1.0
+        intercept, (slope,) = regress(scores[:, np.newaxis] / spread, target, np.zeros(1))
+        eta = intercept + slope / spread * scores + target.offset
+        gain = target.deviance(_intercept(target, 0.0) + target.offset) - target.deviance(eta)
+        noise = target.repeats * target.pearson(eta) / is_tested.sum()
+        if gain <= _LEAST_EVIDENCE**2 * noise:
+            return 0.0
+        return float(np.clip(slope / spread, 0, _MOST_STRETCH))
 
     def card(self, choice: Choice, slope: float) -> Card:
         task, training = self.task, self.task.training
@@ -185,9 +188,8 @@ class _Fitter:
     @cached_property
     def _ceiling(self) -> float:
         """The log of the highest amount in training, for equal exposure."""
-        training = self.task.training
-        amounts = training.outcome.actual(training.responses)[0]
-        highest = (np.log(amounts[amounts > 0]) - training.inputs.offset[amounts > 0]).max()
+        highest = ceiling(replace(self.task.training, is_protected=True))
+        assert highest is not None
         return math.floor(highest * 1e6) / 1e6
 
     def _loading(self, totals: Floats, rows: NDArray[np.bool_]) -> float:
@@ -203,9 +205,26 @@ class _Fitter:
                 break
         return loading
 
+    def _sign(self, entry: Entry) -> int:
+        """The sign that a step of a monotone number must have, or 0 for any."""
+        if not isinstance(entry, Band):
+            return 0
+        direction = self.task.directions.get(self.task.columns[entry.source].name, 0)
+        return direction if entry.upper is None else -direction
+
     def _count(self, entry: Entry) -> int:
         values = self.task.values[entry.source].to_frame()
         return int(values.select(entry.holds(pl.first()).sum()).item())
+
+
+def _refit(chosen: sparse.csc_array, rough: Floats, target: Target) -> tuple[float, Floats]:
+    """In the real family. `rough` are the coefficients for the working response."""
+    if target.family.name not in ("gamma", "tweedie"):
+        return regress(chosen, target, np.full(len(rough), _RIDGE))
+    # Amounts are too noisy to move an entry far from what their logs say.
+    columns = sparse.hstack([sparse.csc_array((chosen @ rough)[:, np.newaxis]), chosen])
+    intercept, found = regress(columns, target, np.append(1.0, np.full(len(rough), _AMOUNT_RIDGE)))
+    return intercept, found[0] * rough + found[1:]
 
 
 def _among(target: Target, rows: NDArray[np.bool_]) -> Target:

@@ -15,15 +15,19 @@ UNSPACED = (
     r"\uff66-\uff9f\U00020000-\U0003ffff]"
 )
 """Thai, Lao, Burmese, Khmer, Japanese and Chinese put no space between words."""
+BRACED = (r"\x{{{:x}}}",) * 2
+"""How Polars and DuckDB write a code point in a pattern."""
 _LAST_CASED = 0x1E943
 
 
-def separator_pattern(escape: str = r"\x{{{:x}}}") -> str:
+def separator_pattern(escapes: tuple[str, str] = BRACED) -> str:
     """A run of other characters. Apostrophes alone are none, so that `don't` is one word."""
-    spans = (
-        [escape.format(int(it, 16)) for it in span.split("-")] for span in _WORD_CHARACTERS.split()
-    )
-    letters = "".join(map("-".join, spans))
+
+    def spell(digits: str) -> str:
+        point = int(digits, 16)
+        return chr(point) if point < 0x80 else escapes[point > 0xFFFF].format(point)
+
+    letters = "".join("-".join(map(spell, it.split("-"))) for it in _WORD_CHARACTERS.split())
     return f"'*[^'{letters}][^{letters}]*"
 
 

@@ -1,0 +1,114 @@
+"""`lexigam scorecard`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import polars as pl
+import typer
+
+import lexigam as lx
+from lexigam import _checks
+from lexigam.cli import options
+from lexigam.cli.outputs import check_output, is_model
+from lexigam.errors import InputError
+from lexigam.tables import TableFile, TableOptions, find_tables, open_table
+
+_MODEL = ".lexigam"
+
+
+def scorecard(
+    model: Annotated[
+        Path, typer.Argument(metavar="MODEL", help="A saved model of text, or a scorecard.")
+    ],
+    out: Annotated[
+        list[Path],
+        typer.Option(metavar="PATH", help="A .xlsx, .csv, .sql or .lexigam file; may be repeated."),
+    ],
+    data: Annotated[
+        str | None,
+        typer.Argument(metavar="DATA", help="The training rows. A saved scorecard needs none."),
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="COL", help="The outcome, if not named as in training.")
+    ] = None,
+    max_terms: Annotated[
+        int | None, typer.Option(metavar="N", help="The most entries. [default: 50]")
+    ] = None,
+    dialect: Annotated[str, typer.Option(metavar="SQL", help="duckdb or postgres.")] = "duckdb",
+    overwrite: options.Overwrite = False,
+    encoding: options.Encoding = "utf-8",
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Make a model small enough to file: words, bands and levels with points.
+
+    \b
+    Examples:
+      lexigam scorecard m.lexigam claims.csv --out card.xlsx --out card.lexigam
+      lexigam scorecard card.lexigam --dialect postgres --out card.sql
+    """
+    from lexigam.scorecard.dialects import DIALECTS
+    from lexigam.scorecard.model import EXPORTS
+
+    files = [] if data is None else find_tables(data)
+    database: Any = _checks.one_of("--dialect", dialect, DIALECTS)
+    for path in out:
+        if path.suffix.lower() not in (*EXPORTS, _MODEL):
+            raise InputError(f"cannot write {path}: end the name in .xlsx, .csv, .sql or {_MODEL}")
+        check_output(path, [model, *(it.path for it in files)], overwrite, _is_scorecard)
+    card = opened = lx.load(model)
+    if isinstance(opened, lx.Scorecard):
+        if (data, target, max_terms) != (None, None, None):
+            raise InputError(
+                "a scorecard is exported as it is, without DATA, --target or --max-terms"
+            )
+    elif not isinstance(opened, lx.TextGAM):
+        raise InputError(f"a scorecard is made from a TextGAM, not a {type(opened).__name__}")
+    elif data is None:
+        raise InputError("name the training rows after the model")
+    elif (target := target or opened._fitted.target) is None:
+        raise InputError("the model does not record its target's name; give it with --target")
+    else:
+        rows = _rows(files, TableOptions(encoding, separator, decimal, sheet), opened, target)
+        card = opened.scorecard(rows, target, 50 if max_terms is None else max_terms)
+    for path in out:
+        if path.suffix.lower() == _MODEL:
+            card.save(path)
+        else:
+            card.export(path, dialect=database)
+        print(f"Wrote {path}", file=sys.stderr)
+    print(card.summary())
+
+
+def _is_scorecard(path: Path) -> bool:
+    """An export may have been edited since, and a full model is not to be lost to its card."""
+    return is_model(path) and isinstance(lx.load(path, memory_map=True), lx.Scorecard)
+
+
+def _rows(
+    files: list[TableFile], reading: TableOptions, model: "lx.TextGAM", target: str
+) -> pl.DataFrame:
+    """Each column as the model reads it, with those of its weights and folds."""
+    from lexigam.batch.predictions import kinds_of
+    from lexigam.batch.scorecards import as_levels
+    from lexigam.gam.terms.kinds import Factor
+    from lexigam.tables.kinds import Kind, convert
+
+    roles: dict[str | None, Kind] = {
+        model.group: "category",
+        model.time: "number or date",
+        model.weights: "number",
+        target: "category" if hasattr(model, "classes_") else "number",
+    }
+    kinds = {name: kind for name, kind in roles.items() if name is not None} | kinds_of(model)
+    levels = {it.name: it.levels for it in model._covariates() if isinstance(it, Factor)}
+    if hasattr(model, "classes_"):
+        levels[target] = pl.Series(model.classes_.tolist()).cast(pl.String).to_list()
+    frames = []
+    for table in (open_table(file, list(kinds), reading) for file in files):
+        rows = convert(table, table.read(list(dict.fromkeys(map(table.column, kinds)))), kinds)
+        cells = (name for name in levels if rows[name].dtype == pl.String)
+        frames.append(rows.with_columns(as_levels(rows[name], levels[name]) for name in cells))
+    return pl.concat(frames, how="vertical_relaxed")
