@@ -18,6 +18,8 @@ from lexigam.scorecard.matching import UNSPACED, all_foldings, normalised
 _LEAST_ROWS = 5
 _MOST_NEEDLES = 10_000
 _LONGEST_UNSPACED = 3
+_PART_BYTES, _COUNTED_PARTS = 1 << 21, 3
+"""Texts are split into words a part at a time, and a few parts show which words are common."""
 _CUT_SHARES = np.array([0.01, 0.025, *np.linspace(0.05, 0.95, 19), 0.975, 0.99])
 _CUT_LEEWAY = 0.2
 """A cut may move by this share of the rows beyond it, or of a tenth of all, to a round number."""
@@ -74,7 +76,11 @@ class Candidates:
             for source, (column, own) in enumerate(zip(columns, values, strict=True))
         ]
         self.entries = [entry for block in self._blocks for entry in block.entries]
-        self.matrix = sparse.hstack([it.holders[it.owners] for it in self._blocks], "csr").tocsc()
+        self.matrix = (
+            sparse.hstack([it.holders[it.owners] for it in self._blocks], "csr")
+            .tocsc()
+            .astype(float)
+        )
 
     def are_common(self, rows: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Which entries enough of these rows hold."""
@@ -88,40 +94,40 @@ class Candidates:
 def _text_block(source: int, texts: pl.Series, words: Vocabulary) -> _Block:
     distinct = texts.unique(maintain_order=True)
     owners = texts.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64)
-    found = pl.concat(_needles(distinct)).collect(engine="streaming")
+    parts = math.ceil(distinct.str.len_bytes().cast(pl.Int64).sum() / _PART_BYTES)
+    common = _common_needles(distinct.gather_every(math.ceil(parts / _COUNTED_PARTS)), words)
+    numbered, size = common.to_frame().with_row_index("entry").lazy(), len(distinct) // parts + 1
+    holders = []
+    for part in (distinct.slice(start, size) for start in range(0, len(distinct), size)):
+        found = pl.concat(_needles(part)).join(numbered, on="needle").select("text", "entry")
+        rows, held = (it.to_numpy() for it in found.collect())
+        holders.append(_indicators(rows, held, (len(part), len(common))))
+    entries: list[Entry] = [Words(source, it) for it in common]
+    return _Block(entries, sparse.vstack(holders, "csr"), owners, words.min_texts)
+
+
+def _common_needles(texts: pl.Series, words: Vocabulary) -> pl.Series:
     needle = pl.col("needle")
+    is_spaced = needle.str.starts_with(" ")
     # Of equals, a word reads better than a phrase, and a run of characters than a part of it.
-    length = needle.str.len_chars() * pl.when(needle.str.starts_with(" ")).then(1).otherwise(-1)
-    common = (
-        found.group_by(needle)
-        .len()
-        .filter(pl.col("len") >= words.min_texts)
-        .filter(words.permits(needle))
-        .sort(-pl.col("len").cast(pl.Int64), length, needle)
-        .head(_MOST_NEEDLES)
-        .with_row_index("entry")
+    length = needle.str.len_chars() * pl.when(is_spaced).then(1).otherwise(-1)
+    counts = pl.concat(_needles(texts)).unique().group_by(needle).len().collect()
+    common = counts.filter(pl.col("len") >= words.min_texts).filter(
+        words.permits(needle), is_spaced != needle.str.contains(UNSPACED)
     )
-    rows, entries = found.join(common, on="needle").select("text", "entry")
-    holders = _indicators(rows.to_numpy(), entries.to_numpy(), (len(distinct), len(common)))
-    return _Block([Words(source, it) for it in common["needle"]], holders, owners, words.min_texts)
+    return common.sort("len", length, needle, descending=[True, False, False])["needle"][
+        :_MOST_NEEDLES
+    ]
 
 
 def _needles(texts: pl.Series) -> Iterator[pl.LazyFrame]:
-    """Each text's distinct words, pairs of words and short runs of an unspaced script."""
+    """Each text's words, pairs of words and short runs of an unspaced script."""
     frame, needle = texts.to_frame("needle").with_row_index("text").lazy(), pl.col("needle")
-    words = frame.with_columns(needle.str.extract_all("[^ ]+")).explode(
-        "needle", empty_as_null=False
-    )
-    words = words.collect().lazy()
-    pairs = words.with_columns(needle + " " + needle.shift(-1)).filter(
-        pl.col("text") == pl.col("text").shift(-1)
-    )
-    for spaced in (words, pairs):
-        yield (
-            spaced.filter(~needle.str.contains(UNSPACED))
-            .with_columns(needle=" " + needle + " ")
-            .unique()
-        )
+    split = frame.with_columns(needle.str.strip_chars(" ").str.split(" "))
+    words = split.explode("needle", empty_as_null=False).filter(needle != "")
+    yield words.with_columns(needle=" " + needle + " ")
+    pairs = words.with_columns(needle=pl.format(" {} {} ", needle, needle.shift(-1)))
+    yield pairs.filter(pl.col("text") == pl.col("text").shift(-1))
     characters = (
         frame.filter(needle.str.contains(UNSPACED))
         .with_columns(needle.str.extract_all("."))
@@ -130,7 +136,7 @@ def _needles(texts: pl.Series) -> Iterator[pl.LazyFrame]:
     for length in range(1, _LONGEST_UNSPACED + 1):
         # A text ends with a space, so no run reaches into the next.
         runs = characters.with_columns(pl.concat_str(needle.shift(-it) for it in range(length)))
-        yield runs.filter(needle.str.contains(f"^{UNSPACED}+$")).unique()
+        yield runs.filter(needle.str.contains(f"^{UNSPACED}+$"))
 
 
 def _needles_of(words: list[str]) -> list[str]:
@@ -182,4 +188,4 @@ def _roundest(low: float, high: float) -> float:
 
 def _indicators(rows: Indices, columns: Indices, shape: tuple[int, int]) -> sparse.csr_array:
     places = (rows.astype(np.int32), columns.astype(np.int32))
-    return sparse.csr_array((np.ones(len(rows)), places), shape)
+    return sparse.csr_array((np.ones(len(rows), bool), places), shape)

@@ -109,7 +109,7 @@ class Card:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        parts = {
+        parts: dict[str, Any] = {
             "layout": Layout(**saved["layout"]),
             "columns": [_of_kind(_COLUMNS, **it) for it in saved["columns"]],
             "family": Family(**saved["family"]),

@@ -42,7 +42,7 @@ def derive(
     training = model._training(rows, covariates, fitted.outcome.is_logged)
     if training.outcome.has_component_per_class:
         raise InputError(
-            f"a scorecard has one total, so it takes two classes and not {len(training.responses)}; "
+            f"a scorecard has one total, so it takes 2 classes, not {len(training.responses)}; "
             "fit a binomial model of one class against the rest"
         )
     if training.estimates_theta:

@@ -14,11 +14,11 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from lexigam._arrays import Floats
-from lexigam.errors import InputError
 from lexigam.estimators.layout import Layout
 from lexigam.gam.data.families import Target, has_log_link
 from lexigam.gam.fitting.amounts import amount_target, ceiling
 from lexigam.gam.fitting.folds import TEST, TRAIN, Splits, when_held_out
+from lexigam.gam.fitting.selection import informative_splits
 from lexigam.gam.fitting.threads import in_parallel, one_blas_thread
 from lexigam.gam.fitting.training import Training
 from lexigam.gam.fitting.working import working_targets
@@ -59,10 +59,9 @@ class Task:
 
 
 class _Scores(NamedTuple):
-    """A choice with coefficients on the scale of the link."""
+    """A choice with coefficients on the scale of the link, and each row's sum less the mean."""
 
     choice: Choice
-    intercept: float
     centred: Floats
 
 
@@ -72,17 +71,17 @@ def fit_card(
 ) -> tuple[Card, Scored]:
     """The card, and the rows with their predictors from the folds that held them out."""
     fitter = _Fitter(task, Candidates(task.columns, task.values, vocabulary), max_terms)
-    splits = task.splits[[fitter.has_events(roles == TRAIN) for roles in task.splits]]
-    if not len(splits):
-        raise InputError("every fold trains on only one class, or on no event; use other folds")
+    splits, can_judge = informative_splits(task.splits, fitter.target)
     with warnings.catch_warnings():
         # The lasso only screens, so a path that ends early does no harm.
         warnings.simplefilter("ignore", ConvergenceWarning)
         row_sets = [np.ones(splits.shape[1], bool), *(splits == TRAIN)]
         whole, *folds = in_parallel(fitter.scores, row_sets, "Scorecard", progress)
-    slope = fitter.slope(splits, folds)
-    held_out = when_held_out(splits, [it.intercept + slope * it.centred for it in folds])
-    return fitter.card(whole.choice, slope), fitter.scored(held_out)
+    slope = fitter.slope(splits, folds) if can_judge else 0.0
+    etas = (
+        fitter.eta(slope * it.centred, rows) for it, rows in zip(folds, row_sets[1:], strict=True)
+    )
+    return fitter.card(whole.choice, slope), fitter.scored(when_held_out(splits, etas))
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,12 +101,6 @@ class _Fitter:
     def working(self) -> Target:
         return working_targets(self.task.training)[0]
 
-    def has_events(self, rows: NDArray[np.bool_]) -> bool:
-        y, name = self.target.y[rows], self.target.family.name
-        if name == "gaussian":
-            return bool(len(y))
-        return bool(y.any() and not (name == "binomial" and y.all()))
-
     def scores(self, rows: NDArray[np.bool_]) -> _Scores:
         """Of every row, by entries that these rows alone choose and fit."""
         matrix, is_open = self.candidates.matrix, self.candidates.are_common(rows)
@@ -115,21 +108,19 @@ class _Fitter:
         target = _among(self.target, rows)
         signs = np.array([self._sign(self.candidates.entries[it]) for it in entries])
         while True:
-            intercept, coefficients = _refit(matrix[:, entries], rough, target)
+            coefficients = _refit(matrix[:, entries], rough, target)
             if (signs * coefficients >= 0).all():
                 break
             worst = (signs * coefficients).argmin()
             entries, rough, signs = (np.delete(it, worst) for it in (entries, rough, signs))
         scores = matrix[:, entries] @ coefficients
         mean = float(np.average(scores, weights=target.weights))
-        return _Scores(Choice(entries, coefficients), intercept + mean, scores - mean)
+        return _Scores(Choice(entries, coefficients), scores - mean)
 
     def slope(self, splits: Splits, folds: list[_Scores]) -> float:
         """How much of the scores holds on rows that had no say in them. Zero if none does."""
         is_tested = (splits == TEST).any(axis=0)
         scores = np.nan_to_num(when_held_out(splits, [it.centred for it in folds]))
-        if not scores.any() or not self.has_events(is_tested):
-            return 0.0
         target = _among(self.target, is_tested)
         spread = float(scores.std()) or 1.0
         intercept, (slope,) = regress(scores[:, np.newaxis] / spread, target, np.zeros(1))
@@ -174,16 +165,28 @@ class _Fitter:
             card = replace(card, base=round(base + loading, digits + 2))
         return replace(card, ceiling=self._ceiling)
 
-    def scored(self, totals: Floats) -> Scored:
-        """Held-out totals take the last steps that the card's own take."""
-        training, rows = self.task.training, ~np.isnan(totals)
-        outcome, offset = training.outcome, training.inputs.offset[rows]
+    def eta(self, scores: Floats, rows: NDArray[np.bool_]) -> Floats:
+        """A fold's scores after the card's own last steps, which its training rows decide."""
+        training = self.task.training
+        totals = scores + _intercept(_among(self.target, rows), scores)
         if self.task.layout.is_multiplicative:
             loading = self._loading(totals, rows)
-            totals = np.minimum(totals + loading, self._ceiling) - loading * outcome.is_logged
-        eta = (totals[rows] + offset)[np.newaxis]
-        responses = training.responses.compress(rows, axis=1)
-        return Scored(outcome, self.target.family, responses, eta, offset, training.weights[rows])
+            totals = (
+                np.minimum(totals + loading, self._ceiling) - loading * training.outcome.is_logged
+            )
+        return totals + training.inputs.offset
+
+    def scored(self, eta: Floats) -> Scored:
+        """The rows that a fold held out. The others' predictors are NaN."""
+        training, rows = self.task.training, ~np.isnan(eta)
+        return Scored(
+            training.outcome,
+            self.target.family,
+            training.responses.compress(rows, axis=1),
+            eta[np.newaxis, rows],
+            training.inputs.offset[rows],
+            training.weights[rows],
+        )
 
     @cached_property
     def _ceiling(self) -> float:
@@ -198,7 +201,7 @@ class _Fitter:
         weights, offset = training.weights[rows], training.inputs.offset[rows]
         actual = weights @ training.outcome.actual(training.responses)[0, rows]
         # What the ceiling cuts from some rows falls to the others.
-        for _ in range(_BALANCING_STEPS if actual else 0):
+        for _ in range(_BALANCING_STEPS):
             expected = weights @ np.exp(np.minimum(totals[rows] + loading, self._ceiling) + offset)
             loading += (step := math.log(actual / expected))
             if abs(step) < 2e-6:
@@ -217,14 +220,14 @@ class _Fitter:
         return int(values.select(entry.holds(pl.first()).sum()).item())
 
 
-def _refit(chosen: sparse.csc_array, rough: Floats, target: Target) -> tuple[float, Floats]:
+def _refit(chosen: sparse.csc_array, rough: Floats, target: Target) -> Floats:
     """In the real family. `rough` are the coefficients for the working response."""
     if target.family.name not in ("gamma", "tweedie"):
-        return regress(chosen, target, np.full(len(rough), _RIDGE))
+        return regress(chosen, target, np.full(len(rough), _RIDGE))[1]
     # Amounts are too noisy to move an entry far from what their logs say.
     columns = sparse.hstack([sparse.csc_array((chosen @ rough)[:, np.newaxis]), chosen])
-    intercept, found = regress(columns, target, np.append(1.0, np.full(len(rough), _AMOUNT_RIDGE)))
-    return intercept, found[0] * rough + found[1:]
+    _, found = regress(columns, target, np.append(1.0, np.full(len(rough), _AMOUNT_RIDGE)))
+    return found[0] * rough + found[1:]
 
 
 def _among(target: Target, rows: NDArray[np.bool_]) -> Target:

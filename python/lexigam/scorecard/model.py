@@ -63,7 +63,7 @@ class Scorecard(storage.Storable):
         return [name for name in dict.fromkeys(names) if name is not None]
 
     @overload
-    def predict(self, X: str | pl.Expr | None = None) -> pl.Expr: ...  # type: ignore[overload-overlap]
+    def predict(self, X: str | pl.Expr | None = None) -> pl.Expr: ...
     @overload
     def predict(self, X: Any, *, offset: Any = None, exposure: Any = None) -> NDArray[Any]: ...
     def predict(

@@ -59,7 +59,9 @@ def _entries(card: Card) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     aligners = [str.ljust if it == pl.String else str.rjust for it in table.dtypes]
     return [
-        "  ".join(align(*it) for align, *it in zip(aligners, row, widths, strict=True))
+        "  ".join(
+            align(cell, width) for align, cell, width in zip(aligners, row, widths, strict=True)
+        )
         for row in rows
     ]
 
