@@ -10,7 +10,7 @@ import lexigam as lx
 from lexigam import _native
 from lexigam._files import as_path
 from lexigam.cli.outputs import is_model
-from lexigam.cli.summary import describe
+from lexigam.cli.terminal import plain
 
 
 def info(
@@ -18,6 +18,12 @@ def info(
         Path,
         typer.Argument(metavar="MODEL", help="A saved model, of StarSpace too, or word vectors."),
     ],
+    in_full: Annotated[
+        bool,
+        typer.Option(
+            "--all", help="For a GAM: list every word with a clear effect, and every term."
+        ),
+    ] = False,
 ) -> None:
     """Describe a saved model: its kind, what it reads and what it holds.
 
@@ -38,9 +44,11 @@ def info(
     facts |= describers.get(kind, _gam)(opened)
     width = max(map(len, facts))
     for name, value in facts.items():
-        print(f"{name:{width}}  {''.join(filter(str.isprintable, value))}")
+        print(f"{name:{width}}  {plain(value)}")
     if kind.endswith("GAM"):
-        print(f"\n{describe(opened, 'the target')}")
+        from lexigam.cli.summary import describe
+
+        print(f"\n{describe(opened._fitted, in_full=in_full)}")
 
 
 def _vectors(vectors: "lx.WordVectors") -> dict[str, str]:
@@ -76,10 +84,11 @@ def _gam(model: Any) -> dict[str, str]:
 def _some(values: Any) -> str:
     """A setting, a list or a dict on one line, a long list cut short."""
     if isinstance(values, dict):
-        pairs = (
-            f"{name}={f'[{_some(it)}]' if isinstance(it, list) else it}"
-            for name, it in values.items()
-        )
+        # An empty list has no word in it, as "none" is also a negator.
+        lists = {
+            name: it and f"[{_some(it)}]" for name, it in values.items() if isinstance(it, list)
+        }
+        pairs = (f"{name}={it}" for name, it in (values | lists).items())
         return ", ".join(pairs) or "none"
     more = f" and {len(values) - 20:,} more" if len(values) > 20 else ""
     return ", ".join(map(str, values[:20])) + more or "none"

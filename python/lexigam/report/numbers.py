@@ -27,12 +27,19 @@ def percent(share: float) -> str:
         return "n/a"
     if 0 < share < 0.001:
         return "<0.1%"
+    if 0.999 < share < 1:
+        return ">99.9%"
     is_near_an_end = 0 < abs(share) < 0.0995 or 0.99 < share < 1
     return f"{share:.{int(is_near_an_end)}%}".replace("-", "−")
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    plural = "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{plural * (count != 1)}"
+
+
+def direction(effect: float) -> str:
+    return "up" if effect > 0 else "down" if effect < 0 else "neither"
 
 
 def exp(value: float) -> float:
@@ -81,7 +88,7 @@ def _round_number(value: float) -> str:
 class Scale:
     """How an effect on the linear predictor is told: added to the outcome, or as a factor."""
 
-    kind: Literal["added", "factor", "odds"]
+    kind: Literal["added", "factor", "odds", "weight"]
 
     @property
     def is_factor(self) -> bool:
@@ -93,13 +100,17 @@ class Scale:
             "added": "added to outcome",
             "factor": "factor on outcome",
             "odds": "factor on odds",
+            "weight": "factor on class weight",
         }[self.kind]
 
     def size(self, effect: float) -> str:
         if not self.is_factor:
             return "+" * (effect > 0) + number(effect, 2 if abs(effect) < 1 else 3)
         factor = exp(effect)
-        return "×" + (f"{factor:.2f}" if 0.1 <= factor < 10 else number(factor, 2))
+        return "×" + (number(factor, 2 if factor < 0.995 else 3))
+
+    def span(self, lower: float, upper: float) -> str:
+        return f"{self.size(lower)} to {self.size(upper)}"
 
     def change(self, effect: float) -> str:
         """A factor as a percentage, where that is the easier to grasp."""
