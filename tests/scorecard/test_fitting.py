@@ -114,10 +114,10 @@ def test_the_held_out_score_is_honest(quick_model):
 
 def test_copies_of_rows_are_no_evidence(quick_model):
     rng = np.random.default_rng(0)
-    texts, y = fillers(rng, 400) * 8, np.tile(rng.normal(size=400), 8)
+    texts, y = fillers(rng, 400) * 8, np.tile(rng.normal(0, 1e-9, 400), 8)
     with pytest.warns(lx.LexigamWarning, match="only its base"):
         card = quick_model(texts, y, None).scorecard(texts, y)
-    assert card.predict(["w1"]) == pytest.approx(y.mean(), abs=1e-5)
+    assert card.predict(["w1"]) == pytest.approx(y.mean(), abs=1e-14)
 
 
 def test_rare_and_excluded_words_are_not_spelt_out(quick_model, tmp_path):

@@ -137,7 +137,10 @@ class _Fitter:
         points = _as_bands(dict(zip(entries, slope * choice.coefficients, strict=True)))
         digits = _DIGITS
         if self.target.family.name == "gaussian" and not task.layout.is_multiplicative:
-            digits -= math.floor(math.log10(max(map(abs, points.values()), default=0) or 1))
+            # These points are in the outcome's own units.
+            y = self.target.y
+            size = max(map(abs, points.values()), default=0) or np.ptp(y) or abs(y[0]) or 1
+            digits -= math.floor(math.log10(size))
         lines = [
             Line(entry, rounded, self._count(entry))
             for entry, it in points.items()
