@@ -102,12 +102,23 @@ def amounts() -> Iterator[list[str]]:
         ]
 
 
+def scorecard() -> Iterator[list[str]]:
+    yield ["Model", "Cross-validated", "Validation rows"]
+    train, test = (pl.read_parquet(DATA / f"lgpif/{it}.parquet") for it in ("train", "validation"))
+    model = lx.TextGAM("description", VECTORS, log_target=True).fit(train, "loss")
+    for title, it in (("Scorecard", model.scorecard(train, "loss")), ("`TextGAM`", model)):
+        scores = it.evaluate(test, "loss")
+        yield [title, f"{it.cv_error_:.2f}", f"{scores['deviance']:.2f}"]
+    yield ["The mean alone", f"{model.null_error_:.2f}", f"{scores['null_deviance']:.2f}"]
+
+
 def main() -> None:
     warnings.simplefilter("ignore", lx.LexigamWarning)
     for name, rows in (("sets", beside_tfidf()), ("amounts", amounts())):
         lines = list(markdown(rows))
         print(*lines, sep="\n")
         publish.replace_section("gam.md", name, lines)
+    print(*markdown(scorecard()), sep="\n")
 
     train, test = (pl.read_parquet(DATA / "gamsim" / f"{it}.parquet") for it in ("train", "test"))
     numeric = lx.ThreeStageGAM().fit(train.drop("y"), train["y"])

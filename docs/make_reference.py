@@ -35,6 +35,7 @@ SECTIONS = {
     "space": "Training",
     "layers": "Transformer layers",
     "gam": "The GAM",
+    "scorecard": "Scorecards",
     "batch": "Batch jobs",
     "storage": "Model files",
     "errors": "Errors",

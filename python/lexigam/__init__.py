@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from lexigam.gam.simulate import simulate_additive
     from lexigam.layers.aggregate import aggregate_layers
     from lexigam.layers.encoder import Encoder
+    from lexigam.scorecard.model import Scorecard
     from lexigam.space import (
         Space,
         scan_starspace,
@@ -38,6 +39,7 @@ _LAZY = {
     "EmbeddingTransformer": "vectors.transformers",
     "SimilarityTransformer": "vectors.transformers",
     "Encoder": "layers.encoder",
+    "Scorecard": "scorecard.model",
     "TextGAM": "estimators.text_gam",
     "ThreeStageGAM": "estimators.three_stage",
     "WordVectors": "vectors.word_vectors",
@@ -64,6 +66,7 @@ __all__ = [
     "LexNamespace",
     "LexigamError",
     "LexigamWarning",
+    "Scorecard",
     "SimilarityTransformer",
     "Space",
     "TagSpaceClassifier",

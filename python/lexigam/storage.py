@@ -16,7 +16,7 @@ from lexigam.errors import FormatError, LexigamError
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-_KINDS = ("WordVectors", "ThreeStageGAM", "TextGAM", "Space")
+_KINDS = ("WordVectors", "ThreeStageGAM", "TextGAM", "Scorecard", "Space")
 _SIGNS_OF_DAMAGE = (
     LookupError,
     TypeError,

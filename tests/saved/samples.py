@@ -75,7 +75,9 @@ def models():
     }
     tagging = {"ngrams": 2, "buckets": 32, "share_embeddings": False, "similarity": "dot", "p": 0.3}
     short = {"n_penalties": 12, "penalty_ratio": 0.7, "max_selected": 3}
+    priced = lx.TextGAM("text", plain, ["age", "region"], "gamma", exposure="years", **short)
     return {
+        "scorecard": priced.fit(rows, loss).scorecard(rows, loss, 8),
         "vectors": plain,
         "subwords": subwords,
         "tagspace": lx.train_tagspace(
@@ -122,6 +124,8 @@ def answers(model):
             "embed": model.embed(queries),
             "predict": model.predict(queries, 2),
         }
+    elif isinstance(model, lx.Scorecard):
+        found = {"table": model.table, "cv_error": model.cv_error_, "predict": model.predict(ROWS)}
     else:
         found = {
             "terms": model.terms_,

@@ -38,7 +38,7 @@ def stored(path):
 
 def test_every_kind_has_a_sample():
     kinds = {stored(path)[0]["kind"] for path in SAMPLES}
-    assert kinds == {"WordVectors", "Space", "ThreeStageGAM", "TextGAM"}
+    assert kinds == {"WordVectors", "Space", "ThreeStageGAM", "TextGAM", "Scorecard"}
 
 
 @each_sample

@@ -128,7 +128,7 @@ def predict(
     A GAM of classes also adds the probability of each, and a tagspace that of its label.
 
     Args:
-        model: A `TextGAM`, a `ThreeStageGAM` or a tagspace, or its file.
+        model: A `TextGAM`, a `ThreeStageGAM`, a `Scorecard` or a tagspace, or its file.
         text: The text column, or several, if not named as in training.
         column: The name of the new column.
         k: For a tagspace. Above 1, the column is a list of the `k` best, as in `Space.predict`.
@@ -151,6 +151,10 @@ def predict(
         _refuse({"features": features, "offset": offset, "exposure": exposure}, "a ThreeStageGAM")
         if kind == "TextGAM":
             return PredictFromText(opened, texts, column)
+        if kind == "Scorecard":
+            from lexigam.batch.scorecards import PredictFromScorecard
+
+            return PredictFromScorecard(opened, texts, column)
         return PredictLabels(
             opened, texts, _checks.whole_number("k", 1 if k is None else k, 1), column
         )

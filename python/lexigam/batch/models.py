@@ -39,7 +39,7 @@ def names_a_transformer(model: Any) -> bool:
 
 def kind_of(model: object) -> str:
     """By name, as `isinstance` would import every kind."""
-    kinds = ("WordVectors", "Space", "TextGAM", "ThreeStageGAM", "Encoder")
+    kinds = ("WordVectors", "Space", "TextGAM", "ThreeStageGAM", "Scorecard", "Encoder")
     for base in type(model).__mro__:
         if base.__name__ in kinds and base.__module__.startswith("lexigam."):
             return base.__name__
@@ -50,6 +50,8 @@ def word_vectors_of(model: Any) -> lx.WordVectors:
     kind = kind_of(model)
     if kind == "ThreeStageGAM":
         raise InputError("the model holds ThreeStageGAM, which reads numbers and not texts")
+    if kind == "Scorecard":
+        raise InputError("the model is a scorecard, which holds no word vectors")
     if kind == "WordVectors":
         return model
     return model.vectors_ if kind == "TextGAM" else model.word_vectors()

@@ -47,6 +47,28 @@ def _serial_dates(column: pl.Series, low: float, high: float) -> list[Fault]:
     return faults_in(column, days.is_between(low - 3650, high + 3650), cause)
 
 
+def offset_faults(rows: pl.DataFrame, offset: int | None, exposure: int | None) -> Iterator[Fault]:
+    """Of the columns at these positions."""
+    for position in {offset, exposure}:
+        if position is not None:
+            values = rows.to_series(position).cast(pl.Float64).fill_nan(None)
+            yield from faults_in(values, values.is_null(), "is no value, and one is needed")
+            if position == exposure:
+                yield from faults_in(values, values <= 0, "is no exposure, which is over 0")
+
+
+def prediction_columns(model: Any, name: str, X: Any, **columns: Any) -> list[pl.Series]:
+    """The prediction, and for classes the probability of each."""
+    if not hasattr(model, "classes_"):
+        return [pl.Series(name, model.predict(X, **columns))]
+    probabilities = model.predict_proba(X, **columns)
+    classes = pl.Series(name, model.classes_.tolist())
+    each = [
+        pl.Series(f"{name}_{label}", it) for label, it in zip(classes, probabilities.T, strict=True)
+    ]
+    return [classes.gather(probabilities.argmax(axis=1)), *each]
+
+
 class _GAMPrediction(Operation):
     name = "predict"
     _names: list[str]
@@ -55,12 +77,7 @@ class _GAMPrediction(Operation):
     """Positions among the inputs."""
 
     def faults(self, rows: pl.DataFrame) -> Iterator[Fault]:
-        for position in {self._offset, self._exposure}:
-            if position is not None:
-                values = rows.to_series(position).cast(pl.Float64).fill_nan(None)
-                yield from faults_in(values, values.is_null(), "is no value, and one is needed")
-                if position == self._exposure:
-                    yield from faults_in(values, values <= 0, "is no exposure, which is over 0")
+        yield from offset_faults(rows, self._offset, self._exposure)
         if getattr(self.model, "has_names_", True) and rows.width >= len(self._names):
             fitted = self.model._fitted
             for variable, shape in zip(fitted.chosen, fitted.shapes, strict=True):
@@ -77,17 +94,7 @@ class _GAMPrediction(Operation):
         return columns
 
     def _predictions(self, X: Any, **columns: Any) -> list[pl.Series]:
-        """The prediction, and for classes the probability of each."""
-        name = self.settings["column"]
-        if not hasattr(self.model, "classes_"):
-            return [pl.Series(name, self.model.predict(X, **columns))]
-        probabilities = self.model.predict_proba(X, **columns)
-        classes = pl.Series(name, self.model.classes_.tolist())
-        each = [
-            pl.Series(f"{name}_{label}", it)
-            for label, it in zip(classes, probabilities.T, strict=True)
-        ]
-        return [classes.gather(probabilities.argmax(axis=1)), *each]
+        return prediction_columns(self.model, self.settings["column"], X, **columns)
 
 
 class PredictFromText(_GAMPrediction):

@@ -17,6 +17,7 @@ from lexigam.cli.explain import explain
 from lexigam.cli.fit import fit
 from lexigam.cli.info import info
 from lexigam.cli.predict import predict
+from lexigam.cli.scorecard import scorecard
 from lexigam.cli.similarity import similarity
 from lexigam.cli.train import train
 from lexigam.errors import LexigamError, first_line
@@ -30,6 +31,7 @@ app.command()(fit)
 app.command()(predict)
 app.command()(explain)
 app.command()(evaluate)
+app.command()(scorecard)
 app.command()(train)
 app.command()(embed)
 app.command()(similarity)

@@ -40,11 +40,13 @@ def info(
     if is_model(path):
         header = json.loads(_native.ModelFile(path, True).header())
         facts["saved by"] = f"lexigam {header['written_by']}, in format {header['format']}"
-    describers: dict[str, Any] = {"WordVectors": _vectors, "Space": _space}
+    describers: dict[str, Any] = {"WordVectors": _vectors, "Space": _space, "Scorecard": _card}
     facts |= describers.get(kind, _gam)(opened)
     width = max(map(len, facts))
     for name, value in facts.items():
         print(f"{name:{width}}  {plain(value)}")
+    if kind == "Scorecard":
+        print(f"\n{opened.summary()}")
     if kind.endswith("GAM"):
         from lexigam.cli.summary import describe
 
@@ -67,6 +69,10 @@ def _space(space: "lx.Space") -> dict[str, str]:
     if losses := space.history["loss"].drop_nulls().to_list():
         facts["training"] = f"{space.history.height} epochs, to a loss of {losses[-1]:.4f}"
     return facts
+
+
+def _card(card: "lx.Scorecard") -> dict[str, str]:
+    return {"reads": _some(card.input_columns_)}
 
 
 def _gam(model: Any) -> dict[str, str]:

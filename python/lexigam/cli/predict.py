@@ -15,7 +15,7 @@ def _for_numbers(metavar: str, meaning: str) -> Any:
 
 @options.batch_command
 def predict(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A saved GAM or tagspace.")],
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A GAM, scorecard or tagspace.")],
     data: options.Tables,
     out: options.Out,
     text: options.RenamedTexts = None,

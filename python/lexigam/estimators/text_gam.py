@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from itertools import islice
-from typing import Any, Literal, Self, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, cast, overload
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -37,6 +37,9 @@ from lexigam.gam.terms.kinds import Covariate, Smoothing, Word, covariate
 from lexigam.report.explanation import Explanation
 from lexigam.text import Tokenizer, as_tokenizer, tokenize
 from lexigam.vectors.word_vectors import WordVectors, as_word_vectors
+
+if TYPE_CHECKING:
+    from lexigam.scorecard.model import Scorecard
 
 _COVARIATE_SMOOTHING = Smoothing(10, 0.001)
 _HALVED = WeakKeyDictionary[WordVectors, WordVectors]()
@@ -314,6 +317,18 @@ class TextGAM(StagedGAM):
             return pl.Series(apply(frozen, rows.struct.unnest()), dtype=dtype)
 
         return pl.struct(columns).map_batches(run, dtype, is_elementwise=True)
+
+    def scorecard(
+        self, X: Any, y: Any, max_terms: int = 50, *, sample_weight: Any = None, groups: Any = None
+    ) -> "Scorecard":
+        """A model of at most `max_terms` words, phrases, bands and levels, fitted to these rows.
+
+        It has this model's columns, family, folds and excluded words. Pass the training rows, so
+        that the two held-out scores compare.
+        """
+        from lexigam.scorecard.derive import derive
+
+        return derive(self, X, y, max_terms, sample_weight, groups)
 
     @property
     def _layout(self) -> Layout:

@@ -138,7 +138,10 @@ def with_typical_noise(target: Target, eta: Floats) -> Target:
 def loading(target: Target, eta: Floats) -> float:
     """What to add to these linear predictors so that, under the ceiling, they give the total."""
     assert target.uncapped is not None
-    total, means = max(target.weights @ target.uncapped, 1e-300), target.native_family.mean(eta)
+    total, means = (
+        max(float(target.weights @ target.uncapped), 1e-300),
+        target.native_family.mean(eta),
+    )
     most, factor = np.exp(_highest(target.uncapped, target.offset) + target.offset), 1.0
     for _ in range(50):
         shortfall = total / (target.weights @ np.minimum(factor * means, most))

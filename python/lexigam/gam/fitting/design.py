@@ -48,7 +48,8 @@ class Candidates:
 
     def with_gaps(self) -> Self:
         """With a term for each number that is missing often enough to have an effect of its own."""
-        gaps, kept, rows = [], list(self.kept), len(self.batch)
+        gaps: list[Gap] = []
+        kept, rows = list(self.kept), len(self.batch)
         for column, term in enumerate(self.terms):
             if isinstance(term, Number):
                 missing = int(np.isnan(self.batch.inputs.numbers[:, term.source]).sum())

@@ -172,7 +172,7 @@ class _Ridge:
         )
 
 
-def _error(y: Floats, predictions: Floats, weights: Floats) -> float:
+def _error(y: Singles, predictions: Floats, weights: Floats) -> float:
     """After a straight calibration, as the scale of a score does not matter."""
     if len(y) > 1:
         return softmax.fit(y.argmax(axis=0), predictions, 0.0, weights).deviance

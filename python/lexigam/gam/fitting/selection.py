@@ -155,7 +155,7 @@ def keep_all(design: Design, splits: Splits) -> Selection:
 def select_columns(
     design: Design, target: Target, splits: Splits, search: Search, progress: bool | None
 ) -> Selection:
-    splits, can_judge = _informative_splits(splits, target)
+    splits, can_judge = informative_splits(splits, target)
     lasso, most = _Lasso(design, splits, search.looseness, progress), search.max_selected
     first = lasso.path(
         "Stage 1, group lasso",
@@ -207,7 +207,7 @@ def _is_luck(fit: _native.PathFit, target: Target) -> bool:
     return fit.gain <= max(margin, 1e-9 * fit.null_error)
 
 
-def _informative_splits(splits: Splits, target: Target) -> tuple[Splits, bool]:
+def informative_splits(splits: Splits, target: Target) -> tuple[Splits, bool]:
     """The splits with a finite fit, and whether their held-out rows can judge a model.
 
     Rows without any event, or of one class, would be fitted by a mean of exactly zero or one.

@@ -188,7 +188,7 @@ def _table(model: AdditiveModel, term: int, factor: float) -> Table:
     return Table(shape.low, shape.high, values.astype(np.float32))
 
 
-def _jackknife_margin(folds: Floats, splits: Splits) -> Floats:
+def _jackknife_margin(folds: Singles, splits: Splits) -> Floats:
     """Half the width of a 95% band, from the spread of the folds' effects."""
     if len(folds) < 2:
         return np.full(folds.shape[1], np.nan)

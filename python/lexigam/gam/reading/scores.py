@@ -131,7 +131,7 @@ class Scored:
         return float(np.average(values, weights=self.weights))
 
 
-def _by_rank(rates: Floats, first: Floats, second: Floats) -> tuple[Floats, Floats]:
+def _by_rank(rates: Floats, first: Floats, second: Floats) -> tuple[np.ndarray, np.ndarray]:
     """The two sums at each distinct rate, from the lowest up."""
     ranks = np.unique(rates, return_inverse=True)[1]
     return np.bincount(ranks, first), np.bincount(ranks, second)

@@ -114,7 +114,7 @@ def _effects(
     rows: Indices,
     shares: Floats,
     portions: Floats,
-) -> tuple[Floats, Floats]:
+) -> tuple[NDArray[Any], Floats]:
     """Each text's effect if its words said nothing, and what each word adds to that.
 
     The words' shares of the score are scaled by the calibration's rise over its run. A text of
