@@ -19,7 +19,7 @@ from lexigam.gam.model.fitted import WORD_EFFECTS
 from lexigam.gam.model.lexicon import Lexicon
 from lexigam.gam.terms.batch import Batch, TextColumn
 from lexigam.gam.terms.kinds import Word, WordCount
-from lexigam.gam.terms.words import is_negator
+from lexigam.gam.terms.words import is_negator, negated
 
 FEWEST_TEXTS = 5
 """A rarer word is never spelt out, as it may be a name."""
@@ -138,10 +138,13 @@ class TextModels:
             self._scorer(source, column, is_sampled),
         )
         is_phrase = tokens[:, 1] != _NO_TOKEN
-        names = column.token_names(tokens[:, 0]).to_list()
-        seconds = column.token_names(tokens[is_phrase, 1])
-        first_phrase = len(names) - len(seconds)
-        names[first_phrase:] = map(" ".join, zip(names[first_phrase:], seconds, strict=True))
+        first_phrase = len(tokens) - int(is_phrase.sum())
+        # A token is twice its word's id, plus one if it is negated.
+        names = [
+            negated(words[it // 2]) if it % 2 else words[it // 2]
+            for it in tokens[:first_phrase, 0].tolist()
+        ]
+        names += [f"{words[a // 2]} {words[b // 2]}" for a, b in tokens[first_phrase:].tolist()]
         sorter = np.argsort(tokens[:first_phrase, 0])
         parts = sorter[np.searchsorted(tokens[:first_phrase, 0], tokens[is_phrase], sorter=sorter)]
         effects *= self.calibration if isinstance(self.calibration, float) else 1.0

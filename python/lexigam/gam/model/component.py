@@ -114,8 +114,15 @@ class JoinedComponent(Component):
     @cached_property
     def stage3(self) -> AdditiveModel:
         """The texts' curves at the calibration's average slope, and the covariates' curves."""
-        covariates = self.calibration.part(np.arange(1, len(self.calibration.smooths)))
-        return self.curves.scaled(self.slope).beside(covariates)
+        return self.curves.scaled(self.slope).beside(self._covariates)
+
+    @cached_property
+    def _covariates(self) -> AdditiveModel:
+        return self.calibration.part(np.arange(1, len(self.calibration.smooths)))
+
+    @cached_property
+    def _text_curve(self) -> AdditiveModel:
+        return self.calibration.part(np.arange(1)).shifted(-self.calibration.intercept)
 
     @cached_property
     def neutral_score(self) -> float:
@@ -126,23 +133,35 @@ class JoinedComponent(Component):
         )
 
     def unlimited_eta(self, x: NDArray[Any], scores: Floats | None) -> Floats:
-        return self.calibration.predict(self._calibration_inputs(x, scores))
+        eta, words = self.text_effects(x, scores), len(self.curves.smooths)
+        has_covariates = x.shape[1] > words
+        eta += (
+            self._covariates.predict(x[:, words:]) if has_covariates else self._covariates.intercept
+        )
+        return eta
 
     def standard_errors(
         self, x: NDArray[Any], scores: Floats | None, *, beyond_scale: bool
     ) -> Floats:
-        errors = self.calibration.standard_errors(self._calibration_inputs(x, scores))
+        inputs = np.column_stack([self._text_scores(x, scores), x[:, len(self.curves.smooths) :]])
+        errors = self.calibration.standard_errors(inputs)
         return errors if beyond_scale else np.hypot(errors, self.doubt)
 
     def text_effects(self, x: NDArray[Any], scores: Floats | None) -> Floats:
-        return self.calibration.effect(0, self._calibration_inputs(x, scores)[:, 0])
+        """Zero, the average, for a text without a score."""
+        text_scores = self._text_scores(x, scores)
+        if self.calibration.smooths[0].shape.size > 2:
+            return self._text_curve.predict(text_scores[:, np.newaxis])
+        # A class's is a straight line, and with many classes a spline for each would be slow.
+        text_scores -= self.neutral_score
+        text_scores *= self.slope
+        text_scores[np.isnan(text_scores)] = 0
+        return text_scores
 
-    def _calibration_inputs(self, x: NDArray[Any], scores: Floats | None) -> Floats:
+    def _text_scores(self, x: NDArray[Any], scores: Floats | None) -> Floats:
         assert scores is not None
         words = len(self.curves.smooths)
-        inputs = np.empty((len(x), len(self.calibration.smooths)))
-        inputs[:, 0], inputs[:, 1:] = self.curves.predict(x[:, :words]) + scores, x[:, words:]
-        return inputs
+        return scores + (self.curves.predict(x[:, :words]) if words else self.curves.intercept)
 
     def to_json(self, prefix: str) -> tuple[dict[str, Any], dict[str, Floats]]:
         saved, arrays = super().to_json(prefix)

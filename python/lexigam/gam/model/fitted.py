@@ -99,10 +99,8 @@ class Fitted:
     def parts(self, x: NDArray[Any]) -> Iterator[tuple[Component, NDArray[Any]]]:
         """Each component with its own columns of the chosen terms' values."""
         for component in self.components:
-            yield (
-                component,
-                x if len(component.columns) == x.shape[1] else x[:, self.positions(component)],
-            )
+            is_whole = len(component.columns) == x.shape[1]
+            yield component, x if is_whole else x.take(self.positions(component), axis=1)
 
     def batch(self, inputs: Inputs) -> Batch:
         return Batch(inputs, self.candidates.vectors)

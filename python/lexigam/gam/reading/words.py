@@ -14,67 +14,88 @@ from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.reading.explain import LIMIT, OFFSET
 from lexigam.gam.terms.batch import Batch
 from lexigam.gam.terms.kinds import Word, WordCount
+from lexigam.gam.terms.words import negated
 
 START = "(start)"
-_WORD_KINDS = pl.Series(["word", "negated"])
 
 
 class _Entries(NamedTuple):
     """The distinct words of some rows' texts.
 
     Attributes:
+        labels: Where each is among the `_Labels`.
         counts: How often its text has each.
         shares: A column for each component: the word's part of the text score.
     """
 
     rows: Indices
-    words: pl.Series
-    kinds: pl.Series
+    labels: Indices
     counts: Floats
     shares: Floats
 
 
+class _Labels:
+    """The words and kinds that the lines can have. Millions of lines are sorted as numbers."""
+
+    def __init__(self) -> None:
+        self.words: list[str] = []
+        self.kinds: list[str] = []
+
+    def add(self, words: list[str], kind: str) -> int:
+        """Returns the place of the first."""
+        self.words += words
+        self.kinds += [kind] * len(words)
+        return len(self.words) - len(words)
+
+
 def explain_words(fitted: Fitted, inputs: Inputs) -> pl.DataFrame:
     has_offset = bool(inputs.offset.any())
-    blocks = list(row_blocks(len(inputs), 256 * len(fitted.components))) or [slice(0, 0)]
+    blocks = list(row_blocks(len(inputs), 128 * len(fitted.components))) or [slice(0, 0)]
     return pl.concat(_block(fitted, inputs[rows], rows.start, has_offset) for rows in blocks)
 
 
 def _block(fitted: Fitted, inputs: Inputs, first_row: int, has_offset: bool) -> pl.DataFrame:
-    batch, every_row = fitted.batch(inputs), np.arange(len(inputs))
+    batch, every_row, labels = fitted.batch(inputs), np.arange(len(inputs)), _Labels()
     parts = list(fitted.read(batch))
-    columns = [_entries(fitted, batch, source, parts) for source in range(len(batch.texts))]
-    rows, counts = (
-        np.concatenate([getattr(it, name) for it in columns]) for name in ("rows", "counts")
+    columns = [_entries(fitted, batch, source, parts, labels) for source in range(len(batch.texts))]
+    entries = (
+        columns[0]
+        if len(columns) == 1
+        else _Entries(*map(np.concatenate, zip(*columns, strict=True)))
     )
-    words, kinds = (pl.concat(getattr(it, name) for it in columns) for name in ("words", "kinds"))
-    portions = counts / np.bincount(rows, counts)[rows]
-    # A row of the result is two strings and two numbers, and is sorted into a copy.
-    _native.claim_memory(len(rows) + len(inputs), 128 * len(parts))
+    # A line is two strings and two numbers, and as many numbers again while it is sorted.
+    _native.claim_memory(len(entries.rows) + len(inputs), 96 * len(parts))
 
-    def lines(rows: Indices, word: Any, kind: Any, values: Any) -> pl.DataFrame:
-        frame = pl.DataFrame({"row": first_row + rows})
-        return frame.with_columns(word=pl.lit(word), kind=pl.lit(kind), contribution=pl.lit(values))
+    def lines(
+        rows: Indices, word: str, kind: str, values: Floats
+    ) -> tuple[Indices, Indices, Floats]:
+        return rows, np.full(len(rows), labels.add([word], kind)), values
 
-    tables = []
+    found, ends = [], []
     for k, (component, x, scores) in enumerate(parts):
-        shares = np.concatenate([it.shares[:, k] for it in columns])
-        blanks, effects = _effects(component, x, scores, rows, shares, portions)
+        blanks, effects = _effects(component, x, scores, entries, entries.shares[:, k])
         start = component.stage3.intercept + np.log(fitted.outcome.amount_factor) + blanks
-        own = [
-            lines(every_row, START, "start", start),
-            lines(rows, words, kinds, effects),
-        ]
+        found += [lines(every_row, START, "start", start), (entries.rows, entries.labels, effects)]
         for position, term in enumerate(fitted.candidates.subset(component.columns)):
             if not term.reads_text:
                 values = component.stage3.effect(position, x[:, position])
-                own.append(lines(every_row, term.name, "covariate", values))
+                found.append(lines(every_row, term.name, "covariate", values))
         if has_offset:
-            own.append(lines(every_row, OFFSET, "offset", inputs.offset))
+            found.append(lines(every_row, OFFSET, "offset", inputs.offset))
         cut = component.eta(x, scores) - component.unlimited_eta(x, scores)
-        own.append(lines(np.flatnonzero(cut), LIMIT, "offset", cut[cut != 0]))
-        tables.append(pl.concat(own))
-    return fitted.outcome.stack(tables).sort("row", maintain_order=True)
+        found.append(lines(np.flatnonzero(cut), LIMIT, "offset", cut[cut != 0]))
+        ends.append(sum(len(rows) for rows, _, _ in found))
+    rows, places, values = map(np.concatenate, zip(*found, strict=True))
+    order = np.argsort(rows, kind="stable")
+    names = pl.DataFrame({"word": labels.words, "kind": labels.kinds})[places[order]]
+    table = pl.DataFrame(
+        [
+            pl.Series("row", first_row + rows[order]),
+            *names,
+            pl.Series("contribution", values[order]),
+        ]
+    )
+    return fitted.outcome.labelled(table, np.searchsorted(ends[:-1], order, "right"))
 
 
 def _entries(
@@ -82,6 +103,7 @@ def _entries(
     batch: Batch,
     source: int,
     parts: list[tuple[Component, NDArray[Any], Floats | None]],
+    labels: _Labels,
 ) -> _Entries:
     column, curves = batch.texts[source], []
     of_length = np.zeros((len(batch), len(parts)))
@@ -103,33 +125,33 @@ def _entries(
     rows = np.repeat(np.arange(len(batch)), lengths)
     if of_length.any():
         shares += of_length[rows] * (counts / np.bincount(rows, counts)[rows])[:, np.newaxis]
-    words = column.token_names(tokens, batch.prefix(source))
-    return _Entries(rows, words, _WORD_KINDS.gather(tokens % 2), counts.astype(float), shares)
+    words, prefix = column.affirmed.words(), batch.prefix(source)
+    plain = labels.add([prefix + word for word in words], "word")
+    labels.add([prefix + negated(word) for word in words], "negated")
+    places = plain + (tokens >> 1) + (tokens & 1) * np.uint32(len(words))
+    return _Entries(rows, places.astype(np.int64), counts.astype(float), shares)
 
 
 def _effects(
-    component: Component,
-    x: NDArray[Any],
-    scores: Floats | None,
-    rows: Indices,
-    shares: Floats,
-    portions: Floats,
+    component: Component, x: NDArray[Any], scores: Floats | None, entries: _Entries, shares: Floats
 ) -> tuple[NDArray[Any], Floats]:
     """Each text's effect if its words said nothing, and what each word adds to that.
 
     The words' shares of the score are scaled by the calibration's rise over its run. A text of
     which nothing is known starts, and stays, at the average.
     """
-    is_known = np.bincount(rows, shares != 0, len(x)) > 0
-    shares = shares - component.blank * portions * is_known[rows]
-    if not isinstance(component, JoinedComponent):
-        return component.blank * is_known, shares
-    blank = component.calibration.effect(
-        0, np.array([component.curves.intercept + component.blank])
-    )
-    rises, runs = (
-        component.text_effects(x, scores) - blank * is_known,
-        np.bincount(rows, shares, len(x)),
-    )
-    slopes = np.divide(rises, runs, np.full(len(x), component.slope), where=np.abs(runs) > 1e-4)
-    return blank * is_known, shares * slopes[rows] + (rises - slopes * runs)[rows] * portions
+    totals, lengths = (np.bincount(entries.rows, it, len(x)) for it in (shares, entries.counts))
+    if isinstance(component, JoinedComponent):
+        assert scores is not None
+        is_known, blank = (
+            ~np.isnan(scores),
+            np.array([component.curves.intercept + component.blank]),
+        )
+        blanks = component.calibration.effect(0, blank) * is_known
+        rises, runs = component.text_effects(x, scores) - blanks, totals - component.blank
+        slopes = np.divide(rises, runs, np.full(len(x), component.slope), where=np.abs(runs) > 1e-4)
+    else:
+        blanks = component.blank * (totals != 0)
+        rises, slopes = totals - blanks, np.ones(len(x))
+    per_token = (rises - slopes * totals) / np.maximum(lengths, 1)
+    return blanks, shares * slopes[entries.rows] + per_token[entries.rows] * entries.counts

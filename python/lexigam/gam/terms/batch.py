@@ -6,7 +6,6 @@ from itertools import compress
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from lexigam import _native
 from lexigam._arrays import Floats, Indices, Singles
@@ -41,12 +40,6 @@ class TextColumn:
         if words:
             cosines[known] = self.vectors.cosine(compress(self.affirmed.words(), known), words)
         return cosines
-
-    def token_names(self, tokens: NDArray[np.uint32], prefix: str = "") -> pl.Series:
-        """A token is twice a word's id, plus one if it is negated."""
-        words = pl.Series(self.affirmed.words(), dtype=pl.String)
-        names = pl.concat([prefix + words, f"{prefix}not " + words])
-        return names.gather(tokens // 2 + tokens % 2 * len(words))
 
     @cached_property
     def log_lengths(self) -> Floats:

@@ -36,6 +36,10 @@ def common_words(column: TextColumn, rows: Indices, min_texts: int) -> list[str]
     return [word for _, word in sorted((-int(counts[index]), words[index]) for index in usable)]
 
 
+def negated(word: str) -> str:
+    return f"not {word}"
+
+
 def is_negator(word: str, tokenizer: Tokenizer) -> bool:
     plain = word.lower()
     return ("n't" if plain.endswith("n't") else plain) in tokenizer.negators
