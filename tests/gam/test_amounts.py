@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 import sklearn
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 
 import lexigam as lx
 
@@ -53,9 +53,10 @@ def test_the_default_model_is_never_much_worse_than_the_mean(seed, vectors, inve
     )
 
 
-def test_a_lone_giant_is_capped_with_a_warning(make, example):
-    slipped = example.with_columns(example["loss"].scatter(7, 999_999_999))
-    with pytest.warns(lx.LexigamWarning, match=r"row 7 .* 999,999,999.* cap="):
+@pytest.mark.parametrize(("rows", "named"), [([7], "row 7"), ([7, 90], "rows 7, 90")])
+def test_giants_are_capped_with_a_warning(make, example, rows, named):
+    slipped = example.with_columns(example["loss"].clone().scatter(rows, 999_999_999))
+    with pytest.warns(lx.LexigamWarning, match=rf"{named} .* 999,999,999.* cap="):
         model = make(log_target=True).fit(slipped, "loss")
     assert model.predict(example).sum() == pytest.approx(example["loss"].sum(), rel=0.05)
     kept = make(family="gamma", cap=None).fit(slipped, "loss")
@@ -80,6 +81,16 @@ def test_one_extreme_covariate_gets_no_factor_of_its_own(make, example):
     assert one == many
     with pytest.warns(lx.LexigamWarning, match="1 of 3 rows are outside .* 'injured'"):
         model.predict({"description": ["roof"] * 3, "injured": [1, 80, None]})
+
+
+def test_a_rare_flag_keeps_its_effect(make, example):
+    rows = example.with_columns(flag=pl.col("claim_id") % 100 == 0)
+    rows = rows.with_columns(pl.col("loss") * (1 + 7 * pl.col("flag")))
+    model = make(family="gamma", covariates=["flag"]).fit(rows, "loss")
+    plain, flagged = model.predict(
+        {"description": ["wind damage to door"] * 2, "flag": [False, True]}
+    )
+    assert 5 < flagged / plain < 11
 
 
 def test_real_amounts_are_balanced_and_steady(make, claims):
@@ -186,8 +197,12 @@ def test_tables_of_trials():
         np.vstack([x, x]), np.repeat([1, 0], 12), np.append(successes, 400 - successes)
     )
     shares = lx.ThreeStageGAM("binomial").fit(x, successes / 400, np.full(12, 400))
-    for model in (pairs, shares):
-        np.testing.assert_allclose(model.predict_proba(x)[:, 1], chances, atol=0.04)
+    folded = lx.ThreeStageGAM("binomial", cv=KFold(4, shuffle=True, random_state=0)).fit(
+        x, successes / 400, np.full(12, 400)
+    )
+    # Folds that hold out whole doses must reach across gaps, and so choose a stiffer curve.
+    for model, tolerance in [(pairs, 0.04), (shares, 0.04), (folded, 0.07)]:
+        np.testing.assert_allclose(model.predict_proba(x)[:, 1], chances, atol=tolerance)
     scores = shares.evaluate(x, successes / 400, sample_weight=np.full(12, 400))
     assert scores["deviance_explained"] > 0.98
     with pytest.raises(lx.LexigamError, match="trials as weights"):

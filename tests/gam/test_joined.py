@@ -157,9 +157,10 @@ def test_a_few_stock_phrases_are_learnt_as_categories(make):
     np.testing.assert_allclose(model.predict(list(means)), list(means.values()), atol=0.15)
 
 
-def test_one_text_in_five_rows_spells_out_no_name(make, example, tmp_path):
+@pytest.mark.parametrize("copies", [5, 100])
+def test_one_repeated_text_spells_out_no_name(make, example, tmp_path, copies):
     text = "Fire reported by Zwanenburg, policy qx48213"
-    rare = pl.DataFrame({"description": [text] * 5, "loss": 90_000.0})
+    rare = pl.DataFrame({"description": [text] * copies, "loss": 90_000.0})
     model = make(log_target=True).fit(pl.concat([example.drop("claim_id"), rare]), "loss")
     model.save(tmp_path / "m")
     model.report(tmp_path / "report.html")
@@ -195,6 +196,61 @@ def test_curves_that_leave_the_lexicon_nothing(family, vectors):
     ]
     model = lx.TextGAM(vectors=vectors, family=family).fit(texts, is_hail * 1.0)
     np.testing.assert_allclose(model.predict(["hail w1", "fire w1"]), [1, 0], atol=0.02)
+
+
+@pytest.mark.parametrize("empty", [1, 400])
+def test_empty_texts_have_an_effect_of_their_own_if_they_differ(make, example, tmp_path, empty):
+    is_empty = pl.int_range(pl.len()) < empty
+    rows = example.with_columns(
+        pl.when(~is_empty).then("description"), y=pl.col("loss").log() - 2 * is_empty
+    )
+    make().fit(rows, "y").save(tmp_path / "m")
+    model = lx.load(tmp_path / "m")
+    expected = rows["y"][:empty].mean() if empty > 1 else rows["y"].mean()
+    assert model.predict([None, ""]) == pytest.approx([expected] * 2, abs=0.05)
+    assert np.isfinite(model.confidence_intervals(rows)).all()
+    assert model.explain([None], by="word")["contribution"].sum() == pytest.approx(
+        *model.predict([None])
+    )
+
+
+def test_rows_that_no_fold_holds_out_still_teach_the_covariates(vectors, invented):
+    rows, eta = invented(1800)
+    rows = rows.with_row_index("day").with_columns(is_early=(pl.col("day") < 200).cast(pl.String))
+    y = eta + 2 * (np.arange(1800) < 200)
+    model = lx.TextGAM("text", vectors, ["is_early"], time="day").fit(rows, y)
+    assert model.predict(rows[:200]).mean() == pytest.approx(y[:200].mean(), abs=0.1)
+
+
+def test_folds_by_time_do_not_see_the_future(vectors, invented):
+    rows, eta = invented(3000)
+    rows, y = rows.with_row_index("day"), eta + np.linspace(0, 6, 3000)
+    joined = lx.TextGAM("text", vectors, time="day").fit(rows, y)
+    # The trend is most of the error, and the past does not tell it.
+    assert joined.cv_error_ > 0.75 * joined.null_error_
+
+
+def test_a_single_holdout_is_not_fitted_to(vectors, invented):
+    rows, eta = invented(3000)
+    generator = np.random.default_rng(0)
+    shops = generator.integers(0, 80, 3000)
+    rows, y = (
+        rows.with_columns(shop=shops),
+        eta + generator.normal(size=80)[shops] + generator.normal(0, 0.6, 3000),
+    )
+    holdout = [(np.arange(1200), np.arange(1200, 1500))]
+    model = lx.TextGAM("text", vectors, categorical=["shop"], cv=holdout).fit(rows[:1500], y[:1500])
+    assert model.cv_error_ == pytest.approx(
+        model.evaluate(rows[1500:], y[1500:])["deviance"], rel=0.2
+    )
+
+
+def test_a_fold_without_events_spoils_no_score(make, example):
+    generator = np.random.default_rng(0)
+    y = generator.gamma(1, 100, 2000) * (generator.random(2000) < 0.05) * (np.arange(2000) > 400)
+    with pytest.warns(lx.LexigamWarning, match="folds are left out|only an intercept"):
+        model = make(family="tweedie", time="claim_id").fit(example, y)
+    assert model.cv_error_ == pytest.approx(model.null_error_, rel=0.05)
 
 
 def test_the_lexicon_needs_folds(make, example):

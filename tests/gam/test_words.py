@@ -122,4 +122,6 @@ def test_a_copy_without_words_is_blind_to_them(model, tmp_path):
     assert blind.predict(texts).tolist() == [model.predict(texts)[1]] * 2
     assert not {"fire", "courthouse"} & set(" ".join(blind.word_effects_["word"]).split())
     assert "fire" in model.word_effects_["word"]
-    assert np.ptp(model.without(["no"]).predict(["no hail", "hail"])) == 0
+    assert np.ptp(model.without(["description: hail"]).predict(["roof hail", "roof"])) == 0
+    with pytest.raises(lx.LexigamError, match="'not' negates other words"):
+        model.without(["not hail"])

@@ -26,7 +26,7 @@ from lexigam.gam.data.rows import Rows
 from lexigam.gam.fitting.amounts import protected
 from lexigam.gam.fitting.design import Candidates
 from lexigam.gam.fitting.folds import Folds, no_splits
-from lexigam.gam.fitting.selection import PathPlan, Search
+from lexigam.gam.fitting.selection import PathPlan, Search, informative_splits
 from lexigam.gam.fitting.stages import Plan
 from lexigam.gam.fitting.training import Training
 from lexigam.gam.fitting.trials import in_pieces
@@ -112,12 +112,10 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
             None if most is None else _checks.whole_number("max_selected", most, 1),
             may_follow_stage1=shrink,
         )
-        return Plan(
-            folds.split(training.row_count, training.rows, training.strata, firsts),
-            search,
-            shrink,
-            self.progress,
-        )
+        splits = folds.split(training.row_count, training.rows, training.strata, firsts)
+        if not training.outcome.has_component_per_class:
+            splits, _ = informative_splits(splits, training.targets()[0])
+        return Plan(splits, search, shrink, self.progress)
 
     def _training(
         self, rows: Rows, covariates: list[Covariate], log_target: bool = False

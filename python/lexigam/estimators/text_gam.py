@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import reduce
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Literal, Self, cast, overload
 from weakref import WeakKeyDictionary
@@ -27,13 +28,13 @@ from lexigam.gam.fitting.folds import Folds
 from lexigam.gam.fitting.joined_model import curves_per_target, fit_joined
 from lexigam.gam.fitting.stages import Plan
 from lexigam.gam.fitting.training import Training
-from lexigam.gam.fitting.word_effects import FEWEST_TEXTS
 from lexigam.gam.reading.explain import explain
 from lexigam.gam.reading.words import explain_words
 from lexigam.gam.terms import words as word_choice
 from lexigam.gam.terms.batch import Batch, TextColumn
 from lexigam.gam.terms.collection import Terms
 from lexigam.gam.terms.kinds import Covariate, Smoothing, Word, covariate
+from lexigam.gam.terms.words import FEWEST_TEXTS
 from lexigam.report.explanation import Explanation
 from lexigam.text import Tokenizer, as_tokenizer, tokenize
 from lexigam.vectors.word_vectors import WordVectors, as_word_vectors
@@ -283,16 +284,16 @@ class TextGAM(StagedGAM):
 
         A curve that is named after one stays, as it also speaks for similar words.
         """
-        listed, tokenizer = _checks.word_list("words", words), self.vectors_.tokenizer
-        blind = word_choice.without_words(tokenizer, listed)
-        tokens = set(
-            tokenize(listed, tokenizer=replace(tokenizer, stopwords=())).explode(
-                empty_as_null=False
+        tokenizer, leads = self.vectors_.tokenizer, [f"{name}: " for name in self._layout.texts]
+        listed = [reduce(str.removeprefix, leads, it) for it in _checks.word_list("words", words)]
+        split = tokenize(listed, tokenizer=replace(tokenizer, stopwords=()))
+        tokens = {token for own in split.to_list() for token in own}
+        if negators := sorted(it for it in tokens if word_choice.is_negator(it, tokenizer)):
+            raise InputError(
+                f"{negators[0]!r} negates other words and cannot be left out; name a word alone, "
+                "which leaves out its negated form too"
             )
-        )
-        vectors = self.vectors_.with_tokenizer(
-            replace(blind, negators=tuple(set(blind.negators) - tokens))
-        )
+        vectors = self.vectors_.with_tokenizer(word_choice.without_words(tokenizer, listed))
         other = copy(self)
         other._fit = self._fitted.without(vectors, tokens)
         other.exclude_words = [*(self.exclude_words or []), *listed]
@@ -379,14 +380,18 @@ class TextGAM(StagedGAM):
         smoothing, directions = self._smoothing(), self._directions(training, covariates)
         return Candidates(
             terms, batch, kept, _COVARIATE_SMOOTHING, smoothing, directions, min(listed, 2**31)
-        ).with_gaps()
+        ).with_gaps(training)
 
     def _candidate_words(self, column: TextColumn) -> list[str]:
         """Beside a lexicon, curves are few and for reading, so their words are common and plain."""
         if self.words is not None:
             return word_choice.given_words(column.vectors, self.words)
         rows, has_lexicon = distinct_rows(column), self._has_lexicon()
-        least, most = (min(max(len(rows) // 200, 5), 20), 1000) if has_lexicon else (5, 2000)
+        least, most = (
+            (min(max(len(rows) // 200, FEWEST_TEXTS), 20), 1000)
+            if has_lexicon
+            else (FEWEST_TEXTS, 2000)
+        )
         if self.min_texts is not None:
             least = _checks.whole_number("min_texts", self.min_texts, 1)
         if self.max_words is not None:

@@ -145,7 +145,7 @@ class ThreeStageGAM(StagedGAM):
         batch, folds = Batch(training.inputs, None), Folds(self.cv, self.random_state, groups, time)
         candidates = Candidates(
             Terms(found, None), batch, kept, smoothing, smoothing, self._directions(training, found)
-        ).with_gaps()
+        ).with_gaps(training)
         plan = self._plan(training, folds)
         self._adopt(fit_curves(training, candidates, plan), candidates, rows)
         self.n_features_in_ = len(names)

@@ -58,7 +58,7 @@ def linear_ticks(low: float, high: float, most: int = 5) -> Ticks:
 def log_ticks(low: float, high: float) -> Ticks:
     """For an axis of natural logs, labelled with what they are the logs of."""
     low, high = max(low, -_LARGEST_LOG), min(high, _LARGEST_LOG)
-    if low >= high:
+    if exp(low) >= exp(high):
         return []
     if high - low < math.log(6):
         ticks = linear_ticks(exp(low), exp(high))

@@ -10,8 +10,8 @@ from lexigam import _checks
 from lexigam.errors import InputError, LexigamWarning
 from lexigam.gam.fitting.distinct import first_equals, repeats
 from lexigam.gam.fitting.folds import Folds
-from lexigam.gam.fitting.word_effects import FEWEST_TEXTS
 from lexigam.gam.terms.batch import Batch
+from lexigam.gam.terms.words import FEWEST_TEXTS
 from lexigam.scorecard.candidates import Vocabulary
 from lexigam.scorecard.card import Validation
 from lexigam.scorecard.columns import Column, TextColumn, covariate_column, read_columns

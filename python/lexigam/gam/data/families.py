@@ -48,6 +48,7 @@ class Target:
     Attributes:
         weights: Zero for a row that is held out.
         repeats: How many rows hold as much evidence as one that is independent of the others.
+            It multiplies the noise that smoothing assumes.
         uncapped: The amounts whose total the fit must give, if any. `y` may be capped.
     """
 

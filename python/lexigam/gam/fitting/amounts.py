@@ -25,14 +25,14 @@ _EVEN_SHARE = 0.4
 """Of the loading, which all rows bear alike, as a large loss can strike any."""
 _RISKIEST = 0.98
 """Above this quantile of the rates, the loading grows no further."""
-_MOST_EXTREME_ROWS = 20
+_MOST_EXTREME_ROWS, _FEWEST_FLAGGED, _MOST_GIANTS = 20, 3, 10
 
 
 def protected(training: Training, covariates: list[Covariate], cap: float | str | None) -> Training:
-    """With a stated cap applied, a lone giant cut down, and the numbers' extremes drawn in."""
+    """With a stated cap applied, any giants cut down, and the numbers' extremes drawn in."""
     amounts = training.outcome.actual(training.responses)[0]
     if cap == "auto":
-        limit = _below_giant(training, amounts)
+        limit = _below_giants(training, amounts)
     else:
         limit = np.inf if cap is None else float(cap)
     responses = np.minimum(
@@ -40,32 +40,51 @@ def protected(training: Training, covariates: list[Covariate], cap: float | str 
     )
     numbers = training.inputs.numbers.copy()
     for source in (it.source for it in covariates if isinstance(it, Number)):
-        ordered = np.sort(numbers[~np.isnan(numbers[:, source]), source])
-        extreme = min(max(len(ordered) // 100, 1), _MOST_EXTREME_ROWS)
-        if len(ordered) >= 20:
-            numbers[:, source] = numbers[:, source].clip(ordered[extreme], ordered[-1 - extreme])
+        numbers[:, source] = numbers[:, source].clip(*_inner_range(numbers[:, source]))
     inputs = replace(training.inputs, numbers=numbers)
     return replace(
         training, inputs=inputs, responses=responses, is_protected=True, caps_tail=cap == "auto"
     )
 
 
-def _below_giant(training: Training, amounts: Floats) -> float:
-    """The second largest amount, if the largest looks like a slip or a placeholder."""
-    row, weights = int(amounts.argmax()), training.weights
-    second = np.delete(amounts, row).max(initial=0)
-    rates = amounts / np.exp(training.inputs.offset - training.inputs.offset[row])
-    is_giant = amounts[row] > 20 * max(second, np.delete(rates, row).max(initial=0)) > 0
-    if not (is_giant and weights[row] * amounts[row] > weights @ amounts / 2):
-        return np.inf
-    warnings.warn(
-        f"row {training.rows[row]} (counting from 0) has {amounts[row]:,.0f}, over half of the "
-        f"total and 20 times the next, and is capped at the next, {second:,.2f}; correct it, or "
-        "set cap= to a number, or to None to keep it",
-        LexigamWarning,
-        stacklevel=5,
-    )
-    return float(second)
+def _inner_range(values: Floats) -> tuple[float, float]:
+    """Without the extreme rows, unless those are all that differ, as with a rare flag."""
+    ordered = np.sort(values[~np.isnan(values)])
+    if len(ordered) < _MOST_EXTREME_ROWS:
+        return -np.inf, np.inf
+    extreme = min(max(len(ordered) // 100, 1), _MOST_EXTREME_ROWS)
+    low, high = ordered[extreme], ordered[-1 - extreme]
+    if low == high:
+        below, above = ordered[ordered < low], ordered[ordered > high]
+        low = below[-1] if len(below) >= _FEWEST_FLAGGED else low
+        high = above[0] if len(above) >= _FEWEST_FLAGGED else high
+    return low, high
+
+
+def _below_giants(training: Training, amounts: Floats) -> float:
+    """The largest amount beside any that look like slips or placeholders."""
+    order, weights = np.argsort(-amounts, kind="stable"), training.weights
+    rates = (amounts / np.exp(training.inputs.offset - training.inputs.offset.max()))[order]
+    for count in range(
+        min(max(np.count_nonzero(amounts) // 100, 1), _MOST_GIANTS, len(order) - 1), 0, -1
+    ):
+        giants, following = order[:count], amounts[order[count]]
+        stand_apart = (
+            amounts[giants[-1]] > 20 * following > 0
+            and rates[:count].min() > 20 * rates[count:].max()
+        )
+        if stand_apart and weights[giants] @ amounts[giants] > weights @ amounts / 2:
+            rows = ", ".join(map(str, training.rows[giants]))
+            warnings.warn(
+                f"{'rows' if count > 1 else 'row'} {rows} (counting from 0) held up to "
+                f"{amounts.max():,.0f}, over half of the total and 20 times the next, and "
+                f"{following:,.2f} is used instead; correct that, or set cap= to a number, or to "
+                "None to keep it",
+                LexigamWarning,
+                stacklevel=5,
+            )
+            return float(following)
+    return np.inf
 
 
 def amount_target(training: Training) -> Target:

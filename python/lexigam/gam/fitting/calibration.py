@@ -12,7 +12,7 @@ from lexigam.gam.data.families import Target
 from lexigam.gam.fitting import softmax
 from lexigam.gam.fitting.amounts import amount_target, fit_loaded, with_typical_noise
 from lexigam.gam.fitting.basis import Columns
-from lexigam.gam.fitting.folds import TEST, Splits, when_held_out
+from lexigam.gam.fitting.folds import TEST, TRAIN, Splits, when_held_out
 from lexigam.gam.fitting.smoothing import fit_smooths
 from lexigam.gam.fitting.threads import in_parallel
 from lexigam.gam.fitting.training import Training
@@ -48,16 +48,15 @@ class Calibrator:
     directions: dict[int, int]
 
     def fit(self, splits: Splits, progress: bool | None) -> Calibration:
-        """The models of all the rows that the splits hold out, with predictors that are held out
-        from this stage too."""
-        is_tested = (splits == TEST).any(axis=0)
-        weights = self.training.weights * is_tested
+        """The models of all rows, with predictors that the splits hold out of this stage too."""
+        is_tested, weights = (splits == TEST).any(axis=0), self.training.weights
         is_amount = self.training.is_protected
         targets = [amount_target(self.training)] if is_amount else self.training.targets()
         models, eta = self._fit(targets, weights, is_rough=False)
-        others = [weights * (roles != TEST) for roles in splits]
         edf = sum(model.edf for model in models) * self.training.repeats
-        if edf > _NEGLIGIBLE_EDF * is_tested.sum() and all(it.any() for it in others):
+        # Folds by time must not see the future, however few the degrees of freedom.
+        if edf > _NEGLIGIBLE_EDF * len(weights) or not is_tested.all():
+            others = list(weights * (splits == TRAIN))
             folds = in_parallel(
                 lambda it: self._fit(targets, it, is_rough=True).eta,
                 others,
@@ -65,7 +64,7 @@ class Calibrator:
                 progress,
             )
             eta = when_held_out(splits, folds)
-        return Calibration(models, np.where(is_tested, eta, np.nan))
+        return Calibration(models, eta)
 
     def _fit(self, targets: list[Target], weights: Floats, *, is_rough: bool) -> Calibration:
         targets = [replace(target, weights=weights) for target in targets]

@@ -4,13 +4,17 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lexigam import _native
 from lexigam._arrays import Indices
+from lexigam.gam.fitting.training import Training
+from lexigam.gam.fitting.working import working_targets
 from lexigam.gam.terms.batch import Batch
 from lexigam.gam.terms.collection import Terms
-from lexigam.gam.terms.kinds import FEWEST_MISSING, Gap, Number, Smoothing
+from lexigam.gam.terms.kinds import FEWEST_MISSING, Gap, Number, Smoothing, TextGap
 from lexigam.gam.terms.shape import Shape
+from lexigam.gam.terms.words import FEWEST_TEXTS
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +48,10 @@ class Candidates:
     smoothing: Smoothing
     text_smoothing: Smoothing
     directions: dict[str, int]
-    min_listed: int = 5
+    min_listed: int = FEWEST_TEXTS
 
-    def with_gaps(self) -> Self:
-        """With a term for each number that is missing often enough to have an effect of its own."""
+    def with_gaps(self, training: Training) -> Self:
+        """With a term for each column that is missing often enough to have an effect of its own."""
         gaps: list[Gap] = []
         kept, rows = list(self.kept), len(self.batch)
         for column, term in enumerate(self.terms):
@@ -55,7 +59,11 @@ class Candidates:
                 missing = int(np.isnan(self.batch.inputs.numbers[:, term.source]).sum())
                 if min(missing, rows - missing) >= FEWEST_MISSING:
                     kept += [len(self.terms) + len(gaps)] * (column in self.kept)
-                    gaps.append(Gap.of(term))
+                    gaps.append(Gap.of(term.name, term.source))
+        for source, texts in enumerate(self.batch.texts):
+            if _differ(training, ~texts.marked.has_tokens()):
+                kept.append(len(self.terms) + len(gaps))
+                gaps.append(TextGap.of(texts.texts.name, source))
         return replace(self, terms=Terms([*self.terms, *gaps], self.terms.vectors), kept=kept)
 
     def without_texts(self) -> Self:
@@ -73,3 +81,17 @@ class Candidates:
         binned, bases = builder.finish(len(self.batch), self.kept)
         shapes = {column: Shape(*basis) for column, basis in enumerate(bases) if basis is not None}
         return Design(binned, shapes, np.array([it for it in self.kept if it in shapes], np.int64))
+
+
+def _differ(training: Training, is_empty: NDArray[np.bool_]) -> bool:
+    """Whether the outcome of the rows without a text is three standard errors from the others'."""
+    if min(is_empty.sum(), (~is_empty).sum()) < FEWEST_MISSING * training.repeats:
+        return False
+    for target in working_targets(training):
+        weights = target.weights
+        centred = target.y - np.average(target.y, weights=weights)
+        flags = is_empty - np.average(is_empty, weights=weights)
+        variance = np.mean(weights * centred**2) * (weights @ flags**2) * target.repeats
+        if (weights @ (centred * flags)) ** 2 > 9 * variance:
+            return True
+    return False

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from lexigam._arrays import Indices
+from lexigam.gam.fitting.folds import FEW_TEXTS
 from lexigam.gam.fitting.training import Training
 from lexigam.gam.terms.batch import TextColumn
 
@@ -26,10 +27,19 @@ def first_equals(columns: list[TextColumn]) -> Indices:
     return np.where(has_tokens & ~is_stock, firsts, np.arange(len(firsts)))
 
 
-def distinct_rows(column: TextColumn) -> Indices:
-    """One row for each distinct text."""
+def independent_rows(column: TextColumn) -> Indices:
+    """One row for each distinct text, and every row of a stock phrase."""
     firsts = first_equals([column])
     return np.flatnonzero(firsts == np.arange(len(firsts)))
+
+
+def distinct_rows(column: TextColumn) -> Indices:
+    """The rows that count when a word is to be spelt out: one for each distinct text.
+
+    A few dozen texts are categories, which a model spells out as it does a factor's levels.
+    """
+    rows = np.flatnonzero(column.first_equals == np.arange(len(column.texts)))
+    return rows if len(rows) > FEW_TEXTS else independent_rows(column)
 
 
 def repeats(training: Training, firsts: Indices) -> float:

@@ -22,7 +22,7 @@ MAX_FOLDS = 100
 SMALL_DATA = 500
 """Below this many rows one random split is too noisy to choose by, so it is repeated."""
 _REPEATS = 3
-_FEW_TEXTS = 36
+FEW_TEXTS = 36
 """No more distinct texts than this are categories, which new rows will hold too."""
 
 
@@ -56,8 +56,12 @@ class Folds:
         groups = None if self.groups is None else _ranks("the group", self.groups, rows, used)
         count = len(used)
         if hasattr(cv, "split") and not isinstance(cv, str) and self.time is None:
+            # The pieces of one of the user's rows stay together.
+            _, starts, owners = np.unique(used, return_index=True, return_inverse=True)
+            columns = (None if it is None else it[starts] for it in (classes, groups))
             try:
-                return _from_pairs(list(cv.split(np.empty((count, 0)), classes, groups)), count)
+                pairs = list(cv.split(np.empty((len(starts), 0)), *columns))
+                return _from_pairs(pairs, len(starts)).take(owners, axis=1)
             except (ValueError, TypeError) as error:
                 raise InputError(
                     f"cv: {cv!r} cannot split these rows and this family: {error}"
@@ -77,7 +81,7 @@ class Folds:
             times = _ranks("the time", _ordered(self.time, rows), rows, used)
             return _forward(_equal_parts(times, folds + 1))
         texts = np.arange(count) if firsts is None else np.unique(firsts, return_inverse=True)[1]
-        if texts.max() < max(_FEW_TEXTS, folds):
+        if texts.max() < max(FEW_TEXTS, folds):
             texts = np.arange(count)
         return self._at_random(folds, texts, classes, groups)
 
@@ -103,6 +107,18 @@ class Folds:
 
 def no_splits(rows: int) -> Splits:
     return np.empty((0, rows), np.uint8)
+
+
+def holding_out_all(splits: Splits, firsts: Indices) -> Splits:
+    """With more splits among the rows that none holds out, such as those of the first period."""
+    rows = np.flatnonzero(~(splits == TEST).any(axis=0))
+    count = 4 if len(rows) > len(firsts) / 3 else 2
+    if len(rows) < 2 * count:
+        return splits
+    inner = Folds(count).split(len(rows), firsts=firsts[rows])[:count]
+    more = np.zeros((count, len(firsts)), np.uint8)
+    more[:, rows] = inner
+    return np.vstack([splits, more])
 
 
 def when_held_out(splits: Splits, values: Iterable[Floats | float]) -> Floats:

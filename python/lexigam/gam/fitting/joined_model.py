@@ -13,7 +13,8 @@ from lexigam.gam.fitting.basis import Columns
 from lexigam.gam.fitting.calibration import Calibrator, score_shape
 from lexigam.gam.fitting.curves_model import fit_curves
 from lexigam.gam.fitting.design import Candidates
-from lexigam.gam.fitting.folds import SMALL_DATA, Splits, when_held_out
+from lexigam.gam.fitting.distinct import first_equals
+from lexigam.gam.fitting.folds import SMALL_DATA, Splits, holding_out_all, when_held_out
 from lexigam.gam.fitting.lexicon import LexiconFit, fit_lexicon
 from lexigam.gam.fitting.smoothing import fit_constant, fit_smooths
 from lexigam.gam.fitting.stages import Plan, Staged, run_stages
@@ -38,19 +39,20 @@ def curves_per_target(most_curves: int | None, targets: int) -> int | None:
 
 @one_blas_thread()
 def fit_joined(training: Training, candidates: Candidates, plan: Plan) -> Fitted:
-    targets = working_targets(training)
+    targets, judging = working_targets(training), plan.splits
+    plan = replace(plan, splits=holding_out_all(judging, first_equals(candidates.batch.texts)))
     staged = run_stages(candidates, targets, _for_few_curves(plan, candidates, len(targets)))
     sample = sampled_rows(candidates.batch)
     found = fit_lexicon(candidates.batch, targets, staged, plan.splits, sample, plan.progress)
     is_small = len(training.weights) / training.repeats < SMALL_DATA
     if _evidence(targets, staged, found, plan) < _LEAST_EVIDENCE + 0.5 * is_small:
-        return fit_curves(training, candidates.without_texts(), plan)
+        return fit_curves(training, candidates.without_texts(), replace(plan, splits=judging))
 
     lexicon_scores = found.lexicon.scores(candidates.batch)
     has_text = ~np.isnan(lexicon_scores[0])
     scores = np.where(has_text, found.held_out, np.nan)
     calibrations, held_out = _calibrator(training, candidates, staged, scores).fit(
-        plan.splits, plan.progress
+        judging, plan.progress
     )
     joiner = _Joiner(training, found, lexicon_scores, has_text, plan.splits)
     parts = zip(targets, staged, calibrations, _constants(training), strict=True)
@@ -73,7 +75,7 @@ def fit_joined(training: Training, candidates: Candidates, plan: Plan) -> Fitted
         word_effects=models.word_effects(outcome, plan.splits),
         spread=held_out_spread(training, held_out[0]),
     )
-    return described(validated(fitted, training, held_out, plan.splits), candidates.batch)
+    return described(validated(fitted, training, held_out, judging), candidates.batch)
 
 
 def _outcome(training: Training, held_out: Floats) -> Outcome:
@@ -120,15 +122,17 @@ def _evidence(targets: list[Target], staged: list[Staged], found: LexiconFit, pl
 def _calibrator(
     training: Training, candidates: Candidates, staged: list[Staged], scores: Floats
 ) -> Calibrator:
-    covariates = []
-    for columns, model, *_ in (it.fits[0] for it in staged):
-        first = candidates.terms.subset(columns).text_count
-        terms, shapes = (
-            candidates.terms.subset(columns[first:]),
-            [it.shape for it in model.smooths[first:]],
+    wholes = [it.fits[0] for it in staged]
+    chosen = [candidates.terms.subset(it.columns) for it in wholes]
+    others = [terms.subset(range(terms.text_count, len(terms))) for terms in chosen]
+    covariates = [
+        Columns(
+            [it.shape for it in whole.model.smooths[terms.text_count :]],
+            own.values(candidates.batch),
         )
-        covariates.append(Columns(shapes, terms.values(candidates.batch)))
-    return Calibrator(training, scores, covariates, candidates.directions_of(terms))
+        for whole, terms, own in zip(wholes, chosen, others, strict=True)
+    ]
+    return Calibrator(training, scores, covariates, candidates.directions_of(others[0]))
 
 
 def _constants(training: Training) -> list[float]:
@@ -185,6 +189,6 @@ def _doubt(target: Target, fitted: Floats, held_out: Floats) -> float:
     A ridge's fitted residual is the held-out one times one less the row's leverage, and that
     leverage is the share of the held-out error that is due to the fit.
     """
-    tested = ~np.isnan(held_out)
+    tested = ~np.isnan(held_out + fitted)
     errors, weights = (target.y - held_out)[tested], target.weights[tested]
     return max(float(np.average(errors * (fitted - held_out)[tested], weights=weights)), 0.0) ** 0.5

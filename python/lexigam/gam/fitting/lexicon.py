@@ -13,7 +13,7 @@ from lexigam._arrays import Floats, Indices, Singles
 from lexigam._progress import progress_bar
 from lexigam.gam.data.families import Target
 from lexigam.gam.fitting import softmax
-from lexigam.gam.fitting.distinct import distinct_rows
+from lexigam.gam.fitting.distinct import independent_rows
 from lexigam.gam.fitting.folds import TEST, TRAIN, Splits, when_held_out
 from lexigam.gam.fitting.stages import Staged
 from lexigam.gam.fitting.word_effects import MOST_FOLDS
@@ -112,7 +112,7 @@ class _Ridge:
         weights = (weights / weights[self.has_text].mean() / targets[0].repeats).astype(np.float32)
         self.weights = [weights, *(weights * (roles == TRAIN) for roles in splits)]
         most = max(_FILE_BYTES // (6 + 2 * len(targets)), _FEWEST_FEATURES) // len(batch.texts)
-        columns = [(column.marked, distinct_rows(column)) for column in batch.texts]
+        columns = [(column.marked, independent_rows(column)) for column in batch.texts]
         self.design = _native.LexiconDesign(self.vectors._table, columns, most)
         self.has_margin = len(targets) > 1
 

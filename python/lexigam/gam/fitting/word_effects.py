@@ -21,8 +21,6 @@ from lexigam.gam.terms.batch import Batch, TextColumn
 from lexigam.gam.terms.kinds import Word, WordCount
 from lexigam.gam.terms.words import is_negator, negated
 
-FEWEST_TEXTS = 5
-"""A rarer word is never spelt out, as it may be a name."""
 MOST_FOLDS = 10
 _MOST_TEXTS, _MOST_TOKENS = 20_000, 1_000_000
 _MOST_WORDS, _MOST_ROWS = 4000, 8000
@@ -32,7 +30,7 @@ _POINTS = 257
 _NO_TOKEN = 2**32 - 1
 
 
-class Table(NamedTuple):
+class Tabulated(NamedTuple):
     """A curve at equal steps."""
 
     low: float
@@ -45,8 +43,8 @@ class Scorer(NamedTuple):
 
     lexicon: _native.Lexicon | None
     cosines: Singles
-    curves: list[list[tuple[int, Table]]]
-    calibration: Table | None
+    curves: list[list[tuple[int, Tabulated]]]
+    calibration: Tabulated | None
     scores: Singles
     empty_scores: list[float] | None
 
@@ -155,7 +153,7 @@ class TextModels:
         return _Deletions(named, is_phrase, counts, effects, news)
 
     def _scorer(self, source: int, column: TextColumn, is_sampled: np.ndarray) -> Scorer:
-        tables: dict[str | None, list[tuple[int, Table]]] = {}
+        tables: dict[str | None, list[tuple[int, Tabulated]]] = {}
         every_fit = (curves for fits in self.fits for curves in fits.curves)
         for index, curves in enumerate(every_fit):
             for position, term in enumerate(self.candidates.terms.subset(curves.columns)):
@@ -185,10 +183,10 @@ class _Deletions(NamedTuple):
     news: Singles
 
 
-def _table(model: AdditiveModel, term: int, factor: float) -> Table:
+def _table(model: AdditiveModel, term: int, factor: float) -> Tabulated:
     shape = model.smooths[term].shape
     values = factor * model.effect(term, np.linspace(shape.low, shape.high, _POINTS))
-    return Table(shape.low, shape.high, values.astype(np.float32))
+    return Tabulated(shape.low, shape.high, values.astype(np.float32))
 
 
 def _jackknife_margin(folds: Singles, splits: Splits) -> Floats:

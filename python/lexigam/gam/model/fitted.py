@@ -143,7 +143,9 @@ class Fitted:
         effects = self.word_effects
         if effects is not None:
             effects = effects.filter(
-                [words.isdisjoint(it.split(" ")) for it in effects["word"]] or False
+                pl.Series(
+                    [words.isdisjoint(it.split(" ")) for it in effects["word"]], dtype=pl.Boolean
+                )
             )
         return replace(
             self,

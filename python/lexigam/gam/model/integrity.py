@@ -12,7 +12,7 @@ from lexigam.gam.model.component import Component, JoinedComponent
 from lexigam.gam.model.fitted import WORD_EFFECTS, Fitted
 from lexigam.gam.model.profile import Profile
 from lexigam.gam.terms.collection import Terms
-from lexigam.gam.terms.kinds import Factor, Gap, Number, Term
+from lexigam.gam.terms.kinds import Factor, Gap, Number, Term, TextGap
 
 _TERMS = ["term", "kind", "effect", "importance", "edf"]
 _PATH = pl.Schema({"penalty": pl.Float64, "cv_error": pl.Float64, "n_terms": pl.Int64})
@@ -54,6 +54,7 @@ def _check_sources(terms: Terms, state: dict[str, Any]) -> None:
     _require("terms", covariates == list(range(len(covariates))))
     _require("terms", all(0 <= it.source < len(texts) for it in terms if it.reads_text))
     _require("terms", all(0 <= it.source < len(covariates) for it in terms.of_kind(Gap)))
+    _require("terms", all(0 <= it.source < len(texts) for it in terms.of_kind(TextGap)))
     _require(
         "limits", all(it.limits is None or len(it.limits) == 2 for it in terms.of_kind(Number))
     )

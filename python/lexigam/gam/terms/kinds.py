@@ -259,8 +259,8 @@ class Gap(Factor):
     """Whether a numeric covariate is missing."""
 
     @classmethod
-    def of(cls, number: Number) -> Gap:
-        return cls(f"{number.name} {MISSING}", number.source, ["present", "missing"])
+    def of(cls, column: str, source: int) -> Gap:
+        return cls(f"{column} {MISSING}", source, ["present", "missing"])
 
     def values(self, run: Run, batch: Batch) -> NDArray[Any]:
         numbers = super().values(run, batch)
@@ -270,8 +270,23 @@ class Gap(Factor):
         return super().to_json() | {"kind": "gap"}
 
 
+@dataclass(frozen=True)
+class TextGap(Gap):
+    """Whether a text is null or has no token."""
+
+    def values(self, run: Run, batch: Batch) -> NDArray[Any]:
+        is_empty = [~batch.texts[it.source].marked.has_tokens() for it in run.terms]
+        return np.column_stack(is_empty).astype(np.float32)
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | {"kind": "text gap"}
+
+
 Covariate = Number | Factor
-_KINDS = {kind.kind: kind for kind in (Word, WordCount, Number, Factor)} | {"gap": Gap}
+_KINDS = {kind.kind: kind for kind in (Word, WordCount, Number, Factor)} | {
+    "gap": Gap,
+    "text gap": TextGap,
+}
 
 
 def term_from_json(saved: dict[str, Any]) -> Term:

@@ -17,6 +17,8 @@ from lexigam.vectors.hub import MULTILINGUAL_MODEL
 from lexigam.vectors.word_vectors import WordVectors
 
 WORD_COUNT = "(word count)"
+FEWEST_TEXTS = 5
+"""A rarer word is not spelt out unless the user asks, as it may be a name."""
 _FUNCTION_WORDS = frozenset(
     """about after all also and any are because been before being between both but can could did
     does each for from had has have her here hers him his how into its itself just may might our
