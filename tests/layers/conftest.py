@@ -29,7 +29,8 @@ def make_model(extra, tmp_path_factory):
     def make(architecture, **settings):
         folder = tmp_path_factory.mktemp(architecture)
         vocabulary = {piece: number for number, piece in enumerate(PIECES)}
-        transformers.BertTokenizer(vocabulary, strip_accents=False).save_pretrained(folder)
+        tokenizer = transformers.BertTokenizer(vocabulary, do_lower_case=True, strip_accents=False)
+        tokenizer.save_pretrained(folder)
         shape = {"hidden_size": 16, "num_hidden_layers": 3, "num_attention_heads": 2}
         config = transformers.AutoConfig.for_model(
             architecture, **{"vocab_size": len(PIECES), "pad_token_id": 0, **shape, **settings}

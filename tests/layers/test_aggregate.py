@@ -99,9 +99,17 @@ def test_ways_to_name_layers(layers, meant):
     np.testing.assert_array_equal(found, np.hstack(STATES[meant, :, 0]))
 
 
-def test_negative_layers_count_through_those_held():
+def test_negative_layers_count_back_from_the_models_last():
     some = tidy().filter(pl.col("layer").is_in([1, 3]))
-    assert_frame_equal(lx.aggregate_layers(some, -2), lx.aggregate_layers(some, 1))
+    assert_frame_equal(lx.aggregate_layers(some, -3), lx.aggregate_layers(some, 1))
+    of_four = some.with_columns(last_layer=4)
+    assert_frame_equal(lx.aggregate_layers(of_four, -2), lx.aggregate_layers(some, 3))
+    with pytest.raises(InputError, match="no layer -2; the layers are 1, 3, or -3, -1"):
+        lx.aggregate_layers(some, -2)
+    with pytest.raises(InputError, match="mixes models"):
+        lx.aggregate_layers(some.with_columns(last_layer=pl.col("text_id") + 4))
+    with pytest.raises(InputError, match="last_layer must be a whole number from 3"):
+        lx.aggregate_layers(some.with_columns(last_layer=2))
     with pytest.raises(InputError, match="no layer 2; the layers are 1, 3"):
         lx.aggregate_layers(some, 2)
 

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal, assert_series_equal
 
 import lexigam as lx
-from lexigam.errors import FormatError, InputError, MissingFileError
+from lexigam.errors import FormatError, InputError, MissingFileError, TooLargeError
 
 ROUNDING = {"abs_tol": 2e-5}
 
@@ -43,10 +43,11 @@ def test_hidden_states_are_tidy(tiny, plain):
         "token": pl.String,
         "layer": pl.Int64,
         "embedding": pl.Array(pl.Float32, 16),
+        "last_layer": pl.Int64,
     }
-    assert states.row(0) == (0, None, None, None, None)
+    assert states.row(0) == (0, None, None, None, None, None)
     assert states.drop("embedding")[1:].rows() == [
-        (text, at, token, layer)
+        (text, at, token, layer, 3)
         for text, own in [(1, tokens), (2, ["[CLS]", "[SEP]"])]
         for at, token in enumerate(own)
         for layer in (3, 0)
@@ -67,6 +68,44 @@ def test_embed_is_aggregate_layers_of_hidden_states(tiny, texts, across_layers, 
             found = found.explode("embedding", empty_as_null=True).unnest("embedding")
         expected = lx.aggregate_layers(states, *rules)
         assert_frame_equal(found.cast({"text_id": pl.Int64}), expected, **ROUNDING)
+
+
+def test_a_negative_layer_is_the_same_layer_in_kept_states(tiny, texts):
+    states = tiny.hidden_states([None, *texts], layers=[-4, -2])
+    for layer in (-4, -2):
+        found = lx.aggregate_layers(states, layer)["embedding"][1:]
+        assert_allclose(found, tiny.embed(texts, layer), atol=1e-5)
+    with pytest.raises(InputError, match="no layer -1; the layers are 0, 2, or -4, -2"):
+        lx.aggregate_layers(states, -1)
+
+
+def test_a_prompt_leads_every_window(tiny, plain, texts):
+    first, *own, last = plain.tokenizer(f"fire at {texts[7]}")["input_ids"]
+    prompt, own = [first, *own[:2]], own[2:]
+    a, b, c = (plain.of_ids([*prompt, *own[at : at + 30], last])[2] for at in (0, 23, 46))
+    expected = [(a[:3] + b[:3] + c[:3]) / 3, a[3:29], b[6:29], c[6:-1], (a[-1] + b[-1] + c[-1]) / 3]
+    states = tiny.hidden_states([texts[7]], 2, prompt="fire at ")
+    assert_allclose(states["embedding"], np.vstack(expected), atol=1e-5)
+
+
+def test_a_prompt_is_tokenised_with_the_text(tiny):
+    # Alone, this prompt has more pieces than it has with the first text.
+    found = tiny.embed(["x", " hail", "", None], prompt="windys")
+    assert_series_equal(found, tiny.embed(["windysx", "windys hail", "windys", None]), **ROUNDING)
+
+
+def test_a_lack_of_memory_is_too_large_an_input(tiny, tiny_folder, monkeypatch):
+    import torch
+
+    def allocate(*args, **options):
+        torch.empty(2**60, dtype=torch.uint8)
+
+    hook = torch.nn.modules.module.register_module_forward_hook(allocate)
+    with hook, pytest.raises(TooLargeError, match=r"1 x 3 tokens .* lower batch_tokens"):
+        tiny.embed(["hail"])
+    monkeypatch.setattr("transformers.AutoModel.from_pretrained", allocate)
+    with pytest.raises(TooLargeError, match="does not fit in memory"):
+        lx.Encoder(tiny_folder)
 
 
 def test_a_long_text_is_read_in_overlapping_windows(tiny, plain, texts):
@@ -137,7 +176,7 @@ def test_no_texts(tiny, texts, how):
     found = tiny.embed(texts, across_tokens=how)
     assert found.to_list() == [None] * len(texts)
     assert found.dtype == tiny.embed(["a"], across_tokens=how).dtype
-    assert tiny.hidden_states(texts).rows() == [(at, *[None] * 4) for at in range(len(texts))]
+    assert tiny.hidden_states(texts).rows() == [(at, *[None] * 5) for at in range(len(texts))]
 
 
 def test_threads_that_want_different_layers_do_not_mix(tiny, texts):
@@ -170,6 +209,8 @@ def test_states_straight_from_transformers(tiny, plain):
     ("architecture", "settings"),
     [
         ("albert", {"intermediate_size": 32, "embedding_size": 8}),
+        ("convbert", {"intermediate_size": 32, "embedding_size": 16}),
+        ("fnet", {"intermediate_size": 32}),
         ("gpt2", {"bos_token_id": 2, "eos_token_id": 3}),
         ("llama", {"intermediate_size": 32}),
         ("mpnet", {"intermediate_size": 32}),
@@ -179,6 +220,7 @@ def test_states_straight_from_transformers(tiny, plain):
 def test_other_architectures(make_model, plain_model, texts, architecture, settings):
     folder = make_model(architecture, **settings)
     encoder, plain = lx.Encoder(folder), plain_model(folder)
+    assert (encoder._reader.max_padding == 0) == (architecture in ("convbert", "fnet"))
     expected = np.stack([plain(text).mean(axis=1) for text in texts], axis=1)
     for layer in range(4):
         assert_allclose(encoder.embed(texts, layer), expected[layer], atol=1e-5)
@@ -205,6 +247,8 @@ def test_bfloat16_is_close_and_warns_where_it_is_slow(tiny, tiny_folder, texts, 
         (lambda it: it.embed("text", tokens_select="<s>"), r"no token '<s>'.*'\[CLS\]'"),
         (lambda it: it.embed("text", tokens_deselect=["windy"]), r"as \['wind', '##y'\]"),
         (lambda it: it.embed(pl.Series("id", [1])), '"id" has type Int64'),
+        (lambda it: it.embed("text", prompt=1), "prompt must be a string"),
+        (lambda it: it.embed("text", prompt="hail " * 32), "no room in 34 tokens"),
         (lambda it: it.hidden_states("hail"), "the texts themselves"),
     ],
 )

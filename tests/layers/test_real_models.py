@@ -79,7 +79,31 @@ def test_a_word_in_context_takes_its_own_pieces(load, plain_model, name):
         assert_allclose(vectors[word], states[pieces].mean(axis=0), atol=1e-4)
 
 
-def test_agrees_with_sentence_transformers(load):
+@pytest.mark.parametrize(
+    ("name", "prompt"),
+    [
+        (MINILM, None),
+        ("sentence-transformers/paraphrase-MiniLM-L3-v2", None),
+        ("intfloat/e5-small-v2", "query: "),
+        pytest.param("sentence-transformers/all-mpnet-base-v2", None, marks=on_request),
+        # These two have a dense module.
+        pytest.param("sentence-transformers/sentence-t5-base", None, marks=on_request),
+        pytest.param(
+            "sentence-transformers/distiluse-base-multilingual-cased-v2", None, marks=on_request
+        ),
+    ],
+)
+def test_the_default_is_the_embedding_of_sentence_transformers(load, name, prompt):
+    import torch
+    from sentence_transformers import SentenceTransformer
+
+    peer = SentenceTransformer(name, device="cpu", model_kwargs={"dtype": torch.float32})
+    texts = [*TEXTS, ""]
+    found = load(name).embed(texts, prompt=prompt)
+    assert_allclose(found, peer.encode(texts, prompt=prompt), rtol=0, atol=1e-5)
+
+
+def test_a_layer_can_give_the_embedding_of_sentence_transformers(load):
     from sentence_transformers import SentenceTransformer
 
     expected = SentenceTransformer(MINILM, device="cpu").encode(TEXTS)

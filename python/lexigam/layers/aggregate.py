@@ -37,7 +37,8 @@ def aggregate_layers(
         states: A frame like that of `Encoder.hidden_states`; or an array of shape (layers, texts,
             tokens, dimensions), or a sequence of its layers, where the first is layer 0.
         layers: "all" (which leaves out layer 0, the input), a number or a list. Negative numbers
-            count back through the layers that `states` holds.
+            count back from the model's last layer: the column `last_layer`, or else the highest
+            layer that `states` holds.
         across_layers: "concatenate", in the order of `layers`; "mean", "min" or "max".
         across_tokens: "mean", "min", "max"; "normalize" for the sum at unit length; "concatenate",
             which gives a List; or None for a row per token, with `token_id` and `token`.
@@ -63,6 +64,7 @@ def aggregate_layers(
         across_tokens,
         tokens_select,
         tokens_deselect,
+        last_layer=source.last_layer,
     )
     table, batch = source.read(aggregation.layers)
     _check_named_tokens(aggregation, table["token"])

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, Self, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, cast, overload
 
 import numpy as np
 import polars as pl
@@ -15,21 +17,25 @@ from lexigam._arrays import Singles
 from lexigam._columns import Column, Texts, as_strings
 from lexigam._files import FilePath, as_path
 from lexigam._progress import progress_bar
-from lexigam.errors import InputError
+from lexigam.errors import FormatError, InputError, LexigamWarning
 from lexigam.layers import words as word_forms
+from lexigam.layers.files import ModelFiles
 from lexigam.layers.pieces import PieceTokenizer
 from lexigam.layers.reader import Reader
+from lexigam.layers.recipe import Recipe, lower
 from lexigam.layers.rules import (
     AcrossLayers,
     AcrossTokens,
     Aggregation,
     Layers,
     TokenNames,
-    distinct_values,
     token_rows,
 )
 from lexigam.text import Tokenizer, as_tokenizer
 from lexigam.vectors.word_vectors import WordVectors
+
+if TYPE_CHECKING:
+    from lexigam.layers.sentence import SentenceModel
 
 # The tokens of a batch, and the padding that costs as much as starting another batch.
 _CPU_BATCH = (1024, 48)
@@ -79,6 +85,7 @@ class Encoder:
         # First, as it explains how to install what the other imports.
         from lexigam.layers import loading  # isort: skip
         from lexigam.layers.network import Network
+        from lexigam.layers.sentence import read_sentence_model
 
         place = loading.choose_device(device)
         tokenizer, weights = loading.load_pretrained(
@@ -87,7 +94,15 @@ class Encoder:
         pieces, network = PieceTokenizer(tokenizer, self.name), Network(weights, place, self.name)
         usual_tokens, max_padding = _CPU_BATCH if place.type == "cpu" else _GPU_BATCH
         length = _window_length(max_length, pieces, network.max_positions)
-        self._reader = Reader(pieces, network, length, batch_tokens or usual_tokens, max_padding)
+        padding = 0 if network.mixes_padding else max_padding
+        self._reader = Reader(pieces, network, length, batch_tokens or usual_tokens, padding)
+        self._files = ModelFiles(self.name, revision)
+        self._sentence_model: SentenceModel | FormatError | None
+        try:
+            self._sentence_model = read_sentence_model(self._files, self.n_layers, self.dim)
+        except FormatError as error:
+            # Raised when that embedding is asked for. The layers can be used without it.
+            self._sentence_model = error
         self.device = str(place)
         self._options: dict[str, Any] = {
             "device": device,
@@ -118,65 +133,87 @@ class Encoder:
         """The tokens to deselect to be left with those of the text itself."""
         return list(self._reader.tokenizer.special_tokens)
 
+    @property
+    def prompts(self) -> dict[str, str]:
+        """Those that a sentence-transformers model comes with, by name, to pass as `prompt`."""
+        return dict(getattr(self._sentence_model, "prompts", {}))
+
     def __repr__(self) -> str:
         return (
             f"Encoder({self.name!r}, {self.n_layers} layers, dim={self.dim}, "
             f"{self.precision} on {self.device})"
         )
 
-    def hidden_states(self, texts: Texts, layers: Layers = -2) -> pl.DataFrame:
+    def hidden_states(
+        self, texts: Texts, layers: Layers = -2, *, prompt: str | None = None
+    ) -> pl.DataFrame:
         """Every token's vector in `layers`: `text_id`, `token_id`, `token`, `layer`, `embedding`.
 
         Both ids are positions, from 0. A null text, or one without tokens, is one row of nulls.
+        The column `last_layer` tells `aggregate_layers` which layer is -1.
         """
-        aggregation = self._aggregation(layers, "concatenate", None)
+        recipe = self._recipe(layers, across_tokens=None, prompt=prompt)
+        aggregation = cast(Aggregation, recipe.pooling)
         strings = _in_hand("texts", texts)
-        lists = self._embed(aggregation, strings)
+        lists = self._embed(recipe, strings)
         tokens = token_rows(pl.Series(np.arange(len(strings), dtype=np.int64)), lists)
-        return _row_per_layer(tokens, aggregation)
+        last = pl.when(pl.col("layer").is_not_null()).then(pl.lit(self.n_layers, pl.Int64))
+        return _row_per_layer(tokens, aggregation).with_columns(last_layer=last)
 
     @overload
     def embed(  # type: ignore[overload-overlap]
         self,
         texts: Column,
-        layers: Layers = -2,
+        layers: Layers | Literal["auto"] = "auto",
         across_layers: AcrossLayers = "concatenate",
-        across_tokens: AcrossTokens = "mean",
+        across_tokens: AcrossTokens | Literal["auto"] = "auto",
         tokens_select: TokenNames = None,
         tokens_deselect: TokenNames = None,
+        *,
+        prompt: str | None = None,
     ) -> pl.Expr: ...
     @overload
     def embed(
         self,
         texts: Texts,
-        layers: Layers = -2,
+        layers: Layers | Literal["auto"] = "auto",
         across_layers: AcrossLayers = "concatenate",
-        across_tokens: AcrossTokens = "mean",
+        across_tokens: AcrossTokens | Literal["auto"] = "auto",
         tokens_select: TokenNames = None,
         tokens_deselect: TokenNames = None,
+        *,
+        prompt: str | None = None,
     ) -> pl.Series: ...
     def embed(
         self,
         texts: Column | Texts,
-        layers: Layers = -2,
+        layers: Layers | Literal["auto"] = "auto",
         across_layers: AcrossLayers = "concatenate",
-        across_tokens: AcrossTokens = "mean",
+        across_tokens: AcrossTokens | Literal["auto"] = "auto",
         tokens_select: TokenNames = None,
         tokens_deselect: TokenNames = None,
+        *,
+        prompt: str | None = None,
     ) -> pl.Expr | pl.Series:
-        """`aggregate_layers` of `hidden_states`, without holding the states: `<column>_embedding`.
+        """Each text's embedding, as `<column>_embedding`.
 
-        The arguments are those of `aggregate_layers`. With `across_tokens=None`, a text's result
-        is a list of structs: `token_id`, `token`, `embedding`.
+        With no layers, pooling or tokens named, a sentence-transformers model gives its own
+        embedding. Otherwise this is `aggregate_layers` of `hidden_states`, without holding the
+        states, and "auto" is layer -2 and the mean. With `across_tokens=None`, a text's result is
+        a list of structs: `token_id`, `token`, `embedding`.
+
+        Args:
+            prompt: Put before each text, such as "query: ". A model's own embedding has that
+                model's default prompt unless you pass another, or "".
         """
-        aggregation = self._aggregation(
-            layers, across_layers, across_tokens, tokens_select, tokens_deselect
+        recipe = self._recipe(
+            layers, across_layers, across_tokens, tokens_select, tokens_deselect, prompt
         )
         strings = as_strings(texts, "_embedding")
         if isinstance(strings, pl.Series):
-            return self._embed(aggregation, strings)
+            return self._embed(recipe, strings)
         return strings.map_batches(
-            partial(self._embed, aggregation), aggregation.dtype, is_elementwise=True
+            partial(self._embed, recipe), recipe.pooling.dtype, is_elementwise=True
         )
 
     def word_vectors(
@@ -236,22 +273,70 @@ class Encoder:
         return WordVectors(words, finish(matrix), tokenizer=tokenizer)
 
     def _aggregation(self, layers: Layers, *rules: Any) -> Aggregation:
-        aggregation = Aggregation.check(range(self.n_layers + 1), self.dim, layers, *rules)
+        aggregation = Aggregation.check(
+            range(self.n_layers + 1), self.dim, layers, *rules, last_layer=self.n_layers
+        )
         for argument, tokens in aggregation.named_tokens.items():
             self._reader.tokenizer.check_tokens(argument, tokens)
         return aggregation
 
-    def _embed(self, aggregation: Aggregation, texts: pl.Series) -> pl.Series:
-        reader = self._reader
-        distinct, positions = distinct_values(texts)
-        results = pl.Series(texts.name, dtype=aggregation.dtype)
-        with progress_bar("Encoding", "text", len(distinct), show=self._progress) as advance:
-            for block in reader.blocks(distinct):
-                sequences = reader.tokenizer.texts(distinct[block].to_list())
-                batches = reader.read(sequences, aggregation.layers, advance)
-                tokens = reader.tokenizer.table(sequences)
-                results.append(aggregation.apply(tokens, len(sequences.lengths), batches))
-        return results if len(distinct) == len(texts) else results.gather(positions)
+    def _recipe(
+        self,
+        layers: Any = "auto",
+        across_layers: Any = "concatenate",
+        across_tokens: Any = "auto",
+        tokens_select: TokenNames = None,
+        tokens_deselect: TokenNames = None,
+        prompt: str | None = None,
+    ) -> Recipe:
+        if not isinstance(prompt, str | None):
+            raise InputError(f"prompt must be a string, not {prompt!r}")
+        names_nothing = (
+            _is(layers, "auto")
+            and _is(across_layers, "concatenate")
+            and _is(across_tokens, "auto")
+            and tokens_select is tokens_deselect is None
+        )
+        if names_nothing and (model := self._own_model()):
+            recipe = self._own_recipe(model, prompt)
+        else:
+            aggregation = self._aggregation(
+                -2 if _is(layers, "auto") else layers,
+                across_layers,
+                "mean" if _is(across_tokens, "auto") else across_tokens,
+                tokens_select,
+                tokens_deselect,
+            )
+            recipe = Recipe(aggregation, prompt or "", self.max_length)
+        empty = self._reader.tokenizer.texts([""], recipe.prompt)
+        if empty.leading + empty.trailing >= recipe.max_length:
+            raise InputError(f"prompt leaves a text no room in {recipe.max_length} tokens")
+        return recipe
+
+    def _own_model(self) -> SentenceModel | None:
+        if isinstance(self._sentence_model, FormatError):
+            raise FormatError(self._sentence_model) from self._sentence_model.__cause__
+        if self._files.unanswered:
+            warnings.warn(
+                f"the hub could not be asked whether {self.name} has {self._files.unanswered[0]}, "
+                "which would change its embedding; load it once with a connection, or name layers",
+                LexigamWarning,
+                stacklevel=4,
+            )
+        return self._sentence_model
+
+    def _own_recipe(self, model: SentenceModel, prompt: str | None) -> Recipe:
+        prompt = model.default_prompt if prompt is None else prompt
+        prompt = lower(prompt) if model.lowercase else prompt
+        pooling, length = model.pooling, self.max_length
+        if prompt and not model.pools_prompt:
+            pooling = replace(pooling, skipped=self._reader.tokenizer.leading(prompt))
+        if model.max_length and self._options["max_length"] is None:
+            length = min(model.max_length, self._reader.network.max_positions or model.max_length)
+        return Recipe(pooling, prompt, length, model.lowercase)
+
+    def _embed(self, recipe: Recipe, texts: pl.Series) -> pl.Series:
+        return recipe.embed(self._reader, texts, self._progress)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker loads the model itself, from its cache or the same folder."""
@@ -259,6 +344,11 @@ class Encoder:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
+
+
+def _is(value: object, word: str) -> bool:
+    """An array of layers would compare item by item."""
+    return isinstance(value, str) and value == word
 
 
 def _in_hand(argument: str, texts: Texts) -> pl.Series:

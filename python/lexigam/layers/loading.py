@@ -1,4 +1,4 @@
-"""Opening a model with transformers. Only this module and `network` need the extra."""
+"""Opening a model with transformers. Only this module, `network` and `sentence` need torch."""
 
 import logging
 import sys
@@ -9,14 +9,15 @@ from typing import Any
 
 from lexigam._files import as_path
 from lexigam.errors import (
-    FileError,
     FormatError,
     InputError,
     LexigamWarning,
     MissingExtraError,
     MissingFileError,
+    TooLargeError,
     first_line,
 )
+from lexigam.layers.files import hub_failure
 
 try:
     import torch
@@ -30,7 +31,8 @@ except ImportError as error:
 
 def choose_device(device: str | None) -> Any:
     if device is None:
-        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+        has_one = torch.accelerator.is_available()
+        return torch.accelerator.current_accelerator() if has_one else torch.device("cpu")
     try:
         chosen = torch.device(device)
         torch.zeros(1, device=chosen).cpu()
@@ -52,6 +54,13 @@ def has_native_bfloat16(device: Any) -> bool:
     )
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    # On a CPU, torch raises a plain RuntimeError.
+    signs = ("DefaultCPUAllocator", "bad_alloc", "Cannot allocate memory", "out of memory")
+    is_named = isinstance(error, MemoryError | torch.OutOfMemoryError)
+    return is_named or any(sign in str(error) for sign in signs)
+
+
 def load_pretrained(
     name: str, revision: str | None, trust_remote_code: bool, precision: str, device: Any
 ) -> tuple[Any, Any]:
@@ -67,7 +76,7 @@ def load_pretrained(
             stacklevel=3,
         )
     options = {"revision": revision, "trust_remote_code": trust_remote_code}
-    with _quietly(), _explaining_failure(name):
+    with _quietly(), _explaining_failure(name, revision):
         model, report = transformers.AutoModel.from_pretrained(
             name, dtype=getattr(torch, precision), output_loading_info=True, **options
         )
@@ -82,24 +91,24 @@ def load_pretrained(
         model = model.get_encoder()
     # A causal model would keep every layer's keys and values for a next token that never comes.
     model.config.use_cache = False
-    return tokenizer, model.to(device).eval()
+    with _explaining_failure(name, revision):
+        return tokenizer, model.to(device).eval()
 
 
 @contextmanager
-def _explaining_failure(name: str) -> Iterator[None]:
+def _explaining_failure(name: str, revision: str | None) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        if is_out_of_memory(error):
+            raise TooLargeError(f"{name} does not fit in memory: {first_line(error)}") from error
         if "trust_remote_code" in str(error):
             raise InputError(
                 f"{name} comes with code of its own. If you have read it and want it run, pass "
                 "trust_remote_code=True (--trust-remote-code)"
             ) from error
         if isinstance(error, OSError) and not as_path(name).is_dir():
-            raise FileError(
-                f"{name} is not a local folder, and could not be loaded from the Hugging Face Hub: "
-                f"{first_line(error)}"
-            ) from error
+            raise hub_failure(name, revision, error) from error
         raise FormatError(f"transformers cannot load {name}: {first_line(error)}") from error
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from lexigam._arrays import Indices, Singles
 from lexigam.errors import FormatError, TooLargeError
+from lexigam.layers.loading import is_out_of_memory
 
 
 class _DeepEnough(Exception):
@@ -28,6 +29,7 @@ class Network:
         self._blocks: Any = None
         try:
             self._probe()
+            self.mixes_padding = self._probe_padding()
         except (TypeError, ValueError, AttributeError, LookupError, RuntimeError) as error:
             raise FormatError(f"{name} does not give a vector for each token: {error}") from error
 
@@ -51,7 +53,9 @@ class Network:
                 return [
                     it.float().contiguous().cpu().numpy().reshape(-1, self.dim) for it in states
                 ]
-        except torch.OutOfMemoryError as error:
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
             raise TooLargeError(
                 f"{len(ids)} x {ids.shape[1]} tokens do not fit in the memory of {self._device}; "
                 "lower batch_tokens or max_length"
@@ -79,6 +83,19 @@ class Network:
                 hooks.enter_context(block.register_forward_pre_hook(hook, with_kwargs=True))
             found[self.n_layers] = self._model(**inputs).last_hidden_state
         return [found[layer] for layer in layers]
+
+    def _probe_padding(self) -> bool:
+        """Whether padding changes the tokens beside it, as in FNet and ConvBERT."""
+        ids = np.arange(self._n_pieces - 6, self._n_pieces)[np.newaxis]
+        mask = np.arange(6)[np.newaxis] < 3
+        inputs = [(ids[:, :3], mask[:, :3]), (ids, mask), (np.where(mask, ids, 0), mask)]
+        with torch.inference_mode():
+            alone, padded, repadded = (
+                self._states(self._inputs(*it), [self.n_layers])[0][:, :3] for it in inputs
+            )
+        # Only a batch of another shape is rounded differently.
+        rounding = torch.finfo(alone.dtype).eps ** 0.5 * alone.abs().max()
+        return not torch.equal(padded, repadded) or bool((padded - alone).abs().max() > rounding)
 
     def _probe(self) -> None:
         """Measure the model, and use hooks only if they see what transformers itself reports."""

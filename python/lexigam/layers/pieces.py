@@ -65,12 +65,18 @@ class PieceTokenizer:
         self._own_in_probe = len(own)
         self.added_tokens = len(self._prefix) + len(self._suffix)
 
-    def texts(self, texts: Sequence[str | None]) -> Sequences:
-        encodings = self._encode(texts)
+    def texts(self, texts: Sequence[str | None], prompt: str = "") -> Sequences:
+        """The prompt is tokenised with each text, and then leads it as a special token does."""
+        encodings = self._encode([prompt + (text or "") for text in texts])
         own_ids = [
             None if text is None else it.ids for text, it in zip(texts, encodings, strict=True)
         ]
-        return self._enclose(own_ids, self._prefix)
+        # A space at the prompt's end may belong to the text's first piece.
+        return self._enclose(own_ids, self._prefix)._replace(leading=self.leading(prompt.rstrip()))
+
+    def leading(self, prompt: str) -> int:
+        """The number of tokens up to the end of `prompt`, when nothing follows it."""
+        return len(self._prefix) + len(self._encode([prompt])[0].ids)
 
     def texts_with_spans(self, texts: Sequence[str]) -> tuple[Sequences, Indices]:
         """Also the first character of each of `own_tokens` in its text, and the one after it."""

@@ -33,11 +33,13 @@ class Reader:
     batch_tokens: int
     max_padding: int
 
-    def blocks(self, texts: pl.Series) -> list[slice]:
+    def blocks(self, texts: pl.Series, prompt: str = "") -> list[slice]:
         """Runs of texts whose tokens take a bounded amount of memory."""
         sizes = texts.str.len_bytes().fill_null(0).cast(pl.Int64).to_numpy() // _BYTES_PER_TOKEN
         # A tokenised text takes room even if it is empty.
-        return cut_blocks(sizes + 8, _BLOCK_BATCHES * self.batch_tokens)
+        return cut_blocks(
+            sizes + 8 + len(prompt) // _BYTES_PER_TOKEN, _BLOCK_BATCHES * self.batch_tokens
+        )
 
     def read(
         self, sequences: Sequences, layers: Sequence[int], advance: Advance
@@ -78,10 +80,10 @@ class _Layout:
         self._own_lengths = np.maximum(sequences.lengths - self._added, 0)
         self._is_long = sequences.lengths > max_length
         self.windows = cut_windows(self._own_lengths, max_length - self._added)
-        self.lengths = np.where(
-            sequences.lengths[self.windows.texts] > 0,
+        # A null text has no token, and a prompt may merge with a text into fewer than its own.
+        self.lengths = np.minimum(
             self.windows.ends - self.windows.starts + self._added,
-            0,
+            sequences.lengths[self.windows.texts],
         )
         is_shared = self._is_long[sequences.texts]
         is_shared[sequences.own_tokens] = False

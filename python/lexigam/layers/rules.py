@@ -54,8 +54,10 @@ class Aggregation:
         across_tokens: AcrossTokens = "mean",
         tokens_select: TokenNames = None,
         tokens_deselect: TokenNames = None,
+        *,
+        last_layer: int,
     ) -> Aggregation:
-        """From the arguments as a user gives them."""
+        """From the arguments as a user gives them. Layer -1 is `last_layer`."""
         _checks.one_of("across_layers", across_layers, _COMBINATIONS)
         if across_tokens is not None:
             _checks.one_of("across_tokens", across_tokens, (*_COMBINATIONS, "normalize"))
@@ -63,7 +65,7 @@ class Aggregation:
         deselect = _token_names("tokens_deselect", tokens_deselect)
         if select is not None and not set(select).difference(deselect or ()):
             raise InputError("tokens_select leaves no token; pass None to keep them all")
-        chosen = choose_layers(layers, existing_layers)
+        chosen = choose_layers(layers, existing_layers, last_layer)
         return cls(chosen, dim, across_layers, across_tokens, select, deselect)
 
     @property
@@ -164,17 +166,16 @@ def token_rows(text_ids: pl.Series, lists: pl.Series) -> pl.DataFrame:
     return frame.explode("items", empty_as_null=True).unnest("items")
 
 
-def choose_layers(layers: Layers, existing: Sequence[int]) -> tuple[int, ...]:
+def choose_layers(layers: Layers, existing: Sequence[int], last: int) -> tuple[int, ...]:
     """The numbers of the layers asked for, in the order asked. `existing` is in rising order."""
-    is_run = len(existing) > 2 and existing[-1] - existing[0] == len(existing) - 1
-    listing = f"{existing[0]} to {existing[-1]}" if is_run else ", ".join(map(str, existing))
-    what_exists = f"the layers are {listing}, or -{len(existing)} to -1 counting from the last"
+    backwards = _listing([layer - last - 1 for layer in existing])
+    what_exists = f"the layers are {_listing(existing)}, or {backwards} counting from the last"
     if isinstance(layers, str) and layers == "all":
         chosen = [layer for layer in existing if layer != 0]
     else:
         is_several = isinstance(layers, Iterable) and not isinstance(layers, str)
         asked: list[object] = list(layers) if is_several else [layers]  # type: ignore[arg-type]
-        chosen = [_layer_number(layer, existing, what_exists) for layer in asked]
+        chosen = [_layer_number(layer, existing, last, what_exists) for layer in asked]
     if not chosen:
         raise InputError(f"layers={layers!r} chooses no layer; {what_exists}")
     for layer in chosen:
@@ -183,14 +184,17 @@ def choose_layers(layers: Layers, existing: Sequence[int]) -> tuple[int, ...]:
     return tuple(chosen)
 
 
-def _layer_number(layer: object, existing: Sequence[int], what_exists: str) -> int:
+def _listing(layers: Sequence[int]) -> str:
+    is_run = len(layers) > 2 and layers[-1] - layers[0] == len(layers) - 1
+    return f"{layers[0]} to {layers[-1]}" if is_run else ", ".join(map(str, layers))
+
+
+def _layer_number(layer: object, existing: Sequence[int], last: int, what_exists: str) -> int:
     if not isinstance(layer, Integral) or isinstance(layer, bool):
         raise InputError(f"layers must be 'all', a whole number or a list of them, not {layer!r}")
-    number = int(layer)
-    if -len(existing) <= number < 0:
-        return existing[number]
+    number = int(layer) + (last + 1 if int(layer) < 0 else 0)
     if number not in existing:
-        raise InputError(f"there is no layer {number}; {what_exists}")
+        raise InputError(f"there is no layer {layer}; {what_exists}")
     return number
 
 

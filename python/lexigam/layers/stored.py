@@ -30,6 +30,15 @@ class FrameStates:
         self.dim: int = self._embeddings.dtype.size  # type: ignore[attr-defined]
         self.layers: list[int] = frame["layer"].unique().drop_nulls().sort().to_list()
 
+    @property
+    def last_layer(self) -> int:
+        """The model's, which need not be among those kept."""
+        stated = self._frame.get_column("last_layer", default=pl.Series()).drop_nulls().unique()
+        if len(stated) > 1:
+            raise InputError(f"states mixes models whose last_layer is {stated.sort().to_list()}")
+        last = stated[0] if len(stated) else self.layers[-1]
+        return _checks.whole_number("last_layer", last, self.layers[-1], 2**_TOKEN_BITS - 1)
+
     def read(self, layers: Sequence[int]) -> tuple[pl.DataFrame, Batch]:
         """The tokens, as `Aggregation.apply` takes them, and their states."""
         frame = self._frame
@@ -96,6 +105,7 @@ class ArrayStates:
         self._names = None if tokens is None else _unpadded_names(tokens, self._mask != 0)
         self.text_ids = pl.Series(np.arange(n_texts, dtype=np.int64))
         self.layers = list(range(len(self._layers)))
+        self.last_layer = len(self._layers) - 1
 
     def read(self, layers: Sequence[int]) -> tuple[pl.DataFrame, Batch]:
         """The tokens, as `Aggregation.apply` takes them, and their states."""
