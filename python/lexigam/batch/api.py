@@ -29,11 +29,12 @@ def embed(
     out: FilePath,
     *,
     text: str | Sequence[str],
-    layers: int | str | Iterable[int] = -2,
+    layers: int | str | Iterable[int] = "auto",
     across_layers: str = "concatenate",
-    across_tokens: str | None = "mean",
+    across_tokens: str | None = "auto",
     tokens_select: str | Iterable[str] | None = None,
     tokens_deselect: str | Iterable[str] | None = None,
+    prompt: str | None = None,
     **options: Unpack[JobOptions],
 ) -> Summary:
     """Add each text's embedding as `<column>_embedding`. `lexigam.batch` lists the options.
@@ -42,8 +43,8 @@ def embed(
         model: `WordVectors`, `Space`, `TextGAM` (its vectors) or `Encoder`; a file of any of the
             first three or of StarSpace; or a transformer's name or folder.
         text: The text column, or several.
-        layers, across_layers, across_tokens, tokens_select, tokens_deselect: For a transformer, as
-            in `Encoder.embed`.
+        layers, across_layers, across_tokens, tokens_select, tokens_deselect, prompt: For a
+            transformer, as in `Encoder.embed`.
     """
     rules: dict[str, Any] = {
         "layers": layers,
@@ -51,19 +52,14 @@ def embed(
         "across_tokens": across_tokens,
         "tokens_select": tokens_select,
         "tokens_deselect": tokens_deselect,
+        "prompt": prompt,
     }
 
     def prepare() -> Operation:
         opened = lx.Encoder(model, progress=False) if names_a_transformer(model) else _open(model)
         if kind_of(opened) == "Encoder":
-            checked = opened._aggregation(*rules.values())
             # As the encoder understood them, so that two ways to name a layer are one job.
-            understood = {
-                "layers": list(checked.layers),
-                "tokens_select": checked.select,
-                "tokens_deselect": checked.deselect,
-            }
-            return Embed(opened, _texts(text), rules | understood)
+            return Embed(opened, _texts(text), opened._recipe(**rules).arguments)
         defaults = embed.__kwdefaults__ or {}
         _refuse({name: it for name, it in rules.items() if it != defaults[name]}, "a transformer")
         is_space = kind_of(opened) == "Space"

@@ -21,7 +21,10 @@ def embed(
     text: options.Texts,
     out: options.Out,
     layers: Annotated[
-        str | None, _for_transformers("LIST", "all, or numbers such as 11,12. Default: -2.")
+        str | None,
+        _for_transformers(
+            "LIST", "all, or numbers such as 11,12. Default: its own embedding, or -2."
+        ),
     ] = None,
     across_layers: Annotated[
         str | None, _for_transformers("HOW", "concatenate (default), mean, min or max.")
@@ -35,6 +38,9 @@ def embed(
     ] = None,
     tokens_deselect: Annotated[
         list[str] | None, _for_transformers("TOKEN", "leave this token out; may be repeated.")
+    ] = None,
+    prompt: Annotated[
+        str | None, _for_transformers("TEXT", "put before each text, such as 'query: '.")
     ] = None,
     precision: Annotated[
         str | None, _for_transformers("TYPE", "float32 (default) or bfloat16.")
@@ -77,6 +83,7 @@ def embed(
         across_tokens=across_tokens,
         tokens_select=tokens_select,
         tokens_deselect=tokens_deselect,
+        prompt=prompt,
     )
     if across_tokens == "none":
         rules["across_tokens"] = None

@@ -15,6 +15,7 @@ from lexigam._arrays import Singles
 from lexigam._columns import text_series
 from lexigam._files import FilePath
 from lexigam.errors import InputError
+from lexigam.layers.features import with_layer_rules
 from lexigam.vectors.word_vectors import Method, WordVectors, as_word_vectors, common_words
 
 
@@ -107,14 +108,33 @@ class EmbeddingTransformer(_TextTransformer):
 
     Args:
         model: Anything with an `embed` method, or word vectors named as for `TextGAM`.
+        layers, across_layers, across_tokens, tokens_select, tokens_deselect, prompt: For an
+            `Encoder`, as in `Encoder.embed`.
     """
 
-    def __init__(self, model: Any = None) -> None:
+    def __init__(
+        self,
+        model: Any = None,
+        *,
+        layers: int | str | Iterable[int] = "auto",
+        across_layers: str = "concatenate",
+        across_tokens: str = "auto",
+        tokens_select: str | Iterable[str] | None = None,
+        tokens_deselect: str | Iterable[str] | None = None,
+        prompt: str | None = None,
+    ) -> None:
         self.model = model
+        self.layers = layers
+        self.across_layers = across_layers
+        self.across_tokens = across_tokens
+        self.tokens_select = tokens_select
+        self.tokens_deselect = tokens_deselect
+        self.prompt = prompt
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Load the model as `model_`. Nothing is learnt from the texts."""
-        self.model_ = self.model if hasattr(self.model, "embed") else as_word_vectors(self.model)
+        model = with_layer_rules(self.model, self.get_params(deep=False))
+        self.model_ = model if hasattr(model, "embed") else as_word_vectors(model)
         return self
 
     def transform(self, X: Any) -> Singles:
