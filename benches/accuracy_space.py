@@ -3,10 +3,9 @@
 uv run benches/accuracy_space.py [--tuning] [NAME ...]
 """
 
-import statistics
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
@@ -20,19 +19,20 @@ SEEDS = (0, 1, 2)
 TUNING = "--tuning" in sys.argv
 
 
-def _over_seeds(score: Callable[[int], float]) -> str:
-    scores = [score(seed) for seed in SEEDS]
-    return f"{statistics.mean(scores):.3f} ({min(scores):.3f} to {max(scores):.3f})"
-
-
 def classification() -> Iterator[list[str]]:
+    measures = ["hit@1", "calibration_error", "log_loss", "micro_f1", "macro_f1"]
+    yield ["data", *measures, "hit@1 mistyped"]
     for name in tasks.CLASSIFICATION:
         train, test = tasks.classification(name, TUNING)
+        spaces, typos = [lx.train_tagspace(train, seed=it) for it in SEEDS], tasks.mistyped(test)
+        scores = pl.DataFrame(it.evaluate(test) for it in spaces).select(measures)
+        scores = scores.with_columns(typos=pl.Series(it.evaluate(typos)["hit@1"] for it in spaces))
+        yield [name, *(f"{it.mean():.3f} ({it.min():.3f} to {it.max():.3f})" for it in scores)]
 
-        def accuracy(seed: int, train: pl.DataFrame = train, test: pl.DataFrame = test) -> float:
-            return lx.train_tagspace(train, seed=seed).evaluate(test)["hit@1"]
 
-        yield [name, "accuracy", _over_seeds(accuracy)]
+def sentence_similarity() -> Iterator[list[str]]:
+    for name, score in tasks.sentence_similarity(lx.WordVectors.from_pretrained(), TUNING).items():
+        yield [f"stsb, {name}", "Spearman", f"{score:.3f}"]
 
 
 def words() -> Iterator[list[str]]:
@@ -97,7 +97,8 @@ def retrieval() -> Iterator[list[str]]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", lx.LexigamWarning)
-    jobs = {job.__name__: job for job in (classification, words, graph, listening, retrieval)}
+    all_jobs = (classification, sentence_similarity, words, graph, listening, retrieval)
+    jobs = {job.__name__: job for job in all_jobs}
     for name in [it for it in sys.argv[1:] if it != "--tuning"] or jobs:
         for row in jobs[name]():
             print("| " + " | ".join(row) + " |", flush=True)

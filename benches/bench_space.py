@@ -1,8 +1,12 @@
 """StarSpace beside fastText and gensim. Our times include tokenising; the peers' do not."""
 
+import subprocess
+import sys
+import tempfile
 import warnings
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,8 +15,14 @@ import polars as pl
 import lexigam as lx
 import space_tasks as tasks
 from harness import Result, corpus, short_texts, timed
+from interfaces import race, row_wise
 
 warnings.filterwarnings("ignore", ".*gave no training pair")
+
+
+# Of 1, 2, 3, 5, 10, 15, 25, 50 and 100, the fewest that come within a point of its best accuracy,
+# with subwords where our defaults have them.
+FASTTEXT_EPOCHS = {"lgpif": 2, "dekamer": 50, "banking77": 10, "cooking": 15, "newsgroups20": 5}
 
 
 def _race(name: str, options: dict[str, Any], epochs: int) -> tuple[float, float, str]:
@@ -20,16 +30,21 @@ def _race(name: str, options: dict[str, Any], epochs: int) -> tuple[float, float
 
     train, test = tasks.classification(name)
     ours, space = timed(lambda: lx.train_tagspace(train, **options), runs=3)
-    theirs, model = on_fasttext.train(train, epochs)
+    subwords = bool(space.options["char_ngrams"])
+    theirs, model = on_fasttext.train(train, epochs, subwords)
     accuracy, their_accuracy = space.evaluate(test)["hit@1"], on_fasttext.accuracy(model, test)
     assert accuracy >= their_accuracy
-    return ours, theirs, f"accuracy {accuracy:.3f} against {their_accuracy:.3f}"
+    note = f"accuracy {accuracy:.3f} against {their_accuracy:.3f}"
+    return ours, theirs, note + "; subwords on both sides" * subwords
 
 
 def train_classifiers() -> Iterator[Result]:
-    for name in ("banking77", "newsgroups20", "cooking"):
-        ours, theirs, note = _race(name, {}, 25)
-        yield Result(f"Train a classifier, {name}", ours, "fastText, 25 epochs", theirs, 3, note)
+    cases = [(name, {}, epochs) for name, epochs in FASTTEXT_EPOCHS.items()]
+    cases += [("lgpif", {"char_ngrams": False}, 2), ("banking77", {"char_ngrams": False}, 3)]
+    for name, options, epochs in cases:
+        ours, theirs, note = _race(name, options, epochs)
+        work = f"Train a classifier, {name}" + ", `char_ngrams=False`" * bool(options)
+        yield Result(work, ours, f"fastText, {epochs} epochs", theirs, 3, note)
 
 
 def train_with_hinge() -> Iterator[Result]:
@@ -71,6 +86,37 @@ def embed_and_classify() -> Iterator[Result]:
     theirs, (labels, _) = timed(lambda: model.predict(texts), runs=3)
     assert len(predictions) == len(labels)
     yield Result("Classify 200,000 short texts", ours, "fastText", theirs, 10)
+
+
+def tag_with_threshold() -> Iterator[Result]:
+    """One against all with subwords on both sides, on titles of which 5% of letters are mistyped."""
+    from peers import on_fasttext
+
+    train, test = tasks.classification("cooking")
+    space, model = lx.train_tagspace(train), on_fasttext.train(train, 1, True, "ova")[1]
+    typed = tasks.mistyped(test)
+    with tempfile.TemporaryDirectory() as folder:
+        ours, theirs, lines = (Path(folder, it) for it in ("ours", "theirs", "lines"))
+        space.save(ours)
+        model.save_model(str(theirs))
+
+        def pipe(*arguments: Any) -> int:
+            with lines.open("rb") as file:
+                return subprocess.check_output([sys.executable, *arguments], stdin=file).count(
+                    b"\n"
+                )
+
+        for rows in (typed.head(100), pl.concat([typed] * 30)):
+            shape, texts = f"{len(rows):,} texts", on_fasttext.tokenised(rows["text"])
+            jobs = row_wise(partial(space.predict, threshold=0.5), rows["text"])
+            their_job = partial(model.predict, texts, k=-1, threshold=0.5)
+            yield race(f"Tags from 0.5 of 735, {shape}", jobs, "fastText", their_job)
+
+            on_fasttext.write_lines(rows, lines)
+            job = partial(pipe, "-m", "lexigam", "predict", ours, "-")
+            their_job = partial(pipe, "-c", on_fasttext.PIPE, theirs)
+            assert job() - 1 == their_job() == len(rows)
+            yield race(f"The same through a pipe, {shape}", {"command": job}, "fastText", their_job)
 
 
 def training_threads() -> Iterator[Result]:

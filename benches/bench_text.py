@@ -1,11 +1,13 @@
 """Tokenising and hashing."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import polars as pl
 
 import lexigam as lx
 from harness import DATA, Result, corpus, in_cyrillic, timed
+from interfaces import race
 
 
 def tokenize() -> Iterator[Result]:
@@ -38,3 +40,15 @@ def hashing() -> Iterator[Result]:
     theirs, counts = timed(lambda: peer.transform(texts), runs=1)
     assert 0.95 < hashes.to_series().list.len().sum() / counts.sum() <= 1
     yield Result("Hash its 1- and 2-grams", ours, "`HashingVectorizer`", theirs, 20)
+
+    for texts in (corpus().head(10), corpus()):
+        jobs = {
+            "function": partial(lx.ngram_hashes, texts, sparse=True),
+            "transformer": partial(lx.HashingTransformer().transform, texts),
+        }
+        work, their_job = (
+            f"Sparse counts, {len(texts):,} texts",
+            partial(peer.transform, texts.to_list()),
+        )
+        yield race(work, jobs, "`HashingVectorizer`", their_job)
+    assert 0.95 < jobs["transformer"]().nnz / counts.nnz < 1.05

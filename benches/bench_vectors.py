@@ -3,6 +3,7 @@
 import gzip
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import polars as pl
 
 import lexigam as lx
 from harness import VECTOR_FILE, Result, claims, common_words, short_texts, timed, vectors
+from interfaces import race, row_wise
 from peers import on_numpy
 
 
@@ -84,6 +86,56 @@ def neighbours() -> Iterator[Result]:
     )
 
     ours, found = timed(lambda: lx.top_k(queries, candidates, k=10), runs=1)
-    theirs, expected = timed(lambda: on_numpy.top_scores(queries, candidates, 10), runs=1)
+    theirs, expected = timed(lambda: on_numpy.nearest(queries, candidates, 10)[1], runs=1)
     assert np.allclose(found.scores, expected, atol=1e-5)
     yield Result("Top 10 neighbours, 10,000 x 100,000 x 300", ours, "NumPy, in blocks", theirs, 2)
+
+
+def search() -> Iterator[Result]:
+    generator = np.random.default_rng(0)
+    for rows, count in [(100, 100), (1_000_000, 100), (1000, None), (20_000, None)]:
+        yield from _search(generator.standard_normal((rows, 100), np.float32), count)
+
+
+def _search(queries: np.ndarray, count: int | None) -> Iterator[Result]:
+    among = count and np.random.default_rng(1).standard_normal((count, 100), np.float32)
+    left = pl.DataFrame({"embedding": queries}).with_row_index("id")
+    right = count and pl.DataFrame({"embedding": among}).with_row_index("id")
+    shape = f"{len(queries):,} rows among {count or 'each other'}"
+
+    def peer(k: int) -> tuple[np.ndarray, np.ndarray]:
+        return on_numpy.nearest(queries, among, k)
+
+    def peer_join() -> pl.DataFrame:
+        indices, scores = peer(1)
+        ids = (left if right is None else right)["id"].gather(indices.ravel())
+        return left.with_columns(id_right=ids, similarity=scores.ravel())
+
+    found = lx.neighbours(queries, among).explode(empty_as_null=False).struct["similarity"]
+    assert np.allclose(found, peer(5)[1].ravel(), atol=1e-5)
+    jobs = row_wise(partial(lx.neighbours, among=among), left["embedding"])
+    yield race(f"`neighbours`, {shape}", jobs, "NumPy, in blocks", partial(peer, 5))
+
+    jobs = {
+        "eager": lambda: lx.similarity_join(left, right),
+        "streaming": lambda: lx.similarity_join(left.lazy(), right).collect(engine="streaming"),
+    }
+    assert np.allclose(jobs["eager"]()["similarity"], peer_join()["similarity"], atol=1e-5)
+    yield race(f"`similarity_join`, {shape}", jobs, "NumPy, in blocks", peer_join)
+    if len(queries) > 100_000:
+        ours = timed(lambda: lx.top_k(queries, among))[0]
+        theirs = timed(lambda: lx.pairwise_similarity(queries, among))[0]
+        yield Result(f"`top_k`, 10 for {shape}", ours, "Our full matrix", theirs, None)
+
+
+def weighted_embedding() -> Iterator[Result]:
+    for texts in (short_texts().head(100), short_texts()):
+        weighted, peer = vectors().weighted(texts), on_numpy.WeightedMeans(texts)
+        peer.fit()
+        found = weighted.embed(texts).to_numpy()
+        has_words = found.any(axis=1)
+        assert np.allclose(found[has_words], peer.embed()[has_words], atol=1e-4)
+        name, shape = "SciPy, given word ids", f"{len(texts):,} texts"
+        fitting = {"function": partial(vectors().weighted, texts)}
+        yield race(f"`weighted`, {shape}", fitting, name, peer.fit)
+        yield race(f"Weighted means of {shape}", row_wise(weighted.embed, texts), name, peer.embed)

@@ -4,6 +4,8 @@ With `tuning`, the test rows are left alone and the training rows are split inst
 were chosen on those splits.
 """
 
+import re
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
@@ -42,6 +44,12 @@ CLASSIFICATION = {
         pl.concat_str("subject", "text", separator=" ", ignore_nulls=True),
         "label",
     ),
+    "sst2": ("test", pl.col("text"), pl.col("y").cast(pl.String)),
+    "reuters21578": (
+        "test",
+        pl.concat_str("title", "text", separator=" ", ignore_nulls=True),
+        "labels",
+    ),
 }
 
 
@@ -54,6 +62,30 @@ def classification(name: str, tuning: bool = False) -> Split:
         split = _read(f"{name}/train"), _read(f"{name}/{test}")
     train, test = (rows.select(text=text, labels=labels) for rows in _chosen(split, tuning))
     return train, test
+
+
+def mistyped(rows: pl.DataFrame, share: float = 0.05) -> pl.DataFrame:
+    """With this share of the letters of `text` left out, doubled or replaced by any letter."""
+    random = np.random.default_rng(0)
+
+    def slip(letter: re.Match[str]) -> str:
+        if random.random() >= share:
+            return letter[0]
+        return random.choice(["", letter[0] * 2, random.choice(list(ascii_lowercase))])
+
+    return rows.with_columns(text=pl.Series([re.sub("[A-Za-z]", slip, it) for it in rows["text"]]))
+
+
+def sentence_similarity(vectors: Any, tuning: bool = False) -> dict[str, float]:
+    """Spearman's correlation with people's ratings on the STS benchmark, plain and weighted."""
+    train, pairs = _read("stsb/train"), _read("stsb/validation" if tuning else "stsb/test")
+    weighted = vectors.weighted(pl.concat([train["sentence1"], train["sentence2"]]))
+    scores = {}
+    for name, table in {"plain": vectors, "weighted": weighted}.items():
+        a, b = (table.embed(pairs[it]).to_numpy() for it in ("sentence1", "sentence2"))
+        cosines = (a * b).sum(axis=1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)
+        scores[name] = float(spearmanr(cosines, pairs["score"]).statistic)
+    return scores
 
 
 def graph(tuning: bool = False) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:

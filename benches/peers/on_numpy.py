@@ -44,10 +44,47 @@ def word_shares(texts: pl.Series) -> csr_array:
     return csr_array(parts, shape=(len(texts), len(vectors())))
 
 
-def top_scores(queries: np.ndarray, candidates: np.ndarray, k: int) -> np.ndarray:
-    units, best = _unit(candidates), []
-    for block in np.array_split(_unit(queries), 40):
-        scores = block @ units.T
-        top = np.take_along_axis(scores, np.argpartition(scores, -k, axis=1)[:, -k:], axis=1)
-        best.append(-np.sort(-top, axis=1))
-    return np.vstack(best)
+class WeightedMeans:
+    """IDF-weighted means, less their centre."""
+
+    def __init__(self, texts: pl.Series) -> None:
+        shares = word_shares(texts)
+        shares.sum_duplicates()
+        used = np.unique(shares.indices)
+        self.shares, self.matrix = shares[:, used], vectors().matrix[used]
+
+    def fit(self) -> None:
+        counts = np.bincount(self.shares.indices, minlength=len(self.matrix))
+        self.idf = (1 + np.log((self.shares.shape[0] + 1) / (counts + 1))).astype(np.float32)
+        weights = self._weights()
+        self.centre = (
+            weights.sum(axis=0) @ self.matrix / int(np.count_nonzero(np.diff(weights.indptr)))
+        )
+
+    def embed(self) -> np.ndarray:
+        means = self._weights() @ self.matrix
+        means -= self.centre
+        return means
+
+    def _weights(self) -> csr_array:
+        shares = self.shares
+        totals = np.repeat(shares @ self.idf, np.diff(shares.indptr))
+        values = shares.data * self.idf[shares.indices] / totals
+        return csr_array((values, shares.indices, shares.indptr), shape=shares.shape)
+
+
+def nearest(
+    queries: np.ndarray, candidates: np.ndarray | None, k: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The indices and the cosines, best first. Without candidates, among the other queries."""
+    units, indices, cosines = _unit(queries if candidates is None else candidates), [], []
+    step = max(250, 1_000_000 // len(units))
+    for first in range(0, len(queries), step):
+        scores = _unit(queries[first : first + step]) @ units.T
+        if candidates is None:
+            np.fill_diagonal(scores[:, first:], -np.inf)
+        top = scores.argmax(axis=1)[:, None] if k == 1 else np.argpartition(scores, -k)[:, -k:]
+        top = np.take_along_axis(top, np.argsort(-np.take_along_axis(scores, top, 1)), 1)
+        indices.append(top)
+        cosines.append(np.take_along_axis(scores, top, 1))
+    return np.vstack(indices), np.vstack(cosines)

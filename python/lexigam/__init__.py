@@ -30,12 +30,18 @@ if TYPE_CHECKING:
     )
     from lexigam.space.classifier import TagSpaceClassifier
     from lexigam.vectors.matrices import pairwise_similarity, top_k
-    from lexigam.vectors.transformers import EmbeddingTransformer, SimilarityTransformer
+    from lexigam.vectors.search import neighbours, similarity_join
+    from lexigam.vectors.transformers import (
+        EmbeddingTransformer,
+        HashingTransformer,
+        SimilarityTransformer,
+    )
     from lexigam.vectors.word_vectors import WordVectors
 
 # Imported on first use, as NumPy, SciPy and scikit-learn take a second to load.
 _LAZY = {
     "EmbeddingTransformer": "vectors.transformers",
+    "HashingTransformer": "vectors.transformers",
     "SimilarityTransformer": "vectors.transformers",
     "Encoder": "layers.encoder",
     "TextGAM": "gam.text_gam",
@@ -45,6 +51,8 @@ _LAZY = {
     "pairwise_similarity": "vectors.matrices",
     "simulate_additive": "gam.simulate",
     "top_k": "vectors.matrices",
+    "neighbours": "vectors.search",
+    "similarity_join": "vectors.search",
     "TagSpaceClassifier": "space.classifier",
     "Space": "space",
     "scan_starspace": "space",
@@ -61,6 +69,7 @@ _LAZY = {
 __all__ = [
     "EmbeddingTransformer",
     "Encoder",
+    "HashingTransformer",
     "LexNamespace",
     "LexigamError",
     "LexigamWarning",
@@ -75,9 +84,11 @@ __all__ = [
     "aggregate_layers",
     "batch",
     "load",
+    "neighbours",
     "ngram_hashes",
     "pairwise_similarity",
     "scan_starspace",
+    "similarity_join",
     "simulate_additive",
     "tokenize",
     "top_k",

@@ -11,7 +11,8 @@ from lexigam.text import Tokenizer, ngram_hashes, tokenize
 
 if TYPE_CHECKING:
     from lexigam.layers.encoder import Encoder
-    from lexigam.space.model import Space
+    from lexigam.space.model import Count, Space
+    from lexigam.vectors.matrices import Metric
     from lexigam.vectors.word_vectors import Method, WordVectors
 
 
@@ -36,8 +37,22 @@ class LexNamespace:
     def embed_ngram(self, model: Space) -> pl.Expr:
         return model.embed_ngram(self._texts)
 
-    def predict(self, model: Space, k: int = 1) -> pl.Expr:
-        return model.predict(self._texts, k)
+    def predict(
+        self, model: Space, k: Count = "auto", *, threshold: float | None = None
+    ) -> pl.Expr:
+        return model.predict(self._texts, k, threshold=threshold)
+
+    def neighbours(
+        self,
+        among: Any = None,
+        k: int | None = 5,
+        threshold: float | None = None,
+        *,
+        metric: Metric = "cosine",
+    ) -> pl.Expr:
+        from lexigam.vectors.search import neighbours
+
+        return neighbours(self._texts, among, k, threshold, metric=metric)
 
     def similarity(
         self,

@@ -38,3 +38,11 @@ def test_misuse_is_named():
     ]:
         with pytest.raises(lx.LexigamError, match=message):
             model.fit(["a", "b"], y)
+
+
+def test_embeddings_can_come_as_a_frame(rows):
+    model = lx.TagSpaceClassifier(dim=2).set_output(transform="polars")
+    assert model.fit_transform(rows["text"], rows["labels"]).columns == [
+        "embedding_0",
+        "embedding_1",
+    ]

@@ -67,7 +67,9 @@ def test_predictions_are_a_softmax_of_the_similarities(train, rows, held_out, op
     space = train("tag", rows.with_columns(labels="item"), **options)
     metric, texts = space.options["similarity"], held_out["text"]
     scores = lx.pairwise_similarity(space.embed(texts), space.label_matrix, metric)
-    probabilities = softmax(space.options["scale"] * scores.astype(float), axis=1)
+    probabilities = softmax(
+        space.options["scale"] / space.temperature * scores.astype(float), axis=1
+    )
     np.testing.assert_allclose(space.scores(texts).to_numpy(), scores, atol=1e-5)
     found = space.scores(texts, probabilities=True).to_numpy()
     np.testing.assert_allclose(found, probabilities, rtol=1e-4)
@@ -160,7 +162,8 @@ def test_evaluate_agrees_with_the_predictions(train, rows, held_out):
         ]
     )
     expected = {"hit@3": np.mean(ranks <= 3), "mrr": np.mean(1 / ranks), "queries": len(test) - 1}
-    assert space.evaluate(test, k=3, text="body") == pytest.approx(expected)
+    found = space.evaluate(test, k=3, text="body")
+    assert {name: found[name] for name in expected} == pytest.approx(expected)
 
 
 def test_known_answers_are_filtered_out(train, rows, held_out):

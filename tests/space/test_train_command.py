@@ -41,6 +41,13 @@ def test_several_labels_in_a_cell(run, tmp_path):
     assert lx.load("m").labels.to_list() == ["y", "x"]
 
 
+def test_an_empty_cell_is_an_empty_set_of_labels(run, tmp_path):
+    (tmp_path / "rows.csv").write_text('text,labels\na,"x, y"\nb,\n')
+    run("rows.csv --label-separator , --set char_ngrams=2,4 --out m")
+    space = lx.load("m")
+    assert (space.skipped, space.options["char_ngrams"]) == ({}, (2, 4))
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

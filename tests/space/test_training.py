@@ -219,7 +219,7 @@ def test_patience_stops_and_keeps_the_best_epoch(train, rows, tmp_path):
 
 def test_validation_is_the_loss_of_rows_that_are_not_learnt(train, rows, held_out, tagspace):
     unseen = held_out.with_columns(pl.col("text") + " unseen")
-    space = train("tag", rows, validation=unseen)
+    space = train("tag", rows, validation=unseen, calibrate=False)
     assert "unseen" not in space.words
     np.testing.assert_array_equal(space.word_matrix, tagspace.word_matrix)
     probabilities = space.scores(unseen["text"], probabilities=True).to_numpy()

@@ -4,7 +4,8 @@ Each copies the rows of `data` to `out`, in order, with the results as new colum
 
 Args:
     model: A model, or the path of one.
-    data: A file, a glob, a folder or an object store's URL, or a list of them.
+    data: A file, a glob, a folder or an object store's URL, or a list of them; or "-" for
+        standard input.
     out: A `.parquet`, `.csv`, `.tsv` or `.jsonl` file, or else a folder. A folder gets shards and a
         manifest, and running the job again finishes what is missing.
     keep: The columns to copy, such as ids. By default all.
@@ -16,7 +17,10 @@ Args:
     client: A Dask client, or a scheduler's address.
     storage_options: For an object store, as Polars takes them.
     progress: Whether to show progress. By default, on a terminal or in a notebook.
+    input_format: "csv", "tsv", "jsonl", "parquet", "arrow", "xlsx" or "fasttext", where the name of
+        an input does not tell.
     encoding, separator, decimal, sheet: How to read a text table or a workbook.
+    label_prefix, weighted: How to read a fastText file, as for `scan_starspace`.
 """
 
 from lexigam.batch.api import embed, predict, similarity

@@ -7,6 +7,7 @@ import lexigam as lx
 from lexigam import _checks
 from lexigam._files import FilePath, as_path
 from lexigam.batch import job
+from lexigam.batch.labels import PredictLabels
 from lexigam.batch.models import (
     is_path,
     kind_of,
@@ -16,7 +17,7 @@ from lexigam.batch.models import (
 )
 from lexigam.batch.operations import Embed, Operation, Similarity
 from lexigam.batch.options import JobOptions, column_names
-from lexigam.batch.predictions import PredictFromNumbers, PredictFromText, PredictLabels
+from lexigam.batch.predictions import PredictFromNumbers, PredictFromText
 from lexigam.batch.summary import Summary
 from lexigam.errors import InputError
 from lexigam.tables.listing import Data
@@ -117,6 +118,7 @@ def predict(
     text: str | Sequence[str] | None = None,
     column: str = "prediction",
     k: int | None = None,
+    threshold: float | None = None,
     features: str | Sequence[str] | None = None,
     offset: str | None = None,
     exposure: str | None = None,
@@ -131,6 +133,8 @@ def predict(
         text: The text column, or several, if not named as in training.
         column: The name of the new column.
         k: For a tagspace. Above 1, the column is a list of the `k` best, as in `Space.predict`.
+            By default 1, and for `loss="ova"` a list of all labels that reach the threshold.
+        threshold: For a tagspace, the lowest probability of a label; by default 0.5 for that list.
         features: For a `ThreeStageGAM`, its columns in order, or one column of arrays. By default
             those of training.
         offset, exposure: For a `ThreeStageGAM` fitted with one, the column that holds it.
@@ -142,7 +146,7 @@ def predict(
         if kind in ("WordVectors", "Encoder"):
             raise InputError(f"{kind} predicts nothing; that takes a GAM or a tagspace")
         if kind != "Space":
-            _refuse({"k": k}, "a tagspace")
+            _refuse({"k": k, "threshold": threshold}, "a tagspace")
         if kind == "ThreeStageGAM":
             _refuse({"text": text}, "a model of texts")
             names = None if features is None else column_names("features", features)
@@ -150,9 +154,7 @@ def predict(
         _refuse({"features": features, "offset": offset, "exposure": exposure}, "a ThreeStageGAM")
         if kind == "TextGAM":
             return PredictFromText(opened, texts, column)
-        return PredictLabels(
-            opened, texts, _checks.whole_number("k", 1 if k is None else k, 1), column
-        )
+        return PredictLabels(opened, texts, k, threshold, column)
 
     return job.run(model, prepare, data, out, options)
 

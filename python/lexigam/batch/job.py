@@ -2,7 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,9 +17,10 @@ from lexigam.batch.single import write_file
 from lexigam.batch.summary import Summary
 from lexigam.batch.work import Settings, Work
 from lexigam.errors import FileError, InputError, LexigamWarning
-from lexigam.tables import find_tables, output_format
+from lexigam.tables import TableFile, find_tables, output_format
 from lexigam.tables.file import is_url
 from lexigam.tables.listing import Data
+from lexigam.tables.unnamed import standard_input, table_or_lines
 
 
 def run(
@@ -32,23 +34,31 @@ def run(
     is_folder = os.fspath(out) != "-" and (
         os.fspath(out).endswith(("/", os.sep)) or path.is_dir() or not path.suffix
     )
-    files = find_tables(data, options.storage_options, path if is_folder else None)
-    if is_folder:
-        if path.exists() and not path.is_dir():
-            raise FileError(f"cannot write shards to {out}: it is not a folder")
-        format = options.format or "parquet"
-    else:
-        inputs = [it.path for it in files if not it.is_remote]
-        format = _check_file(path, [*inputs, as_path(model)] if is_path(model) else inputs, options)
-    settings = Settings(options.reading, options.keep, options.on_error, format, options.shard_rows)
-    work = Work(prepare(), settings)
-    if is_folder:
-        if options.client is not None:
-            # A worker's working folder is not ours.
-            files = [it if it.is_remote else replace(it, address=it.identity) for it in files]
-        summary = write_shards(work, files, path, options, str(model) if is_path(model) else None)
-    else:
-        summary = write_file(work, files, path, options)
+    with _inputs(data, options, path if is_folder else None) as files:
+        if is_folder:
+            if path.exists() and not path.is_dir():
+                raise FileError(f"cannot write shards to {out}: it is not a folder")
+            format = options.format or "parquet"
+        else:
+            inputs = [it.path for it in files if not it.is_remote]
+            inputs += [as_path(model)] if is_path(model) else []
+            format = _check_file(path, inputs, options)
+        reading, operation = options.reading, prepare()
+        work = Work(
+            operation, Settings(reading, options.keep, options.on_error, format, options.shard_rows)
+        )
+        if options.input_format:
+            files = [replace(it, given_format=options.input_format) for it in files]
+        elif operation.takes_lines:
+            files = [table_or_lines(it, operation.inputs[0][0], reading) for it in files]
+        if is_folder:
+            if options.client is not None:
+                # A worker's working folder is not ours.
+                files = [it if it.is_remote else replace(it, address=it.identity) for it in files]
+            name = str(model) if is_path(model) else None
+            summary = write_shards(work, files, path, options, name)
+        else:
+            summary = write_file(work, files, path, options)
     if summary.bad:
         warnings.warn(
             f"{summary.bad:,} of {summary.rows:,} rows have a null result; the first is "
@@ -57,6 +67,17 @@ def run(
             stacklevel=3,
         )
     return summary
+
+
+@contextmanager
+def _inputs(data: Data, options: Options, folder: Path | None) -> Iterator[list[TableFile]]:
+    if not (isinstance(data, str | list) and data in ("-", ["-"])):
+        yield find_tables(data, options.storage_options, folder)
+        return
+    if folder is not None:
+        raise InputError("a job on standard input cannot resume, so --out must be a file, or -")
+    with standard_input() as file:
+        yield [file]
 
 
 def _check_file(out: Path, inputs: list[Path], options: Options) -> str:

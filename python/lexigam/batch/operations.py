@@ -24,12 +24,14 @@ class Operation(ABC):
         inputs: The columns that it reads, the texts first.
         n_texts: How many of them are texts.
         vectors: What tells whether a text has a known word.
+        takes_lines: Whether a file of no clear format may be fastText's, with a text on each line.
     """
 
     name: str
     inputs: list[tuple[str, Kind]]
     n_texts: int
     vectors: lx.WordVectors | None = None
+    takes_lines = False
 
     compression: Literal["zstd", "snappy"] = "zstd"
     batch_rows = 1 << 17

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self, TypedDict
 
 from lexigam import _checks
 from lexigam.errors import InputError
+from lexigam.tables.file import READ_FORMATS
 from lexigam.tables.source import TableOptions
 from lexigam.tables.writer import WRITTEN_FORMATS
 
@@ -22,10 +23,13 @@ class JobOptions(TypedDict, total=False):
     client: Any
     storage_options: Mapping[str, Any] | None
     progress: bool | None
+    input_format: str | None
     encoding: str
     separator: str | None
     decimal: str | None
     sheet: str | None
+    label_prefix: str
+    weighted: bool
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class Options:
     client: Any = None
     storage_options: Mapping[str, Any] | None = field(default=None, repr=False)
     progress: bool | None = None
+    input_format: str | None = None
 
     @classmethod
     def check(cls, given: JobOptions) -> Self:
@@ -56,6 +61,7 @@ class Options:
         options = cls(TableOptions(**reading), **values)
         _checks.one_of("on_error", options.on_error, ("fail", "null"))
         _checks.one_of("format", options.format or "parquet", WRITTEN_FORMATS)
+        _checks.one_of("input_format", options.input_format or "csv", READ_FORMATS)
         for name in ("overwrite", "prune"):
             if not isinstance(values.get(name, False), bool):
                 raise InputError(f"{name} must be True or False, not {values[name]!r}")

@@ -38,7 +38,7 @@ def write_shards(
     model = work.operation.model
     with own.claim(folder, options.overwrite):
         snapshot = Snapshot.take(model, own.scratch_file(folder, "model"))
-        manifest = Manifest(_identity(work, snapshot), model_name or kind_of(model))
+        manifest = Manifest(_identity(work, snapshot, options), model_name or kind_of(model))
         if not options.overwrite and (folder / NAME).exists():
             manifest = _resume(manifest, files, folder, options.prune)
         with (
@@ -61,7 +61,7 @@ def write_shards(
     return summary
 
 
-def _identity(work: Work, snapshot: Snapshot) -> dict[str, Any]:
+def _identity(work: Work, snapshot: Snapshot, options: Options) -> dict[str, Any]:
     """Every shard of a folder must have been made with these."""
     identity = {
         "operation": work.operation.name,
@@ -70,6 +70,7 @@ def _identity(work: Work, snapshot: Snapshot) -> dict[str, Any]:
         **work.operation.settings,
         "keep": work.settings.keep,
         "format": work.settings.format,
+        "input_format": options.input_format,
         **asdict(work.settings.reading),
     }
     return json.loads(json.dumps(identity))

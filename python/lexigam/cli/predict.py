@@ -17,7 +17,7 @@ def _for_numbers(metavar: str, meaning: str) -> Any:
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A saved GAM or tagspace.")],
     data: options.Tables,
-    out: options.Out,
+    out: options.Out = "",
     text: Annotated[
         list[str] | None,
         typer.Option(metavar="COL", help="The text column, if not named as in training."),
@@ -28,6 +28,13 @@ def predict(
     k: Annotated[
         int | None, typer.Option("--k", metavar="N", help="For a tagspace: list the N best labels.")
     ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(metavar="P", help="For a tagspace: the lowest probability.")
+    ] = None,
+    label_prefix: Annotated[str, typer.Option(help="In a fastText file.")] = "__label__",
+    weighted: Annotated[
+        bool, typer.Option("--weighted", help="A fastText file's tokens are word:weight.")
+    ] = False,
     features: Annotated[
         list[str] | None, _for_numbers("COLS", "its columns in order, or one column of arrays.")
     ] = None,
@@ -38,11 +45,13 @@ def predict(
     """Copy tables, adding a model's prediction to each row.
 
     A model of classes also adds the probability of each, and a tagspace that of its label.
+    A tagspace also reads fastText files, with a text on each line.
 
     \b
     Examples:
       lexigam predict m.lexigam new_claims.csv --out predictions.csv
       lexigam predict m.lexigam claims/ --keep claim_id --on-error null --out priced/
+      cat questions.txt | lexigam predict tags.lexigam - --threshold 0.8
     """
     return lx.batch.predict(
         model,
@@ -51,6 +60,9 @@ def predict(
         text=text or None,
         column=column,
         k=k,
+        threshold=threshold,
+        label_prefix=label_prefix,
+        weighted=weighted,
         features=options.split(features) or None,
         offset=offset,
         exposure=exposure,

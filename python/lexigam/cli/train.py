@@ -2,6 +2,7 @@
 
 import glob
 import json
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -173,7 +174,8 @@ def _checkpoints(pattern: str) -> list[Path]:
 def _labels(cells: pl.Series, separator: str | None) -> pl.Series:
     if not separator:
         return cells.str.strip_chars()
-    return cells.str.split(separator).list.eval(pl.element().str.strip_chars())
+    # An empty cell is then an empty set of labels.
+    return cells.fill_null("").str.split(separator).list.eval(pl.element().str.strip_chars())
 
 
 def _share_or_path(validation: str) -> float | str:
@@ -190,6 +192,8 @@ def _parse_setting(setting: str) -> tuple[str, Any]:
         raise InputError(f"--set takes NAME=VALUE, such as loss=hinge, not {setting!r}")
     if name in ("init", "validation", "weight", "feature_weights", "tokenizer"):
         raise InputError(f"{name} cannot be given with --set; see lexigam train --help")
+    if name == "char_ngrams" and (lengths := re.findall(r"\d+", value))[1:]:
+        return name, [int(it) for it in lengths]
     for parse in (int, float, json.loads):
         try:
             return name, parse(value.lower())

@@ -12,6 +12,7 @@ from lexigam import _checks
 from lexigam._columns import Column
 from lexigam.errors import InputError
 from lexigam.space import symbols
+from lexigam.space.label_scores import label_scores
 from lexigam.space.rows import Data, batches, shown_name, single_strings
 from lexigam.space.tasks import TASKS, Task
 
@@ -24,6 +25,7 @@ def evaluate(
     data: Data,
     k: int | Iterable[int],
     known: Data | None,
+    threshold: float | None,
     renamed: Mapping[str, Column],
 ) -> dict[str, float]:
     task = TASKS[space.task]
@@ -32,6 +34,9 @@ def evaluate(
         raise InputError("a wordspace has no answers to rank; compare validation_loss in history")
     if known is not None and task.name not in ("page", "graph"):
         raise InputError("known is for a pagespace or a graphspace")
+    if threshold is not None and task.name != "tag":
+        raise InputError("threshold is for a tagspace")
+    lowest = None if threshold is None else _checks.number("threshold", threshold, 0, 1)
     for role in renamed.keys() - task.columns:
         raise InputError(f"a {task.name}space has the columns {task.columns}, but not {role!r}")
     columns = {role: role for role in task.columns} | space._record.columns | dict(renamed)
@@ -52,7 +57,12 @@ def evaluate(
     # An answer that the model does not know is a miss, not a row to leave out.
     rank = np.where(ranks == 0, np.inf, ranks)
     hits = {f"hit@{place}": float(np.mean(rank <= place)) for place in places}
-    return hits | {"mrr": float(np.mean(1 / rank)), "queries": len(rank)}
+    scores = hits | {"mrr": float(np.mean(1 / rank))}
+    if task.name == "tag":
+        # A text with no label has no rank, but one against all must still say no to each label.
+        judged = _label_sets(rows) if space._record.is_ova else cases
+        scores |= label_scores(space, judged["query"], judged["answer"], lowest)
+    return scores | {"queries": len(rank)}
 
 
 def _collect(data: Data, task: Task, columns: Mapping[str, Column]) -> pl.DataFrame:
@@ -75,8 +85,7 @@ def _cases(task: Task, rows: pl.DataFrame, known: pl.DataFrame | None) -> pl.Dat
         return _links(rows, known)
     first, second = task.columns
     if task.name == "tag":
-        labels = pl.concat_list(second).list.filter(pl.element() != "")
-        return rows.select(query=first, answer=labels).filter(pl.col("answer").list.len() > 0)
+        return _label_sets(rows).filter(pl.col("answer").list.len() > 0)
     if task.name == "pair":
         return rows.select(query=first, answer=second)
     if task.name == "page" and known is not None:
@@ -99,6 +108,11 @@ def _cases(task: Task, rows: pl.DataFrame, known: pl.DataFrame | None) -> pl.Dat
         return groups.select(query=joined(all_but_last), answer=last)
     rest = joined(members.list.slice(1)) if task.name == "article" else members.list.get(1)
     return groups.select(query=members.list.first(), answer=rest)
+
+
+def _label_sets(rows: pl.DataFrame) -> pl.DataFrame:
+    labels = pl.concat_list("labels").list.filter(pl.element() != "")
+    return rows.select(query="text", answer=labels)
 
 
 def _links(rows: pl.DataFrame, known: pl.DataFrame | None) -> pl.DataFrame:

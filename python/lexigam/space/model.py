@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Iterable
 from dataclasses import asdict
 from functools import cached_property
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 Side: TypeAlias = Literal["query", "answer"]
 Rows: TypeAlias = Texts | Iterable[Any]
 """Texts in hand, or for a model without text, lists of items or `[entity, relation]` pairs."""
+Count: TypeAlias = int | Literal["auto"] | None
 
 _HISTORY = pl.Schema({"epoch": pl.Int64(), "loss": pl.Float64(), "validation_loss": pl.Float64()})
 
@@ -77,7 +79,13 @@ class Space(storage.Storable):
     @property
     def options(self) -> dict[str, Any]:
         """The options of training, with their defaults filled in."""
-        return dict(self._record.options)
+        options = self._record.options.items()
+        return {name: tuple(it) if isinstance(it, list) else it for name, it in options}
+
+    @property
+    def temperature(self) -> float:
+        """What calibration divides the logits by; 1 if there was none."""
+        return self._record.temperature
 
     @property
     def skipped(self) -> dict[str, int]:
@@ -130,10 +138,13 @@ class Space(storage.Storable):
         return f"Space({self.task}, {words:,} words, {labels:,} labels, dim={self.dim})"
 
     def word_vectors(self) -> WordVectors:
-        """The words' rows with this model's tokenizer, for `similarity` and `TextGAM`."""
+        """The words' rows with this model's tokenizer, for `similarity` and `TextGAM`.
+
+        With `char_ngrams`, an unseen word has a vector too, if it has any ngram of training.
+        """
         if not len(self._space.table()):
             raise InputError(f"a {self.task}space has no words; its items are in label_matrix")
-        return WordVectors(self.words, self.word_matrix, tokenizer=self.tokenizer)
+        return WordVectors._wrap(self._space.word_vectors())
 
     @overload
     def embed(self, texts: Column, *, side: Side = "query") -> pl.Expr: ...  # type: ignore[overload-overlap]
@@ -162,8 +173,9 @@ class Space(storage.Storable):
     def predict(  # type: ignore[overload-overlap]
         self,
         texts: Column,
-        k: int = 1,
+        k: Count = "auto",
         *,
+        threshold: float | None = None,
         candidates: Texts | None = None,
         ids: Iterable[Any] | None = None,
         exclude: Column | None = None,
@@ -172,8 +184,9 @@ class Space(storage.Storable):
     def predict(
         self,
         texts: Rows,
-        k: int = 1,
+        k: Count = "auto",
         *,
+        threshold: float | None = None,
         candidates: Texts | None = None,
         ids: Iterable[Any] | None = None,
         exclude: Rows | None = None,
@@ -181,8 +194,9 @@ class Space(storage.Storable):
     def predict(
         self,
         texts: Column | Rows,
-        k: int = 1,
+        k: Count = "auto",
         *,
+        threshold: float | None = None,
         candidates: Texts | None = None,
         ids: Iterable[Any] | None = None,
         exclude: Column | Rows | None = None,
@@ -191,13 +205,18 @@ class Space(storage.Storable):
 
         Args:
             texts: A column name, an expression, or rows in hand.
-            k: How many to give for each row. Ties go to the earlier candidate.
+            k: The most to give for each row. `None` is no limit, and "auto" is 1 without a
+                `threshold` and no limit with one. Ties go to the earlier candidate.
+            threshold: The lowest probability to give. A row may then get an empty list.
             candidates: Documents to rank in place of the labels.
             ids: What to call the candidates; by default, their positions.
             exclude: For each row, the labels or ids to leave out, such as the items already seen.
         """
-        k = _checks.whole_number("k", k, 1)
-        return self._candidates(candidates, ids).best(self._input(texts), k, exclude)
+        if isinstance(k, str) and k == "auto":
+            k = 1 if threshold is None else None
+        most = sys.maxsize if k is None else _checks.whole_number("k", k, 1)
+        lowest = 0 if threshold is None else _checks.number("threshold", threshold, 0, 1)
+        return self._candidates(candidates, ids).best(self._input(texts), most, lowest, exclude)
 
     @overload
     def scores(  # type: ignore[overload-overlap]
@@ -220,18 +239,23 @@ class Space(storage.Storable):
         k: int | Iterable[int] = (1, 10),
         *,
         known: Data | None = None,
+        threshold: float | None = None,
         **columns: Column,
     ) -> dict[str, float]:
         """How high the right answers rank: `hit@k` for each `k`, `mrr` and `queries`.
+
+        A tagspace also gives `log_loss`, `calibration_error`, `micro_f1` and `macro_f1`.
 
         Args:
             data: Rows like those of training. docs/training.md says what each task is asked.
             k: The places to count hits within.
             known: For a pagespace, the users' earlier items; for a graph, all true triples.
                 They are left out of the ranking.
+            threshold: For F1, the probability from which a label counts as predicted. By default
+                0.5 for `loss="ova"`; with other losses, the best label is the one predicted.
             columns: Columns that have other names than in training, such as `text="body"`.
         """
-        return evaluation.evaluate(self, data, k, known, columns)
+        return evaluation.evaluate(self, data, k, known, threshold, columns)
 
     def nearest(
         self, query: Any, k: int = 10, *, among: Literal["words", "labels"] | None = None

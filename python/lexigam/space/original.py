@@ -65,7 +65,8 @@ def _is_r_data(file: Path, start: bytes) -> bool:
 
 
 def _record(task: str, options: dict[str, Any]) -> Record:
-    settings = with_defaults(TASKS["tag"], options)
+    # Of all tasks, this one's defaults are the originals', and do not wait for data.
+    settings = with_defaults(TASKS["pair"], options)
     options = {name: settings[name] for name in NATIVE_OPTIONS}
     return Record(task, "items" if task == "page" else "verbatim", options)
 

@@ -39,30 +39,32 @@ class Candidates:
         symbols.symbol_type("ids", ids.dtype)
         return cls(space, ids, (single_strings(ids), texts))
 
-    def best(self, texts: Any, k: int, exclude: Any) -> pl.Expr | pl.Series:
+    def best(self, texts: Any, k: int, threshold: float, exclude: Any) -> pl.Expr | pl.Series:
         if exclude is None:
-            best = map_texts(texts, _SUFFIX, self.ranker.best(k))
+            best = map_texts(texts, _SUFFIX, self.ranker.best(k, threshold))
             return best.cast(self._dtype) if self._needs_cast else best
         if isinstance(texts, str | pl.Expr) != isinstance(exclude, str | pl.Expr):
             raise InputError("texts and exclude must both be columns, or both be rows in hand")
         excluded = symbols.string_lists("exclude", exclude)
         if isinstance(excluded, pl.Series):
             texts = text_series(texts)
-            return self._best_excluding(texts, excluded, k).alias(
+            return self._best_excluding(texts, excluded, k, threshold).alias(
                 f"{texts.name or 'text'}{_SUFFIX}"
             )
         # The plugin takes one column, so this goes to the same native code through Python.
         both = pl.map_batches(
             [as_expression(texts), excluded],
-            lambda columns: self._best_excluding(columns[0], columns[1], k),
+            lambda columns: self._best_excluding(columns[0], columns[1], k, threshold),
             return_dtype=self._dtype,
             is_elementwise=True,
         )
         return both.name.suffix(_SUFFIX)
 
-    def _best_excluding(self, texts: pl.Series, excluded: pl.Series, k: int) -> pl.Series:
+    def _best_excluding(
+        self, texts: pl.Series, excluded: pl.Series, k: int, threshold: float
+    ) -> pl.Series:
         if len(excluded) == 1:
             excluded = excluded.new_from_index(0, len(texts))
         if len(excluded) != len(texts):
             raise InputError(f"there are {len(texts):,} rows, but exclude has {len(excluded):,}")
-        return self.ranker.best_excluding(texts, excluded, k).cast(self._dtype)
+        return self.ranker.best_excluding(texts, excluded, k, threshold).cast(self._dtype)

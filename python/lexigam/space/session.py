@@ -39,7 +39,12 @@ def train(
     if checkpoint is not None:
         check_destination(_checkpoint_path(checkpoint, 1))
 
-    dataset, label_type = _read(task, data, columns, settings, options)
+    reader, label_type = _read(task, data, columns, settings, options)
+    earlier = init._record if isinstance(init, Space) and init.task == task.name else None
+    if "loss" not in given and (reader.has_label_sets or (earlier and earlier.is_ova)):
+        given["loss"] = "ova"
+        settings = rules.with_defaults(task, _inherited(task, init, given) | given)
+    dataset = reader.finish(keeps_unlabelled=settings["loss"] == "ova")
     skipped = _check_usable(dataset, task, settings, held_out=False)
     if has_validation:
         _check_usable(dataset, task, settings, held_out=True)
@@ -52,10 +57,17 @@ def train(
         label_type,
         skipped=skipped,
     )
-    trainer = _native.Trainer(dataset, json.dumps(settings | {"input": task.input}))
+    native = settings | {"input": task.input, "char_ngrams": settings["char_ngrams"] or None}
+    kept: dict[str, Any] = {}
+    if settings["calibrate"] and not has_validation and earlier and _scores_alike(earlier, record):
+        # The earlier model may have learnt these very rows, so none of them can be held out.
+        native["calibrate"] = False
+        kept = {"temperature": earlier.temperature, "offset": earlier.offset}
+    trainer = _native.Trainer(dataset, json.dumps(native))
 
     def model(space: _native.Space, history: list[dict[str, Any]]) -> Space:
-        return Space(space, replace(record, history=history), dataset.counts())
+        final = replace(record, history=history, **kept or json.loads(space.calibration()))
+        return Space(space.with_settings(final.native_settings()), final, dataset.counts())
 
     def save_checkpoint(history: list[dict[str, Any]]) -> None:
         if checkpoint is not None:
@@ -106,11 +118,20 @@ def _inherited(task: Task, init: object, given: dict[str, Any]) -> dict[str, Any
     earlier = init.options
     if earlier["buckets"] and given.get("buckets", earlier["buckets"]) != earlier["buckets"]:
         raise InputError(f"buckets must be {earlier['buckets']}, as it is in init")
-    names = NATIVE_OPTIONS if init.task == task.name else ["ngrams"]
-    inherited = {name: earlier[name] for name in names}
-    if given.get("similarity", earlier["similarity"]) != earlier["similarity"]:
+    names = [*NATIVE_OPTIONS, "sublinear"] if init.task == task.name else ["ngrams"]
+    inherited = {name: earlier.get(name, False) for name in names}
+    similarity, is_ova = given.get("similarity", earlier["similarity"]), given.get("loss") == "ova"
+    if (similarity, is_ova) != (earlier["similarity"], init._record.is_ova):
         inherited.pop("scale", None)
+    if task.input == "text":
+        inherited["char_ngrams"] = earlier.get("char_ngrams", False)
     return inherited | {"dim": init.dim, "buckets": earlier["buckets"] or None}
+
+
+def _scores_alike(earlier: Record, record: Record) -> bool:
+    """Whether the calibration of the one suits the other."""
+    names = ("loss", "similarity", "scale")
+    return all(earlier.options.get(it) == record.options[it] for it in names)
 
 
 def _read(
@@ -119,7 +140,7 @@ def _read(
     columns: Mapping[str, Column],
     settings: dict[str, Any],
     options: Mapping[str, Any],
-) -> tuple[_native.Dataset, str | list[str]]:
+) -> tuple[_native.RowReader, str | list[str]]:
     init, validation, share = options.get("init"), options.get("validation"), 0.0
     if isinstance(validation, Real):
         share, validation = _checks.number("validation", validation, 0.001, 0.999), None
@@ -143,7 +164,7 @@ def _read(
             feeder.feed(validation, advance, held_out=True)
     if isinstance(init, Space) and len(init.labels):
         feeder.label_types.add(init.labels.dtype)
-    return reader.finish(), symbols.type_to_json(symbols.common_type(feeder.label_types))
+    return reader, symbols.type_to_json(symbols.common_type(feeder.label_types))
 
 
 def _check_usable(
@@ -152,6 +173,8 @@ def _check_usable(
     """The number of rows that give no pair, by reason."""
     used, counts = dataset.row_counts(held_out)
     skipped = task.reasons(json.loads(counts))
+    if used and task.ranks_labels and not dataset.label_count:
+        used, skipped = 0, skipped | {task.no_answer: used}
     if not used:
         hints = [
             f"{it} is {settings[it]}" for it in ("min_count", "min_count_label") if settings[it] > 1

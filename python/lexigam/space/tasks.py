@@ -21,6 +21,11 @@ class Task:
     def ranks_labels(self) -> bool:
         return self.name in ("tag", "page", "graph")
 
+    @property
+    def spells(self) -> bool:
+        """Whether character ngrams are on by default."""
+        return self.input == "text" and self.name != "word"
+
     def reasons(self, skipped: dict[str, int]) -> dict[str, int]:
         """The reader's counts of unused rows, under the words of this task."""
         wording = {
@@ -43,7 +48,12 @@ _INCOMPLETE = "a missing or rare head, relation or tail"
 TASKS = {
     task.name: task
     for task in [
-        Task("tag", ("text", "labels"), {"dim": 128}, no_answer="no label (or only rare ones)"),
+        Task(
+            "tag",
+            ("text", "labels"),
+            {"dim": 128, "calibrate": True},
+            no_answer="no label (or only rare ones)",
+        ),
         Task(
             "pair",
             ("query", "document"),

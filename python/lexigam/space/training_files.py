@@ -34,21 +34,25 @@ def scan_starspace(
         label_prefix: What the labels start with. It is taken off.
         weighted: Whether tokens are written `word:0.5`, which gives a column `feature_weights`.
     """
-    roles = TASKS[_checks.one_of("task", task, TASKS)].columns
-    line = pl.col("line")
+    _checks.one_of("task", task, TASKS)
+    lines = pl.scan_lines(_source(path), glob=False, row_index_name="number", row_index_offset=1)
+    line = pl.col("line").str.strip_prefix("\ufeff").str.strip_chars_end(" \t\r")
+    return parse_lines(
+        lines.with_columns(line).filter(pl.col("line") != ""), task, label_prefix, weighted
+    )
+
+
+def parse_lines(lines: pl.LazyFrame, task: str, label_prefix: str, weighted: bool) -> pl.LazyFrame:
+    """From the column `line`, and for a task with groups its `number`."""
+    roles, line = TASKS[task].columns, pl.col("line")
     # A pair's leading tab ends an empty query; taking it off would make a document the query.
     leading = " " if task == "pair" else " \t"
-    lines = (
-        pl.scan_lines(_source(path), glob=False, row_index_name="number", row_index_offset=1)
-        .with_columns(line.str.strip_prefix("\ufeff").str.strip_chars_end(" \t\r"))
-        .filter(line != "")
-        .with_columns(
-            line.str.replace(r"^ *__weight__:\S+\t", "")
-            .str.replace(_WEIGHT, "")
-            .str.strip_chars_start(leading)
-            .str.strip_chars_end(" \t"),
-            weight=line.str.extract(_WEIGHT).fill_null("1").cast(pl.Float32, strict=False),
-        )
+    lines = lines.with_columns(
+        line.str.replace(r"^ *__weight__:\S+\t", "")
+        .str.replace(_WEIGHT, "")
+        .str.strip_chars_start(leading)
+        .str.strip_chars_end(" \t"),
+        weight=line.str.extract(_WEIGHT).fill_null("1").cast(pl.Float32, strict=False),
     )
     columns = _columns(task, label_prefix)
     rows = lines.select("weight", **dict(zip(roles, columns, strict=True)))

@@ -26,7 +26,8 @@ FORMATS = {
     **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
     **dict.fromkeys([".xlsx", ".xlsm"], "xlsx"),
 }
-_TEXT_FORMATS = ("csv", "tsv", "jsonl")
+READ_FORMATS = (*dict.fromkeys(FORMATS.values()), "fasttext")
+_TEXT_FORMATS = ("csv", "tsv", "jsonl", "fasttext")
 _READ_ERRORS = (
     OSError,
     EOFError,
@@ -58,13 +59,21 @@ class TableFile:
 
     Attributes:
         partitions: The columns that the names of its folders give, as `year=2024` does.
+        given_format: One of `READ_FORMATS`, whatever its name says.
+        shown_as: What messages call it, in place of its address.
     """
 
     address: str
     storage_options: Mapping[str, Any] | None = None
     partitions: Mapping[str, str | None] = field(default_factory=dict)
+    given_format: str | None = None
+    shown_as: str | None = None
 
     def __repr__(self) -> str:
+        return self.shown_as or self._public_address
+
+    @property
+    def _public_address(self) -> str:
         return without_credentials(self.address) if self.is_remote else self.address
 
     @property
@@ -82,7 +91,9 @@ class TableFile:
 
     @property
     def format(self) -> str | None:
-        name = str(self).lower()
+        if self.given_format:
+            return self.given_format
+        name = self._public_address.lower()
         found = FORMATS.get(PurePosixPath(name.removesuffix(".gz")).suffix)
         return found if found in _TEXT_FORMATS or not name.endswith(".gz") else None
 

@@ -20,12 +20,14 @@ LineNumbers: TypeAlias = dict[int, int]
 
 @dataclass(frozen=True)
 class TableOptions:
-    """The options --encoding, --separator, --decimal and --sheet."""
+    """The options --encoding, --separator, --decimal, --sheet, --label-prefix and --weighted."""
 
     encoding: str = "utf-8"
     separator: str | None = None
     decimal: str | None = None
     sheet: str | None = None
+    label_prefix: str = "__label__"
+    weighted: bool = False
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

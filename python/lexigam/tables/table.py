@@ -332,6 +332,10 @@ def _open_source(
         from lexigam.tables.jsonl import open_jsonl
 
         return open_jsonl(file, options, layout.schema, layout.lines_at)
+    if file.format == "fasttext":
+        from lexigam.tables.fasttext import open_fasttext
+
+        return open_fasttext(file, needed, options)
     if file.format == "xlsx":
         from lexigam.tables.xlsx import open_xlsx
 

@@ -3,6 +3,8 @@
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
 from lexigam import _checks, _native
 from lexigam._arrays import Indices, Singles, as_matrix
@@ -29,8 +31,11 @@ def pairwise_similarity(a: Any, b: Any = None, metric: Metric = "cosine") -> Sin
 def top_k(a: Any, b: Any = None, k: int = 10, metric: Metric = "cosine") -> Neighbours:
     """The `k` rows of `b` (by default, of `a`) most similar to each row of `a`.
 
-    The full matrix of scores is never built. Ties go to the earlier row.
+    The full matrix of scores is never built. Ties go to the earlier row. For an expression, or a
+    column with nulls, there is `neighbours`.
     """
+    if isinstance(a, str | pl.Expr):
+        raise InputError("top_k takes matrices; for a column in a query, use lexigam.neighbours")
     return Neighbours(*_native.top_k(*_operands(a, b), _checks.whole_number("k", k, 1), metric))
 
 
@@ -42,14 +47,14 @@ def _operands(a: Any, b: Any) -> tuple[Singles, Singles]:
     return left, right
 
 
-def finite_singles(name: str, data: Any) -> Singles:
+def finite_singles(name: str, data: Any, rows: NDArray[np.bool_] | None = None) -> Singles:
+    """`rows` marks the rows of the user's column that `data` holds, if it lacks the nulls."""
     with np.errstate(over="ignore"):
         matrix = np.ascontiguousarray(as_matrix(name, data), dtype=np.float32)
     if matrix.shape[1] == 0:
         raise InputError(f"{name} has no dimensions")
-    finite = np.isfinite(matrix).all(axis=1)
-    if not finite.all():
-        raise InputError(
-            f"row {finite.argmin()} of {name} is null or has a value that is not finite"
-        )
+    if (row := _native.first_not_finite(matrix)) is not None:
+        row = row if rows is None else int(np.flatnonzero(rows)[row])
+        fault = "is null or has" if rows is None else "has"
+        raise InputError(f"row {row} of {name} {fault} a value that is not finite")
     return matrix

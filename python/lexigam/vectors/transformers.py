@@ -1,4 +1,4 @@
-"""scikit-learn transformers for the similarity matrix and for embeddings."""
+"""scikit-learn transformers for the similarity matrix, embeddings and hashed ngrams."""
 
 from collections.abc import Iterable
 from typing import Any, Self
@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -15,6 +16,7 @@ from lexigam._arrays import Singles
 from lexigam._columns import text_series
 from lexigam._files import FilePath
 from lexigam.errors import InputError
+from lexigam.text import Tokenizer, ngram_hashes
 from lexigam.vectors.word_vectors import Method, WordVectors, as_word_vectors, common_words
 
 
@@ -107,14 +109,20 @@ class EmbeddingTransformer(_TextTransformer):
 
     Args:
         model: Anything with an `embed` method, or word vectors named as for `TextGAM`.
+        weighted: Whether to fit word vectors to the training texts, with `WordVectors.weighted`.
+            Other models, and vectors that are weighted already, are used as they are.
     """
 
-    def __init__(self, model: Any = None) -> None:
+    def __init__(self, model: Any = None, *, weighted: bool = True) -> None:
         self.model = model
+        self.weighted = weighted
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Load the model as `model_`. Nothing is learnt from the texts."""
-        self.model_ = self.model if hasattr(self.model, "embed") else as_word_vectors(self.model)
+        """Load the model as `model_`, and weight it if it is word vectors."""
+        model = self.model if hasattr(self.model, "embed") else as_word_vectors(self.model)
+        if self.weighted and isinstance(model, WordVectors) and not model.is_weighted:
+            model = model.weighted(self._texts(X))
+        self.model_ = model
         return self
 
     def transform(self, X: Any) -> Singles:
@@ -126,7 +134,42 @@ class EmbeddingTransformer(_TextTransformer):
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """`embedding_0`, `embedding_1` and so on."""
         check_is_fitted(self)
-        return np.array(
-            [f"embedding_{index}" for index in range(len(self.model_.embed(["a"])[0]))],
-            dtype=np.object_,
-        )
+        return embedding_names(len(self.model_.embed(["a"])[0]))
+
+
+class HashingTransformer(_TextTransformer):
+    """Turns texts into sparse counts of their hashed words and ngrams. It needs no fitting.
+
+    Args:
+        n, buckets, tokenizer: As for `ngram_hashes`.
+    """
+
+    def __init__(
+        self, n: int = 2, buckets: int = 2**20, *, tokenizer: Tokenizer | None = None
+    ) -> None:
+        self.n = n
+        self.buckets = buckets
+        self.tokenizer = tokenizer
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        return tags
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Check the parameters. Nothing is learnt."""
+        self.transform([])
+        return self
+
+    def transform(self, X: Any) -> csr_array:
+        """A row for each text, and a column for each bucket."""
+        texts = self._texts(X)
+        return ngram_hashes(texts, self.n, self.buckets, tokenizer=self.tokenizer, sparse=True)
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """`ngram_0`, `ngram_1` and so on."""
+        return np.array([f"ngram_{index}" for index in range(self.buckets)], dtype=np.object_)
+
+
+def embedding_names(dim: int) -> NDArray[np.object_]:
+    return np.array([f"embedding_{index}" for index in range(dim)], dtype=np.object_)

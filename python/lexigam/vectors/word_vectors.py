@@ -95,6 +95,21 @@ class WordVectors(storage.Storable):
         """The same vectors, not copied, with another tokenizer."""
         return self._wrap(self._table, tokenizer)
 
+    def weighted(self, texts: Texts) -> Self:
+        """The same vectors, not copied, with an `embed` that is fitted to a collection of texts.
+
+        It weights each word by its inverse document frequency in `texts`, and subtracts their mean
+        embedding. Unrelated texts then have a cosine near 0. `save` keeps the weights.
+        """
+        if isinstance(texts, str | pl.Expr):
+            raise InputError('weighted needs the texts themselves, such as df["text"]')
+        return self._wrap(self._table.weighted(self._corpus(texts)))
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether these vectors come from `weighted`."""
+        return self._table.is_weighted
+
     @property
     def tokenizer(self) -> Tokenizer:
         """What splits a text before its words are looked up."""
@@ -134,7 +149,7 @@ class WordVectors(storage.Storable):
         return self._table.look_up(_checks.word_list("words", words))
 
     def __repr__(self) -> str:
-        return f"WordVectors({len(self):,} words, dim={self.dim})"
+        return f"WordVectors({len(self):,} words, dim={self.dim}{', weighted' * self.is_weighted})"
 
     def cosine(self, a: Iterable[str], b: Iterable[str]) -> Singles:
         """The cosine of each word of `a` with each word of `b`: `len(a)` by `len(b)`."""
@@ -162,7 +177,10 @@ class WordVectors(storage.Storable):
     @overload
     def embed(self, texts: Texts) -> pl.Series: ...
     def embed(self, texts: Column | Texts) -> pl.Expr | pl.Series:
-        """The mean vector of each text's known words, or zeros: `<column>_embedding`."""
+        """The mean vector of each text's known words, or zeros: `<column>_embedding`.
+
+        To compare texts with each other, call `weighted` first.
+        """
         return map_texts(texts, "_embedding", self._table.embedding())
 
     @overload
@@ -224,14 +242,9 @@ class WordVectors(storage.Storable):
         similarity = _native.Similarity(self._table, columns, method, cut)
         if not sparse:
             return map_texts(texts, "_similarity", similarity.handle())
-        if isinstance(texts, str | pl.Expr):
-            raise InputError('sparse=True needs the texts themselves, such as df["text"]')
-        from scipy.sparse import csr_array
+        from lexigam._sparse import sparse_rows
 
-        values, indices, bounds = similarity.sparse(self._corpus(texts))
-        # SciPy would otherwise widen the indices to match the bounds.
-        narrow = bounds.astype(np.int32) if bounds[-1] < 2**31 else bounds
-        return csr_array((values, indices, narrow), shape=(len(bounds) - 1, len(columns)))
+        return sparse_rows(texts, len(columns), lambda it: similarity.sparse(self._corpus(it)))
 
     def _corpus(self, texts: object) -> _native.Corpus:
         return _native.Corpus(text_series(texts), self._table.tokenizer())

@@ -111,9 +111,23 @@ pub fn matrix(mut values: Vec<f32>, width: usize, texts: &[Text]) -> Series {
     series(vec![rows.boxed()], &dtype)
 }
 
+/// Where lists of these lengths begin, and where the last one ends.
+pub fn bounds(lengths: impl IntoIterator<Item = u32>) -> Vec<i64> {
+    let mut end = 0;
+    let next_end = |len| {
+        end += i64::from(len);
+        end
+    };
+    [0].into_iter().chain(lengths).map(next_end).collect()
+}
+
 /// A list for each text, between consecutive `bounds` of `values`, and null for a null text.
 pub fn lists(values: ArrayRef, bounds: Vec<i64>, texts: &[Text]) -> ArrayRef {
+    lists_where(values, bounds, validity(texts))
+}
+
+pub fn lists_where(values: ArrayRef, bounds: Vec<i64>, is_valid: Option<Bitmap>) -> ArrayRef {
     let dtype = ListArray::<i64>::default_datatype(values.dtype().clone());
     let offsets = OffsetsBuffer::try_from(bounds).expect("bounds rise from zero");
-    ListArray::new(dtype, offsets, values, validity(texts)).boxed()
+    ListArray::new(dtype, offsets, values, is_valid).boxed()
 }

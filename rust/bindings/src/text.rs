@@ -11,9 +11,10 @@ use polars_core::prelude::*;
 use pyo3::prelude::*;
 use pyo3_polars::PySeries;
 
-use crate::columns::{lists, series, with_texts};
+use crate::columns::{bounds, lists, series, with_texts};
 use crate::errors::{OrRaise, from_json};
 use crate::registry::TextFunction;
+use crate::vectors::Vector;
 use crate::waiting::wait_for_texts;
 
 /// Makes a chunk from each part of the texts. `make` is told how many tokens to expect.
@@ -114,6 +115,25 @@ impl TextFunction for HashNgrams {
             Ok(lists(PrimitiveArray::from_vec(buckets).boxed(), bounds, texts))
         })
     }
+}
+
+/// The counts, columns and row bounds of a compressed sparse row matrix of ngram buckets.
+#[pyfunction]
+pub fn count_ngrams<'py>(
+    py: Python<'py>,
+    column: PySeries,
+    tokenizer: &str,
+    n: usize,
+    buckets: u64,
+) -> PyResult<(Vector<'py, f32>, Vector<'py, u32>, Vector<'py, i64>)> {
+    let (tokenizer, hasher) =
+        (tokenizer_from(tokenizer)?, NgramHasher::new(n, buckets).or_raise()?);
+    let count = |texts: &[Text]| {
+        Ok(wait_for_texts(texts, |monitor| hasher.count(texts, &tokenizer, monitor)))
+    };
+    let found = py.detach(|| with_texts(&column.0, count)).or_raise()??.or_raise()?;
+    let bounds = bounds(found.lengths).into_pyarray(py);
+    Ok((found.counts.into_pyarray(py), found.buckets.into_pyarray(py), bounds))
 }
 
 pub fn tokenizer_from(settings: &str) -> PyResult<Tokenizer> {

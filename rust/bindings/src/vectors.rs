@@ -1,11 +1,11 @@
-//! Word vectors, their expressions, and similarities between matrices.
+//! Word vectors and their expressions.
 
 use std::path::PathBuf;
 
 use lexigam_core::Result;
 use lexigam_core::parallel::Monitor;
 use lexigam_core::text::{self, Text};
-use lexigam_core::vectors::{self as core, Metric, WordVectors, formats, neighbours};
+use lexigam_core::vectors::{self as core, WordVectors, formats};
 use numpy::ndarray::ArrayView2;
 use numpy::{
     Element, IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2,
@@ -82,6 +82,15 @@ impl Vectors {
 
     fn with_tokenizer(&self, settings: &str) -> PyResult<Self> {
         Ok(self.0.with_tokenizer(tokenizer_from(settings)?).into())
+    }
+
+    fn weighted(&self, py: Python, corpus: &Corpus) -> PyResult<Self> {
+        wait_for(py, None, |monitor| self.0.weighted(&corpus.inner, monitor)).map(Self::from)
+    }
+
+    #[getter]
+    fn is_weighted(&self) -> bool {
+        self.0.is_weighted()
     }
 
     fn tokenizer(&self) -> String {
@@ -255,34 +264,4 @@ impl Similarity {
 #[pyfunction]
 pub fn input_table_name(names: Vec<String>) -> Option<String> {
     formats::input_table_name(&names).cloned()
-}
-
-#[pyfunction]
-pub fn pairwise<'py>(
-    py: Python<'py>,
-    a: PyReadonlyArray2<f32>,
-    b: PyReadonlyArray2<f32>,
-    metric: &str,
-) -> PyResult<Matrix<'py, f32>> {
-    let (dim, metric): (usize, Metric) = (a.shape()[1], from_name("metric", metric)?);
-    let (a, b): (Vec<_>, Vec<_>) =
-        (a.as_slice()?.chunks(dim).collect(), b.as_slice()?.chunks(dim).collect());
-    let values = wait_for(py, None, |monitor| neighbours::pairwise(&a, &b, dim, metric, monitor))?;
-    to_matrix(py, values, a.len(), b.len())
-}
-
-#[pyfunction]
-pub fn top_k<'py>(
-    py: Python<'py>,
-    a: PyReadonlyArray2<f32>,
-    b: PyReadonlyArray2<f32>,
-    k: usize,
-    metric: &str,
-) -> PyResult<(Matrix<'py, i64>, Matrix<'py, f32>)> {
-    let (rows, dim, k) = (a.shape()[0], a.shape()[1], k.min(b.shape()[0]));
-    let (a, b, metric) = (a.as_slice()?, b.as_slice()?, from_name("metric", metric)?);
-    let found = wait_for(py, None, |monitor| neighbours::top_k(a, b, dim, k, metric, monitor))?;
-    let (indices, scores) =
-        found.iter().flatten().map(|neighbour| (neighbour.index as i64, neighbour.score)).unzip();
-    Ok((to_matrix(py, indices, rows, k)?, to_matrix(py, scores, rows, k)?))
 }

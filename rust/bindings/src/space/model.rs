@@ -42,8 +42,22 @@ impl Space {
         Self::new(&table.with_tokenizer(rows.tokenizer().clone()).into(), labels, settings)
     }
 
+    /// The same rows, shared.
+    fn with_settings(&self, settings: &str) -> PyResult<Self> {
+        Self::new(&self.table(), self.0.labels().iter().map(Into::into).collect(), settings)
+    }
+
     fn table(&self) -> Vectors {
         Vectors(self.0.table().clone())
+    }
+
+    fn word_vectors(&self, py: Python) -> PyResult<Vectors> {
+        py.detach(|| self.0.word_vectors()).map(Vectors::from).or_raise()
+    }
+
+    /// As JSON.
+    fn calibration(&self) -> String {
+        serde_json::json!(self.0.calibration()).to_string()
     }
 
     fn labels(&self) -> Vec<&str> {

@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use pyo3_polars::PySeries;
 
 use super::Space;
-use crate::columns::{lists, matrix, matrix_dtype, series, with_texts};
+use crate::columns::{bounds, lists, matrix, matrix_dtype, series, with_texts};
 use crate::errors::{OrRaise, invalid};
 use crate::registry::{Handle, TextFunction};
 use crate::vectors::Vector;
@@ -50,8 +50,8 @@ impl Ranker {
         Ok(Self { inner, ids: ids.0.rechunk() })
     }
 
-    fn best(&self, k: usize) -> Handle {
-        Handle::new(Arc::new(self.best_of(k)))
+    fn best(&self, k: usize, threshold: f32) -> Handle {
+        Handle::new(Arc::new(self.best_of(k, threshold)))
     }
 
     fn best_excluding(
@@ -60,10 +60,12 @@ impl Ranker {
         texts: PySeries,
         excluded: PySeries,
         k: usize,
+        threshold: f32,
     ) -> PyResult<PySeries> {
+        let best = self.best_of(k, threshold);
         let best = wait_for_rows(py, texts.0.len(), |monitor| {
             with_texts(&texts.0, |texts| {
-                with_texts(&excluded.0, |excluded| self.best_of(k).choose(texts, excluded, monitor))
+                with_texts(&excluded.0, |excluded| best.choose(texts, excluded, monitor))
             })
         });
         best.map(PySeries)
@@ -94,8 +96,8 @@ impl Ranker {
 }
 
 impl Ranker {
-    fn best_of(&self, k: usize) -> Best {
-        Best { ranker: self.inner.clone(), ids: self.ids.clone(), k }
+    fn best_of(&self, k: usize, threshold: f32) -> Best {
+        Best { ranker: self.inner.clone(), ids: self.ids.clone(), k, threshold }
     }
 }
 
@@ -103,6 +105,7 @@ struct Best {
     ranker: Arc<core::Ranker>,
     ids: Series,
     k: usize,
+    threshold: f32,
 }
 
 impl Best {
@@ -115,7 +118,8 @@ impl Best {
     }
 
     fn choose(&self, texts: &[Text], excluded: &[Text], monitor: &Monitor) -> Result<Series> {
-        let (choices, lengths) = self.ranker.best(texts, excluded, self.k, monitor)?;
+        let (choices, lengths) =
+            self.ranker.best(texts, excluded, self.k, self.threshold, monitor)?;
         let floats = |field: fn(&Choice) -> f32| {
             PrimitiveArray::from_vec(choices.iter().map(field).collect()).boxed()
         };
@@ -123,12 +127,7 @@ impl Best {
             vec![self.ids_of(&choices)?, floats(|it| it.score), floats(|it| it.probability)];
         let dtype = self.choice_dtype().to_physical().to_arrow(CompatLevel::newest());
         let choices = StructArray::new(dtype, choices.len(), fields, None);
-        let mut bounds = vec![0];
-        bounds.extend(lengths.iter().scan(0, |end, &len| {
-            *end += i64::from(len);
-            Some(*end)
-        }));
-        Ok(series(vec![lists(choices.boxed(), bounds, texts)], &self.dtype()))
+        Ok(series(vec![lists(choices.boxed(), bounds(lengths), texts)], &self.dtype()))
     }
 
     fn ids_of(&self, choices: &[Choice]) -> Result<ArrayRef> {

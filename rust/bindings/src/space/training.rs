@@ -62,9 +62,14 @@ impl RowReader {
         py.detach(add).or_raise()
     }
 
-    fn finish(&mut self, py: Python) -> PyResult<Dataset> {
+    #[getter]
+    fn has_label_sets(&self) -> bool {
+        self.0.as_ref().is_some_and(core::Reader::has_label_sets)
+    }
+
+    fn finish(&mut self, py: Python, keeps_unlabelled: bool) -> PyResult<Dataset> {
         let reader = self.0.take().ok_or_else(finished).or_raise()?;
-        Ok(Dataset(Arc::new(py.detach(|| reader.finish()).or_raise()?)))
+        Ok(Dataset(Arc::new(py.detach(|| reader.finish(keeps_unlabelled)).or_raise()?)))
     }
 }
 
@@ -120,6 +125,6 @@ impl Trainer {
     }
 
     fn space(&self, py: Python) -> PyResult<Space> {
-        Ok(Space(Arc::new(py.detach(|| self.0.space()).or_raise()?)))
+        Ok(Space(Arc::new(wait_for(py, None, |monitor| self.0.space(monitor))?)))
     }
 }

@@ -141,6 +141,13 @@ pub fn exponentiate<S: Simd>(
     simd.reduce_sum_f32s(sums)
 }
 
+/// The probability of a logit, and `1 + e^-|logit|`, whose logarithm is part of its loss.
+#[inline(always)]
+pub fn logistic(logit: f32) -> (f32, f32) {
+    let small = exp(-logit.abs());
+    ((if logit > 0.0 { 1.0 } else { small }) / (1.0 + small), 1.0 + small)
+}
+
 /// Rows of a product that are computed together.
 pub const TILE: usize = 4;
 

@@ -2,8 +2,6 @@
 
 use serde::Deserialize;
 
-use crate::text::ngrams::extend_hash;
-
 /// A row of the matrix, and how much of it goes into a sum.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Feature {
@@ -19,13 +17,16 @@ pub enum Side {
     Answer,
 }
 
-/// Words, then labels, then ngram buckets; and all three again for answers, if not shared.
+/// Words, labels, buckets for ngrams of words, and character ngrams; and all four again for
+/// answers, if not shared.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Layout {
     pub words: usize,
     pub labels: usize,
     pub buckets: usize,
+    pub char_ngrams: usize,
     pub ngrams: usize,
+    pub sublinear: bool,
     pub shared: bool,
 }
 
@@ -33,7 +34,7 @@ impl Layout {
     pub const MAX_ROWS: usize = crate::limits::SPACE_ROWS;
 
     pub fn rows_per_side(&self) -> usize {
-        self.words + self.labels + self.buckets
+        self.words + self.labels + self.buckets + self.char_ngrams
     }
 
     pub fn rows(&self) -> usize {
@@ -55,15 +56,8 @@ impl Layout {
         (self.words + self.labels) as u32 + (ngram_hash % self.buckets as u64) as u32
     }
 
-    /// Visits the row of every run of two to `ngrams` words, given the words' hashes.
     #[inline]
-    pub fn for_each_ngram(&self, hashes: &[u64], mut visit: impl FnMut(u32)) {
-        for (start, &first) in hashes.iter().enumerate() {
-            let mut hash = first;
-            for &next in hashes[start + 1..].iter().take(self.ngrams - 1) {
-                hash = extend_hash(hash, next);
-                visit(self.bucket_row(hash));
-            }
-        }
+    pub fn char_ngram_row(&self, place: u32) -> u32 {
+        (self.words + self.labels + self.buckets) as u32 + place
     }
 }

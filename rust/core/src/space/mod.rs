@@ -3,7 +3,9 @@
 //! Rows pass from a [`Reader`] to a [`Dataset`], from which a [`Trainer`] makes a [`Space`].
 //! A [`Ranker`] scores candidates with it.
 
+mod calibration;
 mod data;
+mod features;
 mod kernels;
 mod layout;
 mod model;
@@ -12,6 +14,7 @@ mod random;
 mod ranking;
 mod training;
 
+pub use calibration::Calibration;
 pub use data::{Batch, Dataset, Reader, ReadingSettings, Skipped, Task};
 pub use layout::Side;
 pub use model::{Input, Space, SpaceSettings, Start};

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Calibration;
+use super::features::{Features, Word};
 use super::kernels::rows_of;
 use super::layout::{Feature, Layout, Side};
 use crate::parallel::{self, Monitor};
@@ -42,12 +44,17 @@ pub struct SpaceSettings {
     pub share_embeddings: bool,
     /// What similarities are multiplied by before a softmax.
     pub scale: f32,
+    /// Whether a word that a text repeats has the weight `1 + ln(count)`.
+    #[serde(default)]
+    pub sublinear: bool,
+    #[serde(flatten)]
+    pub calibration: Calibration,
 }
 
 impl SpaceSettings {
-    pub(super) fn layout(&self, words: usize, labels: usize) -> Result<Layout> {
-        let Self { ngrams, buckets, share_embeddings: shared, .. } = *self;
-        let layout = Layout { words, labels, buckets, ngrams, shared };
+    pub(super) fn layout(&self, words: usize, labels: usize, char_ngrams: usize) -> Result<Layout> {
+        let Self { ngrams, buckets, sublinear, share_embeddings: shared, .. } = *self;
+        let layout = Layout { words, labels, buckets, char_ngrams, ngrams, sublinear, shared };
         if !(1..=MAX_ORDER).contains(&ngrams) || (ngrams > 1 && buckets == 0) {
             return Err(Error::Invalid(format!(
                 "{ngrams}-grams in {buckets} buckets are not possible"
@@ -56,6 +63,7 @@ impl SpaceSettings {
         if buckets > Layout::MAX_ROWS || layout.rows() > Layout::MAX_ROWS {
             return Err(Error::Invalid("words, labels and buckets exceed 2**31 rows".to_owned()));
         }
+        self.calibration.check()?;
         Ok(layout)
     }
 }
@@ -69,11 +77,11 @@ pub enum Start {
 }
 
 impl Start {
-    pub(super) fn words(&self) -> Option<&Vocabulary> {
+    pub(super) fn table(&self) -> Option<&WordVectors> {
         match self {
             Self::Random => None,
-            Self::Space(space) => Some(space.table.words()),
-            Self::Vectors(vectors) => Some(vectors.words()),
+            Self::Space(space) => Some(&space.table),
+            Self::Vectors(vectors) => Some(vectors),
         }
     }
 
@@ -91,8 +99,10 @@ pub(super) fn symbols<'t, 'a>(text: &'t Text<'a>) -> &'t [&'a str] {
     }
 }
 
+#[derive(Clone)]
 pub struct Space {
     /// The words and the tokenizer, with every other row of the layout after the words' own.
+    /// A word's row includes those of its character ngrams, so only unknown words are spelt out.
     table: Arc<WordVectors>,
     labels: Vocabulary,
     pub(super) settings: SpaceSettings,
@@ -104,13 +114,13 @@ pub struct Space {
 pub(super) struct Scratch {
     tokens: Tokens,
     found: Found,
+    rows: Vec<Feature>,
 }
 
 #[derive(Default)]
 struct Found {
-    features: Vec<Feature>,
-    /// Of every word, known or not, if the space has ngrams.
-    hashes: Vec<u64>,
+    features: Features,
+    char_ngrams: Vec<u32>,
 }
 
 impl Space {
@@ -119,7 +129,8 @@ impl Space {
         labels: Vocabulary,
         settings: SpaceSettings,
     ) -> Result<Self> {
-        let layout = settings.layout(table.words().len(), labels.len())?;
+        let char_ngrams = table.spelling().map_or(0, |(it, _)| it.hashes().len());
+        let layout = settings.layout(table.words().len(), labels.len(), char_ngrams)?;
         let rows = table.all_rows().len() / table.dim();
         if rows != layout.rows() {
             let needed = layout.rows();
@@ -132,8 +143,23 @@ impl Space {
         &self.table
     }
 
+    /// A copy of the rows of the words and of their character ngrams.
+    pub fn word_vectors(&self) -> Result<WordVectors> {
+        let (Layout { words, char_ngrams, .. }, dim) = (self.layout, self.dim());
+        memory::claim::<f32>(words + char_ngrams, dim)?;
+        let rest = &self.table.all_rows()[self.layout.char_ngram_row(0) as usize * dim..];
+        let values = [self.table.matrix(), &rest[..char_ngrams * dim]].concat();
+        let spelling = self.table.spelling().map(|(it, _)| (it.clone(), words as u32));
+        let vectors = WordVectors::with_spelling(self.table.words().clone(), values, dim, spelling);
+        Ok(vectors.with_tokenizer(self.table.tokenizer().clone()))
+    }
+
     pub fn labels(&self) -> &Vocabulary {
         &self.labels
+    }
+
+    pub fn calibration(&self) -> Calibration {
+        self.settings.calibration
     }
 
     pub fn dim(&self) -> usize {
@@ -174,18 +200,19 @@ impl Space {
         scratch: &mut Scratch,
         out: &mut [f32],
     ) {
-        let matrix = &self.table.all_rows()[self.layout.first_row(side) as usize * self.dim()..];
+        let matrix = self.table.all_rows();
         for (text, out) in texts.iter().zip(out.chunks_mut(self.dim())) {
             self.find_words(text, scratch);
-            let Found { features, hashes } = &mut scratch.found;
-            self.layout.for_each_ngram(hashes, |row| features.push(Feature { row, weight: 1.0 }));
-            Fold::Sum.over(rows_of(matrix, out.len(), features), out);
+            let Scratch { found: Found { features, char_ngrams }, rows, .. } = scratch;
+            rows.clear();
+            let size = features.append_to(rows, (&self.layout, side), char_ngrams, false);
+            Fold::Sum.over(rows_of(matrix, out.len(), rows), out);
             vectorized(
                 #[inline(always)]
                 || {
                     let factor = match self.settings.similarity {
                         Metric::Cosine => inverse_norm(out),
-                        Metric::Dot => (features.len().max(1) as f32).powf(-self.settings.p),
+                        Metric::Dot => (size.max(1) as f32).powf(-self.settings.p),
                     };
                     out.iter_mut().for_each(|value| *value *= factor);
                 },
@@ -205,18 +232,18 @@ impl Space {
                     self.layout.ngrams
                 )));
             }
-            let Found { features, hashes } = &scratch.found;
+            let Features { words: known, hashes, .. } = &scratch.found.features;
             let phrase = hashes.iter().copied().reduce(extend_hash).filter(|_| words > 1);
-            let word = features.first().map(|feature| feature.row);
+            let word = known.first().and_then(|word| word.row());
             Ok(phrase.map(|hash| self.layout.bucket_row(hash)).or(word).map(|row| self.row(row)))
         };
         terms.iter().map(row_of).collect()
     }
 
     /// Finds the known words or labels of a text. Returns how many it has, known or not.
-    fn find_words(&self, text: &Text, Scratch { tokens, found }: &mut Scratch) -> usize {
+    fn find_words(&self, text: &Text, Scratch { tokens, found, .. }: &mut Scratch) -> usize {
         found.features.clear();
-        found.hashes.clear();
+        found.char_ngrams.clear();
         match self.settings.input {
             Input::Text => {
                 self.table.tokenizer().tokenize(*text, tokens);
@@ -236,7 +263,7 @@ impl Space {
                         // An imported model can have words among its items, such as relations.
                         _ => label_row(symbol).or_else(|| self.table.words().get(symbol)),
                     };
-                    found.features.extend(row.map(|row| Feature { row, weight: 1.0 }));
+                    found.features.words.extend(row.map(Word::in_row));
                 }
                 symbols(text).len()
             }
@@ -249,10 +276,15 @@ impl Space {
         for word in words {
             count += 1;
             if let Some(row) = known.get(word) {
-                found.features.push(Feature { row, weight: 1.0 });
+                found.features.words.push(Word::in_row(row));
+            } else if let Some((spelling, _)) = self.table.spelling() {
+                let spell = |list: &mut _| spelling.spell(word.text, list);
+                let spelt =
+                    Word::rowless(word_hash(word.text)).spelt(&mut found.char_ngrams, spell);
+                found.features.words.extend(spelt);
             }
             if self.layout.ngrams > 1 {
-                found.hashes.push(word_hash(word.text));
+                found.features.hashes.push(word_hash(word.text));
             }
         }
         count

@@ -9,6 +9,7 @@ pub(super) enum Purpose {
     BlockOrder,
     ExampleOrder,
     Block,
+    Part,
 }
 
 /// SplitMix64, which costs nothing to seed: every block of pairs has a generator of its own.

@@ -1,19 +1,14 @@
 //! Candidates, which are a space's labels or the user's documents, in order of similarity.
 
-use std::collections::BinaryHeap;
 use std::sync::Arc;
 
-use pulp::{Simd, WithSimd};
-
-use super::kernels::{exponentiate, largest};
 use super::layout::Side;
 use super::model::{Scratch, Space, symbols};
 use crate::parallel::{self, Monitor};
-use crate::simd::dispatch;
 use crate::text::{Text, Vocabulary};
 use crate::vectors::Metric;
-use crate::vectors::neighbours::Neighbour;
-use crate::vectors::product::{BLOCK_ROWS, MAX_PANEL, Targets, inverse_norm};
+use crate::vectors::best::{Neighbour, Selector};
+use crate::vectors::product::{BLOCK_ROWS, Targets, inverse_norm};
 use crate::{Error, Result, memory};
 
 /// The score of a candidate that is left out.
@@ -73,38 +68,45 @@ impl Ranker {
         self.names.len()
     }
 
-    /// The best `k` candidates of each text, end to end, and how many each text has.
-    /// `excluded` is empty, or names for each text the candidates to leave out.
+    /// The best `k` candidates of each text whose probability is at least `threshold`, end to end,
+    /// and how many each text has. `excluded` is empty, or names for each text the candidates to leave out.
     pub fn best(
         &self,
         texts: &[Text],
         excluded: &[Text],
         k: usize,
+        threshold: f32,
         monitor: &Monitor,
     ) -> Result<(Vec<Choice>, Vec<u32>)> {
         let k = k.min(self.width());
         // The cheapest way to learn whether the result can be had.
-        drop(memory::zeroed::<[f32; 3]>(texts.len(), k)?);
+        let expected = if threshold > 0.0 { 1 } else { k };
+        drop(memory::zeroed::<[f32; 3]>(texts.len(), expected)?);
         let parts = parallel::try_map(self.jobs(texts.len()), monitor, |rows| {
-            let (mut choices, mut lengths) = (Vec::with_capacity(rows.len() * k), Vec::new());
-            let (mut heap, mut shares) = (BinaryHeap::new(), vec![0.0; self.stride()]);
+            let (mut choices, mut lengths) =
+                (Vec::with_capacity(rows.len() * expected), Vec::new());
+            let (mut selector, mut chances) = (Selector::default(), vec![0.0; self.stride()]);
             self.score(texts, rows, |row, scores| {
                 let before = choices.len();
                 if !texts[row].is_null() {
                     self.named(excluded.get(row)).for_each(|index| scores[index] = ABSENT);
-                    let total = self.softmax(scores, &mut shares);
-                    keep_best(&scores[..self.width()], k, &mut heap);
-                    choices.extend(std::iter::from_fn(|| heap.pop()).map(|it| Choice {
-                        candidate: it.index as u32,
+                    self.probabilities(scores, &mut chances);
+                    if threshold > 0.0 {
+                        for (score, &chance) in scores.iter_mut().zip(&chances) {
+                            *score = if chance >= threshold { *score } else { ABSENT };
+                        }
+                    }
+                    choices.extend(selector.best(scores, k, f32::MIN).map(|it| Choice {
+                        candidate: it.index,
                         score: it.score,
-                        probability: shares[it.index] / total,
+                        probability: chances[it.index as usize],
                     }));
-                    choices[before..].reverse();
                 }
                 lengths.push((choices.len() - before) as u32);
             });
-            (choices, lengths)
+            memory::claim::<[Choice; 2]>(choices.len(), 1).map(|()| (choices, lengths))
         })?;
+        let parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
         let (choices, lengths): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
         Ok((choices.concat(), lengths.concat()))
     }
@@ -120,12 +122,12 @@ impl Ranker {
         let mut out = memory::zeroed(texts.len(), width)?;
         let jobs = self.jobs(texts.len()).zip(out.chunks_mut(self.rows_per_job() * width));
         parallel::try_map(jobs, monitor, |(rows, out)| {
-            let (first, mut shares) = (rows.start, vec![0.0; self.stride()]);
+            let (first, mut chances) = (rows.start, vec![0.0; self.stride()]);
             self.score(texts, rows, |row, scores| {
                 let out = &mut out[(row - first) * width..][..width];
                 if as_probabilities {
-                    let total = self.softmax(scores, &mut shares);
-                    out.iter_mut().zip(&shares).for_each(|(out, share)| *out = share / total);
+                    self.probabilities(scores, &mut chances);
+                    out.copy_from_slice(&chances[..width]);
                 } else {
                     out.copy_from_slice(&scores[..width]);
                 }
@@ -148,10 +150,11 @@ impl Ranker {
         parallel::try_map(jobs, monitor, |(rows, ranks)| {
             let first = rows.start;
             self.score(texts, rows, |row, scores| {
-                let place = |index: usize| Neighbour { index, score: scores[index] };
+                let place = |index: usize| Neighbour { index: index as u32, score: scores[index] };
                 let best = self.named(answers.get(row)).map(place).min();
                 if let Some(Neighbour { index, score }) = best.filter(|_| !texts[row].is_null()) {
                     self.named(excluded.get(row)).for_each(|index| scores[index] = ABSENT);
+                    let index = index as usize;
                     let earlier = scores[..index].iter().filter(|&&other| other >= score);
                     let later = scores[index..].iter().filter(|&&other| other > score);
                     ranks[row - first] = (1 + earlier.count() + later.count()) as u32;
@@ -167,7 +170,7 @@ impl Ranker {
     }
 
     fn stride(&self) -> usize {
-        self.width().next_multiple_of(MAX_PANEL)
+        self.targets.stride()
     }
 
     /// Rows scored at a time: fewer as the candidates multiply, so that their scores stay small.
@@ -190,51 +193,18 @@ impl Ranker {
         rows: std::ops::Range<usize>,
         mut visit: impl FnMut(usize, &mut [f32]),
     ) {
-        let (dim, stride) = (self.space.dim(), self.stride());
-        let block_rows = self.block_rows().min(rows.len());
-        let (mut vectors, mut scores) =
-            (vec![0.0; block_rows * dim], vec![0.0; block_rows * stride]);
+        let (dim, block_rows) = (self.space.dim(), self.block_rows().min(rows.len()));
+        let (mut vectors, mut buffer) = (vec![0.0; block_rows * dim], Vec::new());
         let mut scratch = Scratch::default();
         for (first, texts) in rows.clone().step_by(block_rows).zip(texts[rows].chunks(block_rows)) {
             self.space.embed_into(texts, Side::Query, &mut scratch, &mut vectors);
-            self.targets.score(
-                &vectors.chunks(dim).take(texts.len()).collect::<Vec<_>>(),
-                #[inline(always)]
-                |row, at, found| scores[row * stride + at..][..found.len()].copy_from_slice(found),
-            );
-            for (row, scores) in (first..first + texts.len()).zip(scores.chunks_mut(stride)) {
-                scores[self.width()..].fill(ABSENT);
-                visit(row, scores);
-            }
+            let vectors: Vec<&[f32]> = vectors.chunks(dim).take(texts.len()).collect();
+            self.targets
+                .score_rows(&vectors, &mut buffer, |row, scores| visit(first + row, scores));
         }
     }
 
-    /// Writes shares that are in proportion to the probabilities, and returns their sum.
-    fn softmax(&self, scores: &[f32], shares: &mut [f32]) -> f32 {
-        struct Softmax<'a>(&'a [f32], f32, &'a mut [f32]);
-        impl WithSimd for Softmax<'_> {
-            type Output = f32;
-            #[inline(always)]
-            fn with_simd<S: Simd>(self, simd: S) -> f32 {
-                let Self(scores, scale, shares) = self;
-                exponentiate(simd, scores, largest(simd, scores), scale, shares)
-            }
-        }
-        dispatch(Softmax(scores, self.space.settings.scale, shares))
-    }
-}
-
-/// Leaves the `k` highest scores in the empty `heap`, the worst on top. Ties go to the earlier.
-fn keep_best(scores: &[f32], k: usize, heap: &mut BinaryHeap<Neighbour>) {
-    let mut bar = ABSENT;
-    for (index, &score) in scores.iter().enumerate() {
-        if score > bar {
-            if heap.len() < k {
-                heap.push(Neighbour { index, score });
-            } else if let Some(mut worst) = heap.peek_mut() {
-                *worst = Neighbour { index, score };
-            }
-            bar = heap.peek().filter(|_| heap.len() == k).map_or(ABSENT, |worst| worst.score);
-        }
+    fn probabilities(&self, scores: &[f32], out: &mut [f32]) {
+        self.space.calibration().probabilities(self.space.settings.scale, scores, out);
     }
 }

@@ -56,7 +56,7 @@ impl WordVectors {
     /// For each word of the corpus, whether it has a vector.
     pub fn known_words(&self, corpus: &Corpus) -> Vec<bool> {
         let words = corpus.words();
-        let is_known = |id| self.is_open() || self.row_of_token(words.word(id as u32)).is_some();
+        let is_known = |id| self.knows_token(words.word(id as u32));
         let jobs = parallel::ranges(words.len(), 4096);
         parallel::map(jobs, |ids| ids.map(is_known).collect::<Vec<_>>()).concat()
     }
@@ -69,7 +69,7 @@ impl WordVectors {
         mut visit: impl FnMut(&Block) -> Result<()>,
     ) -> Result<()> {
         // Only composed vectors take memory of their own.
-        let floats = width + if self.is_open() { self.dim() } else { 1 };
+        let floats = width + if self.composes() { self.dim() } else { 1 };
         let most_words = (BLOCK_BYTES / (size_of::<f32>() * floats)).max(1);
         let known = self.known_words(corpus);
         let mut places: Vec<u32> =

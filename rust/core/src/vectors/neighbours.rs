@@ -1,13 +1,15 @@
 //! Similarities between two sets of vectors: all of them, or each row's largest.
 
 use std::borrow::Borrow;
-use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
+pub use super::best::Neighbour;
+use super::best::Selector;
 use super::product::{BLOCK_ROWS, MAX_PANEL, Metric, Targets};
+use super::table::all_finite;
 use crate::parallel::{self, Monitor};
-use crate::{Result, memory};
+use crate::{Error, Result, memory};
 
 /// Vectors scored at a time, so that their panels stay in cache and a stop is noticed.
 const TARGETS_PER_JOB: usize = 1024;
@@ -43,109 +45,188 @@ pub fn pairwise<V: Borrow<[f32]> + Sync>(
     Ok(out)
 }
 
-/// Ordered best first: by falling score, then by rising index.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Neighbour {
-    pub index: usize,
-    pub score: f32,
+/// The place of the first value that is infinite or not a number.
+pub fn first_not_finite(values: &[f32]) -> Option<usize> {
+    const JOB: usize = 1 << 20;
+    let job = parallel::map(values.chunks(JOB), all_finite).iter().position(|finite| !finite)?;
+    values[job * JOB..].iter().position(|value| !value.is_finite()).map(|place| job * JOB + place)
 }
 
-impl Eq for Neighbour {}
+/// Up to this many candidates, a query's scores are worked out whole and then chosen from.
+const FEW_CANDIDATES: usize = 4096;
 
-impl Ord for Neighbour {
-    fn cmp(&self, other: &Self) -> Ordering {
-        other.score.total_cmp(&self.score).then(self.index.cmp(&other.index))
-    }
+/// What to find for each query: its `k` best candidates among those that score at least `floor`.
+#[derive(Clone, Copy)]
+pub struct Search {
+    pub dim: usize,
+    pub metric: Metric,
+    pub k: usize,
+    pub floor: f32,
+    /// Whether the queries are the candidates, and each is to leave itself out.
+    pub skips_own: bool,
 }
 
-impl PartialOrd for Neighbour {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
+/// The neighbours of one query after another, best first, and how many each query has.
+#[derive(Default)]
+pub struct Found {
+    pub neighbours: Vec<Neighbour>,
+    pub lengths: Vec<u32>,
 }
 
-/// For each query, its `k` most similar rows of `candidates`, best first. No score matrix is built.
-pub fn top_k(
-    queries: &[f32],
-    candidates: &[f32],
-    dim: usize,
-    k: usize,
-    metric: Metric,
-    monitor: &Monitor,
-) -> Result<Vec<Vec<Neighbour>>> {
-    let queries: Vec<&[f32]> = queries.chunks(dim).collect();
-    let count = candidates.len() / dim;
-    // Twice, as the caller copies the result into arrays.
-    memory::claim::<[Neighbour; 2]>(queries.len(), k.min(count))?;
-    // Enough jobs to keep every thread busy to the end, even for one query.
-    let blocks = queries.len().div_ceil(TARGETS_PER_JOB).max(1);
-    let part_len = count.div_ceil((8 * parallel::threads()).div_ceil(blocks)).max(16 * BLOCK_ROWS);
-    let found = parallel::map(queries.chunks(TARGETS_PER_JOB), |queries| {
-        let targets = Targets::new(queries, dim, metric)?;
-        let search = |part| search(&targets, candidates, dim, part, k, monitor);
-        let mut best = vec![Vec::new(); queries.len()];
-        for heaps in parallel::map(parallel::ranges(count, part_len), search) {
-            for (best, heap) in best.iter_mut().zip(heaps?) {
-                best.extend(heap);
-                best.sort_unstable();
-                best.truncate(k);
-            }
+impl Search {
+    /// The results in consecutive parts. No score matrix is built.
+    pub fn run(
+        &self,
+        queries: &[f32],
+        candidates: &[f32],
+        monitor: &Monitor,
+    ) -> Result<Vec<Found>> {
+        let (rows, count) = (queries.len() / self.dim, candidates.len() / self.dim);
+        if count > u32::MAX as usize {
+            return Err(Error::Invalid(format!("{count} rows to search, over the limit of 2**32")));
         }
-        Ok(best)
-    });
-    Ok(found.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
-}
-
-fn search(
-    queries: &Targets,
-    candidates: &[f32],
-    dim: usize,
-    part: Range<usize>,
-    k: usize,
-    monitor: &Monitor,
-) -> Result<Vec<BinaryHeap<Neighbour>>> {
-    let mut heaps = vec![BinaryHeap::new(); queries.len()];
-    // The score that a candidate must beat. NaN, which nothing is below, until the heap is full.
-    let mut bars = vec![f32::NAN; queries.len()];
-    bars.resize(queries.len() + MAX_PANEL, f32::INFINITY);
-    for start in part.clone().step_by(BLOCK_ROWS) {
-        monitor.check()?;
-        let end = part.end.min(start + BLOCK_ROWS);
-        let rows: Vec<&[f32]> = candidates[start * dim..end * dim].chunks(dim).collect();
-        queries.score(
-            &rows,
-            #[inline(always)]
-            |row, first, scores| {
-                let bars = &mut bars[first..][..scores.len()];
-                if !scores.iter().zip(&*bars).fold(true, |all, (score, bar)| all & (score <= bar)) {
-                    admit(start + row, scores, bars, &mut heaps[first..], k);
-                }
-            },
-        );
+        if self.k == 0 || count == 0 {
+            return Ok(vec![Found { lengths: vec![0; rows], ..Found::default() }]);
+        }
+        let search = Self { k: self.k.min(count), floor: self.floor.max(f32::MIN), ..*self };
+        // Twice, as the caller copies the result into arrays. With a floor it is claimed as it grows.
+        memory::claim::<[Neighbour; 2]>(rows, if search.floor > f32::MIN { 1 } else { search.k })?;
+        // The two ways round differ in their last bits, so the queries have no say in the choice.
+        let parts = if count <= FEW_CANDIDATES && count * self.dim <= 4 << 20 {
+            search.among_few(queries, candidates, monitor)?
+        } else {
+            search.among_many(queries, candidates, monitor)
+        };
+        parts.into_iter().collect()
     }
-    Ok(heaps)
+
+    /// One more than is wanted, if one of them can be the query itself.
+    fn needed(&self) -> usize {
+        self.k + usize::from(self.skips_own)
+    }
+
+    fn keep(&self, query: usize, best: impl Iterator<Item = Neighbour>, found: &mut Found) {
+        let before = found.neighbours.len();
+        found.neighbours.extend(best);
+        let is_own = |it: &Neighbour| it.index as usize == query;
+        if self.skips_own
+            && let Some(own) = found.neighbours[before..].iter().position(is_own)
+        {
+            found.neighbours.remove(before + own);
+        }
+        found.neighbours.truncate(before + self.k);
+        found.lengths.push((found.neighbours.len() - before) as u32);
+    }
+
+    fn among_few(
+        &self,
+        queries: &[f32],
+        candidates: &[f32],
+        monitor: &Monitor,
+    ) -> Result<Vec<Result<Found>>> {
+        let dim = self.dim;
+        let targets = Targets::new(&candidates.chunks(dim).collect::<Vec<_>>(), dim, self.metric)?;
+        // As large as leaves every thread some and a stop noticed, so that results get huge pages.
+        let share = (queries.len() / dim).div_ceil(4 * parallel::threads());
+        let rows_per_job =
+            share.min((1 << 30) / (targets.stride() * (dim + 32))).next_multiple_of(BLOCK_ROWS);
+        parallel::try_map(parallel::ranges(queries.len() / dim, rows_per_job), monitor, |job| {
+            let (mut found, mut selector, mut buffer) = <(Found, Selector, _)>::default();
+            found.neighbours = memory::with_capacity(job.len() * self.k.min(MAX_PANEL) + 1);
+            let rows: Vec<&[f32]> = queries[job.start * dim..job.end * dim].chunks(dim).collect();
+            for (first, rows) in job.step_by(BLOCK_ROWS).zip(rows.chunks(BLOCK_ROWS)) {
+                targets.score_rows(rows, &mut buffer, |row, scores| {
+                    let best = selector.best(scores, self.needed(), self.floor);
+                    self.keep(first + row, best, &mut found);
+                });
+            }
+            memory::claim::<[Neighbour; 2]>(found.neighbours.len(), 1).map(|()| found)
+        })
+    }
+
+    fn among_many(
+        &self,
+        queries: &[f32],
+        candidates: &[f32],
+        monitor: &Monitor,
+    ) -> Vec<Result<Found>> {
+        let queries: Vec<&[f32]> = queries.chunks(self.dim).collect();
+        let count = candidates.len() / self.dim;
+        // Enough jobs to keep every thread busy to the end, even for one query.
+        let blocks = queries.len().div_ceil(TARGETS_PER_JOB).max(1);
+        let part_len =
+            count.div_ceil((8 * parallel::threads()).div_ceil(blocks)).max(16 * BLOCK_ROWS);
+        parallel::map(queries.chunks(TARGETS_PER_JOB).enumerate(), |(block, queries)| {
+            monitor.check()?;
+            let targets = Targets::new(queries, self.dim, self.metric)?;
+            let scan = |part| self.scan(&targets, candidates, part, monitor);
+            let parts = parallel::map(parallel::ranges(count, part_len), scan);
+            let parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
+            let (mut found, mut best) = (Found::default(), Vec::new());
+            for query in 0..queries.len() {
+                best.extend(parts.iter().flat_map(|heaps| &heaps[query]));
+                best.sort_unstable();
+                self.keep(block * TARGETS_PER_JOB + query, best.drain(..), &mut found);
+            }
+            Ok(found)
+        })
+    }
+
+    /// For each query, a heap of its best among some of the candidates.
+    fn scan(
+        &self,
+        queries: &Targets,
+        candidates: &[f32],
+        part: Range<usize>,
+        monitor: &Monitor,
+    ) -> Result<Vec<BinaryHeap<Neighbour>>> {
+        let (dim, mut heaps) = (self.dim, vec![BinaryHeap::new(); queries.len()]);
+        // The score that a candidate must beat.
+        let mut bars = vec![self.floor.next_down(); queries.len()];
+        bars.resize(queries.len() + MAX_PANEL, f32::INFINITY);
+        for start in part.clone().step_by(BLOCK_ROWS) {
+            monitor.check()?;
+            let (end, mut added) = (part.end.min(start + BLOCK_ROWS), 0);
+            let rows: Vec<&[f32]> = candidates[start * dim..end * dim].chunks(dim).collect();
+            queries.score(
+                &rows,
+                #[inline(always)]
+                |row, first, scores| {
+                    let bars = &mut bars[first..][..scores.len()];
+                    if scores.iter().zip(&*bars).fold(false, |any, (it, bar)| any | (it > bar)) {
+                        let (index, heaps) = ((start + row) as u32, &mut heaps[first..]);
+                        added += admit(index, scores, bars, heaps, self.needed());
+                    }
+                },
+            );
+            memory::claim::<[Neighbour; 2]>(added, 1)?;
+        }
+        Ok(heaps)
+    }
 }
 
+/// Returns by how much the heaps have grown.
 #[cold]
 fn admit(
-    index: usize,
+    index: u32,
     scores: &[f32],
     bars: &mut [f32],
     heaps: &mut [BinaryHeap<Neighbour>],
     k: usize,
-) {
+) -> usize {
+    let mut added = 0;
     for ((&score, bar), heap) in scores.iter().zip(bars).zip(heaps) {
-        if score <= *bar {
-            continue;
-        }
-        heap.push(Neighbour { index, score });
-        if heap.len() > k {
-            heap.pop();
-        }
-        if let Some(worst) = heap.peek().filter(|_| heap.len() == k) {
-            *bar = worst.score;
+        if score > *bar {
+            if heap.len() < k {
+                heap.push(Neighbour { index, score });
+                added += 1;
+            } else if let Some(mut worst) = heap.peek_mut() {
+                *worst = Neighbour { index, score };
+            }
+            *bar = heap.peek().filter(|_| heap.len() == k).map_or(*bar, |worst| worst.score);
         }
     }
+    added
 }
 
 #[cfg(test)]
@@ -176,18 +257,28 @@ mod tests {
         }
 
         #[test]
-        fn top_k_is_the_start_of_a_stable_sort(queries in 1..40usize, count in 1..4000usize, dim in 1..4usize, k in 1..20usize) {
+        fn neighbours_are_the_start_of_a_stable_sort(
+            queries in 1..40usize,
+            count in 40..2 * FEW_CANDIDATES,
+            dim in 1..4usize,
+            k in 1..50usize,
+            floor in prop_oneof![Just(f32::NEG_INFINITY), Just(1.0), 0.9..1.0f32],
+            skips_own: bool,
+        ) {
             // Rounded, so that there are ties.
             let b: Vec<f32> = uniform(count * dim, 2).iter().map(|value| (3.0 * value).round()).collect();
-            let a = uniform(queries * dim, 1);
-            let found = top_k(&a, &b, dim, k, Metric::Cosine, &Monitor::default()).unwrap();
-            // Candidates by queries, as `top_k` has them: the other way round, last bits differ.
-            let all = cosines(&b, &a, dim);
-            for (query, found) in found.iter().enumerate() {
-                let scores: Vec<f32> = all[query..].iter().copied().step_by(queries).collect();
-                let mut order: Vec<usize> = (0..count).collect();
-                order.sort_by(|&i, &j| scores[j].total_cmp(&scores[i]));
-                prop_assert!(found.iter().map(|neighbour| neighbour.index).eq(order.into_iter().take(k)));
+            let a = if skips_own { b[..queries * dim].to_vec() } else { uniform(queries * dim, 1) };
+            let search = Search { dim, metric: Metric::Cosine, k, floor, skips_own };
+            let parts = search.run(&a, &b, &Monitor::default()).unwrap();
+            let mut found = parts.iter().flat_map(|part| &part.neighbours);
+            let lengths: Vec<u32> = parts.iter().flat_map(|part| part.lengths.clone()).collect();
+            prop_assert_eq!(lengths.len(), queries);
+            for (query, (row, len)) in a.chunks(dim).zip(lengths).enumerate() {
+                // The same way round as the search, for the same last bits.
+                let scores = if count <= FEW_CANDIDATES { cosines(row, &b, dim) } else { cosines(&b, row, dim) };
+                let mut order: Vec<usize> = (0..count).filter(|&it| scores[it] >= floor && !(skips_own && it == query)).collect();
+                order.sort_by(|&i, &j| scores[j].partial_cmp(&scores[i]).unwrap());
+                prop_assert!(found.by_ref().take(len as usize).map(|it| it.index as usize).eq(order.into_iter().take(k)));
             }
         }
     }

@@ -87,6 +87,32 @@ impl Targets {
         dispatch(Scoring { targets: self, rows, sink });
     }
 
+    /// The targets, padded to whole panels.
+    pub fn stride(&self) -> usize {
+        self.len().next_multiple_of(MAX_PANEL)
+    }
+
+    /// Calls `visit(row, scores)` for each row, with all its scores and then minus infinity up to
+    /// the stride. `buffer` is working memory.
+    pub fn score_rows<V: Borrow<[f32]>>(
+        &self,
+        rows: &[V],
+        buffer: &mut Vec<f32>,
+        mut visit: impl FnMut(usize, &mut [f32]),
+    ) {
+        let (len, stride) = (self.len(), self.stride());
+        buffer.resize(rows.len() * stride, 0.0);
+        self.score(
+            rows,
+            #[inline(always)]
+            |row, at, found| buffer[row * stride + at..][..found.len()].copy_from_slice(found),
+        );
+        for (row, scores) in buffer.chunks_mut(stride).enumerate() {
+            scores[len..].fill(f32::NEG_INFINITY);
+            visit(row, scores);
+        }
+    }
+
     /// Rounding must not keep a vector's cosine with itself from being exactly one.
     #[cold]
     fn mark_equal(&self, row: &[f32], first_target: usize, cosines: &mut [f32]) {

@@ -1,7 +1,10 @@
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
+use super::fold::Fold;
+use super::spelling::Spelling;
 use super::subwords::Subwords;
+use super::weighting::Weighting;
 use crate::limits::{check_dim, check_words};
 use crate::text::{Tokenizer, Vocabulary};
 use crate::{Error, Result, memory, parallel};
@@ -12,6 +15,8 @@ pub(super) struct Table {
     pub dim: usize,
     pub values: Box<dyn AsRef<[f32]> + Send + Sync>,
     pub subwords: Option<Subwords>,
+    /// Character ngrams, and the row of the first.
+    pub spelling: Option<(Spelling, u32)>,
 }
 
 impl Table {
@@ -21,6 +26,14 @@ impl Table {
 
     pub fn row(&self, row: u32) -> &[f32] {
         &self.values()[row as usize * self.dim..][..self.dim]
+    }
+
+    /// The rows of a word's character ngrams and their weight, if any of them is known.
+    fn spell(&self, word: &str) -> Option<(Vec<u32>, f32)> {
+        let ((spelling, first_row), mut rows) = (self.spelling.as_ref()?, Vec::new());
+        let share = spelling.spell(word, &mut rows);
+        rows.iter_mut().for_each(|row| *row += first_row);
+        (!rows.is_empty()).then_some((rows, share))
     }
 }
 
@@ -35,6 +48,7 @@ pub struct WordVectors {
     pub(super) table: Arc<Table>,
     tokenizer: Tokenizer,
     aliases: OnceLock<Aliases>,
+    pub(super) weighting: Option<Arc<Weighting>>,
 }
 
 impl WordVectors {
@@ -58,18 +72,27 @@ impl WordVectors {
                 kept.extend_from_slice(row);
             }
         }
-        Ok(Self::from_table(Table {
-            words: vocabulary,
-            dim,
-            values: Box::new(kept),
-            subwords: None,
-        }))
+        Ok(Self::with_extra_rows(vocabulary, kept, dim))
     }
 
     /// `values` has a row for each word, and then rows that only `all_rows` shows.
     pub fn with_extra_rows(words: Vocabulary, values: Vec<f32>, dim: usize) -> Self {
+        Self::with_spelling(words, values, dim, None)
+    }
+
+    /// The extra rows include those of some character ngrams, from the given row on.
+    pub(crate) fn with_spelling(
+        words: Vocabulary,
+        values: Vec<f32>,
+        dim: usize,
+        spelling: Option<(Spelling, u32)>,
+    ) -> Self {
         assert!(check_dim(dim).is_ok() && values.len() >= words.len() * dim);
-        Self::from_table(Table { words, dim, values: Box::new(values), subwords: None })
+        Self::from_table(Table { words, dim, values: Box::new(values), subwords: None, spelling })
+    }
+
+    pub(crate) fn spelling(&self) -> Option<&(Spelling, u32)> {
+        self.table.spelling.as_ref()
     }
 
     pub(crate) fn all_rows(&self) -> &[f32] {
@@ -77,12 +100,14 @@ impl WordVectors {
     }
 
     pub(super) fn from_table(table: Table) -> Self {
-        Self { table: Arc::new(table), tokenizer: Tokenizer::default(), aliases: OnceLock::new() }
+        let (tokenizer, aliases) = Default::default();
+        Self { table: Arc::new(table), tokenizer, aliases, weighting: None }
     }
 
     /// The same vectors, shared, with another tokenizer.
     pub fn with_tokenizer(&self, tokenizer: Tokenizer) -> Self {
-        Self { table: self.table.clone(), tokenizer, aliases: OnceLock::new() }
+        let (table, weighting) = (self.table.clone(), self.weighting.clone());
+        Self { table, tokenizer, aliases: OnceLock::new(), weighting }
     }
 
     pub fn tokenizer(&self) -> &Tokenizer {
@@ -107,12 +132,21 @@ impl WordVectors {
         self.table.subwords.is_some()
     }
 
+    /// Whether a word that is no entry can have a vector.
+    pub(super) fn composes(&self) -> bool {
+        self.is_open() || self.table.spelling.is_some()
+    }
+
+    pub(super) fn knows_token(&self, token: &str) -> bool {
+        self.is_open() || self.row_of_token(token).is_some() || self.table.spell(token).is_some()
+    }
+
     /// The row of a word as the user wrote it: its own if it has one, else that of its token.
     pub fn row_of(&self, word: &str) -> Option<u32> {
         self.words().get(word).or_else(|| self.row_of_token(&self.tokenizer.normalize(word)))
     }
 
-    pub(super) fn row_of_token(&self, token: &str) -> Option<u32> {
+    fn row_of_token(&self, token: &str) -> Option<u32> {
         self.words().get(token).or_else(|| {
             let aliases = self.aliases.get_or_init(|| self.find_aliases());
             aliases.tokens.get(token).map(|alias| aliases.rows[alias as usize])
@@ -131,24 +165,30 @@ impl WordVectors {
     }
 
     pub fn contains(&self, word: &str) -> bool {
-        (self.is_open() && !word.is_empty()) || self.row_of(word).is_some()
+        self.words().get(word).is_some()
+            || (!word.is_empty() && self.knows_token(&self.tokenizer.normalize(word)))
     }
 
     pub(crate) fn vector(&self, word: &str) -> Option<Cow<'_, [f32]>> {
         if let Some(row) = self.row_of(word) {
             return Some(Cow::Borrowed(self.table.row(row)));
         }
-        let subwords = self.table.subwords.as_ref().filter(|_| !word.is_empty())?;
-        Some(Cow::Owned(subwords.compose(&self.tokenizer.normalize(word), &self.table)))
+        let token = self.tokenizer.normalize(word);
+        if let Some(subwords) = self.table.subwords.as_ref().filter(|_| !word.is_empty()) {
+            return Some(Cow::Owned(subwords.compose(&token, &self.table)));
+        }
+        let ((rows, share), mut sum) = (self.table.spell(&token)?, vec![0.0; self.dim()]);
+        Fold::Sum.over(rows.iter().map(|&row| (self.table.row(row), share)), &mut sum);
+        Some(Cow::Owned(sum))
     }
 
     /// The vector of each word, or an error that names those without one.
     pub fn vectors<W: AsRef<str> + Sync>(&self, words: &[W]) -> Result<Vec<Cow<'_, [f32]>>> {
-        if self.is_open() {
+        if self.composes() {
             memory::claim::<f32>(words.len(), self.dim())?;
         }
         // Composing a word costs a hundred look-ups.
-        let words_per_job = if self.is_open() { 256 } else { 16_384 };
+        let words_per_job = if self.composes() { 256 } else { 16_384 };
         let look_up =
             |words: &[W]| words.iter().map(|word| self.vector(word.as_ref())).collect::<Vec<_>>();
         let (mut found, mut unknown) = (Vec::with_capacity(words.len()), Vec::new());

@@ -1,11 +1,16 @@
 //! The rows that have been read, sorted into examples for training and for validation.
 
+use std::sync::Arc;
+
+use hashbrown::HashSet;
 use serde::Serialize;
 
 use super::reader::{Row, Stream};
 use super::{Dictionary, Document, Task};
 use crate::space::Start;
+use crate::space::random::{Purpose, Random};
 use crate::text::Tokenizer;
+use crate::text::ngrams::extend_hash;
 
 /// Words are trained in stretches of this many consecutive tokens.
 pub const SPAN: usize = 64;
@@ -38,30 +43,58 @@ pub struct Dataset {
     pub(in crate::space) tokenizer: Tokenizer,
     pub(in crate::space) start: Start,
     pub(in crate::space) dictionary: Dictionary,
-    pub(in crate::space) stream: Stream,
+    pub(in crate::space) stream: Arc<Stream>,
     pub(in crate::space) training: Examples,
     pub(in crate::space) validation: Examples,
-    rows: Vec<Row>,
+    pub(super) rows: Vec<Row>,
+    pub(super) keeps_unlabelled: bool,
 }
 
 impl Dataset {
-    pub(super) fn new(
-        task: Task,
-        tokenizer: Tokenizer,
-        start: Start,
-        dictionary: Dictionary,
-        stream: Stream,
-        rows: Vec<Row>,
-    ) -> Self {
-        let (training, validation) = Default::default();
-        let mut data =
-            Self { task, tokenizer, start, dictionary, stream, training, validation, rows };
-        (data.training, data.validation) = (data.select(false), data.select(true));
+    /// With the examples filled in.
+    pub(super) fn sorted(mut self) -> Self {
+        (self.training, self.validation) = (self.select(false), self.select(true));
         // Only the ratios of the weights should matter, not their unit.
-        let total: f64 = data.training.rows.iter().map(|&row| f64::from(data.weight(row))).sum();
-        let mean = total / data.training.rows.len().max(1) as f64;
-        data.rows.iter_mut().for_each(|row| row.weight = (f64::from(row.weight) / mean) as f32);
-        data
+        let total: f64 = self.training.rows.iter().map(|&row| f64::from(self.weight(row))).sum();
+        let mean = total / self.training.rows.len().max(1) as f64;
+        self.rows.iter_mut().for_each(|row| row.weight = (f64::from(row.weight) / mean) as f32);
+        self
+    }
+
+    /// About so many of the training rows to train on, and so many others held out. Equal texts
+    /// stay together, unless there are so few that new rows will repeat them too.
+    pub(in crate::space) fn part(&self, trained: usize, held_out: usize, seed: u64) -> Self {
+        const FEW_TEXTS: usize = 100;
+        let examples = &self.training.rows;
+        let text_hash = |&row: &u32| {
+            let words = self.query(row).ids.iter().filter_map(|&id| self.dictionary.hash(id));
+            words.fold(0, extend_hash)
+        };
+        let (hashes, mut seen) = (examples.iter().map(text_hash), HashSet::new());
+        let is_varied = hashes.clone().any(|hash| seen.insert(hash) && seen.len() >= FEW_TEXTS);
+        let mut rows: Vec<Row> = self.rows.iter().map(|&row| Row { weight: 0.0, ..row }).collect();
+        let mut documents = Vec::new();
+        for (&row, hash) in examples.iter().zip(hashes) {
+            let unit = if is_varied { hash } else { row.into() };
+            let place = Random::new(seed, Purpose::Part, &[unit]).below(examples.len());
+            if place < trained + held_out {
+                rows[row as usize] = Row { held_out: place >= trained, ..self.rows[row as usize] };
+            }
+            if place < trained {
+                documents.extend([self.query(row).ids, self.answer(row).ids]);
+            }
+        }
+        Self {
+            tokenizer: self.tokenizer.clone(),
+            start: self.start.clone(),
+            dictionary: self.dictionary.of_part(documents.into_iter()),
+            stream: self.stream.clone(),
+            training: Examples::default(),
+            validation: Examples::default(),
+            rows,
+            ..*self
+        }
+        .sorted()
     }
 
     /// How many rows give a pair and how many do not, as the user counts rows.
@@ -119,8 +152,9 @@ impl Dataset {
             known.nth(needed - 1).is_some()
         };
         let needed = if matches!(self.task, Task::Graph | Task::Word) { 2 } else { 1 };
-        let Row { weight, group, .. } = self.rows[row as usize];
-        if !has_known(self.answer(row), 1) && self.task.documents_per_row() == 2 {
+        let Row { weight, group, is_unanswered, .. } = self.rows[row as usize];
+        let needs_answer = is_unanswered || !self.keeps_unlabelled;
+        if self.task.documents_per_row() == 2 && needs_answer && !has_known(self.answer(row), 1) {
             Some(&mut skipped.no_answer)
         } else if !has_known(self.query(row), needed) {
             Some(&mut skipped.no_query)
@@ -154,6 +188,13 @@ impl Dataset {
     #[inline]
     pub(in crate::space) fn answer(&self, row: u32) -> Document<'_> {
         self.stream.slice(self.stream.range((row as usize + 1) * self.task.documents_per_row() - 1))
+    }
+
+    /// The places of a row's labels among all labels.
+    #[inline]
+    pub(in crate::space) fn labels(&self, row: u32) -> impl Iterator<Item = u32> {
+        let rows = self.answer(row).ids.iter().filter_map(|&id| self.dictionary.row(id));
+        rows.map(|row| row - self.dictionary.words.len() as u32)
     }
 
     #[inline]

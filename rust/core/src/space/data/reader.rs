@@ -1,10 +1,11 @@
 //! Batches of rows in, one stream of token ids out. Where the batches end makes no difference.
 
+use std::mem::replace;
 use std::ops::Range;
 
 use serde::Deserialize;
 
-use super::dictionary::{Dictionary, LABEL, Tally};
+use super::dictionary::{Counts, Dictionary, LABEL, Symbols};
 use super::spill::{Spill, Stored};
 use super::{Dataset, Task};
 use crate::parallel::Monitor;
@@ -46,6 +47,13 @@ pub struct Document<'a> {
     pub weights: &'a [f32],
 }
 
+impl Document<'_> {
+    #[inline]
+    pub fn weight(&self, place: usize) -> f32 {
+        self.weights.get(place).copied().unwrap_or(1.0)
+    }
+}
+
 /// The documents of every row, end to end.
 pub struct Stream {
     ids: Stored<u32>,
@@ -83,6 +91,8 @@ pub struct Row {
     pub weight: f32,
     pub group: Option<u32>,
     pub held_out: bool,
+    /// Whether its second column is null, which unlike an empty list says nothing of its labels.
+    pub is_unanswered: bool,
 }
 
 /// One column of a batch as token ids.
@@ -105,8 +115,10 @@ pub struct Reader {
     settings: ReadingSettings,
     tokenizer: Tokenizer,
     start: Start,
-    words: Tally,
-    labels: Tally,
+    words: Symbols,
+    labels: Symbols,
+    counts: Counts,
+    has_label_sets: bool,
     groups: Vocabulary,
     ids: Spill<u32>,
     weights: Spill<f32>,
@@ -118,9 +130,11 @@ impl Reader {
     pub fn new(settings: ReadingSettings, tokenizer: Tokenizer, start: Start) -> Self {
         Self {
             tokenizer,
-            words: start.words().map(Tally::inheriting).unwrap_or_default(),
-            labels: start.labels().map(Tally::inheriting).unwrap_or_default(),
+            words: start.table().map(|it| Symbols::inheriting(it.words())).unwrap_or_default(),
+            labels: start.labels().map(Symbols::inheriting).unwrap_or_default(),
             start,
+            counts: Counts::default(),
+            has_label_sets: false,
             groups: Vocabulary::default(),
             ids: Spill::new(settings.max_memory),
             weights: Spill::new(settings.max_memory),
@@ -139,13 +153,11 @@ impl Reader {
             _ => self.code_words(batch.first, batch.feature_weights)?,
         };
         let second = match task {
-            Task::Tag => Some(self.code_labels(batch.second, None)),
+            Task::Tag => Some(self.code_label_sets(batch.second)),
             Task::Pair => Some(self.code_words(batch.second, None)?),
             _ => None,
         };
-        for tally in [&mut self.words, &mut self.labels] {
-            tally.counts.resize(tally.symbols.len(), 0);
-        }
+        self.counts.resize(&self.words, &self.labels);
         let is_weighted = batch.feature_weights.is_some();
         for index in 0..batch.first.len() {
             let row = self.describe(batch, index);
@@ -191,6 +203,7 @@ impl Reader {
             weight: batch.weights.map_or(1.0, |weights| weights[index]),
             group,
             held_out: batch.held_out || draw < self.settings.held_out_share,
+            is_unanswered: batch.second.get(index).is_some_and(Text::is_null),
         }
     }
 
@@ -201,9 +214,8 @@ impl Reader {
             let weights = document.weights.iter().copied().chain(std::iter::repeat(1.0));
             self.weights.recent.extend(weights.take(document.ids.len()));
         }
-        for &id in document.ids.iter().filter(|_| is_counted) {
-            let tally = if id & LABEL == 0 { &mut self.words } else { &mut self.labels };
-            tally.counts[(id & !LABEL) as usize] += 1;
+        if is_counted {
+            self.counts.add(document.ids);
         }
     }
 
@@ -265,6 +277,19 @@ impl Reader {
         coded
     }
 
+    /// A label that a row repeats counts once.
+    fn code_label_sets(&mut self, rows: &[Text]) -> Coded {
+        let (listed, mut coded) = (self.code_labels(rows, None), Coded::default());
+        let mut last_rows = vec![usize::MAX; self.labels.symbols.len()];
+        for row in 0..rows.len() {
+            let is_new = |id: &&u32| replace(&mut last_rows[(*id & !LABEL) as usize], row) != row;
+            coded.ids.extend(listed.document(row).ids.iter().filter(is_new));
+            coded.ends.push(coded.ids.len());
+            self.has_label_sets |= coded.document(row).ids.len() > 1;
+        }
+        coded
+    }
+
     /// Head, relation, tail and reverse relation; nothing where one is missing.
     fn code_triples(&mut self, rows: &[Text]) -> Coded {
         let mut coded = Coded::default();
@@ -284,11 +309,28 @@ impl Reader {
         coded
     }
 
-    pub fn finish(self) -> Result<Dataset> {
+    /// Whether a row so far has had several labels.
+    pub fn has_label_sets(&self) -> bool {
+        self.has_label_sets
+    }
+
+    /// With `keeps_unlabelled`, a text with an empty set of labels is an example too.
+    pub fn finish(self, keeps_unlabelled: bool) -> Result<Dataset> {
         let ReadingSettings { task, min_count, min_count_label, .. } = self.settings;
-        let dictionary = Dictionary::new(self.words, self.labels, [min_count, min_count_label]);
+        let min_counts = [min_count, min_count_label];
         let stream =
             Stream { ids: self.ids.finish()?, weights: self.weights.finish()?, ends: self.ends };
-        Ok(Dataset::new(task, self.tokenizer, self.start, dictionary, stream, self.rows))
+        Ok(Dataset {
+            task,
+            tokenizer: self.tokenizer,
+            start: self.start,
+            dictionary: Dictionary::new([self.words, self.labels], self.counts, min_counts),
+            stream: stream.into(),
+            training: Default::default(),
+            validation: Default::default(),
+            rows: self.rows,
+            keeps_unlabelled,
+        }
+        .sorted())
     }
 }

@@ -1,23 +1,15 @@
 //! What a block trains on: bags of features, and which of them belong together.
 
 use crate::space::layout::Feature;
+use crate::space::random::Random;
 
-const RECENT: usize = 1024;
-
+#[derive(Default)]
 pub struct Bags {
     features: Vec<Feature>,
-    /// Where each bag ends, and how many features went into it.
+    /// Where each bag ends, and its size.
     ends: Vec<(u32, u32)>,
     start: usize,
     size: u32,
-    /// By the low bits of a row, where it last went.
-    recent: Box<[u32; RECENT]>,
-}
-
-impl Default for Bags {
-    fn default() -> Self {
-        Self { features: Vec::new(), ends: Vec::new(), start: 0, size: 0, recent: Box::new([0; _]) }
-    }
 }
 
 impl Bags {
@@ -31,25 +23,28 @@ impl Bags {
         (self.start, self.size) = (0, 0);
     }
 
-    /// Adds to the open bag.
+    /// Adds to the open bag the features that `append` gives, with the size that it returns.
     #[inline(always)]
-    pub fn push(&mut self, row: u32, weight: f32) {
-        self.features.push(Feature { row, weight });
-        self.size += 1;
+    pub fn add(&mut self, append: impl FnOnce(&mut Vec<Feature>) -> usize) {
+        self.size += append(&mut self.features) as u32;
     }
 
-    /// Like `push`, but most repeats only add to the weight, which halves the work on a long text.
+    /// Drops each feature of the open bag with this chance, and shrinks its size in proportion.
     #[inline(always)]
-    pub fn merge(&mut self, row: u32, weight: f32) {
-        let last = &mut self.recent[row as usize % RECENT];
+    pub fn drop_out(&mut self, chance: f32, random: &mut Random) {
         let open = &mut self.features[self.start..];
-        if let Some(feature) = open.get_mut(*last as usize).filter(|feature| feature.row == row) {
-            feature.weight += weight;
-            self.size += 1;
-        } else {
-            *last = open.len() as u32;
-            self.push(row, weight);
+        if chance == 0.0 || open.is_empty() {
+            return;
         }
+        let (bar, mut kept, mut draws) = ((chance * 65_536.0) as u16, 0, 0);
+        for index in 0..open.len() {
+            draws = if index % 4 == 0 { random.next() } else { draws >> 16 };
+            // Every feature is written, as a branch would be mispredicted.
+            open[kept] = open[index];
+            kept += usize::from(draws as u16 >= bar);
+        }
+        self.size = (self.size as f32 * kept as f32 / open.len() as f32).round() as u32;
+        self.features.truncate(self.start + kept);
     }
 
     pub fn open_bag(&self) -> &[Feature] {
@@ -64,7 +59,8 @@ impl Bags {
 
     #[inline(always)]
     pub fn push_single(&mut self, row: u32) {
-        self.push(row, 1.0);
+        self.features.push(Feature { row, weight: 1.0 });
+        self.size += 1;
         self.close();
     }
 

@@ -7,6 +7,7 @@ use super::bags::Pairs;
 use super::loss::{Scores, loss_and_slopes};
 use super::weights::{EXTRAS, Update, Weights, owner, padded};
 use crate::simd::dispatch;
+use crate::space::features::Features;
 use crate::space::kernels::{
     PADDING, TILE, add_scaled, combine_rows, dot, dot_all, rows_of, scale, set_scaled,
 };
@@ -64,6 +65,7 @@ pub struct Updates(pub Vec<Update>);
 #[derive(Default)]
 pub struct Block {
     pub pairs: Pairs,
+    pub features: Features,
     slots: Vec<Feature>,
     vectors: Buffer,
     /// What each bag's sum was multiplied by.

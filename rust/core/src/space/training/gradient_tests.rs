@@ -13,6 +13,7 @@ use crate::testing::{seeded, uniform};
 use crate::vectors::Metric;
 
 const ROWS: usize = 12;
+const OFFSET: f64 = -1.5;
 
 fn settings(dim: usize, loss: Loss, similarity: Metric) -> TrainingSettings {
     let json = r#"{
@@ -24,14 +25,22 @@ fn settings(dim: usize, loss: Loss, similarity: Metric) -> TrainingSettings {
     }"#;
     let mut settings = TrainingSettings { dim, loss, ..serde_json::from_str(json).unwrap() };
     settings.space.similarity = similarity;
+    settings.space.calibration.offset = Some(OFFSET as f32);
     settings
 }
 
 fn random_pairs(queries: usize, negatives: usize, seed: u64) -> Pairs {
     let (mut pairs, mut random) = (Pairs::default(), Random::new(seed, Purpose::Block, &[]));
     let fill = |bags: &mut Bags, random: &mut Random| {
-        (0..=random.below(4))
-            .for_each(|_| bags.merge(random.below(ROWS) as u32, 0.5 + random.fraction()));
+        for _ in 0..=random.below(4) {
+            bags.add(|out| {
+                out.push(Feature {
+                    row: random.below(ROWS) as u32,
+                    weight: 0.5 + random.fraction(),
+                });
+                1
+            });
+        }
     };
     for _ in 0..negatives {
         fill(&mut pairs.negatives, &mut random);
@@ -75,6 +84,11 @@ fn plain_loss(matrix: &[f64], pairs: &Pairs, settings: &TrainingSettings) -> f64
                 let share = |score: &f64| (f64::from(settings.space.scale) * score).exp();
                 -(share(score) / right.iter().chain(&wrong).map(share).sum::<f64>()).ln()
             }
+            Loss::Ova => {
+                let odds = |score: &f64| (f64::from(settings.space.scale) * score + OFFSET).exp();
+                let of_wrong: f64 = wrong.iter().map(|it| odds(it).ln_1p()).sum();
+                right.len() as f64 * odds(score).recip().ln_1p() + of_wrong
+            }
             Loss::Hinge => {
                 let losses = wrong.iter().map(|other| f64::from(settings.margin) - score + other);
                 let losses: Vec<_> =
@@ -96,7 +110,7 @@ proptest! {
         dim in prop_oneof![2..40usize, Just(126)],
         queries in 1..7usize,
         negatives in 1..20usize,
-        loss in prop_oneof![Just(Loss::Softmax), Just(Loss::Hinge)],
+        loss in prop_oneof![Just(Loss::Softmax), Just(Loss::Hinge), Just(Loss::Ova)],
         similarity in prop_oneof![Just(Metric::Cosine), Just(Metric::Dot)],
         threads in 1..4usize,
         seed: u64,

@@ -8,7 +8,10 @@ mod bags;
 mod block;
 #[cfg(test)]
 mod gradient_tests;
+mod held_out;
+mod lexicon;
 mod loss;
+mod run;
 mod sampling;
 mod start;
 mod team;
@@ -35,6 +38,12 @@ pub struct TrainingSettings {
     pub adagrad: bool,
     pub adagrad_epsilon: f32,
     pub idf: bool,
+    /// The lengths of the shortest and the longest, if there are any.
+    pub char_ngrams: Option<[usize; 2]>,
+    #[serde(default)]
+    pub max_char_ngrams: usize,
+    #[serde(default)]
+    pub calibrate: bool,
     pub batch_size: usize,
     pub window: usize,
     pub max_context: usize,

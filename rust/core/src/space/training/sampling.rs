@@ -2,7 +2,9 @@
 
 use super::TrainingSettings;
 use super::bags::{Bags, Pairs};
-use crate::space::data::{Dataset, Dictionary, Document, Examples, Task};
+use super::lexicon::Lexicon;
+use crate::space::data::{Dataset, Document, Examples, Task};
+use crate::space::features::Features;
 use crate::space::layout::{Layout, Side};
 use crate::space::random::{Purpose, Random, Shuffle};
 
@@ -30,7 +32,8 @@ pub struct Sampler<'a> {
     pub layout: Layout,
     pub settings: &'a TrainingSettings,
     pub random: Random,
-    pub hashes: Vec<u64>,
+    pub lexicon: &'a Lexicon,
+    pub features: &'a mut Features,
 }
 
 impl Sampler<'_> {
@@ -79,8 +82,7 @@ impl Sampler<'_> {
             } else {
                 self.add(data.query(row), Side::Query, &mut pairs.queries);
             }
-            for answer in data.answer(row).ids.iter().filter_map(|&id| data.dictionary.row(id)) {
-                let label = answer - layout.label_row(0);
+            for label in data.labels(row) {
                 pairs.answers.push_single(first_label + label);
                 exempt(pairs, label);
             }
@@ -142,53 +144,52 @@ impl Sampler<'_> {
                 true => members[place + usize::from(place >= own)],
                 false => self.another((members, own)),
             };
-            self.add(self.data.query(row), side, bags);
+            self.gather(self.data.query(row));
         }
+        self.fill(side, true, bags);
     }
 
-    /// Adds a document's features to the open bag, less those that drop out.
     fn add(&mut self, document: Document, side: Side, bags: &mut Bags) {
-        let (dictionary, first_row) = (&self.data.dictionary, self.layout.first_row(side));
-        let dropout = self.dropout(side);
+        self.gather(document);
+        self.fill(side, true, bags);
+    }
+
+    #[inline(always)]
+    fn gather(&mut self, document: Document) {
+        let (dictionary, words) = (&self.data.dictionary, &mut self.features.words);
+        words.reserve(document.ids.len());
         for (place, &id) in document.ids.iter().enumerate() {
-            if let Some(row) = dictionary.row(id).filter(|_| survives(dropout, &mut self.random)) {
-                bags.merge(first_row + row, document.weights.get(place).copied().unwrap_or(1.0));
+            if let Some(word) = self.lexicon.word(dictionary, id) {
+                words.push(word.weighing(document.weight(place)));
             }
         }
-        self.add_ngrams(dictionary, document.ids, side, bags);
+        self.gather_ngrams(document.ids);
     }
 
-    #[inline]
-    pub fn add_ngrams(
-        &mut self,
-        dictionary: &Dictionary,
-        ids: &[u32],
-        side: Side,
-        bags: &mut Bags,
-    ) {
+    #[inline(always)]
+    pub fn gather_ngrams(&mut self, ids: &[u32]) {
         if self.layout.ngrams > 1 {
-            let (dropout, first_row) = (self.dropout(side), self.layout.first_row(side));
-            self.hashes.clear();
-            self.hashes.extend(ids.iter().filter_map(|&id| dictionary.hash(id)));
-            self.layout.for_each_ngram(&self.hashes, |row| {
-                if survives(dropout, &mut self.random) {
-                    bags.push(first_row + row, 1.0);
-                }
-            });
+            self.features.hashes.extend(ids.iter().filter_map(|&id| self.data.dictionary.hash(id)));
+            self.features.end_passage();
         }
     }
 
-    #[inline]
-    pub fn dropout(&self, side: Side) -> f32 {
-        match side {
+    /// Moves what has been gathered to the open bag, less the features that drop out.
+    #[inline(always)]
+    pub fn fill(&mut self, side: Side, merges: bool, bags: &mut Bags) {
+        self.fill_whole(side, merges, bags);
+        let dropout = match side {
             _ if self.examples.held_out => 0.0,
             Side::Query => self.settings.dropout_lhs,
             Side::Answer => self.settings.dropout_rhs,
-        }
+        };
+        bags.drop_out(dropout, &mut self.random);
     }
-}
 
-#[inline(always)]
-pub fn survives(dropout: f32, random: &mut Random) -> bool {
-    dropout == 0.0 || random.fraction() >= dropout
+    #[inline(always)]
+    pub fn fill_whole(&mut self, side: Side, merges: bool, bags: &mut Bags) {
+        let Self { features, layout, lexicon, .. } = self;
+        bags.add(|out| features.append_to(out, (layout, side), &lexicon.char_ngrams, merges));
+        features.clear();
+    }
 }

@@ -1,7 +1,7 @@
 //! Pairs of a word and the words around it.
 
-use super::bags::Pairs;
-use super::sampling::{Sampler, survives};
+use super::bags::{Bags, Pairs};
+use super::sampling::Sampler;
 use crate::space::data::SPAN;
 use crate::space::layout::Side;
 
@@ -49,14 +49,14 @@ impl Sampler<'_> {
         weight: f32,
         pairs: &mut Pairs,
     ) {
-        let (stream, first_row) = (&self.data.stream, self.layout.first_row(Side::Answer));
+        let stream = &self.data.stream;
         let Some(&total) = odds.cumulative.last().filter(|&&total| total > 0) else { return };
         let draw = |_| {
             let point = self.random.below(total as usize) as u64;
             odds.cumulative.partition_point(|&sum| sum <= point) as u32
         };
         let negatives: Vec<u32> = (0..count).map(draw).collect();
-        negatives.iter().for_each(|&row| pairs.negatives.push_single(first_row + row));
+        negatives.iter().for_each(|&row| self.add_target(row, &mut pairs.negatives));
 
         let span = span * SPAN..(span + 1) * SPAN;
         let mut kept = Vec::with_capacity(2 * SPAN);
@@ -74,17 +74,13 @@ impl Sampler<'_> {
                 if let Some(row) = self.data.dictionary.word_row(id)
                     && self.random.fraction() >= odds.skips[row as usize]
                 {
-                    kept.push(Kept {
-                        place,
-                        row,
-                        weight: text.weights.get(place).copied().unwrap_or(1.0),
-                    });
+                    kept.push(Kept { place, row, weight: text.weight(place) });
                 }
             }
             for (centre, word) in kept.iter().enumerate() {
                 if kept.len() > 1 && span.contains(&(start + word.place)) {
                     self.add_context(&kept, centre, text.ids, pairs);
-                    pairs.answers.push_single(first_row + word.row);
+                    self.add_target(word.row, &mut pairs.answers);
                     if negatives.contains(&word.row) {
                         (0..count)
                             .filter(|&it| negatives[it] == word.row)
@@ -96,20 +92,31 @@ impl Sampler<'_> {
         }
     }
 
+    /// A bag of one word, which does not drop out.
+    #[inline]
+    fn add_target(&mut self, row: u32, bags: &mut Bags) {
+        if self.layout.char_ngrams == 0 {
+            return bags.push_single(self.layout.first_row(Side::Answer) + row);
+        }
+        self.features.words.push(self.lexicon.word_in_row(row));
+        self.fill_whole(Side::Answer, false, bags);
+        bags.close();
+    }
+
     /// The reach is drawn anew for each word, so that near words count for more.
     #[inline]
     fn add_context(&mut self, kept: &[Kept], centre: usize, ids: &[u32], pairs: &mut Pairs) {
-        let (reach, dropout) =
-            (1 + self.random.below(self.settings.window), self.dropout(Side::Query));
+        let reach = 1 + self.random.below(self.settings.window);
         let around = centre.saturating_sub(reach)..kept.len().min(centre + reach + 1);
-        for word in kept[around.start..centre].iter().chain(&kept[centre + 1..around.end]) {
-            if survives(dropout, &mut self.random) {
-                pairs.queries.push(word.row, word.weight);
-            }
-        }
         let [first, own, last] = [around.start, centre, around.end - 1].map(|it| kept[it].place);
-        for ids in [&ids[first..own], &ids[own + 1..last + 1]] {
-            self.add_ngrams(&self.data.dictionary, ids, Side::Query, &mut pairs.queries);
+        for (words, ids) in [
+            (&kept[around.start..centre], &ids[first..own]),
+            (&kept[centre + 1..around.end], &ids[own + 1..last + 1]),
+        ] {
+            let words = words.iter().map(|it| self.lexicon.word_in_row(it.row).weighing(it.weight));
+            self.features.words.extend(words);
+            self.gather_ngrams(ids);
         }
+        self.fill(Side::Query, false, &mut pairs.queries);
     }
 }

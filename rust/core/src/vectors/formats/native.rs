@@ -1,5 +1,7 @@
 //! Word vectors inside a model file.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{ReadOptions, Rows};
@@ -7,9 +9,10 @@ use crate::limits::{check_dim, check_words};
 use crate::model_file::{ModelWriter, TensorFile};
 use crate::parallel::Monitor;
 use crate::text::{Tokenizer, TokenizerSettings, Vocabulary};
-use crate::vectors::WordVectors;
 use crate::vectors::subwords::Subwords;
 use crate::vectors::table::{Table, all_finite};
+use crate::vectors::weighting::Weighting;
+use crate::vectors::{Spelling, WordVectors};
 use crate::{Error, Result, memory};
 
 const SECTION: &str = "vectors";
@@ -18,18 +21,37 @@ const WORDS: &str = "vectors.words";
 const WORD_ENDS: &str = "vectors.word_ends";
 const PIECE_TOKENIZER: &str = "vectors.piece_tokenizer";
 const PIECE_ROWS: &str = "vectors.piece_rows";
+const CHAR_NGRAMS: &str = "vectors.char_ngrams";
+const TEXT_COUNTS: &str = "vectors.text_counts";
+const CENTRE: &str = "vectors.centre";
 
 #[derive(Serialize, Deserialize)]
 struct Section {
     tokenizer: TokenizerSettings,
     subwords: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    char_ngrams: Option<CharNgrams>,
+    /// How many texts the weights come from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    weighted_texts: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct CharNgrams {
+    lengths: [usize; 2],
+    first_row: u32,
 }
 
 impl WordVectors {
     pub fn write_to<'a>(&'a self, writer: &mut ModelWriter<'a>) {
         let table = &*self.table;
-        let section =
-            Section { tokenizer: self.tokenizer().settings().clone(), subwords: self.is_open() };
+        let section = Section {
+            tokenizer: self.tokenizer().settings().clone(),
+            subwords: self.is_open(),
+            char_ngrams: (table.spelling.as_ref())
+                .map(|(it, first_row)| CharNgrams { lengths: it.lengths(), first_row: *first_row }),
+            weighted_texts: self.weighting.as_ref().map(|it| it.texts),
+        };
         writer.header.insert(SECTION.to_owned(), serde_json::json!(section));
         writer.add(MATRIX, &[table.values().len() / table.dim, table.dim], table.values());
         let mut text = String::new();
@@ -43,6 +65,15 @@ impl WordVectors {
         if let Some(subwords) = &table.subwords {
             writer.add_copy(PIECE_TOKENIZER, subwords.definition.as_bytes());
             writer.add_copy(PIECE_ROWS, &subwords.rows);
+        }
+        if let Some((spelling, _)) = &table.spelling {
+            writer.add_copy(CHAR_NGRAMS, spelling.hashes());
+        }
+        if let Some(weighting) = &self.weighting {
+            let mut counts: Vec<_> = weighting.text_counts.iter().map(|(&a, &b)| [a, b]).collect();
+            counts.sort_unstable();
+            writer.add_copy(TEXT_COUNTS, counts.as_flattened());
+            writer.add_copy(CENTRE, &weighting.centre);
         }
     }
 
@@ -79,7 +110,7 @@ pub(super) fn read(
             rows.push(word, &values)?;
         }
     }
-    Ok(rows.finish().with_tokenizer(Tokenizer::new(section.tokenizer)))
+    complete(rows.finish(), file, section, monitor)
 }
 
 fn read_whole(file: &TensorFile, section: Section, monitor: &Monitor) -> Result<WordVectors> {
@@ -93,11 +124,38 @@ fn read_whole(file: &TensorFile, section: Section, monitor: &Monitor) -> Result<
     if subwords.iter().flat_map(|it| &it.rows).any(|&row| row as usize >= rows) {
         return Err(mismatch(file));
     }
+    let mut spelling = None;
+    if let Some(CharNgrams { lengths, first_row }) = section.char_ngrams {
+        let hashes = file.values(CHAR_NGRAMS, monitor)?;
+        if first_row as usize + hashes.len() > rows {
+            return Err(mismatch(file));
+        }
+        spelling = Some((Spelling::new(lengths, hashes).map_err(|it| file.error(it))?, first_row));
+    }
     let values: Box<dyn AsRef<[f32]> + Send + Sync> = match file.mapped(MATRIX)? {
         Some(mapped) => Box::new(mapped),
         None => Box::new(file.checked_values(MATRIX, monitor, |it| check_finite(file, it))?),
     };
-    let vectors = WordVectors::from_table(Table { words, dim, values, subwords });
+    let vectors = WordVectors::from_table(Table { words, dim, values, subwords, spelling });
+    complete(vectors, file, section, monitor)
+}
+
+/// Adds the tokenizer and any weighting.
+fn complete(
+    mut vectors: WordVectors,
+    file: &TensorFile,
+    section: Section,
+    monitor: &Monitor,
+) -> Result<WordVectors> {
+    if let Some(texts) = section.weighted_texts {
+        let centre = file.checked_values(CENTRE, monitor, |it| check_finite(file, it))?;
+        if centre.len() != vectors.dim() {
+            return Err(mismatch(file));
+        }
+        let counts = file.values::<u32>(TEXT_COUNTS, monitor)?;
+        let text_counts = counts.as_chunks().0.iter().map(|&[hash, count]| (hash, count)).collect();
+        vectors.weighting = Some(Arc::new(Weighting { text_counts, texts, centre }));
+    }
     Ok(vectors.with_tokenizer(Tokenizer::new(section.tokenizer)))
 }
 

@@ -119,6 +119,7 @@ fn subword_table(
         dim,
         values: Box::new(values),
         subwords: Some(subwords),
+        spelling: None,
     }))
 }
 
