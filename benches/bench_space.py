@@ -89,7 +89,7 @@ def embed_and_classify() -> Iterator[Result]:
 
 
 def tag_with_threshold() -> Iterator[Result]:
-    """One against all with subwords on both sides, on titles of which 5% of letters are mistyped."""
+    """One against all with subwords on both sides, on titles with 5% of letters mistyped."""
     from peers import on_fasttext
 
     train, test = tasks.classification("cooking")

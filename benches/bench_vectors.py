@@ -137,5 +137,6 @@ def weighted_embedding() -> Iterator[Result]:
         assert np.allclose(found[has_words], peer.embed()[has_words], atol=1e-4)
         name, shape = "SciPy, given word ids", f"{len(texts):,} texts"
         fitting = {"function": partial(vectors().weighted, texts)}
-        yield race(f"`weighted`, {shape}", fitting, name, peer.fit)
+        their_job = partial(on_numpy.fit_from_texts, texts.to_list())
+        yield race(f"`weighted`, {shape}", fitting, "`TfidfVectorizer` and SciPy", their_job)
         yield race(f"Weighted means of {shape}", row_wise(weighted.embed, texts), name, peer.embed)

@@ -77,11 +77,13 @@ def mistyped(rows: pl.DataFrame, share: float = 0.05) -> pl.DataFrame:
 
 
 def sentence_similarity(vectors: Any, tuning: bool = False) -> dict[str, float]:
-    """Spearman's correlation with people's ratings on the STS benchmark, plain and weighted."""
-    train, pairs = _read("stsb/train"), _read("stsb/validation" if tuning else "stsb/test")
-    weighted = vectors.weighted(pl.concat([train["sentence1"], train["sentence2"]]))
-    scores = {}
-    for name, table in {"plain": vectors, "weighted": weighted}.items():
+    """Spearman's correlation with people's ratings on the STS benchmark."""
+    pairs = _read("stsb/validation" if tuning else "stsb/test")
+    tables, scores = {"plain": vectors}, {}
+    for name, rows in {"the compared": pairs, "the training": _read("stsb/train")}.items():
+        texts = pl.concat([rows["sentence1"], rows["sentence2"]])
+        tables[f"weighted by {name} sentences"] = vectors.weighted(texts)
+    for name, table in tables.items():
         a, b = (table.embed(pairs[it]).to_numpy() for it in ("sentence1", "sentence2"))
         cosines = (a * b).sum(axis=1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)
         scores[name] = float(spearmanr(cosines, pairs["score"]).statistic)

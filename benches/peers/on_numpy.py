@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 import lexigam as lx
 from harness import vectors
@@ -71,6 +72,15 @@ class WeightedMeans:
         totals = np.repeat(shares @ self.idf, np.diff(shares.indptr))
         values = shares.data * self.idf[shares.indices] / totals
         return csr_array((values, shares.indices, shares.indptr), shape=shares.shape)
+
+
+def fit_from_texts(texts: list[str]) -> np.ndarray:
+    """The centre, from raw texts: all of the work is in counting their words."""
+    tfidf = TfidfVectorizer(norm="l1", token_pattern=r"\w+", dtype=np.float32)
+    shares = np.ravel(tfidf.fit_transform(texts).mean(axis=0))
+    words = tfidf.get_feature_names_out()
+    is_known = np.array([word in vectors() for word in words])
+    return shares[is_known] @ vectors()[words[is_known]]
 
 
 def nearest(

@@ -17,7 +17,7 @@ def column(count, seed, nulls=()):
 
 def plain(queries, among, k, threshold):
     """For each row, its neighbours' indices, by the definition."""
-    rows = [(at, np.array(it)) for at, it in enumerate((among or queries)) if it is not None]
+    rows = [(at, np.array(it)) for at, it in enumerate(among or queries) if it is not None]
     positions, units = [at for at, _ in rows], np.array([it / np.linalg.norm(it) for _, it in rows])
     for row, query in enumerate(queries):
         if query is None:

@@ -32,6 +32,8 @@ class TagSpaceClassifier(ClassifierMixin, _TextTransformer):  # type: ignore[mis
     probability reaches `threshold`.
     """
 
+    _form: _Form = "classes"
+
     def __init__(
         self,
         *,

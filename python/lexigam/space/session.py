@@ -123,7 +123,7 @@ def _inherited(task: Task, init: object, given: dict[str, Any]) -> dict[str, Any
     similarity, is_ova = given.get("similarity", earlier["similarity"]), given.get("loss") == "ova"
     if (similarity, is_ova) != (earlier["similarity"], init._record.is_ova):
         inherited.pop("scale", None)
-    if task.input == "text":
+    if task.input == "text" and (init.task == task.name or earlier.get("char_ngrams")):
         inherited["char_ngrams"] = earlier.get("char_ngrams", False)
     return inherited | {"dim": init.dim, "buckets": earlier["buckets"] or None}
 

@@ -55,6 +55,7 @@ def parse_lines(lines: pl.LazyFrame, task: str, label_prefix: str, weighted: boo
         weight=line.str.extract(_WEIGHT).fill_null("1").cast(pl.Float32, strict=False),
     )
     columns = _columns(task, label_prefix)
+    lines = lines.with_columns(tokens=line.str.extract_all(_TOKEN))
     rows = lines.select("weight", **dict(zip(roles, columns, strict=True)))
     if TASKS[task].is_grouped or task == "pair":
         rows = rows.explode(roles[1], empty_as_null=True)
@@ -79,7 +80,7 @@ def _source(path: FilePath) -> Path | bytes:
 
 def _columns(task: str, prefix: str) -> list[pl.Expr]:
     line, token = pl.col("line"), pl.element()
-    tokens, fields = line.str.extract_all(_TOKEN), line.str.split("\t")
+    tokens, fields = pl.col("tokens"), line.str.split("\t")
     is_label, bare = token.str.starts_with(prefix), token.str.strip_prefix(prefix)
     text = tokens.list.filter(~is_label).list.join(" ")
     match task:

@@ -94,7 +94,7 @@ def similarity_join(
     """Each row of `left` beside its most similar rows of `right`, with their `similarity`.
 
     The rows of `left` keep their order, each with its best match first. A lazy `left` gives a lazy
-    result; `right` is collected at once.
+    result; another frame as `right` is collected at once.
 
     Args:
         left, right: Polars frames. If `right` is omitted or is `left` itself, each row is matched
@@ -116,39 +116,48 @@ def similarity_join(
         if isinstance(column, str) and column not in frame.collect_schema():
             raise InputError(f"{name} has no column {column!r}; name the vectors with on=")
 
-    others = right.lazy().collect()
+    search = _search(k, threshold, metric)
     is_self = right is left and as_expression(on).meta.eq(as_expression(right_on))
-    among = None if is_self else others.select(as_expression(right_on)).to_series()
-    if isinstance(left, pl.LazyFrame):
-        found = neighbours(on, among, k, threshold, metric=metric)
-    else:
-        vectors = left.select(as_expression(on)).to_series()
-        found = pl.lit(neighbours(vectors, among, k, threshold, metric=metric))
+    fixed = None if is_self else right.collect() if isinstance(right, pl.LazyFrame) else right
+    among = None if fixed is None else _rows("right", _vectors(fixed, right_on))
 
-    taken: list[str] = left.collect_schema().names()
-    added: dict[str, pl.Series] = {}
-    for name in (it for it in others.columns if not (isinstance(right_on, str) and it == right_on)):
-        added[_free(name, suffix, [*taken, *added])] = others[name]
-    score = _free("similarity", suffix, [*taken, *added])
-    match = pl.col(score).struct
-    rows = left.lazy().with_columns(found.alias(score))
-    rows = rows.explode(score, empty_as_null=how == "left", keep_nulls=how == "left")
-    rows = rows.select(
-        pl.exclude(score),
-        *(_gathered(it, match["index"]).alias(name) for name, it in added.items()),
-        match["similarity"].alias(score),
+    def join(rows: pl.DataFrame) -> pl.DataFrame:
+        others = rows if fixed is None else fixed
+        kept = [it for it in others if not (isinstance(right_on, str) and it.name == right_on)]
+        return _joined(rows, kept, search(_vectors(rows, on), among), how == "left", suffix)
+
+    if isinstance(left, pl.DataFrame):
+        return join(left)
+    return left.map_batches(
+        join,
+        predicate_pushdown=False,
+        projection_pushdown=False,
+        slice_pushdown=False,
+        schema=join(pl.DataFrame(schema=left.collect_schema())).schema,
+        # An expression may need all the rows at once.
+        streamable=not is_self and isinstance(on, str),
     )
-    return rows if isinstance(left, pl.LazyFrame) else rows.collect()
 
 
-def _free(name: str, suffix: str, taken: list[str]) -> str:
-    if name in taken and (name := name + suffix) in taken:
-        raise InputError(f"the result would have two columns {name!r}; pass another suffix")
-    return name
+def _joined(
+    rows: pl.DataFrame, others: list[pl.Series], found: pl.Series, keeps_all: bool, suffix: str
+) -> pl.DataFrame:
+    """Each row once for each of the neighbours `found`, beside that row of the other columns."""
+    matches = found.explode(empty_as_null=keeps_all, keep_nulls=keeps_all).struct.unnest()
+    if not (keeps_all and matches.height == rows.height):
+        repeats = np.maximum(found.list.len().fill_null(0).to_numpy(), keeps_all)
+        rows = rows[np.repeat(np.arange(rows.height), repeats.astype(np.int64))]
+    columns = {it.name: it for it in rows}
+    for column in [*(it.gather(matches["index"]) for it in others), matches["similarity"]]:
+        name = column.name + suffix * (column.name in columns)
+        if name in columns:
+            raise InputError(f"the result would have two columns {name!r}; pass another suffix")
+        columns[name] = column
+    return pl.DataFrame(columns)
 
 
-def _gathered(column: pl.Series, positions: pl.Expr) -> pl.Expr:
-    return positions.map_batches(column.gather, column.dtype, is_elementwise=True)
+def _vectors(frame: pl.DataFrame, column: Column) -> pl.Series:
+    return frame[column] if isinstance(column, str) else frame.select(column).to_series()
 
 
 def _search(

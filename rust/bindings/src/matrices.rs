@@ -12,7 +12,12 @@ use pyo3_polars::PySeries;
 use crate::columns::{bounds, lists_where, series};
 use crate::errors::{OrRaise, from_name, invalid};
 use crate::vectors::{Matrix, to_matrix};
-use crate::waiting::wait_for;
+use crate::waiting::wait_for_rows;
+
+/// The rows of ordinary work that take as long as the products of these two matrices.
+fn as_rows(a: &[f32], b: &[f32], dim: usize) -> usize {
+    (a.len() / dim).saturating_mul(b.len() / dim).saturating_mul(dim + 32) >> 14
+}
 
 #[pyfunction]
 pub fn pairwise<'py>(
@@ -22,9 +27,10 @@ pub fn pairwise<'py>(
     metric: &str,
 ) -> PyResult<Matrix<'py, f32>> {
     let (dim, metric): (usize, Metric) = (a.shape()[1], from_name("metric", metric)?);
+    let work = as_rows(a.as_slice()?, b.as_slice()?, dim);
     let (a, b): (Vec<_>, Vec<_>) =
         (a.as_slice()?.chunks(dim).collect(), b.as_slice()?.chunks(dim).collect());
-    let values = wait_for(py, None, |monitor| core::pairwise(&a, &b, dim, metric, monitor))?;
+    let values = wait_for_rows(py, work, |monitor| core::pairwise(&a, &b, dim, metric, monitor))?;
     to_matrix(py, values, a.len(), b.len())
 }
 
@@ -46,7 +52,7 @@ pub fn top_k<'py>(
     let (rows, dim, k) = (a.shape()[0], a.shape()[1], k.min(b.shape()[0]));
     let (a, b, metric) = (a.as_slice()?, b.as_slice()?, from_name("metric", metric)?);
     let search = Search { dim, metric, k, floor: f32::MIN, skips_own: false };
-    let (indices, scores) = wait_for(py, None, |monitor| {
+    let (indices, scores) = wait_for_rows(py, as_rows(a, b, dim), |monitor| {
         let parts = search.run(a, b, monitor)?;
         Ok((field(&parts, |it| it.index.into())?, field(&parts, |it| it.score)?))
     })?;
@@ -85,7 +91,7 @@ pub fn neighbours(
         Field::new("index".into(), DataType::UInt32),
         Field::new("similarity".into(), DataType::Float32),
     ]);
-    let lists = wait_for(py, None, |monitor| {
+    let lists = wait_for_rows(py, as_rows(a, b, dim), |monitor| {
         let parts = search.run(a, b, monitor)?;
         let indices = PrimitiveArray::from_vec(field(&parts, position)?);
         let scores = PrimitiveArray::from_vec(field(&parts, |it| it.score)?);

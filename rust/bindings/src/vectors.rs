@@ -85,7 +85,10 @@ impl Vectors {
     }
 
     fn weighted(&self, py: Python, corpus: &Corpus) -> PyResult<Self> {
-        wait_for(py, None, |monitor| self.0.weighted(&corpus.inner, monitor)).map(Self::from)
+        wait_for_rows(py, corpus.inner.token_count() / 16, |monitor| {
+            self.0.weighted(&corpus.inner, monitor)
+        })
+        .map(Self::from)
     }
 
     #[getter]

@@ -148,7 +148,7 @@ mod tests {
     #[test]
     fn the_calibration_that_drew_the_answers_is_found_again() {
         const LABELS: usize = MAX_PANEL;
-        let scores = uniform(4000 * LABELS, 1);
+        let scores = uniform(20_000 * LABELS, 1);
         let draws: Vec<f32> = uniform(scores.len(), 2).iter().map(|it| (it + 1.0) / 2.0).collect();
         for (temperature, offset) in [(0.5, None), (3.0, None), (0.7, Some(-5.0)), (2.0, Some(1.0))]
         {

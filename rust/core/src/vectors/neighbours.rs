@@ -128,8 +128,9 @@ impl Search {
         let targets = Targets::new(&candidates.chunks(dim).collect::<Vec<_>>(), dim, self.metric)?;
         // As large as leaves every thread some and a stop noticed, so that results get huge pages.
         let share = (queries.len() / dim).div_ceil(4 * parallel::threads());
-        let rows_per_job =
-            share.min((1 << 30) / (targets.stride() * (dim + 32))).next_multiple_of(BLOCK_ROWS);
+        let row_cost = targets.stride() * (dim + 32);
+        let rows_per_job = share.clamp((1 << 22) / row_cost, (1 << 30) / row_cost);
+        let rows_per_job = rows_per_job.max(1).next_multiple_of(BLOCK_ROWS);
         parallel::try_map(parallel::ranges(queries.len() / dim, rows_per_job), monitor, |job| {
             let (mut found, mut selector, mut buffer) = <(Found, Selector, _)>::default();
             found.neighbours = memory::with_capacity(job.len() * self.k.min(MAX_PANEL) + 1);

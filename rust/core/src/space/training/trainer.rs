@@ -44,11 +44,14 @@ impl Trainer {
 
     /// Trains for an epoch, or until the time is up, and returns the mean loss.
     pub fn train_epoch(&mut self, time: Option<Duration>, monitor: &Monitor) -> Result<f64> {
-        let deadline = time.and_then(|time| Instant::now().checked_add(time));
-        let train = |run: &mut Run| run.train_epoch(deadline, monitor);
-        // The stand-in goes first, so that it is not left untrained when the time runs out.
-        let of_stand_in = || self.stand_in.as_mut().map(train).transpose();
-        Ok(both(self.side_by_side, of_stand_in, || train(&mut self.model))?.1)
+        let now = Instant::now();
+        let deadline = |part: u32| time.and_then(|time| now.checked_add(time / part));
+        // In turn, the stand-in goes first and leaves the model most of the time.
+        let early = deadline(if self.side_by_side { 1 } else { 3 });
+        let of_stand_in =
+            || self.stand_in.as_mut().map(|it| it.train_epoch(early, monitor)).transpose();
+        let of_model = || self.model.train_epoch(deadline(1), monitor);
+        Ok(both(self.side_by_side, of_stand_in, of_model)?.1)
     }
 
     /// The mean loss of the held-out rows, with the same pairs and negatives every time.
