@@ -53,9 +53,9 @@ pub fn for_each_char_ngram(
     let starts_character = |at: usize| marked[at] as i8 >= -0x40;
     for start in (0..end + 2).filter(|&at| starts_character(at)) {
         let (mut hash, mut length) = (FNV_START, 0);
-        for at in start..end + 1 + usize::from(start > 0) {
-            hash = fnv(hash, marked[at]);
-            if starts_character(at + 1) {
+        for (next, &byte) in (start + 1..).zip(&marked[start..end + 1 + usize::from(start > 0)]) {
+            hash = fnv(hash, byte);
+            if starts_character(next) {
                 length += 1;
                 if length >= shortest {
                     visit(hash);
