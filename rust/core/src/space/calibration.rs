@@ -1,8 +1,8 @@
 //! From similarities to probabilities that can be taken at their word.
 //!
-//! For one label among many this is temperature scaling (Guo, Pleiss, Sun and Weinberger, 2017), and
-//! for sets of labels it is Platt's (1999). Both use his smoothed targets, so that a few rows without
-//! a mistake do not make the model certain.
+//! For one label among many this is temperature scaling (Guo, Pleiss, Sun and Weinberger, 2017),
+//! and for sets of labels it is Platt's (1999). Both use his smoothed targets, so that a few rows
+//! without a mistake do not make the model certain.
 
 use pulp::{Simd, WithSimd};
 use serde::{Deserialize, Serialize};

@@ -65,7 +65,7 @@ pub(super) struct Features {
     pub words: Vec<Word>,
     /// Of every word, known or not, if the space has ngrams of words.
     pub hashes: Vec<u64>,
-    /// Where the passages before the last end among the hashes. No ngram spans two.
+    /// Where passages end among the hashes. No ngram spans two.
     passage_ends: Vec<usize>,
     /// A hash table of ids with their places in `words`.
     slots: Vec<(u32, u32)>,
@@ -143,6 +143,7 @@ impl Features {
             let word = words[index];
             let hash = u64::from(word.id).wrapping_mul(0x9e37_79b9_7f4a_7c15);
             let mut slot = (hash >> (64 - bits)) as usize;
+            // One test of both, which the compiler must not split into two branches.
             while black_box((slots[slot].1 != FREE) & (slots[slot].0 != word.id)) {
                 slot = (slot + 1) & (slots.len() - 1);
             }

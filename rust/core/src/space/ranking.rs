@@ -69,7 +69,8 @@ impl Ranker {
     }
 
     /// The best `k` candidates of each text whose probability is at least `threshold`, end to end,
-    /// and how many each text has. `excluded` is empty, or names for each text the candidates to leave out.
+    /// and how many each text has.
+    /// `excluded` is empty, or names for each text the candidates to leave out.
     pub fn best(
         &self,
         texts: &[Text],

@@ -68,7 +68,7 @@ pub fn for_each_char_ngram(
     }
 }
 
-/// The distinct buckets of one text after another, rising, with their counts; and how many each has.
+/// The distinct buckets of one text after another, rising, their counts, and how many each has.
 #[derive(Default)]
 pub struct BucketCounts {
     pub buckets: Vec<u32>,

@@ -133,6 +133,7 @@ fn reached_by<S: Simd>(simd: S, scores: &[f32], k: usize) -> f32 {
     let mut lowest = simd.splat_f32s(f32::INFINITY);
     for &own in vectors {
         let mut higher = zero;
+        // Through memory, from which a value is spread over the lanes at no cost.
         for &other in black_box(&tops) {
             let is_higher = simd.greater_than_f32s(simd.splat_f32s(other), own);
             higher = simd.add_u32s(higher, simd.select_u32s(is_higher, one, zero));

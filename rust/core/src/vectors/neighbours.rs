@@ -89,7 +89,7 @@ impl Search {
             return Ok(vec![Found { lengths: vec![0; rows], ..Found::default() }]);
         }
         let search = Self { k: self.k.min(count), floor: self.floor.max(f32::MIN), ..*self };
-        // Twice, as the caller copies the result into arrays. With a floor it is claimed as it grows.
+        // Twice, as the caller copies the result into arrays. With a floor, it is claimed later.
         memory::claim::<[Neighbour; 2]>(rows, if search.floor > f32::MIN { 1 } else { search.k })?;
         // The two ways round differ in their last bits, so the queries have no say in the choice.
         let parts = if count <= FEW_CANDIDATES && count * self.dim <= 4 << 20 {

@@ -82,7 +82,7 @@ impl Lexicon {
     }
 }
 
-/// Those of the model that training starts from, and then the commonest others, up to `most` in all.
+/// Those of the model that training starts from, then the commonest others, up to `most` in all.
 fn commonest_ngrams(data: &Dataset, lengths: [usize; 2], most: usize) -> Result<Spelling> {
     let mut counts = HashMap::<u32, u64>::new();
     for (word, count) in data.dictionary.read_words().filter(|(_, count)| *count > 0) {
