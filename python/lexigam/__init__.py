@@ -31,12 +31,18 @@ if TYPE_CHECKING:
     )
     from lexigam.space.classifier import TagSpaceClassifier
     from lexigam.vectors.matrices import pairwise_similarity, top_k
-    from lexigam.vectors.transformers import EmbeddingTransformer, SimilarityTransformer
+    from lexigam.vectors.search import neighbours, similarity_join
+    from lexigam.vectors.transformers import (
+        EmbeddingTransformer,
+        HashingTransformer,
+        SimilarityTransformer,
+    )
     from lexigam.vectors.word_vectors import WordVectors
 
 # Imported on first use, as NumPy, SciPy and scikit-learn take a second to load.
 _LAZY = {
     "EmbeddingTransformer": "vectors.transformers",
+    "HashingTransformer": "vectors.transformers",
     "SimilarityTransformer": "vectors.transformers",
     "Encoder": "layers.encoder",
     "Scorecard": "scorecard.model",
@@ -47,6 +53,8 @@ _LAZY = {
     "pairwise_similarity": "vectors.matrices",
     "simulate_additive": "gam.simulate",
     "top_k": "vectors.matrices",
+    "neighbours": "vectors.search",
+    "similarity_join": "vectors.search",
     "TagSpaceClassifier": "space.classifier",
     "Space": "space",
     "scan_starspace": "space",
@@ -63,6 +71,7 @@ _LAZY = {
 __all__ = [
     "EmbeddingTransformer",
     "Encoder",
+    "HashingTransformer",
     "LexNamespace",
     "LexigamError",
     "LexigamWarning",
@@ -78,9 +87,11 @@ __all__ = [
     "aggregate_layers",
     "batch",
     "load",
+    "neighbours",
     "ngram_hashes",
     "pairwise_similarity",
     "scan_starspace",
+    "similarity_join",
     "simulate_additive",
     "tokenize",
     "top_k",
