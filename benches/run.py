@@ -24,13 +24,21 @@ from harness import Result
 
 WITH_PEERS = {
     "text": [text.tokenize, text.hashing],
-    "vectors": [vectors.loading, vectors.similarity, vectors.embedding, vectors.neighbours],
+    "vectors": [
+        vectors.loading,
+        vectors.similarity,
+        vectors.embedding,
+        vectors.weighted_embedding,
+        vectors.neighbours,
+        vectors.search,
+    ],
     "gam": [gam.stage1, gam.stage3, gam.whole_fit],
     "training": [
         space.train_classifiers,
         space.train_with_hinge,
         space.train_word_vectors,
         space.embed_and_classify,
+        space.tag_with_threshold,
     ],
     "layers": [layers.aggregate, layers.encode_short, layers.encode_long, layers.encode_bfloat16],
 }

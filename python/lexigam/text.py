@@ -1,15 +1,20 @@
 """Tokens and ngram hashes."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import polars as pl
 
 from lexigam import _checks, _native
 from lexigam._columns import Column, Texts, map_texts
 from lexigam.errors import InputError
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True, init=False)
@@ -77,16 +82,37 @@ def ngram_hashes(  # type: ignore[overload-overlap]
 def ngram_hashes(
     texts: Texts, n: int = 2, buckets: int = 2**20, *, tokenizer: Tokenizer | None = None
 ) -> pl.Series: ...
+@overload
 def ngram_hashes(
-    texts: Column | Texts, n: int = 2, buckets: int = 2**20, *, tokenizer: Tokenizer | None = None
-) -> pl.Expr | pl.Series:
+    texts: Texts,
+    n: int = 2,
+    buckets: int = 2**20,
+    *,
+    tokenizer: Tokenizer | None = None,
+    sparse: Literal[True],
+) -> csr_array: ...
+def ngram_hashes(
+    texts: Column | Texts,
+    n: int = 2,
+    buckets: int = 2**20,
+    *,
+    tokenizer: Tokenizer | None = None,
+    sparse: bool = False,
+) -> pl.Expr | pl.Series | csr_array:
     """The bucket of each word, then of each pair, up to `n` words: `List(UInt32)`.
 
     The column is named `<column>_ngrams`. The values never change between releases or machines.
+    With `sparse` and texts in hand, the result is a SciPy `csr_array` of each text's count in each
+    bucket, in which a null text is an empty row.
     """
-    settings: dict[str, Any] = {
-        "tokenizer": vars(as_tokenizer(tokenizer)),
-        "n": _checks.whole_number("n", n, 1, _checks.LIMITS["ngram_order"]),
-        "buckets": _checks.whole_number("buckets", buckets, 1, _checks.LIMITS["hash_buckets"]),
-    }
-    return map_texts(texts, "_ngrams", {"hash_ngrams": settings})
+    tokenizer = as_tokenizer(tokenizer)
+    n = _checks.whole_number("n", n, 1, _checks.LIMITS["ngram_order"])
+    buckets = _checks.whole_number("buckets", buckets, 1, _checks.LIMITS["hash_buckets"])
+    if not sparse:
+        settings: dict[str, Any] = {"tokenizer": vars(tokenizer), "n": n, "buckets": buckets}
+        return map_texts(texts, "_ngrams", {"hash_ngrams": settings})
+    from lexigam._sparse import sparse_rows
+
+    return sparse_rows(
+        texts, buckets, lambda it: _native.count_ngrams(it, tokenizer._json(), n, buckets)
+    )

@@ -1,4 +1,4 @@
-"""Prediction as an operation, for each kind of model that predicts."""
+"""Prediction as an operation, for each kind of GAM."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 import lexigam as lx
-from lexigam.batch.operations import Operation, vocabulary_of
+from lexigam.batch.operations import Operation
 from lexigam.errors import InputError
 from lexigam.tables.categories import spelt_as
 from lexigam.tables.kinds import Kind
@@ -167,30 +167,3 @@ class PredictFromNumbers(_GAMPrediction):
             return None
         self.inputs.append((name, "number"))
         return len(self.inputs) - 1
-
-
-class PredictLabels(Operation):
-    name = "predict"
-
-    def __init__(self, model: lx.Space, text: list[str] | None, k: int, column: str) -> None:
-        if model.task != "tag":
-            raise InputError(f"only a tagspace predicts from a table, not a {model.task}space")
-        text = text or [model._record.columns.get("text", "text")]
-        if len(text) > 1:
-            raise InputError(f"a tagspace reads one text column, not {len(text)}")
-        super().__init__(model, text=text, k=k, column=column)
-        self._read_texts(text)
-        self.vectors, self._n_labels = vocabulary_of(model), len(model.labels)
-        self.batch_rows = max(1, self.batch_rows // k)
-
-    def results(self, rows: pl.DataFrame) -> list[pl.Series]:
-        name, k = self.settings["column"], self.settings["k"]
-        ranked = self.model.predict(rows.to_series(), k)
-        if k > 1:
-            return [ranked.alias(name)]
-        best = ranked.list.first().struct
-        return [best["label"].alias(name), best["probability"].alias(f"{name}_probability")]
-
-    def may_be_unmatched(self, results: pl.DataFrame, text: int) -> pl.Series | None:
-        """Such a text finds every label equally likely."""
-        return results.to_series(1) < 1.01 / self._n_labels if self.settings["k"] == 1 else None

@@ -24,7 +24,10 @@ ModelWithVectors = Annotated[
     ),
 ]
 Tables = Annotated[
-    list[str], typer.Argument(metavar="DATA", help=f"Files, folders, globs or URLs of {_TABLES}.")
+    list[str],
+    typer.Argument(
+        metavar="DATA", help=f"Files, folders, globs or URLs of {_TABLES}; or - for stdin."
+    ),
 ]
 OUT = typer.Option(
     metavar="PATH",
@@ -82,6 +85,10 @@ def _job_options(
     progress: Annotated[
         bool | None, typer.Option(help="Show progress. [default: on a terminal]")
     ] = None,
+    input_format: Annotated[
+        str | None,
+        typer.Option(metavar="F", help="csv, tsv, jsonl, parquet, arrow, xlsx or fasttext."),
+    ] = None,
     encoding: Encoding = "utf-8",
     separator: Separator = None,
     decimal: Decimal = None,
@@ -97,6 +104,10 @@ def batch_command(command: Callable[..., Any]) -> Callable[..., None]:
 
     @wraps(command, assigned=("__name__", "__doc__"))
     def run(**given: Any) -> None:
+        if not given["out"]:
+            if given["data"] != ["-"]:
+                raise typer.BadParameter("it is needed, unless DATA is -.", param_hint="'--out'")
+            given["out"] = "-"
         given["keep"] = split(given["keep"]) if given["keep"] else None
         given["client"] = given.pop("scheduler")
         if given["client"] and not sys.flags.dev_mode:

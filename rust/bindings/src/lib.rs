@@ -7,6 +7,7 @@ mod files;
 mod gam;
 mod layers;
 mod limits;
+mod matrices;
 mod plugin;
 mod registry;
 mod space;
@@ -42,15 +43,17 @@ mod _native {
     #[pymodule_export]
     use crate::limits::{check_text_lengths, check_unpacked_size, claim_memory, stated_limits};
     #[pymodule_export]
+    use crate::matrices::{first_not_finite, neighbours, pairwise, top_k};
+    #[pymodule_export]
     use crate::plugin::apply;
     #[pymodule_export]
     use crate::registry::Handle;
     #[pymodule_export]
     use crate::space::{Dataset, Ranker, RowReader, Space, Trainer, read_starspace};
     #[pymodule_export]
-    use crate::text::{Corpus, normalize};
+    use crate::text::{Corpus, count_ngrams, normalize};
     #[pymodule_export]
-    use crate::vectors::{Similarity, Vectors, input_table_name, pairwise, top_k};
+    use crate::vectors::{Similarity, Vectors, input_table_name};
 
     #[pyo3::pyfunction]
     fn instruction_set() -> &'static str {
