@@ -35,7 +35,6 @@ def _cost(seconds: float, megabytes: float | None) -> str:
 
 
 def cells(result: Result) -> list[str]:
-    target = "" if result.target is None else f"{result.target:g}x" + ", missed" * result.is_missed
     return [
         result.work,
         _cost(result.ours, result.our_megabytes),
@@ -44,29 +43,27 @@ def cells(result: Result) -> list[str]:
         f"{result.ratio:.0f}x"
         if result.ratio >= 20
         else f"{result.ratio:.{1 + (result.ratio < 2)}f}x",
-        target,
         result.note[:1].upper() + result.note[1:],
     ]
 
 
 def table(results: Iterable[Result]) -> Iterable[str]:
-    header = ["Work", "lexigam", "Against", "Its cost", "Ratio", "Target", "Note"]
+    header = ["Work", "lexigam", "Against", "Its cost", "Ratio", "Note"]
     return markdown([header, *map(cells, results)])
 
 
 def draw_chart(results: list[Result]) -> None:
-    """A bar for each ratio to a peer, and a tick for its target."""
+    """A bar for each ratio to a peer."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(9, 0.27 * len(results) + 0.9), layout="constrained")
     axes, places = figure.subplots(), range(len(results))
-    colours = ["#c9702c" if result.is_missed else "#2f6690" for result in results]
+    colours = ["#c9702c" if result.ratio < 1 else "#2f6690" for result in results]
     axes.barh(places, [it.ratio - 1 for it in results], 0.7, left=1, color=colours)
-    axes.scatter([it.target for it in results], places, 120, "black", marker="|", label="Target")
     for place, it in enumerate(results):
         label = f"  {it.ratio:.1f}x {it.peer.replace('`', '')}"
-        axes.text(max(it.ratio, it.target or 1), place, label, va="center", fontsize=8)
+        axes.text(max(it.ratio, 1), place, label, va="center", fontsize=8)
     axes.set_xscale("log")
     axes.set(
         xlim=(min(1, *(0.9 * it.ratio for it in results)), 1000), ylim=(len(results) - 0.4, -0.6)
@@ -76,6 +73,5 @@ def draw_chart(results: list[Result]) -> None:
     axes.set_xlabel("Times as fast as the peer")
     axes.spines[["top", "right"]].set_visible(False)
     axes.minorticks_off()
-    axes.legend(frameon=False, loc="lower right")
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "speed"}):
         figure.savefig(DOCS / "speed.svg", metadata={"Date": None})

@@ -57,7 +57,9 @@ def measure(name: str) -> None:
     except ModuleNotFoundError as error:
         print(f"{name}: skipped, as {error.name} is not installed")
         return
-    print(*(" | ".join(publish.cells(it)) for it in results), sep="\n", flush=True)
+    for result in results:
+        shortfall = [f"BELOW {result.target:g}x"] if result.is_missed else []
+        print(*publish.cells(result), *shortfall, sep=" | ", flush=True)
     (KEPT / name).write_text(json.dumps([asdict(it) for it in results]))
 
 

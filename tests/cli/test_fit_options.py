@@ -70,7 +70,10 @@ def test_a_bad_option_is_named_and_leaves_no_model(run, fit, option, message):
 
 
 @pytest.mark.parametrize(("target", "first"), [("cause", "fire fire"), ("kind", "k00 w0")])
-def test_any_number_of_classes_takes_one_screen(fit, run, target, first):
+def test_any_number_of_classes_takes_one_screen(fit, run, costs, target, first):
+    # Some texts name no cause. Otherwise two words would tell all three, and one would not matter.
+    silent = costs[:90].with_columns(pl.col("text").str.replace(r"^\w+ ", ""))
+    pl.concat([costs, silent]).write_csv("costs.csv")
     model, out = fit(f"--target {target} --family multinomial --covariates age")
     assert len(out.splitlines()) <= 24
     assert max(map(len, out.splitlines())) <= 80

@@ -76,7 +76,11 @@ def models():
     tagging = {"ngrams": 2, "buckets": 32, "share_embeddings": False, "similarity": "dot", "p": 0.3}
     short = {"n_penalties": 12, "penalty_ratio": 0.7, "max_selected": 3}
     priced = lx.TextGAM("text", plain, ["age", "region"], "gamma", exposure="years", **short)
+    sets = rows.with_columns(labels=pl.col("text").str.extract_all("fire|storm|roof"))
+    label_sets = lx.train_tagspace(sets, dim=4, epochs=3, char_ngrams=True)
     return {
+        "label_sets": label_sets,
+        "spelled": label_sets.word_vectors().weighted(rows["text"]),
         "scorecard": priced.fit(rows, loss).scorecard(rows, loss, 8),
         "vectors": plain,
         "subwords": subwords,

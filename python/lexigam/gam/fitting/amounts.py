@@ -65,9 +65,8 @@ def _below_giants(training: Training, amounts: Floats) -> float:
     """The largest amount beside any that look like slips or placeholders."""
     order, weights = np.argsort(-amounts, kind="stable"), training.weights
     rates = (amounts / np.exp(training.inputs.offset - training.inputs.offset.max()))[order]
-    for count in range(
-        min(max(np.count_nonzero(amounts) // 100, 1), _MOST_GIANTS, len(order) - 1), 0, -1
-    ):
+    one_in_100 = max(int(np.count_nonzero(amounts)) // 100, 1)
+    for count in range(min(one_in_100, _MOST_GIANTS, len(order) - 1), 0, -1):
         giants, following = order[:count], amounts[order[count]]
         stand_apart = (
             amounts[giants[-1]] > 20 * following > 0
@@ -157,13 +156,11 @@ def with_typical_noise(target: Target, eta: Floats) -> Target:
 def loading(target: Target, eta: Floats) -> float:
     """What to add to these linear predictors so that, under the ceiling, they give the total."""
     assert target.uncapped is not None
-    total, means = (
-        max(float(target.weights @ target.uncapped), 1e-300),
-        target.native_family.mean(eta),
-    )
+    total = max(float(target.weights @ target.uncapped), 1e-300)
+    means = target.native_family.mean(eta)
     most, factor = np.exp(_highest(target.uncapped, target.offset) + target.offset), 1.0
     for _ in range(50):
-        shortfall = total / (target.weights @ np.minimum(factor * means, most))
+        shortfall = total / float(target.weights @ np.minimum(factor * means, most))
         factor *= shortfall
         if abs(shortfall - 1) < 1e-10:
             break

@@ -27,6 +27,8 @@ _MOST_WORDS, _MOST_ROWS = 4000, 8000
 _LEAST_NEWS = 0.1
 """A phrase is listed if at least this share of its effect is surely not that of its words."""
 _POINTS = 257
+_RESOLUTION = 1e-4
+"""No band is narrower than this share of the largest effect, or rounding would be a finding."""
 _NO_TOKEN = 2**32 - 1
 
 
@@ -119,7 +121,8 @@ class TextModels:
         """For each component, the values of its fit to all rows, and their margins."""
         each = np.split(values.T, np.cumsum([len(it.curves) for it in self.fits])[:-1])
         margins = [_jackknife_margin(own[1:], splits) for own in each]
-        return np.array([own[0] for own in each], float), np.array(margins)
+        fitted = np.array([own[0] for own in each], float)
+        return fitted, np.maximum(margins, _RESOLUTION * np.abs(fitted).max(initial=0))
 
     def _deletions(self, source: int, column: TextColumn) -> "_Deletions":
         words, rows = column.affirmed.words(), distinct_rows(column)

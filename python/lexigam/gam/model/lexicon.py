@@ -56,7 +56,9 @@ class Lexicon:
         """A row for each component, with NaN where nothing is known of a row's texts."""
         columns = zip(self.native, batch.texts, strict=True)
         parts = [lexicon.scores(column.marked).T for lexicon, column in columns]
-        scores: Floats = sum(parts[1:], parts[0].astype(np.float64, order="C"))
+        scores: Floats = parts[0].astype(np.float64, order="C")
+        for part in parts[1:]:
+            scores += part
         if (is_zero := ~scores.any(axis=0)).any():
             lacks_vectors = np.isnan([column.log_lengths for column in batch.texts]).all(axis=0)
             scores[:, is_zero & lacks_vectors] = np.nan

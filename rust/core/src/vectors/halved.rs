@@ -25,8 +25,10 @@ impl WordVectors {
             let copy = Subwords::new(original.definition.clone()).map_err(Error::Invalid)?;
             subwords.insert(copy).rows = original.rows.clone();
         }
-        let (words, dim) = (table.words.clone(), table.dim);
-        let halved = Self::from_table(Table { words, dim, values: Box::new(values), subwords });
+        let (words, dim, spelling) = (table.words.clone(), table.dim, table.spelling.clone());
+        let values = Box::new(values);
+        let mut halved = Self::from_table(Table { words, dim, values, subwords, spelling });
+        halved.weighting = self.weighting.clone();
         Ok(Some(halved.with_tokenizer(self.tokenizer().clone())))
     }
 }
