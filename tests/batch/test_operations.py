@@ -146,6 +146,7 @@ def test_batches_are_bounded_by_bytes(vectors, monkeypatch):
     assert read("out.parquet")["text_embedding"].equals(vectors.embed(texts))
 
 
+@pytest.mark.filterwarnings("ignore:.*outside the training range")
 def test_one_decimal_mark_holds_for_every_shard(gam):
     lines = ["text;age;years", *["fire;1.234;1"] * 3, "fire;2,5;1"]
     Path("in.csv").write_text("\n".join(lines))
@@ -182,6 +183,7 @@ def test_a_mistake_is_named_and_leaves_nothing(corpus, vectors, tmp_path, argume
     ]
 
 
+@pytest.mark.filterwarnings("ignore:.*outside the training range")
 @pytest.mark.parametrize("shard_rows", [1, 2, 5])
 @pytest.mark.parametrize(("usual", "stray"), [("5", "5%"), ("5%", "5"), ("$5", "5 €")])
 def test_a_stray_unit_spoils_only_its_own_row(gam, usual, stray, shard_rows):

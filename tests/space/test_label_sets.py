@@ -129,3 +129,18 @@ def test_the_classifier_answers_a_matrix_with_a_matrix():
     for y, message in [(np.array([[1, 3], [3, 1]]), "only 0 and 1"), ([["a"], "b"], "mixes lists")]:
         with pytest.raises(lx.LexigamError, match=message):
             model.fit(["a", "b"], y)
+
+
+def test_lists_of_one_label_are_still_lists():
+    model = lx.TagSpaceClassifier(dim=16, epochs=30).fit(
+        TAGS.tolist() * 40, [[it] for it in TAGS] * 40
+    )
+    assert model.predict(["hail"]).tolist() == [["hail"]]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rows_without_labels_do_not_calibrate(seed):
+    rows = tagged(600, seed)[0]
+    unlabelled = tagged(400, 9)[0].filter(pl.col("labels").list.len() == 0)
+    space = lx.train_tagspace(rows, dim=32, validation=unlabelled, seed=seed)
+    assert space.evaluate(tagged(300, 8)[0])["micro_f1"] > 0.9

@@ -79,3 +79,10 @@ def test_thresholds_and_sets_of_labels(run, tagspace):
     assert found["prediction"].list.len().to_list() == [2, 0, 0]
     assert "1 with no known word" in errors
     assert run("sets - --k 1", b"fire")[1]["prediction"].to_list() == ["fire"]
+
+
+def test_lines_above_what_could_be_a_header_are_not_lost(run):
+    lines = b"t1w1\nt2w2\n\ntext\nt3w1\n"
+    assert "--input-format" in run("m -", lines)[0]
+    assert run("m - --input-format fasttext", lines)[1].height == 5
+    assert run("m -", b'"id","text"\r\n1,t1w1\r\n')[1].height == 1

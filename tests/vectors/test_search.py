@@ -144,3 +144,11 @@ def test_a_join_with_itself_with_nothing_and_on_an_expression(vectors):
         lx.similarity_join(LEFT, right)
     twice = lx.similarity_join(lx.similarity_join(LEFT, RIGHT), RIGHT, suffix="_2")
     assert twice.columns[-2:] == ["id_2", "similarity_2"]
+
+
+@pytest.mark.parametrize("side", ["on", "right_on"])
+def test_an_expression_must_keep_every_row(side):
+    frame = column(5, 0, nulls=[0]).to_frame()
+    names = {"on": "embedding", "right_on": "embedding", side: pl.col("embedding").drop_nulls()}
+    with pytest.raises(InputError, match="4 vectors for 5 rows"):
+        lx.similarity_join(frame, frame.clone(), **names)

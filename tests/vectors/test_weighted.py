@@ -67,3 +67,10 @@ def test_long_posts_are_no_longer_all_alike(shared, default_vectors):
 
     assert share_with_a_twin(default_vectors) > 0.5
     assert share_with_a_twin(default_vectors.weighted(posts)) < 0.1
+
+
+def test_a_generator_is_fitted_and_transformed(vectors, texts):
+    transformer = lx.EmbeddingTransformer(vectors)
+    np.testing.assert_array_equal(
+        transformer.fit_transform(iter(texts)), transformer.fit_transform(texts)
+    )

@@ -12,7 +12,7 @@ from lexigam.errors import InputError
 from lexigam.tables import TableOptions, find_tables, open_table
 
 _READING = ("encoding", "separator", "decimal", "sheet")
-_FOR_WRITING = ("keep", "overwrite", "prune", "format", "shard_rows", "client")
+_FOR_WRITING = ("keep", "overwrite", "prune", "format", "input_format", "shard_rows", "client")
 
 
 @options.batch_command

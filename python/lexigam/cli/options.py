@@ -104,7 +104,7 @@ def batch_command(command: Callable[..., Any]) -> Callable[..., None]:
 
     @wraps(command, assigned=("__name__", "__doc__"))
     def run(**given: Any) -> None:
-        if not given["out"]:
+        if given["out"] == "":
             if given["data"] != ["-"]:
                 raise typer.BadParameter("it is needed, unless DATA is -.", param_hint="'--out'")
             given["out"] = "-"

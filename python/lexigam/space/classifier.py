@@ -150,8 +150,8 @@ def _encoded(y: Any) -> tuple[_Form, NDArray[Any], pl.Series]:
             if len(rows) < len(y):
                 raise TypeError("it mixes lists with single labels")
             values = [label for row in rows for label in row]
-            is_table = len(set(map(len, rows))) == 1 and len(rows[0]) > 0
-            if not (is_table and (len(rows[0]) == 1 or set(values) <= {0, 1})):
+            is_table = len(set(map(len, rows))) == 1 and len(rows[0]) > 1
+            if not (is_table and set(values) <= {0, 1}):
                 classes, codes = _classes(np.array(values))
                 return "lists", classes, _lists(codes, list(map(len, rows)))
             y = np.array(rows)

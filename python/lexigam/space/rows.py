@@ -62,6 +62,8 @@ def _check_present(columns: Mapping[str, Column], present: list[str]) -> None:
     for role, column in columns.items():
         if not isinstance(column, str | pl.Expr):
             raise InputError(f"{role} must be a column's name, not {type(column).__name__}")
+        if isinstance(column, str) and column == _unnamed(role):
+            raise InputError(f"{role} was an expression in training; pass it again as {role}=")
         if isinstance(column, str) and column not in present:
             listed = ", ".join(map(repr, present[:20]))
             raise InputError(f"there is no column {column!r} for {role}; the columns are {listed}")
@@ -76,7 +78,11 @@ def recorded_name(role: str, column: Column) -> str:
     """What `evaluate` reads by default. An expression gets a name that no column has."""
     if isinstance(column, str):
         return column
-    return column.meta.output_name() if column.meta.is_column() else f"<{role} expression>"
+    return column.meta.output_name() if column.meta.is_column() else _unnamed(role)
+
+
+def _unnamed(role: str) -> str:
+    return f"<{role} expression>"
 
 
 class Feeder:

@@ -1,5 +1,6 @@
 """Tables whose names do not tell their format: standard input, and fastText's files."""
 
+import re
 import shutil
 import sys
 import tempfile
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from lexigam.errors import FileError, FormatError, InputError, LexigamWarning
 from lexigam.tables.file import TableFile
+from lexigam.tables.header import count_needed
 from lexigam.tables.source import TableOptions
 from lexigam.tables.table import check_readable, open_table
 
@@ -41,10 +43,17 @@ def table_or_lines(file: TableFile, text: str, options: TableOptions) -> TableFi
             # The job opens the table again, and warns then.
             with warnings.catch_warnings(action="ignore"):
                 open_table(table, [text], options)
-            return table
         except (InputError, FormatError):
             if "\0" in first_line:
                 raise
+        else:
+            if count_needed(re.split(r'[,;|\t"]', first_line), [text]):
+                return table
+            # As a table it would lose the lines above, which may be texts.
+            raise InputError(
+                f"{file} has {text!r} below its first line, as a header or as a text; "
+                "pass --input-format csv or --input-format fasttext"
+            )
         if any(mark in first_line.strip() for mark in ",;\t{"):
             message = f"{file} has no column {text!r}, so each of its lines is taken as a text"
             warnings.warn(message, LexigamWarning, stacklevel=2)

@@ -98,7 +98,7 @@ def similarity_join(
 
     Args:
         left, right: Polars frames. If `right` is omitted or is `left` itself, each row is matched
-            with the other rows.
+            with the other rows, and with itself only if `right_on` differs from `on`.
         on: The column of vectors, or an expression that makes them, such as `v.embed("name")`.
             A column of `right` that is named here is left out of the result.
         k, threshold, metric: As for `neighbours`.
@@ -157,7 +157,13 @@ def _joined(
 
 
 def _vectors(frame: pl.DataFrame, column: Column) -> pl.Series:
-    return frame[column] if isinstance(column, str) else frame.select(column).to_series()
+    vectors = frame[column] if isinstance(column, str) else frame.select(column).to_series()
+    if len(vectors) != frame.height:
+        raise InputError(
+            f"an expression made {len(vectors):,} vectors for {frame.height:,} rows; to leave "
+            "rows out, filter the frame"
+        )
+    return vectors
 
 
 def _search(

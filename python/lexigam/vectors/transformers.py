@@ -1,6 +1,6 @@
 """scikit-learn transformers for the similarity matrix, embeddings and hashed ngrams."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +28,10 @@ class _TextTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.one_d_array = True
         return tags
+
+    def fit_transform(self, X: Any, y: Any = None, **parameters: Any) -> Any:
+        """Fit, and transform the same texts, which a generator gives only once."""
+        return super().fit_transform(list(X) if isinstance(X, Iterator) else X, y, **parameters)
 
     @staticmethod
     def _texts(X: Any) -> pl.Series:
@@ -109,7 +113,7 @@ class EmbeddingTransformer(_TextTransformer):
     """Turns texts into embeddings.
 
     Args:
-        model: Anything with an `embed` method, or word vectors named as for `TextGAM`.
+        model: Anything with an `embed` method, or the file or Hub name of word vectors.
         weighted: Whether to fit word vectors to the training texts, with `WordVectors.weighted`.
             Other models, and vectors that are weighted already, are used as they are.
         layers, across_layers, across_tokens, tokens_select, tokens_deselect, prompt: For an

@@ -9,7 +9,7 @@ use crate::space::data::Dataset;
 use crate::space::{Calibration, Ranker, Space};
 use crate::text::Text;
 
-/// Fewer held-out rows say too little.
+/// Fewer held-out rows with a label say too little.
 const FEWEST_ROWS: usize = 20;
 
 /// The held-out rows that are worth scoring: more would hardly change two numbers.
@@ -30,14 +30,19 @@ pub fn for_stand_in(data: &Dataset, seed: u64) -> Option<Dataset> {
 }
 
 pub fn can_calibrate(data: &Dataset) -> bool {
-    data.validation.rows.len() >= FEWEST_ROWS && data.label_count() > 0
+    let labelled = |&&row: &&u32| data.labels(row).next().is_some();
+    scored_rows(data).filter(labelled).count() >= FEWEST_ROWS
+}
+
+fn scored_rows(data: &Dataset) -> impl Iterator<Item = &u32> + Clone {
+    let held_out = &data.validation.rows;
+    held_out.iter().step_by((held_out.len() / enough_rows(data)).max(1))
 }
 
 /// The calibration that suits a space on the held-out rows of its own data.
 pub fn calibration(space: Space, data: &Dataset, monitor: &Monitor) -> Result<Calibration> {
     let space = Arc::new(space);
-    let held_out = &data.validation.rows;
-    let rows = held_out.iter().step_by((held_out.len() / enough_rows(data)).max(1));
+    let rows = scored_rows(data);
     let spelt =
         |&row| data.query(row).ids.iter().map(|&id| data.dictionary.read_word(id)).collect();
     let words: Vec<Vec<&str>> = rows.clone().map(spelt).collect();
