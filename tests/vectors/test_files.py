@@ -5,6 +5,7 @@ import re
 import struct
 import sys
 import zipfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -228,7 +229,8 @@ def test_a_large_file_of_ours_is_read_whole_or_in_part(tmp_path):
 
 @pytest.mark.parametrize("options", [{}, {"limit": 3}])
 def test_a_value_in_our_own_file_that_is_not_finite_is_an_error(saved, options):
-    saved.write_bytes(saved.read_bytes().replace(MATRIX[2].tobytes(), b"\xff" * 8))
+    content = saved.read_bytes().replace(MATRIX[2].tobytes(), b"\xff" * 8)[:-4]
+    saved.write_bytes(content + zlib.crc32(content).to_bytes(4, "little"))
     with pytest.raises(FormatError, match="not finite"):
         lx.WordVectors.load(saved, **options)
 
@@ -244,7 +246,7 @@ def test_every_cut_of_our_own_file_is_an_error(saved):
 def test_a_newer_format_asks_for_an_upgrade(saved):
     content = saved.read_bytes()
     header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-    assert json.loads(header["__metadata__"]["lexigam"])["format"] == 1
-    saved.write_bytes(re.sub(rb'(format\\":)1', rb"\g<1>9", content))
+    assert json.loads(header["__metadata__"]["lexigam"])["format"] == 2
+    saved.write_bytes(re.sub(rb'(format\\":)2', rb"\g<1>9", content))
     with pytest.raises(FormatError, match=r"format 9.*upgrade"):
         lx.load(saved)
