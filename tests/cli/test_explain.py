@@ -31,7 +31,11 @@ def test_a_job_writes_what_the_model_explains(run, later, cost_model):
     assert (summary.rows, summary.shards) == (300, 3)
     written = pl.read_parquet("out/*.parquet").with_row_index("row")
     expected = cost_model.explain(later, by="word")
-    found = written.select("row", "explanation").explode("explanation").unnest("explanation")
+    found = (
+        written.select("row", "explanation")
+        .explode("explanation", empty_as_null=True)
+        .unnest("explanation")
+    )
     assert_frame_equal(found, expected, check_dtypes=False)
 
 

@@ -135,7 +135,9 @@ def _linked(groups: Indices, texts: Indices, folds: int) -> Indices:
     if texts.max() + 1 == len(texts):
         return groups
     size = groups.max() + texts.max() + 2
-    links = coo_array((np.ones(len(texts)), (groups, groups.max() + 1 + texts)), (size, size))
+    # The graphs of older SciPy take only 32-bit indices.
+    ends = np.array([groups, groups.max() + 1 + texts], np.int32)
+    links = coo_array((np.ones(len(texts)), tuple(ends)), (size, size))
     merged = csgraph.connected_components(links, directed=False)[1][groups].astype(np.int64)
     return merged if np.bincount(merged).max() <= len(texts) / folds else groups
 
