@@ -64,7 +64,7 @@ def test_the_label_type_covers_every_batch():
 
 def test_evaluate_never_guesses_the_column_of_an_expression():
     assert lx.train_tagspace(ROWS, labels=pl.col("n")).evaluate(ROWS)["hit@1"] == 1
-    with pytest.raises(lx.LexigamError, match="labels expression"):
+    with pytest.raises(lx.LexigamError, match="labels was an expression in training"):
         lx.train_tagspace(ROWS, labels=pl.col("n") + 1).evaluate(ROWS)
 
 
