@@ -1,8 +1,9 @@
 """Fit the GAM's defaults beside TF-IDF, score held-out rows, and write the tables of docs/gam.md.
 
-uv run benches/accuracy_gam.py
+uv run --extra transformers benches/accuracy_gam.py
 """
 
+import time
 import warnings
 from collections.abc import Iterator
 from functools import partial
@@ -19,6 +20,7 @@ from peers import on_tfidf
 from text_sets import SETS, TextSet
 
 VECTORS = lx.WordVectors.from_pretrained()
+ENCODER = "sentence-transformers/all-mpnet-base-v2"
 PREDICTED_WORDS = 2_000_000
 
 
@@ -69,6 +71,21 @@ def beside_tfidf() -> Iterator[list[str]]:
     yield ["All twelve", "", "", "", "", *map(duration, totals), ""]
 
 
+def with_layers() -> Iterator[list[str]]:
+    yield ["Data", "Without", "With", "Fit", "With, in int8", "Fit"]
+    for data in (SETS["sst2"], SETS["lgpif"]):
+        train, test = data.read("train"), data.read(data.held_out)
+        model = lx.TextGAM(vectors=VECTORS, family=data.family, progress=False)
+        row = [data.title, f"{model.fit(*train).score(*test):.3f}"]
+        for precision in ("float32", "int8"):
+            model.encoder = lx.Encoder(ENCODER, precision, device="cpu", progress=False)
+            start = time.perf_counter()
+            model.fit(*train)
+            seconds = time.perf_counter() - start
+            row += [f"{model.score(*test):.3f}", duration(seconds)]
+        yield row
+
+
 def amounts() -> Iterator[list[str]]:
     yield ["Data and family", "Deviance removed", "Predicted over actual", "Coverage"]
     claims = ("lgpif", "validation", "description", "loss")
@@ -114,7 +131,7 @@ def scorecard() -> Iterator[list[str]]:
 
 def main() -> None:
     warnings.simplefilter("ignore", lx.LexigamWarning)
-    for name, rows in (("sets", beside_tfidf()), ("amounts", amounts())):
+    for name, rows in (("sets", beside_tfidf()), ("amounts", amounts()), ("layers", with_layers())):
         lines = list(markdown(rows))
         print(*lines, sep="\n")
         publish.replace_section("gam.md", name, lines)

@@ -88,14 +88,9 @@ class Snapshot:
 
 def _encoder_digest(encoder: lx.Encoder) -> str:
     """Of the weights themselves: a folder can be trained further, and a branch can move."""
-    import torch
-
     network = encoder._reader.network._model
     config = {name: it for name, it in network.config.to_dict().items() if name[0] != "_"}
     config.pop("transformers_version", None)
     settings = [config, encoder._reader.tokenizer.definition(), encoder.max_length]
-    settings += encoder._files.digests
-    digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode())
-    for tensor in network.state_dict().values():
-        digest.update(tensor.cpu().reshape(-1).view(torch.uint8).numpy())
-    return digest.hexdigest()
+    settings += [encoder.digest, *encoder._files.digests]
+    return hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode()).hexdigest()

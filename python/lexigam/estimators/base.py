@@ -1,5 +1,6 @@
 """What `ThreeStageGAM` and `TextGAM` share. They differ only in how they read the user's data."""
 
+import os
 import warnings
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence, Set
@@ -428,6 +429,8 @@ def _plain(name: str, value: Any) -> Any:
     """A setting as JSON. Folds given row by row describe the training rows, and are not kept."""
     if isinstance(value, Mapping):
         return {str(key): it for key, it in value.items()}
+    if name == "encoder" and value is not None:
+        return os.fspath(value) if isinstance(value, str | os.PathLike) else value.name
     if name == "cv" and not isinstance(value, int | np.integer):
         return 5
     if isinstance(value, Iterable) and not isinstance(value, str):

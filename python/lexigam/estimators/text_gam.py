@@ -28,6 +28,7 @@ from lexigam.gam.fitting.folds import Folds
 from lexigam.gam.fitting.joined_model import curves_per_target, fit_joined
 from lexigam.gam.fitting.stages import Plan
 from lexigam.gam.fitting.training import Training
+from lexigam.gam.model.lexicon import Lexicon
 from lexigam.gam.reading.explain import explain
 from lexigam.gam.reading.words import explain_words
 from lexigam.gam.terms import words as word_choice
@@ -35,6 +36,9 @@ from lexigam.gam.terms.batch import Batch, TextColumn
 from lexigam.gam.terms.collection import Terms
 from lexigam.gam.terms.kinds import Covariate, Smoothing, Word, covariate
 from lexigam.gam.terms.words import FEWEST_TEXTS
+from lexigam.layers.encoder import Encoder
+from lexigam.layers.rules import Layers
+from lexigam.layers.word_states import WordStates
 from lexigam.report.explanation import Explanation
 from lexigam.text import Tokenizer, as_tokenizer, tokenize
 from lexigam.vectors.word_vectors import WordVectors, as_word_vectors
@@ -79,7 +83,10 @@ class TextGAM(StagedGAM):
         max_selected: The most curves, or `None`. Classes share them, and over ten classes get
             none; without a lexicon, it is the most for each class.
         lexicon: `False` fits curves alone. "auto" does so if `words`, `select=False` or
-            `shrink=False` is given.
+            `shrink=False` is given, and no encoder.
+        encoder: An `Encoder`, or its name or folder. The mean of its `layers` over a text's tokens
+            then joins the lexicon. A saved model names it, and checks its weights.
+        layers: One or several, as in `aggregate_layers`.
         tokenizer: By default, that of the vectors.
         n_splines, roughness: Of the words' curves. A numeric covariate has ten splines.
 
@@ -110,6 +117,8 @@ class TextGAM(StagedGAM):
     max_words: int | None = None
     max_selected: int | None = 40
     lexicon: bool | Literal["auto"] = "auto"
+    encoder: Encoder | FilePath | None = None
+    layers: Layers = -2
     cap: float | Literal["auto"] | None = "auto"
     monotone: Mapping[Any, str] | None = None
     tokenizer: Tokenizer | None = None
@@ -132,7 +141,7 @@ class TextGAM(StagedGAM):
         names = list(dict.fromkeys(_names("covariates", self.covariates) + categorical))
         if isinstance(y, str) and y in (*names, *self._text_names()):
             raise InputError(f"the target {y!r} is also among the inputs")
-        for name in ("words", "exclude_words"):
+        for name in ("words", "exclude_words", "layers"):
             if isinstance(getattr(self, name), Iterator):
                 raise InputError(f"{name} must be a list, as an iterator can be read only once")
         for name in ("exposure", "offset", "weights", "group", "time"):
@@ -160,13 +169,18 @@ class TextGAM(StagedGAM):
 
         has_lexicon = self._has_lexicon()
         training = self._training(rows, covariates, bool(self.log_target))
+        states = self._word_states()
         vectors = self._resolve_vectors(training.inputs.texts, has_lexicon)
         batch = Batch(training.inputs, vectors)
         firsts = first_equals(batch.texts)
         training = replace(training, repeats=repeats(training, firsts))
         plan = self._plan(training, folds, firsts)
         candidates = self._candidates(batch, covariates, plan, training)
-        fitted = (fit_joined if has_lexicon else fit_curves)(training, candidates, plan)
+        fitted = (
+            fit_joined(training, candidates, plan, states)
+            if has_lexicon
+            else fit_curves(training, candidates, plan)
+        )
         self._adopt(fitted, candidates, rows)
         self.n_missing_ = sum(int(np.isnan(column.log_lengths).sum()) for column in batch.texts)
         self.columns_ = vars(layout)
@@ -299,6 +313,33 @@ class TextGAM(StagedGAM):
         other.exclude_words = [*(self.exclude_words or []), *listed]
         return other
 
+    def with_encoder(self, encoder: Encoder | FilePath) -> Self:
+        """A copy that runs this encoder, which must have the weights of the one it was fitted with.
+
+        It may lie in another folder, run on another device or at another precision, or be trusted
+        to run its own code.
+        """
+        lexicon = self._fitted.lexicon
+        if lexicon is None or lexicon.layers is None:
+            raise InputError("the model uses no encoder")
+        other = copy(self)
+        other.encoder = self._as_encoder(encoder)
+        layers = replace(lexicon.layers, states=lexicon.layers.states.through(other.encoder))
+        other._fit = replace(self._fitted, lexicon=Lexicon(lexicon.vectors, lexicon.tables, layers))
+        return other
+
+    def _as_encoder(self, encoder: Encoder | FilePath) -> Encoder:
+        return encoder if isinstance(encoder, Encoder) else Encoder(encoder, progress=self.progress)
+
+    def _word_states(self) -> WordStates | None:
+        if self.encoder is None:
+            if not np.array_equal(cast(Any, self.layers), -2):
+                raise InputError("layers are those of a transformer, so they need encoder=")
+            return None
+        if not self._has_lexicon():
+            raise InputError("an encoder's layers join the lexicon, so they need lexicon=True")
+        return WordStates.of(self._as_encoder(self.encoder), self.layers)
+
     def _expression(
         self, X: str | pl.Expr | None, dtype: Any, apply: Callable[[Any, pl.DataFrame], Any]
     ) -> pl.Expr:
@@ -356,7 +397,8 @@ class TextGAM(StagedGAM):
     def _has_lexicon(self) -> bool:
         if isinstance(self.lexicon, str):
             _checks.one_of("lexicon", self.lexicon, ("auto",))
-            return self.words is None and bool(self.select) and bool(self.shrink)
+            is_plain = self.words is not None or not self.shrink
+            return bool(self.select) and (self.encoder is not None or not is_plain)
         if self.lexicon and not self.select:
             raise InputError("the lexicon is fitted by cross-validation, so it needs select=True")
         return bool(self.lexicon)

@@ -51,6 +51,7 @@ class Encoder:
     Args:
         model: A name on the hub, or a folder. Of an encoder-decoder, the encoder is used.
         precision: "bfloat16" is faster on hardware that has it, and warns on any other.
+            "int8" is the fastest on an x86 CPU, and less exact.
         device: A torch device, such as "cpu" or "cuda:1". By default a GPU if there is one.
         revision: A branch, tag or commit on the hub.
         trust_remote_code: Run the Python code that the model comes with.
@@ -58,12 +59,16 @@ class Encoder:
             read whole, in overlapping windows.
         batch_tokens: The tokens in a batch, which bounds the memory at work.
         progress: Whether to show progress. By default, on a terminal or in a notebook.
+
+    Attributes:
+        revision: The commit that was loaded from the hub.
+        digest: A hash of the weights and the vocabulary, the same at any precision.
     """
 
     def __init__(
         self,
         model: FilePath,
-        precision: Literal["float32", "bfloat16"] = "float32",
+        precision: Literal["float32", "bfloat16", "int8"] = "float32",
         *,
         device: str | None = None,
         revision: str | None = None,
@@ -79,24 +84,26 @@ class Encoder:
         if batch_tokens is not None:
             batch_tokens = _checks.whole_number("batch_tokens", batch_tokens, 1, 2**32)
         self.name = str(as_path(model).resolve()) if as_path(model).is_dir() else os.fspath(model)
-        self.precision = _checks.one_of("precision", precision, ("float32", "bfloat16"))
-        self._progress = progress
+        self.precision = _checks.one_of("precision", precision, ("float32", "bfloat16", "int8"))
+        self.progress = progress
 
         # First, as it explains how to install what the other imports.
         from lexigam.layers import loading  # isort: skip
         from lexigam.layers.network import Network
         from lexigam.layers.sentence import read_sentence_model
 
-        place = loading.choose_device(device)
-        tokenizer, weights = loading.load_pretrained(
+        place = loading.choose_device(device, precision)
+        tokenizer, weights, digest = loading.load_pretrained(
             self.name, revision, trust_remote_code, precision, place
         )
-        pieces, network = PieceTokenizer(tokenizer, self.name), Network(weights, place, self.name)
+        pieces = PieceTokenizer(tokenizer, self.name)
+        network = Network(weights, place, self.name, precision)
         usual_tokens, max_padding = _CPU_BATCH if place.type == "cpu" else _GPU_BATCH
         length = _window_length(max_length, pieces, network.max_positions)
         padding = 0 if network.mixes_padding else max_padding
         self._reader = Reader(pieces, network, length, batch_tokens or usual_tokens, padding)
         self._files = ModelFiles(self.name, revision)
+        self.revision, self.digest = self._files.revision, digest
         self._sentence_model: SentenceModel | FormatError | None
         try:
             self._sentence_model = read_sentence_model(self._files, self.n_layers, self.dim)
@@ -244,7 +251,7 @@ class Encoder:
             raise InputError("pass words or corpus, not both")
         aggregation, reader = self._aggregation(layers, across_layers), self._reader
         tokenizer = as_tokenizer(tokenizer)
-        bar = partial(progress_bar, "Encoding", show=self._progress)
+        bar = partial(progress_bar, "Encoding", show=self.progress)
 
         def finish(matrix: Singles) -> Singles:
             return (
@@ -336,7 +343,7 @@ class Encoder:
         return Recipe(pooling, prompt, length, model.lowercase)
 
     def _embed(self, recipe: Recipe, texts: pl.Series) -> pl.Series:
-        return recipe.embed(self._reader, texts, self._progress)
+        return recipe.embed(self._reader, texts, self.progress)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker loads the model itself, from its cache or the same folder."""

@@ -20,13 +20,13 @@ class ModelFiles:
     """
 
     def __init__(self, name: str, revision: str | None) -> None:
-        self.name, self._revision = name, revision
+        self.name, self.revision = name, revision
         self.digests: list[str] = []
         self.unanswered: list[str] = []
         self._is_local = Path(name).is_dir()
         if not self._is_local and isinstance(config := self._cached("config.json"), str):
             # The commit that the weights came from, as a branch can move.
-            self._revision = Path(config).parent.name
+            self.revision = Path(config).parent.name
 
     def find(self, *parts: str) -> Path | None:
         file = "/".join(filter(None, parts))
@@ -49,7 +49,7 @@ class ModelFiles:
 
     def _download(self, file: str) -> Path | None:
         try:
-            return Path(hf_hub_download(self.name, file, revision=self._revision))
+            return Path(hf_hub_download(self.name, file, revision=self.revision))
         except Exception as error:
             if _status(error) != 404 and self._cached(file) is None:
                 self.unanswered.append(file)
@@ -57,7 +57,7 @@ class ModelFiles:
 
     def _cached(self, file: str) -> object:
         """A path, a mark that the hub has no such file, or None if the cache does not know."""
-        return try_to_load_from_cache(self.name, file, revision=self._revision)
+        return try_to_load_from_cache(self.name, file, revision=self.revision)
 
 
 def hub_failure(name: str, revision: str | None, error: Exception) -> FileError:

@@ -1,5 +1,7 @@
-"""Opening a model with transformers. Only this module, `network` and `sentence` need torch."""
+"""Opening a model with transformers. Importing this is what first needs torch."""
 
+import hashlib
+import json
 import logging
 import sys
 import warnings
@@ -29,9 +31,9 @@ except ImportError as error:
     ) from error
 
 
-def choose_device(device: str | None) -> Any:
+def choose_device(device: str | None, precision: str) -> Any:
     if device is None:
-        has_one = torch.accelerator.is_available()
+        has_one = precision != "int8" and torch.accelerator.is_available()
         return torch.accelerator.current_accelerator() if has_one else torch.device("cpu")
     try:
         chosen = torch.device(device)
@@ -63,8 +65,8 @@ def is_out_of_memory(error: Exception) -> bool:
 
 def load_pretrained(
     name: str, revision: str | None, trust_remote_code: bool, precision: str, device: Any
-) -> tuple[Any, Any]:
-    """The tokenizer, and the part of the model that reads a text, ready on `device`."""
+) -> tuple[Any, Any, str]:
+    """The tokenizer; the part of the model that reads a text, ready on `device`; their digest."""
     folder = as_path(name)
     if not folder.is_dir() and (folder.is_absolute() or name.startswith(".") or folder.exists()):
         raise MissingFileError(f"{name} is not a folder; a model is a folder or a name on the hub")
@@ -75,10 +77,11 @@ def load_pretrained(
             LexigamWarning,
             stacklevel=3,
         )
+    dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
     options = {"revision": revision, "trust_remote_code": trust_remote_code}
     with _quietly(), _explaining_failure(name, revision):
         model, report = transformers.AutoModel.from_pretrained(
-            name, dtype=getattr(torch, precision), output_loading_info=True, **options
+            name, dtype=dtype, output_loading_info=True, **options
         )
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
     unused = ("pooler.", "decoder.")
@@ -92,7 +95,16 @@ def load_pretrained(
     # A causal model would keep every layer's keys and values for a next token that never comes.
     model.config.use_cache = False
     with _explaining_failure(name, revision):
-        return tokenizer, model.to(device).eval()
+        weights = [it for key, it in model.named_parameters() if not key.startswith(unused)]
+        digest = _digest(weights, tokenizer.get_vocab())
+        return tokenizer, model.to(device).eval(), digest
+
+
+def _digest(weights: list[Any], vocabulary: dict[str, int]) -> str:
+    """Blind to the precision, and to the names and order that a release of transformers gives."""
+    parts = (it.detach().bfloat16().contiguous().view(torch.int16).numpy() for it in weights)
+    digests = sorted(hashlib.sha256(it).hexdigest() for it in parts)
+    return hashlib.sha256(json.dumps([digests, vocabulary], sort_keys=True).encode()).hexdigest()
 
 
 @contextmanager

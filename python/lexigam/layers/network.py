@@ -1,8 +1,9 @@
-"""Running a model on one padded batch, no further than the last layer needed."""
+"""Running a model on padded batches, no further than the last layer needed."""
 
 import threading
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -11,8 +12,11 @@ import torch
 from numpy.typing import NDArray
 
 from lexigam._arrays import Indices, Singles
-from lexigam.errors import FormatError, TooLargeError
+from lexigam.errors import FormatError, InputError, TooLargeError
+from lexigam.layers.attention import NativeAttention
+from lexigam.layers.linear import can_pack, pack_linear_layers
 from lexigam.layers.loading import is_out_of_memory
+from lexigam.layers.threads import R, T, side_by_side
 
 
 class _DeepEnough(Exception):
@@ -22,16 +26,33 @@ class _DeepEnough(Exception):
 class Network:
     """A loaded model. Layer 0 is its input, and layer `n_layers` its output."""
 
-    def __init__(self, model: Any, device: Any, name: str) -> None:
+    def __init__(self, model: Any, device: Any, name: str, precision: str) -> None:
         self._model, self._device, self._name = model, device, name
-        # Polars calls from several threads, and hooks belong to the model, not to a call.
-        self._lock = threading.Lock()
-        self._blocks: Any = None
+        self._blocks: str | None = None
+        self._is_on_cpu = device.type == "cpu"
         try:
             self._probe()
             self.mixes_padding = self._probe_padding()
+            is_packed = can_pack(device) and pack_linear_layers(model, precision, self._sample)
         except (TypeError, ValueError, AttributeError, LookupError, RuntimeError) as error:
             raise FormatError(f"{name} does not give a vector for each token: {error}") from error
+        if precision == "int8" and not is_packed:
+            raise InputError(
+                f"precision='int8' does not suit the architecture of {name}"
+                if can_pack(device)
+                else "precision='int8' needs device='cpu', and an x86 processor"
+            )
+        # However many threads call, as those of Polars do, no more batches than this run at once.
+        self._turns = threading.Semaphore(self._threads())
+        self._idle: list[Any] = []
+
+    def map(self, run: Callable[[T], R], batches: Sequence[T]) -> Iterator[R]:
+        """The results in order, of as many batches at once as suits the device."""
+        return side_by_side(run, batches, self._threads())
+
+    def _threads(self) -> int:
+        # To report its states, transformers may change classes that all copies share.
+        return torch.get_num_threads() if self._is_on_cpu and self._blocks is not None else 1
 
     @property
     def max_positions(self) -> int | None:
@@ -48,8 +69,9 @@ class Network:
         if ids.max() >= self._n_pieces:
             raise FormatError(f"the tokenizer of {self._name} has tokens that its model lacks")
         try:
-            with self._lock, torch.inference_mode():
-                states = self._states(self._inputs(ids, mask), layers)
+            attention = NativeAttention() if self._is_on_cpu else nullcontext()
+            with self._own_copy() as model, torch.inference_mode(), attention:
+                states = self._states(model, self._inputs(ids, mask), layers)
                 return [
                     it.float().contiguous().cpu().numpy().reshape(-1, self.dim) for it in states
                 ]
@@ -61,13 +83,27 @@ class Network:
                 "lower batch_tokens or max_length"
             ) from error
 
+    @contextmanager
+    def _own_copy(self) -> Iterator[Any]:
+        """It shares the weights, but not the hooks or whatever a model keeps between its steps."""
+        with self._turns:
+            try:
+                model = self._idle.pop()
+            except IndexError:
+                tensors = (*self._model.parameters(), *self._model.buffers())
+                model = deepcopy(self._model, {id(it): it for it in tensors})
+            try:
+                yield model
+            finally:
+                self._idle.append(model)
+
     def _inputs(self, ids: Indices, mask: NDArray[np.bool_]) -> dict[str, Any]:
         arrays = {"input_ids": ids, "attention_mask": mask.astype(np.int64)}
         return {name: torch.from_numpy(array).to(self._device) for name, array in arrays.items()}
 
-    def _states(self, inputs: dict[str, Any], layers: Sequence[int]) -> list[Any]:
+    def _states(self, model: Any, inputs: dict[str, Any], layers: Sequence[int]) -> list[Any]:
         if self._blocks is None:
-            every = self._model(**inputs, output_hidden_states=True).hidden_states
+            every = model(**inputs, output_hidden_states=True).hidden_states
             return [every[layer] for layer in layers]
         # Layer k is what enters block k. The last is the model's output, which may follow a norm.
         found = {}
@@ -79,9 +115,9 @@ class Network:
 
         with ExitStack() as hooks, suppress(_DeepEnough):
             for layer in set(layers) - {self.n_layers}:
-                block, hook = self._blocks[layer], partial(keep, layer)
+                block, hook = model.get_submodule(self._blocks)[layer], partial(keep, layer)
                 hooks.enter_context(block.register_forward_pre_hook(hook, with_kwargs=True))
-            found[self.n_layers] = self._model(**inputs).last_hidden_state
+            found[self.n_layers] = model(**inputs).last_hidden_state
         return [found[layer] for layer in layers]
 
     def _probe_padding(self) -> bool:
@@ -91,27 +127,36 @@ class Network:
         inputs = [(ids[:, :3], mask[:, :3]), (ids, mask), (np.where(mask, ids, 0), mask)]
         with torch.inference_mode():
             alone, padded, repadded = (
-                self._states(self._inputs(*it), [self.n_layers])[0][:, :3] for it in inputs
+                self._states(self._model, self._inputs(*it), [self.n_layers])[0][:, :3]
+                for it in inputs
             )
         # Only a batch of another shape is rounded differently.
         rounding = torch.finfo(alone.dtype).eps ** 0.5 * alone.abs().max()
         return not torch.equal(padded, repadded) or bool((padded - alone).abs().max() > rounding)
 
+    def _sample_inputs(self) -> dict[str, Any]:
+        ids = np.arange(self._n_pieces - 6, self._n_pieces).reshape(2, 3)
+        return self._inputs(ids, np.ones(ids.shape, dtype=bool))
+
+    def _sample(self) -> Any:
+        with torch.inference_mode():
+            return self._states(self._model, self._sample_inputs(), [self.n_layers])[0]
+
     def _probe(self) -> None:
         """Measure the model, and use hooks only if they see what transformers itself reports."""
         self._n_pieces: int = self._model.get_input_embeddings().weight.shape[0]
-        ids = np.arange(self._n_pieces - 6, self._n_pieces).reshape(2, 3)
-        inputs = self._inputs(ids, np.ones(ids.shape, dtype=bool))
+        inputs = self._sample_inputs()
+        shape = tuple(inputs["input_ids"].shape)
         with torch.inference_mode():
             reported = self._model(**inputs, output_hidden_states=True).hidden_states
             self.n_layers, self.dim = len(reported) - 1, int(reported[0].shape[-1])
-            if (shapes := {tuple(it.shape) for it in reported}) != {(*ids.shape, self.dim)}:
-                raise ValueError(f"for {ids.shape} tokens its layers have shapes {sorted(shapes)}")
-            for blocks in self._model.modules():
+            if (shapes := {tuple(it.shape) for it in reported}) != {(*shape, self.dim)}:
+                raise ValueError(f"for {shape} tokens its layers have shapes {sorted(shapes)}")
+            for name, blocks in self._model.named_modules():
                 if isinstance(blocks, torch.nn.ModuleList) and len(blocks) == self.n_layers:
-                    self._blocks = blocks
+                    self._blocks = name
                     with suppress(KeyError, AttributeError, TypeError):
-                        hooked = self._states(inputs, range(len(reported)))
+                        hooked = self._states(self._model, inputs, range(len(reported)))
                         if all(map(torch.equal, hooked, reported)):
                             return
             self._blocks = None

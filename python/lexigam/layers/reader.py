@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -54,11 +54,14 @@ class Reader:
         shared = layout.shared_tokens
         shared_pool = whole.start_pool(len(shared))
         advance(int(np.count_nonzero(sequences.lengths == 0)))
-        for windows in plan_batches(layout.lengths, self.batch_tokens, self.max_padding):
+
+        def run(windows: Indices) -> tuple[Any, ...]:
             tokens, is_kept, is_shared = layout.cells(windows)
-            mask = tokens >= 0
-            ids = np.where(mask, sequences.ids[tokens], self.tokenizer.padding_id)
-            parts = self.network.run(ids, mask, layers)
+            ids = np.where(tokens >= 0, sequences.ids[tokens], self.tokenizer.padding_id)
+            return windows, tokens, is_kept, is_shared, self.network.run(ids, tokens >= 0, layers)
+
+        batches = list(plan_batches(layout.lengths, self.batch_tokens, self.max_padding))
+        for windows, tokens, is_kept, is_shared, parts in self.network.map(run, batches):
             rows = rows_in_layers(np.arange(tokens.size), tokens.size, len(layers))
             yield Batch(parts, rows[is_kept.ravel()], tokens[is_kept])
             if is_shared.any():

@@ -5,6 +5,7 @@ mod columns;
 mod errors;
 mod files;
 mod gam;
+mod kernels;
 mod layers;
 mod limits;
 mod matrices;
@@ -38,6 +39,8 @@ mod _native {
     };
     #[pymodule_export]
     use crate::gam::{bases::Bases, family::Family};
+    #[pymodule_export]
+    use crate::kernels::{attend, restore_products, to_bytes};
     #[pymodule_export]
     use crate::layers::{Pool, split_into_lists};
     #[pymodule_export]

@@ -15,6 +15,7 @@ from lexigam.gam.fitting.curves_model import fit_curves
 from lexigam.gam.fitting.design import Candidates
 from lexigam.gam.fitting.distinct import first_equals
 from lexigam.gam.fitting.folds import SMALL_DATA, Splits, holding_out_all, when_held_out
+from lexigam.gam.fitting.layers import LayerColumns
 from lexigam.gam.fitting.lexicon import LexiconFit, fit_lexicon
 from lexigam.gam.fitting.smoothing import fit_constant, fit_smooths
 from lexigam.gam.fitting.stages import Plan, Staged, run_stages
@@ -26,6 +27,7 @@ from lexigam.gam.fitting.working import working_targets
 from lexigam.gam.model.additive import AdditiveModel
 from lexigam.gam.model.component import JoinedComponent
 from lexigam.gam.model.fitted import Fitted
+from lexigam.layers.word_states import WordStates
 
 _SCREENED_PER_CURVE = 3
 _LEAST_EVIDENCE = 3
@@ -38,12 +40,17 @@ def curves_per_target(most_curves: int | None, targets: int) -> int | None:
 
 
 @one_blas_thread()
-def fit_joined(training: Training, candidates: Candidates, plan: Plan) -> Fitted:
+def fit_joined(
+    training: Training, candidates: Candidates, plan: Plan, states: WordStates | None
+) -> Fitted:
     targets, judging = working_targets(training), plan.splits
     plan = replace(plan, splits=holding_out_all(judging, first_equals(candidates.batch.texts)))
     staged = run_stages(candidates, targets, _for_few_curves(plan, candidates, len(targets)))
     sample = sampled_rows(candidates.batch)
-    found = fit_lexicon(candidates.batch, targets, staged, plan.splits, sample, plan.progress)
+    layers = states and LayerColumns.read(states, candidates.batch)
+    found = fit_lexicon(
+        candidates.batch, layers, targets, staged, plan.splits, sample, plan.progress
+    )
     is_small = len(training.weights) / training.repeats < SMALL_DATA
     if _evidence(targets, staged, found, plan) < _LEAST_EVIDENCE + 0.5 * is_small:
         return fit_curves(training, candidates.without_texts(), replace(plan, splits=judging))
@@ -66,7 +73,10 @@ def fit_joined(training: Training, candidates: Candidates, plan: Plan) -> Fitted
     calibration = (
         components[0].slope if outcome.has_component_per_class else components[0].calibration
     )
-    models = TextModels(candidates, sample, fits, found.setting.share, found.every_fit, calibration)
+    share, slope = found.setting.share, components[0].slope
+    models = TextModels(
+        candidates, sample, fits, share, found.every_fit, calibration, layers, slope
+    )
     fitted = Fitted(
         candidates.terms,
         outcome,

@@ -15,9 +15,10 @@ from lexigam.gam.data.families import Target
 from lexigam.gam.fitting import softmax
 from lexigam.gam.fitting.distinct import independent_rows
 from lexigam.gam.fitting.folds import TEST, TRAIN, Splits, when_held_out
+from lexigam.gam.fitting.layers import LayerColumns
 from lexigam.gam.fitting.stages import Staged
 from lexigam.gam.fitting.word_effects import MOST_FOLDS
-from lexigam.gam.model.lexicon import Lexicon
+from lexigam.gam.model.lexicon import Lexicon, Table
 from lexigam.gam.terms.batch import Batch
 
 _LANES = 16
@@ -35,12 +36,14 @@ class Setting(NamedTuple):
         share: The factor on the texts' curves.
         scales_priors: Whether a feature that goes with the outcome is penalised less.
         vector_prior: The prior variance of what a word borrows, beside one for its own weight.
+        layer_prior: That of a transformer's states, all together.
     """
 
     penalty: float
     share: float
     scales_priors: bool
     vector_prior: float
+    layer_prior: float
 
 
 class Regression(NamedTuple):
@@ -51,6 +54,7 @@ class Regression(NamedTuple):
     weights: Singles
     penalty: float
     vector_prior: float
+    dense_prior: float
     scales_priors: bool
     has_margin: bool
 
@@ -76,6 +80,7 @@ class LexiconFit:
 
 def fit_lexicon(
     batch: Batch,
+    layers: LayerColumns | None,
     targets: list[Target],
     staged: list[Staged],
     splits: Splits,
@@ -83,7 +88,7 @@ def fit_lexicon(
     progress: bool | None,
 ) -> LexiconFit:
     with progress_bar("The lexicon", " fits", show=progress) as advance:
-        ridge = _Ridge(batch, targets, staged, splits, advance)
+        ridge = _Ridge(batch, layers, targets, staged, splits, advance)
         return ridge.finish(_best_setting(ridge), sample)
 
 
@@ -93,18 +98,16 @@ class _Ridge:
     def __init__(
         self,
         batch: Batch,
+        layers: LayerColumns | None,
         targets: list[Target],
         staged: list[Staged],
         splits: Splits,
         advance: Callable[[int], Any],
     ) -> None:
         assert batch.vectors is not None
-        self.vectors, self.staged, self.splits, self.advance = (
-            batch.vectors,
-            staged,
-            splits,
-            advance,
-        )
+        self.batch, self.vectors, self.layers = batch, batch.vectors, layers
+        self.staged, self.splits, self.advance = staged, splits, advance
+        self.dense = np.empty((len(batch), 0), np.float32) if layers is None else layers.dense
         self.responses = [target.y.astype(np.float32) for target in targets]
         self.has_text = np.any([column.marked.has_tokens() for column in batch.texts], axis=0)
         self.row_weights = weights = targets[0].weights * self.has_text
@@ -132,12 +135,13 @@ class _Ridge:
                     self.weights[fit],
                     setting.penalty,
                     setting.vector_prior,
+                    setting.layer_prior,
                     setting.scales_priors,
                     self.has_margin,
                 )
                 for own, (k, setting, fit) in zip(curves, part, strict=True)
             ]
-            solutions = self.design.solve(regressions, tolerance, self.advance)
+            solutions = self.design.solve(self.dense, regressions, tolerance, self.advance)
             for own, (scores, coefficients) in zip(curves, solutions, strict=True):
                 yield own + scores, coefficients
 
@@ -165,7 +169,12 @@ class _Ridge:
             sampled.append([scores[sample] for scores, _ in fits[: MOST_FOLDS + 1]])
             coefficients += [own for _, own in fits[: MOST_FOLDS + 1]]
         step = len(sampled[0])
-        every_fit = Lexicon.of(self.vectors, self.design.tables(coefficients))
+        tables, layers = [Table(*it) for it in self.design.tables(coefficients)], None
+        if self.layers is not None:
+            of_dense = np.array([it[-1 - self.dense.shape[1] : -1] for it in coefficients])
+            layers = self.layers.weights(of_dense)
+            self.batch.layer_scores = (of_dense[::step] @ self.dense.T).astype(np.float64)
+        every_fit = Lexicon(self.vectors, tables, layers)
         intercepts = [float(it[-1]) for it in coefficients[::step]]
         return LexiconFit(
             every_fit.every(step), setting, intercepts, np.array(held_out), every_fit, sampled
@@ -185,10 +194,11 @@ def _best_setting(ridge: _Ridge) -> Setting:
     classes = len(ridge.staged)
     # As many as fill the lanes; on many rows, two tell the settings apart.
     folds = min(max(12 // classes, 1), 4 if len(ridge.has_text) < 50_000 else 2)
-    start = Setting(1.5 if classes == 1 else 0.8, 0.5, classes <= 10, 0.3)
+    start = Setting(1.5 if classes == 1 else 0.8, 0.5, classes <= 10, 0.3, 1.0)
     changes: list[dict[str, Any]] = [{"penalty": start.penalty * it} for it in (_STEP, 1 / _STEP)]
     changes.append({"scales_priors": not start.scales_priors})
     changes += [{"vector_prior": 0.1}, {"vector_prior": 1.0}]
+    changes += [{"layer_prior": 0.3}, {"layer_prior": 3.0}] * (ridge.layers is not None)
     has_curves = any(it.fits[0].text_part.any() for it in ridge.staged)
     changes += [{"share": 1.0}, {"share": 0.25}] * has_curves
     error, *errors = ridge.errors([start, *(start._replace(**it) for it in changes)], folds)

@@ -13,6 +13,7 @@ from lexigam.gam.data.outcome import Outcome
 from lexigam.gam.fitting.design import Candidates
 from lexigam.gam.fitting.distinct import distinct_rows
 from lexigam.gam.fitting.folds import TEST, TRAIN, Splits
+from lexigam.gam.fitting.layers import LayerColumns
 from lexigam.gam.fitting.stages import Curves
 from lexigam.gam.model.additive import AdditiveModel
 from lexigam.gam.model.fitted import WORD_EFFECTS
@@ -80,6 +81,8 @@ class TextModels:
         share: The factor on their curves.
         lexicon: With a score for each of them.
         calibration: The curve that turns a score into an effect, or the slope that does.
+        layers, slope: A deletion would need a text encoded again, so a word loses its share of the
+            transformer's score instead, at the calibration's mean slope.
     """
 
     candidates: Candidates
@@ -88,6 +91,8 @@ class TextModels:
     share: float = 1.0
     lexicon: Lexicon | None = None
     calibration: AdditiveModel | float = 1.0
+    layers: LayerColumns | None = None
+    slope: float = 1.0
 
     def word_effects(self, outcome: Outcome, splits: Splits) -> pl.DataFrame:
         """The findings first, each ranked by the end of its band that is nearest zero."""
@@ -149,6 +154,10 @@ class TextModels:
         sorter = np.argsort(tokens[:first_phrase, 0])
         parts = sorter[np.searchsorted(tokens[:first_phrase, 0], tokens[is_phrase], sorter=sorter)]
         effects *= self.calibration if isinstance(self.calibration, float) else 1.0
+        if self.layers and self.lexicon and self.lexicon.layers:
+            singles = tokens[:first_phrase, 0].astype(np.int64)
+            shares = self.slope * self.layers.effects(self.lexicon.layers, source, singles)
+            effects += np.vstack([shares, shares[parts].sum(axis=1)])
         news = np.vstack(
             [effects[:first_phrase], effects[first_phrase:] - effects[parts].sum(axis=1)]
         )

@@ -17,6 +17,7 @@ from lexigam.gam.data.frames import frame_to_json
 from lexigam.gam.data.outcome import Outcome, outcome_from_json
 from lexigam.gam.data.rows import Inputs
 from lexigam.gam.model.component import Component, component_from_json
+from lexigam.gam.model.layers import LayerWeights
 from lexigam.gam.model.lexicon import Lexicon
 from lexigam.gam.model.profile import Profile
 from lexigam.gam.model.spread import Spread
@@ -72,6 +73,10 @@ class Fitted:
     @property
     def family(self) -> Family:
         return self.components[0].stage3.family
+
+    @property
+    def layers(self) -> LayerWeights | None:
+        return None if self.lexicon is None else self.lexicon.layers
 
     @cached_property
     def selected(self) -> Indices:
@@ -150,7 +155,7 @@ class Fitted:
         return replace(
             self,
             candidates=Terms(self.candidates, vectors),
-            lexicon=self.lexicon and Lexicon(vectors, self.lexicon.tables),
+            lexicon=self.lexicon and Lexicon(vectors, self.lexicon.tables, self.lexicon.layers),
             profiles=profiles,
             word_effects=effects,
         )
@@ -194,14 +199,15 @@ class Fitted:
         arrays = {name: array for _, arrays in components for name, array in arrays.items()}
         if self.lexicon is None:
             return saved, arrays
-        return saved | {"lexicons": len(self.lexicon.tables)}, arrays | self.lexicon.arrays()
+        more, more_arrays = self.lexicon.to_json()
+        return saved | more, arrays | more_arrays
 
     @classmethod
     def from_json(cls, saved: dict[str, Any], file: _native.ModelFile) -> Self:
         table, lexicon = file.vectors(), None
         vectors = None if table is None else WordVectors._wrap(table)
         if vectors is not None and "lexicons" in saved:
-            lexicon = Lexicon.read(file, vectors, saved["lexicons"])
+            lexicon = Lexicon.from_json(saved, file, vectors)
         types = {"term": pl.String, "kind": pl.String} | dict.fromkeys(
             ("effect", "importance", "edf"), pl.Float64
         )

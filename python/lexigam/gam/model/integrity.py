@@ -88,6 +88,11 @@ def _check_lexicon(fitted: Fitted, state: dict[str, Any]) -> None:
     if lexicon is not None:
         widths = [it.width for it in lexicon.native]
         _require("lexicons", widths == [len(joined)] * len(state["columns_"]["texts"]))
+    if (layers := fitted.layers) is not None:
+        source = layers.states.source
+        check_fields(source)
+        _require("layers", source.layers and min(source.layers) >= 0 and source.max_length > 0)
+        _require("layers", layers.weights.shape[1] == len(joined))
 
 
 def _check_component(component: Component, candidates: Terms) -> None:

@@ -1,5 +1,6 @@
 """A fitted lexicon: a weight for each hashed word, negated word and pair of words."""
 
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -8,7 +9,9 @@ from numpy.typing import NDArray
 
 from lexigam import _native
 from lexigam._arrays import Floats, Singles
+from lexigam.gam.model.layers import LayerWeights
 from lexigam.gam.terms.batch import Batch
+from lexigam.layers.word_states import Source, WordStates
 from lexigam.vectors.word_vectors import WordVectors
 
 
@@ -24,15 +27,13 @@ class Table(NamedTuple):
 class Lexicon:
     """It has a table for each text column, and gives a score for each component."""
 
-    def __init__(self, vectors: WordVectors, tables: list[Table]) -> None:
-        self.vectors, self.tables = vectors, tables
-
-    @classmethod
-    def of(cls, vectors: WordVectors, arrays: list[Any]) -> Self:
-        return cls(vectors, [Table(*it) for it in arrays])
+    def __init__(
+        self, vectors: WordVectors, tables: list[Table], layers: LayerWeights | None
+    ) -> None:
+        self.vectors, self.tables, self.layers = vectors, tables, layers
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Lexicon, (self.vectors, self.tables)
+        return Lexicon, (self.vectors, self.tables, self.layers)
 
     @cached_property
     def native(self) -> list[_native.Lexicon]:
@@ -50,7 +51,8 @@ class Lexicon:
             slopes = table.slopes.reshape(2, -1, self.vectors.dim + 1)[:, ::step].flatten()
             return table._replace(weights=table.weights[::step].copy(), slopes=slopes)
 
-        return Lexicon(self.vectors, list(map(thinned, self.tables)))
+        layers = self.layers and replace(self.layers, weights=self.layers.weights[:, ::step].copy())
+        return Lexicon(self.vectors, list(map(thinned, self.tables)), layers)
 
     def scores(self, batch: Batch) -> Floats:
         """A row for each component, with NaN where nothing is known of a row's texts."""
@@ -59,22 +61,36 @@ class Lexicon:
         scores: Floats = parts[0].astype(np.float64, order="C")
         for part in parts[1:]:
             scores += part
+        if self.layers is not None:
+            scores += self.layers.scores(batch)
         if (is_zero := ~scores.any(axis=0)).any():
             lacks_vectors = np.isnan([column.log_lengths for column in batch.texts]).all(axis=0)
             scores[:, is_zero & lacks_vectors] = np.nan
         return scores
 
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        return {
+    def to_json(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        saved: dict[str, Any] = {"lexicons": len(self.tables)}
+        arrays = {
             f"lexicon{index}.{name}": array
             for index, table in enumerate(self.tables)
             for name, array in table._asdict().items()
         }
+        if self.layers is not None:
+            saved["encoder"] = asdict(self.layers.states.source)
+            arrays["encoder.weights"] = self.layers.weights.ravel()
+        return saved, arrays
 
     @classmethod
-    def read(cls, file: _native.ModelFile, vectors: WordVectors, columns: int) -> Self:
+    def from_json(
+        cls, saved: dict[str, Any], file: _native.ModelFile, vectors: WordVectors
+    ) -> Self:
         def table(prefix: str) -> Table:
             singles = (file.singles(prefix + name) for name in Table._fields[1:])
             return Table(file.keys(prefix + "keys"), *singles)
 
-        return cls(vectors, [table(f"lexicon{index}.") for index in range(columns)])
+        tables, layers = [table(f"lexicon{index}.") for index in range(saved["lexicons"])], None
+        if "encoder" in saved:
+            states = WordStates(Source(**saved["encoder"]))
+            weights = file.singles("encoder.weights").reshape(len(tables), -1, states.width)
+            layers = LayerWeights(states, weights)
+        return cls(vectors, tables, layers)

@@ -56,8 +56,11 @@ def explain_words(fitted: Fitted, inputs: Inputs) -> pl.DataFrame:
 
 def _block(fitted: Fitted, inputs: Inputs, first_row: int, has_offset: bool) -> pl.DataFrame:
     batch, every_row, labels = fitted.batch(inputs), np.arange(len(inputs)), _Labels()
+    of_layers = [] if fitted.layers is None else fitted.layers.shares(batch)
     parts = list(fitted.read(batch))
     columns = [_entries(fitted, batch, source, parts, labels) for source in range(len(batch.texts))]
+    for column, shares in zip(columns, of_layers, strict=False):
+        column.shares[:] += shares
     entries = (
         columns[0]
         if len(columns) == 1

@@ -54,6 +54,8 @@ class Batch:
     def __init__(self, inputs: Inputs, vectors: WordVectors | None) -> None:
         self.inputs, self.vectors = inputs, vectors
         self.texts = [] if vectors is None else [TextColumn(it, vectors) for it in inputs.texts]
+        # Left by whichever step runs the encoder first, so that no other need run it.
+        self.layer_scores: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.inputs)

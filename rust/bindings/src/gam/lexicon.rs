@@ -41,6 +41,13 @@ impl MarkedCorpus {
         PyArray1::from_iter(py, self.0.texts().map(|text| !text.is_empty()))
     }
 
+    /// Each text's length, and all their tokens: twice the word's id, plus one if it is negated.
+    fn tokens<'py>(&self, py: Python<'py>) -> (Vector<'py, i64>, Vector<'py, i64>) {
+        let tokens = (0..self.0.len()).flat_map(|row| lexicon::tokens(&self.0, row));
+        let lengths = self.0.texts().map(|text| text.len() as i64);
+        (PyArray1::from_iter(py, lengths), PyArray1::from_iter(py, tokens.map(i64::from)))
+    }
+
     fn first_equals<'py>(&self, py: Python<'py>) -> Vector<'py, i64> {
         let firsts = py.detach(|| self.0.first_equals());
         PyArray1::from_iter(py, firsts.into_iter().map(|row| row as i64))
@@ -90,6 +97,7 @@ struct Fit<'py> {
     weights: Singles<'py>,
     penalty: f32,
     vector_prior: f32,
+    dense_prior: f32,
     scales_priors: bool,
     has_margin: bool,
 }
@@ -102,6 +110,7 @@ impl Fit<'_> {
             weights: self.weights.as_slice()?,
             penalty: self.penalty,
             vector_prior: self.vector_prior,
+            dense_prior: self.dense_prior,
             scales_priors: self.scales_priors,
             has_margin: self.has_margin,
         })
@@ -131,13 +140,16 @@ impl LexiconDesign {
     fn solve<'py>(
         &self,
         py: Python<'py>,
+        dense: PyReadonlyArray2<f32>,
         fits: Vec<Fit>,
         tolerance: f32,
         progress: Py<PyAny>,
     ) -> PyResult<Vec<(Vector<'py, f32>, Vector<'py, f32>)>> {
         let fits: Vec<_> = fits.iter().map(Fit::borrowed).collect::<PyResult<_>>()?;
-        let solutions =
-            wait_for(py, Some(&progress), |it| lexicon::solve(&self.0, &fits, tolerance, it))?;
+        let dense = dense.as_slice()?;
+        let solutions = wait_for(py, Some(&progress), |it| {
+            lexicon::solve(&self.0, dense, &fits, tolerance, it)
+        })?;
         let arrays =
             |it: lexicon::Solution| (it.scores.into_pyarray(py), it.coefficients.into_pyarray(py));
         Ok(solutions.into_iter().map(arrays).collect())

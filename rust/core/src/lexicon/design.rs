@@ -15,7 +15,7 @@ use crate::vectors::product::inverse_norm;
 use crate::{Error, Result, memory};
 
 /// A fit's coefficients are every column's features, then every column's slopes for plain and for
-/// negated words, and last the intercept.
+/// negated words, then those of any dense columns, and last the intercept.
 pub struct Design {
     vectors: Arc<WordVectors>,
     columns: Vec<Column>,
@@ -144,7 +144,7 @@ impl Design {
     /// A lexicon for each column, with a score for each of the fits that have these coefficients.
     pub fn lexicons(&self, fits: &[&[f32]], monitor: &Monitor) -> Result<Vec<Lexicon>> {
         let (features, dim) = (self.features(), self.dim());
-        if fits.is_empty() || fits.iter().any(|it| it.len() != features + self.slopes() + 1) {
+        if fits.is_empty() || fits.iter().any(|it| it.len() <= features + self.slopes()) {
             return Err(Error::Invalid("these are not the coefficients of this design".into()));
         }
         let lexicon = |(number, column): (usize, &Column)| {

@@ -17,7 +17,7 @@ pub(crate) const NONE: u32 = u32::MAX;
 pub(crate) const PAIR: u32 = 1 << 31;
 
 /// A word of a corpus, plain or negated: twice its id, plus one if it is negated.
-pub(crate) fn tokens(corpus: &Corpus, row: usize) -> impl Iterator<Item = u32> + Clone {
+pub fn tokens(corpus: &Corpus, row: usize) -> impl Iterator<Item = u32> + Clone {
     let marked = corpus.text(row).iter().zip(corpus.marks(row));
     marked.map(|(&word, &is_negated)| 2 * word + u32::from(is_negated))
 }

@@ -12,7 +12,7 @@ mod solver;
 mod tests;
 
 pub use design::Design;
-pub use features::Index;
+pub use features::{Index, tokens};
 pub use scoring::Lexicon;
 pub(crate) use scoring::Scoring;
 pub use solver::{Fit, Solution, solve};

@@ -35,6 +35,8 @@ pub struct Fit<'a> {
     pub penalty: f32,
     /// The prior variance of the slopes.
     pub vector_prior: f32,
+    /// The same for the coefficients of the dense columns.
+    pub dense_prior: f32,
     /// Whether a feature's prior grows with its association with the response.
     pub scales_priors: bool,
     /// Whether the response is -1 or 1, and a score beyond it costs nothing: the squared hinge.
@@ -48,9 +50,11 @@ pub struct Solution {
     pub coefficients: Vec<f32>,
 }
 
-/// A fit is done once a pass gains less than `tolerance` times its loss at the start.
+/// `dense` has further columns, row by row, and may be empty. A fit is done once a pass gains less
+/// than `tolerance` times its loss at the start.
 pub fn solve(
     design: &Design,
+    dense: &[f32],
     fits: &[Fit],
     tolerance: f32,
     monitor: &Monitor,
@@ -59,12 +63,14 @@ pub fn solve(
         [fit.response.len(), fit.base.len(), fit.weights.len()] == [design.rows(); 3]
             && fit.penalty > 0.0
     };
-    if !fits.iter().all(is_usable) {
+    let width = dense.len() / design.rows().max(1);
+    if !fits.iter().all(is_usable) || dense.len() != width * design.rows() {
         return Err(Error::Invalid("a fit needs a value for each row, and a penalty".into()));
     }
     let packs = parallel::try_map(fits.chunks(LANES), monitor, |fits| {
         let mut features = Aligned::zeroed(design.features(), 2 * LANES)?;
         let mut slopes = Aligned::zeroed(design.slopes(), LANES)?;
+        let mut dense_slopes = Aligned::zeroed(width, LANES)?;
         let mut duals = Aligned::zeroed(design.rows(), size_of::<Dual>() / size_of::<f32>())?;
         dispatch(Job(
             Solver {
@@ -74,6 +80,9 @@ pub fn solve(
                 slopes: cast_slice_mut(&mut slopes),
                 intercept: Lanes::ZERO,
                 vector_prior: each(fits, |fit| fit.vector_prior),
+                dense,
+                dense_slopes: cast_slice_mut(&mut dense_slopes),
+                dense_prior: each(fits, |fit| fit.dense_prior),
                 duals: cast_slice_mut(&mut duals),
                 sums: &mut Aligned::zeroed(design.slopes(), 1)?,
             },
@@ -109,6 +118,31 @@ fn add_product<S: Simd>(simd: S, sum: &mut Lanes, a: &Lanes, b: Lanes) {
     }
 }
 
+/// Sums that do not wait for each other.
+const CHAINS: usize = 4;
+
+/// Adds `slopes . values`, spread over the chains.
+#[inline(always)]
+fn add_products<S: Simd>(simd: S, chains: &mut [Lanes; CHAINS], slopes: &[Lanes], values: &[f32]) {
+    let slopes = slopes[..values.len()].as_chunks::<CHAINS>();
+    let values = values.as_chunks::<CHAINS>();
+    for (values, slopes) in values.0.iter().zip(slopes.0) {
+        for chain in 0..CHAINS {
+            add_product(simd, &mut chains[chain], &slopes[chain], Lanes::splat(values[chain]));
+        }
+    }
+    for (&value, slope) in values.1.iter().zip(slopes.1) {
+        add_product(simd, &mut chains[0], slope, Lanes::splat(value));
+    }
+}
+
+#[inline(always)]
+fn add_multiples<S: Simd>(simd: S, slopes: &mut [Lanes], step: &Lanes, values: &[f32]) {
+    for (slope, &value) in slopes.iter_mut().zip(values) {
+        add_product(simd, slope, step, Lanes::splat(value));
+    }
+}
+
 /// An unused lane is zero.
 #[inline(always)]
 fn each(fits: &[Fit], value: impl Fn(&Fit) -> f32) -> Lanes {
@@ -141,6 +175,9 @@ struct Solver<'a> {
     slopes: &'a mut [Lanes],
     intercept: Lanes,
     vector_prior: Lanes,
+    dense: &'a [f32],
+    dense_slopes: &'a mut [Lanes],
+    dense_prior: Lanes,
     duals: &'a mut [Dual],
     /// The current row's, as floats.
     sums: &'a mut [f32],
@@ -149,13 +186,14 @@ struct Solver<'a> {
 impl<'a> Solver<'a> {
     /// Makes a row the current one.
     #[inline(always)]
-    fn load(&mut self, index: usize) -> Row<'a> {
+    fn load(&mut self, index: usize) -> (Row<'a>, &'a [f32]) {
         let (row, dim) = (self.design.row(index), self.design.dim());
         let parts = self.sums.chunks_exact_mut(dim).zip(row.sums.chunks_exact(dim));
         for ((out, values), &(_, unit)) in parts.zip(row.slopes) {
             out.iter_mut().zip(values).for_each(|(out, &value)| *out = unit * f32::from(value));
         }
-        row
+        let width = self.dense_slopes.len();
+        (row, &self.dense[index * width..][..width])
     }
 
     /// A scaled prior is `0.3 + 0.7 * |d| / mean|d|`, where `d` is the mean centred response of the
@@ -204,9 +242,10 @@ impl<'a> Solver<'a> {
         let inverse_penalty = each(fits, |fit| fit.penalty.recip());
         let has_margin = each(fits, |fit| f32::from(fit.has_margin));
         for row in 0..self.design.rows() {
-            let Row { entries, sums, .. } = self.load(row);
+            let (Row { entries, sums, .. }, dense) = self.load(row);
             let sums = &self.sums[..sums.len()];
             let mut squares = self.vector_prior * Lanes::splat(squared_length(simd, sums));
+            squares += self.dense_prior * Lanes::splat(squared_length(simd, dense));
             for &(place, value) in entries {
                 let prior = &self.features[place as usize].prior;
                 add_product(simd, &mut squares, prior, Lanes::splat(value * value));
@@ -275,9 +314,8 @@ impl<'a> Solver<'a> {
     }
 
     #[inline(always)]
-    fn score<S: Simd>(&self, simd: S, row: Row) -> Lanes {
-        const CHAINS: usize = 4;
-        let (mut sparse, mut dense) = (self.intercept, [Lanes::ZERO; CHAINS]);
+    fn score<S: Simd>(&self, simd: S, (row, dense): (Row, &[f32])) -> Lanes {
+        let (mut sparse, mut chains) = (self.intercept, [Lanes::ZERO; CHAINS]);
         for &(place, value) in row.entries {
             add_product(
                 simd,
@@ -288,27 +326,14 @@ impl<'a> Solver<'a> {
         }
         let dim = self.design.dim();
         for (values, &(set, _)) in self.sums.chunks_exact(dim).zip(row.slopes) {
-            let values = values.as_chunks::<CHAINS>();
-            let slopes = self.slopes[set as usize * dim..][..dim].as_chunks::<CHAINS>();
-            for (values, slopes) in values.0.iter().zip(slopes.0) {
-                for chain in 0..CHAINS {
-                    add_product(
-                        simd,
-                        &mut dense[chain],
-                        &slopes[chain],
-                        Lanes::splat(values[chain]),
-                    );
-                }
-            }
-            for (&value, slope) in values.1.iter().zip(slopes.1) {
-                add_product(simd, &mut sparse, slope, Lanes::splat(value));
-            }
+            add_products(simd, &mut chains, &self.slopes[set as usize * dim..], values);
         }
-        sparse + (dense[0] + dense[1]) + (dense[2] + dense[3])
+        add_products(simd, &mut chains, self.dense_slopes, dense);
+        sparse + (chains[0] + chains[1]) + (chains[2] + chains[3])
     }
 
     #[inline(always)]
-    fn update<S: Simd>(&mut self, simd: S, row: Row, step: Lanes) {
+    fn update<S: Simd>(&mut self, simd: S, (row, dense): (Row, &[f32]), step: Lanes) {
         self.intercept += Lanes::splat(INTERCEPT_PRIOR) * step;
         for &(place, value) in row.entries {
             let (Feature { weight, prior }, mut change) =
@@ -316,11 +341,10 @@ impl<'a> Solver<'a> {
             add_product(simd, &mut change, &step, Lanes::splat(value));
             add_product(simd, weight, prior, change);
         }
+        add_multiples(simd, self.dense_slopes, &(self.dense_prior * step), dense);
         let (dim, step) = (self.design.dim(), self.vector_prior * step);
         for (values, &(set, _)) in self.sums.chunks_exact(dim).zip(row.slopes) {
-            for (slope, &value) in self.slopes[set as usize * dim..].iter_mut().zip(values) {
-                add_product(simd, slope, &step, Lanes::splat(value));
-            }
+            add_multiples(simd, &mut self.slopes[set as usize * dim..], &step, values);
         }
     }
 
@@ -332,7 +356,8 @@ impl<'a> Solver<'a> {
             scores.push(self.score(simd, row));
         }
         let weights = self.features.iter().map(|feature| &feature.weight);
-        let coefficients = weights.chain(self.slopes.iter()).chain([&self.intercept]);
+        let coefficients =
+            weights.chain(&*self.slopes).chain(&*self.dense_slopes).chain([&self.intercept]);
         let (scores, coefficients) = (by_lane(scores.iter()), by_lane(coefficients));
         let solutions = scores.into_iter().zip(coefficients).take(self.fits.len());
         solutions.map(|(scores, coefficients)| Solution { scores, coefficients }).collect()

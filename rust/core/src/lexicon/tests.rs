@@ -92,11 +92,12 @@ fn dense(training: &[String], texts: &[String]) -> DMatrix<f64> {
 }
 
 /// Solves the normal equations; for the squared hinge, again on the rows inside the margin.
-fn plain_ridge(x: &DMatrix<f64>, fit: &Fit) -> DVector<f64> {
+fn plain_ridge(x: &DMatrix<f64>, dense_width: usize, fit: &Fit) -> DVector<f64> {
     let column = |values: &[f32]| DVector::from_column_slice(values).cast::<f64>();
     let (y, base, weights) = (column(fit.response), column(fit.base), column(fit.weights));
-    let features = x.ncols() - 2 * DIM - 1;
+    let features = x.ncols() - 2 * DIM - dense_width - 1;
     let mut priors = DVector::repeat(x.ncols(), f64::from(fit.vector_prior));
+    priors.rows_mut(features + 2 * DIM, dense_width).fill(fit.dense_prior.into());
     priors[x.ncols() - 1] = INTERCEPT_PRIOR.into();
     let holds = x.columns(0, features).map(|value| f64::from(value != 0.0));
     let centred = y.add_scalar(-weights.dot(&y) / weights.sum()).component_mul(&weights);
@@ -139,21 +140,33 @@ fn fits_and_their_lexicons_match_a_dense_ridge() {
         weights: &weights,
         penalty: 0.3 + 0.2 * setting as f32,
         vector_prior: 0.1 * (1 + setting % 3) as f32,
+        dense_prior: 0.2 * (1 + setting % 5) as f32,
         scales_priors: setting % 2 == 1,
         has_margin: setting % 4 > 1,
     };
     let fits: Vec<Fit> = (0..18).map(fit).collect();
-    let solutions = solve(&design, &fits, 1e-11, &monitor).unwrap();
+    let solutions = solve(&design, &[], &fits, 1e-11, &monitor).unwrap();
     let coefficients: Vec<&[f32]> = solutions.iter().map(|it| &it.coefficients[..]).collect();
     let lexicon = design.lexicons(&coefficients, &monitor).unwrap().remove(0);
     let scores = lexicon.scores(&corpus(&new), &monitor).unwrap();
     for (index, (fit, solution)) in fits.iter().zip(&solutions).enumerate() {
-        let expected = plain_ridge(&x, fit);
+        let expected = plain_ridge(&x, 0, fit);
         assert!(largest_error(solution.scores.iter().copied(), &x * &expected) < 1e-4);
         let intercept = solution.coefficients.last().unwrap();
         let own = scores[index..].iter().step_by(fits.len()).map(|score| score + intercept);
         // A saved weight has eight bits.
         assert!(largest_error(own, &new_x * expected) < 2e-2);
+    }
+
+    let (width, first) = (7, x.ncols() - 1);
+    let (values, mut x) = (uniform(ROWS * width, 5), x.insert_columns(first, width, 0.0));
+    x.columns_mut(first, width).copy_from(&DMatrix::from_row_slice(ROWS, width, &values).cast());
+    for (fit, solution) in fits.iter().zip(solve(&design, &values, &fits, 1e-11, &monitor).unwrap())
+    {
+        let expected = plain_ridge(&x, width, fit);
+        assert!(largest_error(solution.scores.into_iter(), &x * &expected) < 1e-4);
+        let found = solution.coefficients[solution.coefficients.len() - 1 - width];
+        assert!((f64::from(found) - expected[first]).abs() < 1e-4);
     }
 }
 

@@ -16,6 +16,7 @@ mod training;
 
 pub use calibration::Calibration;
 pub use data::{Batch, Dataset, Reader, ReadingSettings, Skipped, Task};
+pub(crate) use kernels::{exponentiate, largest};
 pub use layout::Side;
 pub use model::{Input, Space, SpaceSettings, Start};
 pub use ranking::{Choice, Ranker};

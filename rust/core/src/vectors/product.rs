@@ -20,7 +20,7 @@ pub enum Metric {
 }
 
 /// Rows scored together. With two vectors of targets they fill twelve registers.
-const TILE_ROWS: usize = 6;
+pub const TILE_ROWS: usize = 6;
 /// Rows that stay in the second-level cache while every panel passes over them.
 pub const BLOCK_ROWS: usize = 16 * TILE_ROWS;
 /// The widest panel of any CPU.
@@ -191,7 +191,7 @@ impl<V: Borrow<[f32]>, Sink: FnMut(usize, usize, &[f32])> WithSimd for Scoring<'
 }
 
 #[inline(always)]
-fn multiply<S: Simd>(
+pub fn multiply<S: Simd>(
     simd: S,
     mut rows: [&[f32]; TILE_ROWS],
     panel: &[[S::f32s; 2]],

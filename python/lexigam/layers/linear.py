@@ -1,0 +1,99 @@
+"""A model's linear layers on an x86 CPU, with weights that are laid out once for oneDNN.
+
+These are the operators that torch's own compiler emits. Its default, MKL, is half as fast on AMD.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from transformers.pytorch_utils import Conv1D
+
+from lexigam import _native
+
+_USUAL_ROWS = 512
+Product = Callable[[Any], Any]
+
+
+def can_pack(device: Any) -> bool:
+    is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    return device.type == "cpu" and is_x86 and torch.backends.mkldnn.is_available()
+
+
+def pack_linear_layers(model: Any, precision: str, probe: Callable[[], Any]) -> bool:
+    """Whether it could. A model that reads those weights anywhere else is left as it was."""
+    places = [
+        (parent, name, child)
+        for parent in model.modules()
+        for name, child in parent.named_children()
+        if type(child) in (torch.nn.Linear, Conv1D)
+    ]
+    expected = probe()
+    for parent, name, child in places:
+        setattr(parent, name, _Linear(child, child.forward))
+    try:
+        is_safe = torch.equal(probe(), expected)
+    except (AttributeError, RuntimeError):
+        is_safe = False
+    pack = _in_bytes if precision == "int8" else _packed
+    # One at a time, so that memory never holds the model twice.
+    while places:
+        parent, name, child = places.pop()
+        weight = child.weight.detach()
+        weight = weight.T.contiguous() if isinstance(child, Conv1D) else weight
+        setattr(parent, name, _Linear(child, pack(weight, child.bias)) if is_safe else child)
+    return bool(is_safe)
+
+
+class _Linear(torch.nn.Module):  # type: ignore[misc]
+    """Its `weight` has the shape and type that some models ask for, but takes no memory."""
+
+    def __init__(self, original: Any, product: Product) -> None:
+        super().__init__()
+        weight = original.weight
+        self.register_buffer("weight", weight.new_tensor(torch.nan).expand(weight.shape))
+        self.bias, self.forward = original.bias, product
+
+
+def _packed(weight: Any, bias: Any) -> Product:
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS)
+    multiply = torch.ops.mkldnn._linear_pointwise.default
+    return lambda x: multiply(x, packed, bias, "none", [], "")
+
+
+def _in_bytes(weight: Any, bias: Any) -> Product:
+    """Each output's weights have a scale of their own, and each token's values a range."""
+    scales = weight.abs().amax(dim=1).clamp(min=1e-30) / _largest_weight()
+    whole = (weight / scales[:, None]).round_()
+    multiply = _product_of_bytes(whole.to(torch.int8), scales)
+    totals = (whole.sum(dim=1) * scales).numpy()
+    offsets = np.zeros_like(totals) if bias is None else bias.detach().numpy()
+
+    def product(x: Any) -> Any:
+        values = x.contiguous().numpy()
+        rounded = np.empty(values.shape, np.uint8)
+        ranges = _native.to_bytes(values, rounded)
+        out = multiply(torch.from_numpy(rounded))
+        _native.restore_products(out.numpy(), ranges, totals, offsets)
+        return out
+
+    return product
+
+
+def _product_of_bytes(weight: Any, scales: Any) -> Product:
+    packed = torch.ops.onednn.qlinear_prepack(weight, [_USUAL_ROWS, weight.shape[1]])
+    zeros = torch.zeros(len(weight), dtype=torch.int64)
+    multiply = torch.ops.onednn.qlinear_pointwise.default
+    return lambda x: multiply(
+        x, 1.0, 0, packed, scales, zeros, None, 1.0, 0, torch.float32, "none", [], ""
+    )
+
+
+@cache
+def _largest_weight() -> int:
+    """Without VNNI instructions, products are added in 16 bits, which larger weights overflow."""
+    multiply = _product_of_bytes(torch.full((64, 64), 127, dtype=torch.int8), torch.ones(64))
+    found = multiply(torch.full((64, 64), 255, dtype=torch.uint8))
+    return 127 if (found == 64 * 127 * 255).all() else 63

@@ -1,0 +1,44 @@
+"""Batches side by side, a thread each. Threads that share a batch wait at every step."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+import torch
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def side_by_side(run: Callable[[T], R], jobs: Sequence[T], threads: int) -> Iterator[R]:
+    """The results in order, of which few are held at a time."""
+    workers = min(threads, len(jobs))
+    if workers <= 1:
+        yield from map(run, jobs)
+        return
+    pool = ThreadPoolExecutor(workers, "lexigam-encode", _limit_thread, (threads // workers,))
+    waiting = deque[Future[R]]()
+    try:
+        for job in jobs:
+            waiting.append(pool.submit(run, job))
+            if len(waiting) > 2 * workers:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _limit_thread(threads: int) -> None:
+    """OpenMP's limit is each thread's own, where `torch.set_num_threads` is the process's."""
+    # torch sets the limit when a thread first uses it, which must not come after ours.
+    torch.get_num_threads()
+    _openmp().limit(limits=threads)
+
+
+@cache
+def _openmp() -> Any:
+    return ThreadpoolController().select(user_api="openmp")
