@@ -3,19 +3,19 @@
 import subprocess
 import sys
 import time
-import warnings
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
 
 import lexigam as lx
-from harness import DATA, Result, forget_peak, peak_megabytes, short_texts, timed
+from harness import DATA, Result, duration, forget_peak, peak_megabytes, short_texts, timed
+from peers import on_engines
 
 BERT = "google-bert/bert-base-uncased"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-PEER = "sentence-transformers"
+TITLES = {MINILM: "MiniLM", BERT: "BERT-base"}
 
 
 def stored_states() -> tuple[pl.DataFrame, np.ndarray, np.ndarray]:
@@ -56,66 +56,96 @@ def aggregate() -> Iterator[Result]:
 
 
 @cache
-def _encoder(precision: str) -> lx.Encoder:
-    with warnings.catch_warnings(action="ignore", category=lx.LexigamWarning):
-        return lx.Encoder(BERT, precision, device="cpu", progress=False)
-
-
-@cache
-def _peer():
-    from sentence_transformers import SentenceTransformer
-
-    return SentenceTransformer(BERT, device="cpu")
-
-
-@cache
-def _texts(kind: str) -> list[str]:
-    """Distinct, and short enough for the peer to read whole."""
-    file, count = {"short": ("banking77", 192), "long": ("reuters21578", 16)}[kind]
+def _texts(name: str, kind: str) -> list[str]:
+    """Distinct, and short enough for the peers to read whole."""
+    file, count = {"short": ("sst2", 120), "long": ("reuters21578", 10)}[kind]
+    count *= 1 if name == BERT else 6
     texts = pl.read_parquet(DATA / file / "test.parquet")["text"].drop_nulls()
     if kind == "long":
         texts = texts.filter(texts.str.len_bytes() > 1000)
-    sample = texts.unique(maintain_order=True).sample(4 * count, seed=0, shuffle=True)
-    return [text for text in sample if len(_peer().tokenizer.tokenize(text)) <= 510][:count]
+    sample = texts.unique(maintain_order=True).sample(2 * count, seed=0, shuffle=True)
+    return [text for text in sample if len(on_engines.tokenizer(name).encode(text)) <= 512][:count]
 
 
-def _encode(texts: list[str], precision: str, target: float | None, note: str = "") -> Result:
-    # The peer gives only the last layer, so that is where the two are compared.
-    np.testing.assert_allclose(
-        _encoder("float32").embed(texts[:2], layers=-1), _peer().encode(texts[:2]), atol=1e-4
-    )
-    ours, found = timed(lambda: _encoder(precision).embed(texts, layers=-2), runs=3)
-    theirs, _ = timed(lambda: _peer().encode(texts), runs=3)
-    if precision != "float32":
-        cosine = (
-            lx.pairwise_similarity(found, _encoder("float32").embed(texts, layers=-2))
-            .diagonal()
-            .min()
-        )
-        assert cosine >= 0.999
-        note = f"lowest cosine to float32 {cosine:.5f}{note}"
-    tokens = np.mean([len(ids) for ids in _peer().tokenizer(texts)["input_ids"]])
-    work = f"Encode {len(texts)} x {tokens:.0f} tokens, BERT-base, layer -2, {precision}"
-    return Result(work, ours, f"{PEER}, float32", theirs, target, note)
+def _mean_cosine(found: np.ndarray, exact: np.ndarray) -> float:
+    return float(lx.pairwise_similarity(found, exact).diagonal().mean())
 
 
-def encode_short() -> Iterator[Result]:
-    yield _encode(_texts("short"), "float32", 1.3)
+def _race(name: str, precision: str, target: float) -> Iterator[Result]:
+    """The last layer's mean, which is all that the peers give, beside each one's fastest set-up."""
+    encoders = {
+        it: lx.Encoder(name, it, device="cpu", progress=False) for it in {"float32", precision}
+    }
+    peers = {
+        "ONNX Runtime": list(on_engines.onnx_runtime(name, precision)),
+        "CTranslate2": list(on_engines.ctranslate(name, precision)),
+    }
+    for kind in ("short", "long"):
+        texts = _texts(name, kind)
+        exact = encoders["float32"].embed(texts, layers=-1).to_numpy()
+        jobs = {"lexigam": partial(encoders[precision].embed, texts, layers=-1)}
+        for peer, set_ups in peers.items():
+            jobs[peer] = min((partial(it, texts) for it in set_ups), key=_seconds)
+        found = {who: np.asarray(job()) for who, job in jobs.items()}
+        # In turns, as the gaps are smaller than the machine's drift.
+        rounds = np.array([[_seconds(job) for job in jobs.values()] for _ in range(5)])
+        seconds = dict(zip(jobs, np.median(rounds, axis=0), strict=True))
+        faster, slower = sorted(peers, key=seconds.get)
+        note = f"{slower} {duration(seconds[slower])}"
+        if precision == "float32":
+            for values in found.values():
+                np.testing.assert_allclose(values, exact, atol=1e-4)
+        else:
+            cosines = {who: _mean_cosine(values, exact) for who, values in found.items()}
+            assert cosines["lexigam"] >= 0.99
+            listed = ", ".join(f"{who} {cosine:.3f}" for who, cosine in cosines.items())
+            note += f"; mean cosine to float32: {listed}"
+        work = _work(name, texts, precision)
+        yield Result(work, seconds["lexigam"], faster, seconds[faster], target, note)
 
 
-def encode_long() -> Iterator[Result]:
-    yield _encode(_texts("long"), "float32", 1.3)
+def _seconds(job: Callable[[], object]) -> float:
+    # Lets the other side's threads stop spinning.
+    time.sleep(0.1)
+    start = time.perf_counter()
+    job()
+    return time.perf_counter() - start
 
 
-def encode_bfloat16() -> Iterator[Result]:
+def _work(name: str, texts: list[str], precision: str) -> str:
+    tokens = np.mean([len(it) for it in on_engines.tokenizer(name).encode_batch(texts)])
+    return f"Encode {len(texts)} x {tokens:.0f} tokens, {TITLES[name]}, {precision}"
+
+
+def encode_float32() -> Iterator[Result]:
+    for name in TITLES:
+        yield from _race(name, "float32", 1.1)
+
+
+def encode_int8() -> Iterator[Result]:
+    for name in TITLES:
+        yield from _race(name, "int8", 1.0)
+
+
+def encode_beside_sentence_transformers() -> Iterator[Result]:
+    from sentence_transformers import SentenceTransformer
+
     from lexigam.layers.loading import choose_device, has_native_bfloat16
 
-    for texts in map(_texts, ["short", "long"]):
-        if has_native_bfloat16(choose_device("cpu")):
-            yield _encode(texts, "bfloat16", 2.2)
-        else:
-            sample = texts[: len(texts) // 16]
-            yield _encode(sample, "bfloat16", 2.2, "; this CPU has no bfloat16 instructions")
+    texts, exact = _texts(MINILM, "short"), None
+    for precision in ["float32", *["bfloat16"] * has_native_bfloat16(choose_device("cpu", ""))]:
+        encoder = lx.Encoder(MINILM, precision, device="cpu", progress=False)
+        peer = SentenceTransformer(MINILM, device="cpu", model_kwargs={"dtype": precision})
+        ours, found = timed(partial(encoder.embed, texts), runs=3)
+        theirs, expected = min(
+            (timed(partial(peer.encode, texts, batch_size=it), runs=1) for it in (16, 32, 64)),
+            key=lambda it: it[0],
+        )
+        exact = expected if exact is None else exact
+        cosine = _mean_cosine(found, exact)
+        assert cosine > 0.9999
+        work, note = _work(MINILM, texts, precision), f"mean cosine to float32 {cosine:.5f}"
+        yield Result(work, ours, "sentence-transformers", theirs, None, note)
 
 
 def encode_memory() -> Iterator[Result]:

@@ -21,9 +21,11 @@ def test_windows_keep_each_token_once_and_with_context(lengths, size):
         assert kept == list(range(length))
 
 
-@given(LENGTHS, st.integers(1, 500), st.integers(0, 50))
-def test_batches_hold_everything_once_within_their_budgets(lengths, max_tokens, max_padding):
-    batches = list(plan_batches(lengths, max_tokens, max_padding))
+@given(LENGTHS, st.integers(1, 500), st.integers(0, 50), st.integers(1, 4))
+def test_batches_hold_everything_once_within_their_budgets(
+    lengths, max_tokens, max_padding, threads
+):
+    batches = list(plan_batches(lengths, max_tokens, max_padding, threads))
     assert sorted(at for batch in batches for at in batch) == np.flatnonzero(lengths).tolist()
     for batch in batches:
         cells = len(batch) * lengths[batch].max()

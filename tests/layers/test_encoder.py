@@ -2,9 +2,13 @@
 
 import gc
 import json
+import os
 import pickle
 import shutil
 import signal
+import subprocess
+import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -13,11 +17,13 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal, assert_series_equal
+from threadpoolctl import threadpool_limits
 
 import lexigam as lx
 from lexigam.errors import FormatError, InputError, MissingFileError, TooLargeError
 
 ROUNDING = {"abs_tol": 2e-5}
+SPECIAL_IDS = {"bos_token_id": 2, "eos_token_id": 3, "cls_token_id": 2, "sep_token_id": 3}
 
 
 @pytest.fixture
@@ -210,8 +216,10 @@ def test_states_straight_from_transformers(tiny, plain):
     [
         ("albert", {"intermediate_size": 32, "embedding_size": 8}),
         ("convbert", {"intermediate_size": 32, "embedding_size": 16}),
+        ("deberta-v2", {"intermediate_size": 32, "relative_attention": True}),
+        ("modernbert", {"intermediate_size": 32, "local_attention": 8, **SPECIAL_IDS}),
         ("fnet", {"intermediate_size": 32}),
-        ("gpt2", {"bos_token_id": 2, "eos_token_id": 3}),
+        ("gpt2", SPECIAL_IDS),
         ("llama", {"intermediate_size": 32}),
         ("mpnet", {"intermediate_size": 32}),
         ("t5", {"d_ff": 32, "d_kv": 8}),
@@ -238,6 +246,49 @@ def test_bfloat16_is_close_and_warns_where_it_is_slow(tiny, tiny_folder, texts, 
         halved = lx.Encoder(tiny_folder, "bfloat16")
     cosines = lx.pairwise_similarity(halved.embed(texts), tiny.embed(texts)).diagonal()
     assert 0.999 < cosines.min() < 1 - 1e-6
+
+
+@pytest.fixture
+def x86(extra):
+    import torch
+
+    from lexigam.layers.linear import can_pack
+
+    if not can_pack(torch.device("cpu")):
+        pytest.skip("int8 needs an x86 CPU")
+
+
+def test_int8_is_close_and_does_not_depend_on_the_batch(x86, tiny, tiny_folder, texts):
+    found = lx.Encoder(tiny_folder, "int8").embed(texts)
+    cosines = lx.pairwise_similarity(found, tiny.embed(texts)).diagonal()
+    assert 0.998 < cosines.min() < 1 - 1e-6
+    alone = lx.Encoder(tiny_folder, "int8", batch_tokens=1)
+    assert_series_equal(alone.embed(texts), found, **ROUNDING)
+
+
+def test_int8_does_not_overflow_without_vnni(x86, tiny, tiny_folder, texts):
+    script = """import sys, lexigam as lx
+print(lx.Encoder(sys.argv[1], "int8").embed(sys.argv[2:]).to_list())"""
+    older = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    found = subprocess.check_output([sys.executable, "-c", script, tiny_folder, *texts], env=older)
+    assert lx.pairwise_similarity(json.loads(found), tiny.embed(texts)).diagonal().min() > 0.997
+
+
+def test_a_model_that_reads_its_linear_weights_keeps_them(x86, make_model, plain_model, texts):
+    folder = make_model("mamba", state_size=4)
+    expected = [plain_model(folder)(text)[-1].mean(axis=0) for text in texts[:3]]
+    assert_allclose(lx.Encoder(folder).embed(texts[:3], -1), expected, atol=1e-5)
+    with pytest.raises(InputError, match="does not suit the architecture"):
+        lx.Encoder(folder, "int8")
+
+
+def test_encoding_leaves_the_threads_of_torch_as_they_were(tiny_folder, texts):
+    import torch
+
+    before = torch.get_num_threads()
+    lx.Encoder(tiny_folder, batch_tokens=1).embed(texts)
+    with ThreadPoolExecutor(1) as other:
+        assert torch.get_num_threads() == other.submit(torch.get_num_threads).result() == before
 
 
 @pytest.mark.parametrize(
@@ -324,19 +375,24 @@ def test_a_models_own_code_runs_only_when_asked_for(folder, tiny, tmp_path, monk
     assert trace.exists()
 
 
-def test_ctrl_c_stops_within_a_batch_and_leaves_the_encoder_whole(tiny_folder, texts, layer_inputs):
+@pytest.mark.parametrize(("threads", "most_batches"), [(1, 1), (2, 5)])
+def test_ctrl_c_stops_at_the_batches_in_hand_and_leaves_the_encoder_whole(
+    tiny_folder, texts, layer_inputs, threads, most_batches
+):
     import torch
 
     def interrupt(module, args, output):
-        if layer_inputs:
-            signal.raise_signal(signal.SIGINT)
+        if layer_inputs and once.acquire(blocking=False):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
+    once = threading.Lock()
     encoder = lx.Encoder(tiny_folder, batch_tokens=40)
+    texts = [f"{texts[1]} {word}" for word in texts[1].split()[:40]]
     expected = encoder.embed(texts, layers=-1)
     layer_inputs.clear()
     hook = torch.nn.modules.module.register_module_forward_hook(interrupt)
-    with hook, pytest.raises(KeyboardInterrupt):
+    with hook, threadpool_limits(threads, "openmp"), pytest.raises(KeyboardInterrupt):
         encoder.embed(texts, layers=1)
-    assert len(layer_inputs) == 1
+    assert 1 <= len(layer_inputs) <= most_batches
     # A hook left behind would end this run after the first layer, and a lock would block it.
     assert_series_equal(encoder.embed(texts, layers=-1), expected)

@@ -8,6 +8,9 @@ import numpy as np
 
 from lexigam._arrays import Indices
 
+# With fewer, a batch waits for the weights to be read from memory.
+_FEWEST_TOKENS = 192
+
 
 class Windows(NamedTuple):
     """Stretches of the texts' own tokens, each of which fits the model. Ends are exclusive."""
@@ -40,19 +43,24 @@ def cut_windows(lengths: Indices, size: int) -> Windows:
     return Windows(texts, starts, ends, kept_starts, kept_ends)
 
 
-def plan_batches(lengths: Indices, max_tokens: int, max_padding: int) -> Iterator[Indices]:
+def plan_batches(
+    lengths: Indices, max_tokens: int, max_padding: int, threads: int = 1
+) -> Iterator[Indices]:
     """Groups of similar length, longest first, so that a lack of memory shows at once.
 
     A batch ends at `max_tokens`, padding included, or where more padding would cost more than
-    starting another batch does. Whatever has no tokens is left out.
+    starting another batch does. The last batches of several threads shrink, so that they all end
+    together. Whatever has no tokens is left out.
     """
     order = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
+    left = int(lengths.sum())
     while len(order):
         longest = lengths[order[0]]
-        candidates = order[: max(1, max_tokens // longest)]
+        share = max(left // (2 * threads - 1), _FEWEST_TOKENS)
+        candidates = order[: max(1, min(max_tokens, share + max_padding) // longest)]
         count = np.count_nonzero(np.cumsum(longest - lengths[candidates]) <= max_padding)
         yield order[:count]
-        order = order[count:]
+        left, order = left - lengths[order[:count]].sum(), order[count:]
 
 
 def positions_within(lengths: Indices) -> Indices:

@@ -62,7 +62,7 @@ class Encoder:
 
     Attributes:
         revision: The commit that was loaded from the hub.
-        digest: A hash of the weights and the vocabulary, the same at any precision.
+        digest: A hash of the weights and the vocabulary. "bfloat16" has weights of its own.
     """
 
     def __init__(

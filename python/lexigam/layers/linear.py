@@ -3,12 +3,14 @@
 These are the operators that torch's own compiler emits. Its default, MKL, is half as fast on AMD.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from transformers.activations import GELUActivation
 from transformers.pytorch_utils import Conv1D
 
 from lexigam import _native
@@ -24,27 +26,53 @@ def can_pack(device: Any) -> bool:
 
 def pack_linear_layers(model: Any, precision: str, probe: Callable[[], Any]) -> bool:
     """Whether it could. A model that reads those weights anywhere else is left as it was."""
-    places = [
-        (parent, name, child)
-        for parent in model.modules()
-        for name, child in parent.named_children()
-        if type(child) in (torch.nn.Linear, Conv1D)
-    ]
-    expected = probe()
-    for parent, name, child in places:
-        setattr(parent, name, _Linear(child, child.forward))
-    try:
-        is_safe = torch.equal(probe(), expected)
-    except (AttributeError, RuntimeError):
-        is_safe = False
-    pack = _in_bytes if precision == "int8" else _packed
+    expected, pack = probe(), _in_bytes if precision == "int8" else _packed
+    for finds_gelus in (True, False):
+        places = list(_places(model, finds_gelus))
+        # A trial with the model's own arithmetic, which must give the very same result.
+        for it in places:
+            steps = torch.nn.Sequential(it.linear, it.gelu or torch.nn.Identity())
+            it.fill(_Linear(it.linear, steps.forward))
+        with suppress(AttributeError, RuntimeError):
+            if places and torch.equal(probe(), expected):
+                break
+        for it in places:
+            it.fill(None)
+    else:
+        return False
     # One at a time, so that memory never holds the model twice.
     while places:
-        parent, name, child = places.pop()
-        weight = child.weight.detach()
-        weight = weight.T.contiguous() if isinstance(child, Conv1D) else weight
-        setattr(parent, name, _Linear(child, pack(weight, child.bias)) if is_safe else child)
-    return bool(is_safe)
+        it = places.pop()
+        weight = it.linear.weight.detach()
+        weight = weight.T.contiguous() if isinstance(it.linear, Conv1D) else weight
+        it.fill(_Linear(it.linear, pack(weight, it.linear.bias, it.gelu is not None)))
+    return True
+
+
+class _Place(NamedTuple):
+    """A linear layer, and the GELU that seems to follow it."""
+
+    parent: Any
+    name: str
+    linear: Any
+    gelu_name: str | None = None
+    gelu: Any = None
+
+    def fill(self, both: Any) -> None:
+        """Puts one module in place of the two; None puts them back."""
+        setattr(self.parent, self.name, both or self.linear)
+        if self.gelu_name:
+            setattr(self.parent, self.gelu_name, torch.nn.Identity() if both else self.gelu)
+
+
+def _places(model: Any, finds_gelus: bool) -> Iterator[_Place]:
+    for parent in model.modules():
+        children = list(parent.named_children())
+        gelus = [it for it in children if finds_gelus and type(it[1]) is GELUActivation]
+        for name, child in children:
+            if type(child) in (torch.nn.Linear, Conv1D):
+                yield _Place(parent, name, child, *(gelus[0] if gelus else ()))
+                gelus = []
 
 
 class _Linear(torch.nn.Module):  # type: ignore[misc]
@@ -57,13 +85,14 @@ class _Linear(torch.nn.Module):  # type: ignore[misc]
         self.bias, self.forward = original.bias, product
 
 
-def _packed(weight: Any, bias: Any) -> Product:
+def _packed(weight: Any, bias: Any, has_gelu: bool) -> Product:
     packed = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS)
     multiply = torch.ops.mkldnn._linear_pointwise.default
-    return lambda x: multiply(x, packed, bias, "none", [], "")
+    then: Any = ("gelu", [], "none") if has_gelu else ("none", [], "")
+    return lambda x: multiply(x, packed, bias, *then)
 
 
-def _in_bytes(weight: Any, bias: Any) -> Product:
+def _in_bytes(weight: Any, bias: Any, has_gelu: bool) -> Product:
     """Each output's weights have a scale of their own, and each token's values a range."""
     scales = weight.abs().amax(dim=1).clamp(min=1e-30) / _largest_weight()
     whole = (weight / scales[:, None]).round_()
@@ -77,7 +106,7 @@ def _in_bytes(weight: Any, bias: Any) -> Product:
         ranges = _native.to_bytes(values, rounded)
         out = multiply(torch.from_numpy(rounded))
         _native.restore_products(out.numpy(), ranges, totals, offsets)
-        return out
+        return torch.ops.aten.gelu_.default(out) if has_gelu else out
 
     return product
 

@@ -101,8 +101,8 @@ def load_pretrained(
 
 
 def _digest(weights: list[Any], vocabulary: dict[str, int]) -> str:
-    """Blind to the precision, and to the names and order that a release of transformers gives."""
-    parts = (it.detach().bfloat16().contiguous().view(torch.int16).numpy() for it in weights)
+    """Blind to the names and the order that a release of transformers gives the weights."""
+    parts = (it.detach().reshape(-1).view(torch.uint8).numpy() for it in weights)
     digests = sorted(hashlib.sha256(it).hexdigest() for it in parts)
     return hashlib.sha256(json.dumps([digests, vocabulary], sort_keys=True).encode()).hexdigest()
 

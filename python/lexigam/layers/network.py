@@ -43,14 +43,15 @@ class Network:
                 else "precision='int8' needs device='cpu', and an x86 processor"
             )
         # However many threads call, as those of Polars do, no more batches than this run at once.
-        self._turns = threading.Semaphore(self._threads())
+        self._turns = threading.Semaphore(self.threads)
         self._idle: list[Any] = []
 
     def map(self, run: Callable[[T], R], batches: Sequence[T]) -> Iterator[R]:
-        """The results in order, of as many batches at once as suits the device."""
-        return side_by_side(run, batches, self._threads())
+        return side_by_side(run, batches, self.threads)
 
-    def _threads(self) -> int:
+    @property
+    def threads(self) -> int:
+        """How many batches run at once."""
         # To report its states, transformers may change classes that all copies share.
         return torch.get_num_threads() if self._is_on_cpu and self._blocks is not None else 1
 

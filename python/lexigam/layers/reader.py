@@ -60,7 +60,8 @@ class Reader:
             ids = np.where(tokens >= 0, sequences.ids[tokens], self.tokenizer.padding_id)
             return windows, tokens, is_kept, is_shared, self.network.run(ids, tokens >= 0, layers)
 
-        batches = list(plan_batches(layout.lengths, self.batch_tokens, self.max_padding))
+        limits = self.batch_tokens, self.max_padding, self.network.threads
+        batches = list(plan_batches(layout.lengths, *limits))
         for windows, tokens, is_kept, is_shared, parts in self.network.map(run, batches):
             rows = rows_in_layers(np.arange(tokens.size), tokens.size, len(layers))
             yield Batch(parts, rows[is_kept.ravel()], tokens[is_kept])

@@ -91,7 +91,7 @@ class WordStates:
         if not is_same or max(source.layers) > encoder.n_layers:
             raise FormatError(
                 f"{encoder.name} does not have the weights and vocabulary that the model was "
-                "fitted with; restore those, or fit it again"
+                f"fitted with, in {source.precision}; restore those, or fit it again"
             )
 
     def read(self, words: pl.Series, lengths: Indices) -> Iterator[Pieces]:

@@ -47,7 +47,7 @@ def fit_joined(
     plan = replace(plan, splits=holding_out_all(judging, first_equals(candidates.batch.texts)))
     staged = run_stages(candidates, targets, _for_few_curves(plan, candidates, len(targets)))
     sample = sampled_rows(candidates.batch)
-    layers = states and LayerColumns.read(states, candidates.batch)
+    layers = None if states is None else LayerColumns.read(states, candidates.batch)
     found = fit_lexicon(
         candidates.batch, layers, targets, staged, plan.splits, sample, plan.progress
     )
