@@ -1,8 +1,8 @@
-"""A chart as plain marks, which the page draws as SVG and `plot` with matplotlib."""
+"""What a chart shows: its axes, marks and labels."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,33 +14,6 @@ from lexigam.report.numbers import Ticks
 WIDTH, HEIGHT = 340, 250
 """In pixels, as are all sizes here."""
 TOP, RIGHT, BOTTOM = 6, 12, 36
-TEXT_COLOUR, MUTED_COLOUR, GRID_COLOUR = "#1c2733", "#5b6773", "#e8ebee"
-
-
-class Style(NamedTuple):
-    """`size` is a line's width or a dot's diameter."""
-
-    shape: Literal["line", "dashes", "area", "dots"]
-    colour: str
-    size: float = 0
-
-
-STYLES = {
-    "no-data-band": Style("area", "#f1f5fa"),
-    "band": Style("area", "#cddff0"),
-    "rows": Style("area", "#aab4be"),
-    "present-rows": Style("area", "#c8530f"),
-    "baseline": Style("line", "#8994a0", 0.8),
-    "leader": Style("line", "#8994a0", 0.6),
-    "faint-interval": Style("line", "#dde1e5", 4),
-    "interval": Style("line", "#a9c5e2", 4),
-    "present-interval": Style("line", "#f0c4a8", 4),
-    "curve": Style("line", "#1f5c99", 2),
-    "no-data": Style("dashes", "#1f5c99", 1.4),
-    "faint-point": Style("dots", "#8994a0", 5.5),
-    "point": Style("dots", "#1f5c99", 5.5),
-    "highlight": Style("dots", "#c8530f", 8),
-}
 
 
 @dataclass(frozen=True)
@@ -52,6 +25,8 @@ class Axis:
 
 
 class Mark(NamedTuple):
+    """`style` is one of `drawing.STYLES`."""
+
     style: str
     x: Floats
     y: Floats

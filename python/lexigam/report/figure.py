@@ -1,9 +1,8 @@
-"""Charts as a matplotlib figure, made without pyplot and so without a GUI or global state."""
+"""Drawings as a matplotlib figure, made without pyplot and so without a GUI or global state."""
 
 import io
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from matplotlib import font_manager
@@ -11,15 +10,15 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from lexigam.report.chart import (
-    BOTTOM,
-    GRID_COLOUR,
-    HEIGHT,
+from lexigam.report.chart import BOTTOM, HEIGHT, TOP, WIDTH, Chart
+from lexigam.report.drawing import (
     MUTED_COLOUR,
     STYLES,
     TEXT_COLOUR,
-    WIDTH,
-    Chart,
+    TEXT_STYLES,
+    Text,
+    strokes,
+    texts,
 )
 from lexigam.report.lettering import FONT_SIZE, shorten
 
@@ -30,30 +29,8 @@ _POINTS = 72 / _PIXELS_PER_INCH
 _FONT = "DejaVu Sans"
 
 
-@contextmanager
-def _any_script() -> Iterator[None]:
-    """A character that no installed font has is drawn as a box, which says as much as a warning."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", r"Glyph \d+ .*missing from|Matplotlib currently does not support"
-        )
-        yield
-
-
 class ChartFigure(Figure):
     """Shows itself in a notebook even if pyplot was never imported."""
-
-    def draw(self, renderer: Any) -> None:
-        with _any_script():
-            super().draw(renderer)
-
-    def savefig(self, *args: Any, **options: Any) -> None:
-        with _any_script():
-            super().savefig(*args, **options)
-
-    def get_tightbbox(self, *args: Any, **options: Any) -> Any:
-        with _any_script():
-            return super().get_tightbbox(*args, **options)
 
     def _repr_png_(self) -> bytes:
         image = io.BytesIO()
@@ -72,13 +49,13 @@ def chart_figure(charts: Sequence[Chart]) -> Figure:
     columns = 2 if len(charts) == 4 else min(len(charts), _COLUMNS)
     cell_width, cell_height = WIDTH + _GAP, HEIGHT + _HEADING
     width, height = columns * cell_width + _GAP, -(-len(charts) // columns) * cell_height + _GAP
-    figure, fonts = _blank(width, height), _fonts_for(charts)
+    figure, fonts = _blank(width, height), _Fonts(charts)
     for index, chart in enumerate(charts):
         row, column = divmod(index, columns)
         left, top, right, bottom = chart.frame
         x, y = _GAP + column * cell_width + left, height - (row + 1) * cell_height + BOTTOM
         place = (x / width, y / height, (right - left) / width, (bottom - top) / height)
-        _draw(figure.add_axes(place, label=chart.title, facecolor="white"), chart, fonts)
+        _draw(figure.add_axes(place, label=chart.title), chart, fonts)
     return figure
 
 
@@ -90,72 +67,76 @@ def _blank(width: int, height: int) -> Figure:
     return figure
 
 
-def _draw(axes: Axes, chart: Chart, fonts: list[str]) -> None:
-    # Users' words must not be read as maths or TeX.
-    plain: dict[str, Any] = {"parse_math": False, "usetex": False, "fontfamily": fonts}
-    small: dict[str, Any] = plain | {"fontsize": FONT_SIZE * _POINTS, "color": MUTED_COLOUR}
-    for axis, spec in ((axes.xaxis, chart.x), (axes.yaxis, chart.y)):
-        axis.set_ticks([at for at, _ in spec.ticks], [text for _, text in spec.ticks], **small)
-        axis.set_label_text(spec.title, **small)
-    axes.set(xlim=(chart.x.low, chart.x.high), ylim=(chart.y.low, chart.y.high), axisbelow=True)
-    axes.tick_params(length=2, pad=2, color=GRID_COLOUR)
-    axes.grid(axis="y", color=GRID_COLOUR)
-    axes.spines[["left", "top", "right"]].set_visible(False)
-    axes.spines["bottom"].set_color(GRID_COLOUR)
-
-    left, _, right, _ = chart.frame
-    start = (8 - left) / (right - left)
-    title = shorten(chart.title, (WIDTH - 8) / 1.2)
-    axes.set_title(
-        title,
-        x=start,
-        y=1,
-        ha="left",
-        pad=22 * _POINTS,
-        color=TEXT_COLOUR,
-        fontsize=1.2 * FONT_SIZE * _POINTS,
-        **plain,
-    )
-    axes.text(start, 1.035, chart.subtitle, transform=axes.transAxes, **small)
-
-    for mark in chart.marks:
-        shape, colour, size = STYLES[mark.style]
-        common: dict[str, Any] = {
-            "color": colour,
-            "gid": mark.style,
-            "zorder": 1 + list(STYLES).index(mark.style) / len(STYLES),
-        }
-        if shape == "area":
-            axes.fill(mark.x, mark.y, linewidth=0, **common)
-        elif shape == "dots":
-            axes.plot(mark.x, mark.y, "o", markersize=size * _POINTS, markeredgewidth=0, **common)
-        else:
-            line = "--" if shape == "dashes" else "-"
-            axes.plot(
-                mark.x, mark.y, line, linewidth=size * _POINTS, solid_capstyle="butt", **common
-            )
-    for label in chart.labels:
-        small["color"] = STYLES["highlight"].colour if label.is_highlighted else TEXT_COLOUR
-        axes.text(label.x, label.y, label.text, ha="center", va="center", gid="label", **small)
-
-
-def _fonts_for(charts: Sequence[Chart]) -> list[str]:
+class _Fonts:
     """matplotlib's own font, then installed ones that have the characters it lacks."""
-    texts = [it.title for it in charts] + [label.text for it in charts for label in it.labels]
-    texts += [text for it in charts for _, text in it.y.ticks]
-    lacking = {ord(it) for it in "".join(texts) if it.isprintable()}
-    lacking -= font_manager.get_font(font_manager.findfont(_FONT)).get_charmap().keys()
-    fonts = [_FONT]
-    for font in sorted(
-        font_manager.fontManager.ttflist, key=lambda it: ("Sans" not in it.name, it.name)
-    ):
-        if not lacking:
-            break
-        if font.style != "normal" or font.weight != 400 or font.name.startswith("Last Resort"):
-            continue
-        # The list of fonts is cached, and may name files that are gone.
-        with suppress(OSError, RuntimeError):
-            if found := lacking & font_manager.get_font(font.fname).get_charmap().keys():
-                fonts.append(font.name)
-                lacking -= found
-    return fonts
+
+    def __init__(self, charts: Sequence[Chart]) -> None:
+        shown = [it.title + it.subtitle for it in charts]
+        shown += [text.text for it in charts for text in texts(it)]
+        lacking = set(map(ord, "".join(shown)))
+        lacking -= font_manager.get_font(font_manager.findfont(_FONT)).get_charmap().keys()
+        self._names = [_FONT]
+        for font in sorted(
+            font_manager.fontManager.ttflist, key=lambda it: ("Sans" not in it.name, it.name)
+        ):
+            if not lacking:
+                break
+            if font.style != "normal" or font.weight != 400 or font.name.startswith("Last Resort"):
+                continue
+            # The list of fonts is cached, and may name files that are gone.
+            with suppress(OSError, RuntimeError):
+                if found := lacking & font_manager.get_font(font.fname).get_charmap().keys():
+                    self._names.append(font.name)
+                    lacking -= found
+        # matplotlib would draw boxes too, but with a warning for each.
+        self._boxes = dict.fromkeys(lacking, "□")
+
+    def drawable(self, text: str) -> str:
+        return text.translate(self._boxes)
+
+    def options(self, colour: str, scale: float = 1) -> dict[str, Any]:
+        """Users' words must not be read as maths or TeX."""
+        font = {"fontfamily": self._names, "fontsize": scale * FONT_SIZE * _POINTS}
+        return font | {"color": colour, "parse_math": False, "usetex": False}
+
+
+def _draw(axes: Axes, chart: Chart, fonts: _Fonts) -> None:
+    axes.set(xlim=(chart.x.low, chart.x.high), ylim=(chart.y.low, chart.y.high))
+    axes.set_frame_on(False)
+    left, _, right, _ = chart.frame
+    title = fonts.drawable(shorten(chart.title, (WIDTH - 8) / 1.2))
+    place: dict[str, Any] = {"x": (8 - left) / (right - left), "y": 1, "pad": 22 * _POINTS}
+    axes.set_title(title, ha="left", **place, **fonts.options(TEXT_COLOUR, 1.2))
+    subtitle = fonts.drawable(chart.subtitle)
+    axes.text(*chart.from_pixels(8, TOP - 7), subtitle, **fonts.options(MUTED_COLOUR))
+
+    _write(axes, list(texts(chart)), fonts)
+    for style, x, y in strokes(chart):
+        shape, colour, size = STYLES[style]
+        paint: dict[str, Any] = {"color": colour, "gid": style, "zorder": 1}
+        if shape == "area":
+            axes.fill(x, y, linewidth=0, **paint)
+        elif shape == "dots":
+            axes.plot(x, y, "o", markersize=size * _POINTS, markeredgewidth=0, **paint)
+        else:
+            # The grid's ticks stand outside the axes.
+            paint |= {"linewidth": size * _POINTS, "clip_on": style != "grid"}
+            axes.plot(x, y, "--" if shape == "dashes" else "-", solid_capstyle="butt", **paint)
+
+
+def _write(axes: Axes, drawn: list[Text], fonts: _Fonts) -> None:
+    """The axes' own texts become matplotlib's ticks and titles, which users know how to change."""
+    axes.tick_params(length=0, pad=5 * _POINTS, grid_alpha=0)
+    for name, axis in (("x", axes.xaxis), ("y", axes.yaxis)):
+        ticks = [it for it in drawn if it.style == f"{name}-tick"]
+        names = [fonts.drawable(it.text) for it in ticks]
+        look = fonts.options(TEXT_STYLES[f"{name}-tick"].colour)
+        axis.set_ticks([getattr(it, name) for it in ticks], names, **look)
+    for style, text, x, y in drawn:
+        look = fonts.options(TEXT_STYLES[style].colour) | {"ha": "center", "va": "center"}
+        if style.endswith("-title"):
+            axis = axes.xaxis if style == "x-title" else axes.yaxis
+            axis.set_label_text(fonts.drawable(text), **look)
+            axis.set_label_coords(*axes.transLimits.transform((x, y)))
+        elif not style.endswith("-tick"):
+            axes.text(x, y, fonts.drawable(text), gid="label", **look)
