@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import time
 
 import pytest
@@ -101,6 +103,25 @@ except (KeyboardInterrupt, pl.exceptions.ComputeError) as error:
     process.send_signal(signal.SIGINT)
     printed, errors = process.communicate(timeout=30)
     assert printed.split() == ["250000.0", "stopped"], errors
+
+
+def test_ctrl_c_works_if_another_thread_imported_the_package(tmp_path):
+    script = f"""
+import signal, threading, time
+importer = threading.Thread(target=__import__, args=["lexigam"])
+importer.start()
+importer.join()
+import numpy as np, polars as pl, lexigam as lx
+{SETUP}
+{EMBED}
+threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
+began = time.process_time()
+try:
+    v.embed(texts)
+except KeyboardInterrupt:
+    print(time.process_time() - began)
+"""
+    assert float(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path)) < ALLOWANCE
 
 
 @pytest.mark.parametrize("method", ["save", "save_word2vec"])

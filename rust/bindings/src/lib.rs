@@ -59,10 +59,4 @@ mod _native {
     fn instruction_set() -> &'static str {
         lexigam_core::simd::name()
     }
-
-    #[pymodule_init]
-    fn init(_: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
-        crate::waiting::MAIN_THREAD.get_or_init(|| std::thread::current().id());
-        Ok(())
-    }
 }

@@ -1,8 +1,6 @@
 //! Long calls: off the GIL, stopped by Ctrl-C, and reporting their progress.
 
-use std::sync::OnceLock;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use lexigam_core::parallel::{self, Monitor};
@@ -14,6 +12,8 @@ use crate::errors::OrRaise;
 /// Up to this many rows are done before anyone could press a key, and should not have to
 /// queue for the pool.
 const FEW_ROWS: usize = 1024;
+/// A long text counts as a row for each so many bytes.
+const ROW_BYTES: usize = 1024;
 
 /// As `wait_for`, for work that is in proportion to its rows.
 pub fn wait_for_rows<T: Send>(
@@ -21,25 +21,22 @@ pub fn wait_for_rows<T: Send>(
     rows: usize,
     job: impl FnOnce(&Monitor) -> lexigam_core::Result<T> + Send,
 ) -> PyResult<T> {
-    if rows > FEW_ROWS {
-        wait_for(py, None, job)
-    } else {
-        py.detach(|| job(&Monitor::default())).or_raise()
-    }
+    py.detach(|| wait_if_long(rows, job))?.or_raise()
 }
-
-/// The thread that imported the module. Only Python's main thread hears of signals.
-pub static MAIN_THREAD: OnceLock<ThreadId> = OnceLock::new();
 
 /// As `wait_for_rows`, from a thread that is detached already. The outer error is a signal's.
 pub fn wait_for_texts<T: Send>(
     texts: &[Text],
     job: impl FnOnce(&Monitor) -> T + Send,
 ) -> PyResult<T> {
-    const FEW_BYTES: usize = 1 << 20;
-    let is_short =
-        texts.len() <= FEW_ROWS && texts.iter().map(Text::size).sum::<usize>() < FEW_BYTES;
-    if is_short || MAIN_THREAD.get() != Some(&thread::current().id()) {
+    let bytes: usize = texts.iter().take(FEW_ROWS).map(Text::size).sum();
+    wait_if_long(texts.len().max(bytes / ROW_BYTES), job)
+}
+
+fn wait_if_long<T: Send>(rows: usize, job: impl FnOnce(&Monitor) -> T + Send) -> PyResult<T> {
+    // Polars' own threads hear of no signal, and must not queue for the GIL to learn that.
+    // SAFETY: this reads a thread-local pointer, and Python allows it without the GIL.
+    if rows <= FEW_ROWS || unsafe { pyo3::ffi::PyGILState_GetThisThreadState() }.is_null() {
         return Ok(job(&Monitor::default()));
     }
     Python::attach(|py| wait_for(py, None, |monitor| Ok(job(monitor))))

@@ -15,7 +15,7 @@ use crate::columns::{bounds, lists, matrix, matrix_dtype, series, with_texts};
 use crate::errors::{OrRaise, invalid};
 use crate::registry::{Handle, TextFunction};
 use crate::vectors::Vector;
-use crate::waiting::{wait_for, wait_for_rows};
+use crate::waiting::{wait_for, wait_for_rows, wait_for_texts};
 
 #[pyclass(frozen, module = "lexigam._native")]
 pub struct Ranker {
@@ -63,12 +63,12 @@ impl Ranker {
         threshold: f32,
     ) -> PyResult<PySeries> {
         let best = self.best_of(k, threshold);
-        let best = wait_for_rows(py, texts.0.len(), |monitor| {
-            with_texts(&texts.0, |texts| {
-                with_texts(&excluded.0, |excluded| best.choose(texts, excluded, monitor))
+        let choose = |texts: &[Text]| {
+            with_texts(&excluded.0, |excluded| {
+                Ok(wait_for_texts(texts, |monitor| best.choose(texts, excluded, monitor)))
             })
-        });
-        best.map(PySeries)
+        };
+        py.detach(|| with_texts(&texts.0, choose)).or_raise()??.or_raise().map(PySeries)
     }
 
     fn all(&self, as_probabilities: bool) -> Handle {

@@ -20,19 +20,6 @@ fn vectors_mut<S: Simd>(values: &mut [f32]) -> &mut [S::f32s] {
     S::as_mut_simd_f32s(values).0
 }
 
-/// Starts values on their way to the cache.
-#[inline(always)]
-pub fn prefetch(values: &[f32]) {
-    for _line in values.chunks_exact(PADDING) {
-        // SAFETY: a prefetch changes nothing that a program can see, and every x86-64 has it.
-        #[cfg(target_arch = "x86_64")]
-        unsafe {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            _mm_prefetch(_line.as_ptr().cast(), _MM_HINT_T0);
-        }
-    }
-}
-
 /// The rows of `matrix` that the features stand for, with their weights.
 #[inline(always)]
 pub fn rows_of<'a>(matrix: &'a [f32], stride: usize, features: &[Feature]) -> impl Rows<'a> {

@@ -4,8 +4,8 @@ use pulp::{Simd, WithSimd};
 
 use super::TrainingSettings;
 use crate::memory::{self, Aligned};
-use crate::simd::dispatch;
-use crate::space::kernels::{PADDING, add_scaled, dot, prefetch, scale};
+use crate::simd::{dispatch, prefetch};
+use crate::space::kernels::{PADDING, add_scaled, dot, scale};
 use crate::{Error, Result, parallel};
 
 /// Rows are dealt to this many shelves, and a thread owns a run of whole shelves. Frequent words
