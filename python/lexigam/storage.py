@@ -11,6 +11,7 @@ import polars as pl
 
 from lexigam import _native
 from lexigam._files import FilePath, as_path, replacing
+from lexigam._migration import upgraded
 from lexigam.errors import FormatError, LexigamError
 
 if TYPE_CHECKING:
@@ -87,7 +88,7 @@ def _restore(file: _native.ModelFile, name: str) -> Any:
         raise FormatError(f"{name}: unknown kind of model {header.get('kind')!r}; upgrade lexigam")
     kind = getattr(import_module("lexigam"), header["kind"])
     try:
-        model = kind._restore(header["model"], file)
+        model = kind._restore(upgraded(header), file)
         model._check_restored()
     except _SIGNS_OF_DAMAGE as error:
         if isinstance(error, FormatError):

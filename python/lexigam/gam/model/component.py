@@ -177,8 +177,8 @@ def component_from_json(saved: dict[str, Any], file: _native.ModelFile, prefix: 
         AdditiveModel.from_json(stage3, file, prefix),
         np.array(saved["columns"], np.int64),
     )
-    shared = stage1, stage2, curves, columns, saved["constant"], saved.get("ceiling")
-    blank = saved.get("blank", 0.0)
+    shared = stage1, stage2, curves, columns, saved["constant"], saved["ceiling"]
+    blank = saved["blank"]
     if (joint := saved.get("joint")) is None:
         return Component(*shared, blank=blank)
     calibration = AdditiveModel.from_json(joint["calibration"], file, prefix + "calibration.")

@@ -206,7 +206,7 @@ class Fitted:
             ("effect", "importance", "edf"), pl.Float64
         )
         deciles = None if saved["calibration"] is None else pl.DataFrame(dict(saved["calibration"]))
-        words, spread = saved.get("word_effects"), saved.get("spread")
+        words, spread = saved["word_effects"], saved["spread"]
         return cls(
             candidates=Terms(
                 map(term_from_json, saved["variables"]),
@@ -224,9 +224,9 @@ class Fitted:
             ],
             terms=pl.DataFrame(dict(saved["terms"]), schema_overrides=types),
             validation=Validation(
-                saved["cv_error"], saved["null_error"], deciles, saved.get("validates_model", False)
+                saved["cv_error"], saved["null_error"], deciles, saved["validates_model"]
             ),
             word_effects=words and pl.DataFrame(dict(words), schema_overrides=WORD_EFFECTS),
             spread=spread and Spread(**spread),
-            target=saved.get("target"),
+            target=saved["target"],
         )

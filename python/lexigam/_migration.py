@@ -1,0 +1,27 @@
+"""The one place that knows what older model files lack. All other code reads today's format."""
+
+from typing import Any
+
+
+def upgraded(header: dict[str, Any]) -> dict[str, Any]:
+    """The `model` of a file's header, as the newest format would have it."""
+    model: dict[str, Any] = header["model"]
+    if header["format"] > 1:
+        return model
+    if header["kind"] in ("ThreeStageGAM", "TextGAM"):
+        fitted = model["fitted"]
+        _fill(fitted, word_effects=None, spread=None, target=None, validates_model=False)
+        for component in fitted["components"]:
+            _fill(component, ceiling=None, blank=0.0)
+    if header["kind"] == "TextGAM":
+        _fill(model["parameters"], lexicon=False)
+        columns = model["state"]["columns_"]
+        for name in ("exposure", "offset", "weights"):
+            # Release 0.1.0 took a number here, ignored it and saved it.
+            if isinstance(columns[name], int | float):
+                columns[name] = None
+    return model
+
+
+def _fill(saved: dict[str, Any], **defaults: Any) -> None:
+    saved |= defaults | saved
