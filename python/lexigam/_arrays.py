@@ -14,8 +14,6 @@ Floats: TypeAlias = NDArray[np.float64]
 Singles: TypeAlias = NDArray[np.float32]
 Indices: TypeAlias = NDArray[np.int64]
 
-_FLOAT_LISTS = (pl.List(pl.Float32), pl.List(pl.Float64))
-
 
 def as_matrix(name: str, data: Any) -> NDArray[np.floating[Any]]:
     """An array, a frame or an Array column as a float matrix, without a copy where possible.
@@ -26,9 +24,12 @@ def as_matrix(name: str, data: Any) -> NDArray[np.floating[Any]]:
     if isinstance(data, pl.DataFrame):
         data = _frame_values(name, data)
     elif isinstance(data, pl.Series):
-        if data.dtype in _FLOAT_LISTS and data.list.len().drop_nulls().n_unique() == 1:
-            data = data.list.to_array(cast(int, data.list.len().max()))
-        data = data.to_list() if data.dtype == pl.List else _series_values(data)
+        if not isinstance(dtype := data.dtype, pl.List):
+            data = _series_values(data)
+        elif dtype.inner.is_float() and data.list.len().drop_nulls().n_unique() == 1:
+            data = _series_values(data.list.to_array(cast(int, data.list.len().max())))
+        else:
+            data = data.to_list()
     try:
         if hasattr(data, "iloc"):
             data = data.to_numpy(dtype=np.float64, na_value=np.nan)
@@ -41,12 +42,12 @@ def as_matrix(name: str, data: Any) -> NDArray[np.floating[Any]]:
         raise InputError(f"{name} must be a matrix of numbers: {error}") from error
     if matrix.ndim != 2:
         raise InputError(f"{name} must have rows and columns, but its shape is {matrix.shape}")
-    return np.require(matrix, requirements="A")
+    return matrix if matrix.flags.aligned else matrix.copy()
 
 
 def _series_values(column: pl.Series) -> NDArray[Any]:
     values = column.to_numpy()
-    if column.dtype == pl.Array and column.has_nulls() and values.dtype.kind in "biuf":
+    if column.has_nulls() and column.dtype == pl.Array and values.dtype.kind in "biuf":
         # Polars 1.44 gives whatever lies under a null row.
         values = values.astype(np.result_type(values, np.float32))
         values[column.is_null().to_numpy()] = np.nan

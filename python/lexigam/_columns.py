@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from types import NoneType
 from typing import Any, TypeAlias, TypeVar
 
 import polars as pl
@@ -78,55 +79,64 @@ class _Owner:
         return _Owner, (None, self._suffix)
 
 
-def missing_as_none(column: Any) -> Any:
-    """A pandas column as objects, with `None` for each of its kinds of missing value."""
-    return column.astype(object).where(~column.isna(), None)
+def as_series(name: str, values: Any, *, strict: bool = True) -> pl.Series:
+    """A list, an array or a pandas column as a Series. Mixed types are an error if `strict`."""
+    if isinstance(values, pl.Series):
+        return values
+    if hasattr(values, "isna") and values.ndim == 1 and values.hasnans and strict:
+        # One missing value makes pandas turn whole numbers into floats.
+        values = values.convert_dtypes().astype(object)
+    if hasattr(values, "__array__") and not hasattr(values, "columns"):
+        array = values.__array__()
+        if array.ndim == 1 and (kind := array.dtype.kind) in "biufMm":
+            return pl.Series(name, array.astype(f"{kind}8[us]") if kind in "Mm" else array)
+    return _series_of(name, plain_rows(name, values), strict)
 
 
 def text_series(texts: object) -> pl.Series:
-    """Texts in hand as a Series, with pandas' and NumPy's missing values as null."""
+    """As `as_series`, for strings or lists of them."""
     if isinstance(texts, pl.Series) and texts.dtype != pl.Object:
         return texts
-    if (
-        not isinstance(texts, Iterable)
-        or isinstance(texts, str | bytes | Mapping | set)
-        or hasattr(texts, "columns")
-        or hasattr(texts, "toarray")
-    ):
-        raise InputError(f"expected a column of texts, not {type(texts).__name__}")
     name = getattr(texts, "name", None)
     name = name if isinstance(name, str) else ""
-    rows = texts.tolist() if hasattr(texts, "tolist") else list(texts)
-    if getattr(texts, "shape", ())[1:] == (1,):
+    rows = plain_rows("texts", texts)
+    if not set(map(type, rows)) <= {str, list, NoneType}:
+        at, row = next(it for it in enumerate(rows) if not isinstance(it[1], str | list | None))
+        owner = f"column {name!r}" if name else "the texts"
+        raise InputError(f"row {at} of {owner} is {row!r} ({type(row).__name__}), not text")
+    column = _series_of("texts", rows, True).alias(name)
+    return column.cast(pl.String) if column.dtype == pl.Null else column
+
+
+def plain_rows(name: str, values: Any) -> list[Any]:
+    """Python's own scalars and lists, with `None` for every kind of missing value."""
+    if (
+        not isinstance(values, Iterable)
+        or isinstance(values, str | bytes | Mapping | set)
+        or hasattr(values, "columns")
+        or hasattr(values, "toarray")
+    ):
+        raise InputError(f"expected a column of {name}, not {type(values).__name__}")
+    rows = values.tolist() if hasattr(values, "tolist") else list(values)
+    if getattr(values, "shape", ())[1:] == (1,):
         rows = [row for (row,) in rows]
-    try:
-        return (
-            pl.Series(name, rows, dtype=pl.String)
-            if set(map(type, rows)) <= {str, type(None)}
-            else _mixed_series(name, rows)
-        )
-    except (TypeError, UnicodeEncodeError, pl.exceptions.PolarsError) as error:
-        raise InputError(
-            f"texts must all be valid strings, or all lists of them: {error}"
-        ) from error
-
-
-def _mixed_series(name: str, rows: list[Any]) -> pl.Series:
+    if set(map(type, rows)) <= {str, NoneType}:
+        return rows
     pandas_null = getattr(sys.modules.get("pandas"), "NA", None)
-    cleaned: list[str | list[str] | None] = []
-    for position, row in enumerate(rows):
-        if row is None or row is pandas_null or (isinstance(row, float) and row != row):
-            cleaned.append(None)
-        elif isinstance(row, str):
-            cleaned.append(str(row))
-        elif isinstance(row, Iterable) and not isinstance(row, bytes):
-            cleaned.append(list(row))
-        else:
-            column = f"column {name!r}" if name else "the texts"
-            raise InputError(
-                f"row {position} of {column} is {row!r} ({type(row).__name__}), not text"
-            )
-    kinds = {type(row) for row in cleaned if row is not None}
-    if len(kinds) > 1:
-        raise TypeError("found both")
-    return pl.Series(name, cleaned, dtype=None if kinds == {list} else pl.String)
+
+    def plain(row: Any) -> Any:
+        row = row.tolist() if hasattr(row, "tolist") else row
+        if isinstance(row, str):
+            return str(row)
+        if isinstance(row, Iterable) and not isinstance(row, bytes):
+            return list(row)
+        return None if row is pandas_null or row != row else row
+
+    return list(map(plain, rows))
+
+
+def _series_of(name: str, rows: list[Any], strict: bool) -> pl.Series:
+    try:
+        return pl.Series(name, rows, strict=strict)
+    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"{name} must be a column of valid values of one type: {error}") from error

@@ -17,7 +17,6 @@ from lexigam._columns import as_expression, as_strings
 from lexigam._files import FilePath
 from lexigam.errors import InputError
 from lexigam.estimators.base import StagedGAM
-from lexigam.estimators.layout import BARE_TEXT, Layout
 from lexigam.gam.data.families import has_log_link
 from lexigam.gam.data.frames import as_series, column_names, is_frame
 from lexigam.gam.data.rows import Rows
@@ -34,6 +33,7 @@ from lexigam.gam.terms import words as word_choice
 from lexigam.gam.terms.batch import Batch, TextColumn
 from lexigam.gam.terms.collection import Terms
 from lexigam.gam.terms.kinds import Covariate, Smoothing, Word, covariate
+from lexigam.gam.terms.layout import BARE_TEXT, Layout
 from lexigam.gam.terms.words import FEWEST_TEXTS
 from lexigam.report.explanation import Explanation
 from lexigam.text import Tokenizer, as_tokenizer, tokenize
@@ -327,9 +327,33 @@ class TextGAM(StagedGAM):
         It has this model's columns, family, folds and excluded words. Pass the training rows, so
         that the two held-out scores compare.
         """
-        from lexigam.scorecard.derive import derive
+        from lexigam.scorecard.candidates import Vocabulary
+        from lexigam.scorecard.derive import MAX_TERMS, derive
 
-        return derive(self, X, y, max_terms, sample_weight, groups)
+        fitted, layout, covariates = self._fitted, self._layout, self._covariates()
+        names = [it.name for it in covariates]
+        max_terms = _checks.whole_number("max_terms", max_terms, 1, MAX_TERMS)
+        if isinstance(y, str) and y in (*layout.texts, *names):
+            raise InputError(f"the target {y!r} is also among the inputs")
+        if self.has_weights_ and layout.weights is None and sample_weight is None:
+            raise InputError("the model was fitted with sample_weight, so pass it here too")
+        weights = layout.weights if sample_weight is None else None
+        group = self.group if groups is None else None
+        table = layout.table(X, [*names, y, weights, group, self.time])
+        rows = self._read(table, y, None, None, sample_weight)
+        training = self._training(rows, covariates, fitted.outcome.is_logged)
+        folds = Folds(self.cv, self.random_state, table.get(group, groups), table.get(self.time))
+        # Without a lexicon, a model's `words` are all that it may read.
+        is_limited = self.words is not None and not self._has_lexicon()
+        vocabulary = Vocabulary(
+            min_texts=max(FEWEST_TEXTS, self.min_texts or 0),
+            excluded=list(self.vectors_.tokenizer.stopwords),
+            allowed=_checks.word_list("words", self.words) if is_limited else None,
+        )
+        directions = self._directions(training, covariates)
+        return derive(
+            fitted, layout, table, training, folds, directions, vocabulary, max_terms, self.progress
+        )
 
     @property
     def _layout(self) -> Layout:
@@ -370,7 +394,7 @@ class TextGAM(StagedGAM):
             not self._has_lexicon() or curves_per_target(most, len(training.responses)) != 0
         )
         for source, column in enumerate(batch.texts):
-            word_choice.check_coverage(column.vectors, column.affirmed, names[source])
+            word_choice.check_coverage(column, names[source])
             if has_curves:
                 words = self._candidate_words(column)
                 found += word_choice.text_terms(words, source, names[source], len(names) > 1, taken)
@@ -419,12 +443,6 @@ class TextGAM(StagedGAM):
     def _restore(cls, model: dict[str, Any], file: _native.ModelFile) -> Self:
         self = super()._restore(model, file)
         self.vectors = self.vectors_
-        if "lexicon" not in model["parameters"]:
-            self.lexicon = False
-        for name in ("exposure", "offset", "weights"):
-            # Release 0.1.0 took a number here, ignored it and saved it.
-            if isinstance(getattr(self, name), int | float):
-                self.columns_[name] = None
         return self
 
 

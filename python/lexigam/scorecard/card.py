@@ -10,9 +10,9 @@ import polars as pl
 from lexigam._annotations import check_fields
 from lexigam._arrays import Floats
 from lexigam.errors import InputError
-from lexigam.estimators.layout import Layout
 from lexigam.gam.data.families import Family, has_log_link
 from lexigam.gam.data.outcome import Outcome, TwoClasses
+from lexigam.gam.terms.layout import Layout
 from lexigam.scorecard.columns import Column, FactorColumn, NumberColumn, TextColumn
 from lexigam.scorecard.entries import Band, Entry, Level, Missing, Words
 

@@ -14,7 +14,6 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from lexigam._arrays import Floats
-from lexigam.estimators.layout import Layout
 from lexigam.gam.data.families import Target, has_log_link
 from lexigam.gam.fitting.amounts import amount_target, ceiling
 from lexigam.gam.fitting.folds import TEST, TRAIN, Splits, when_held_out
@@ -23,6 +22,7 @@ from lexigam.gam.fitting.threads import in_parallel, one_blas_thread
 from lexigam.gam.fitting.training import Training
 from lexigam.gam.fitting.working import working_targets
 from lexigam.gam.reading.scores import Scored
+from lexigam.gam.terms.layout import Layout
 from lexigam.scorecard.candidates import Candidates, Vocabulary
 from lexigam.scorecard.card import Card, Line
 from lexigam.scorecard.choice import Choice, choose

@@ -1,9 +1,6 @@
 """Hit rates and mean reciprocal rank. Each task turns its rows into queries with answers."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 import polars as pl
@@ -13,22 +10,23 @@ from lexigam._columns import Column
 from lexigam.errors import InputError
 from lexigam.space import symbols
 from lexigam.space.label_scores import label_scores
+from lexigam.space.ranking import Candidates
+from lexigam.space.record import Record
 from lexigam.space.rows import Data, batches, shown_name, single_strings
 from lexigam.space.tasks import TASKS, Task
 
-if TYPE_CHECKING:
-    from lexigam.space.model import Space
-
 
 def evaluate(
-    space: Space,
+    record: Record,
+    candidates: Callable[[pl.Series | None], Candidates],
     data: Data,
     k: int | Iterable[int],
     known: Data | None,
     threshold: float | None,
     renamed: Mapping[str, Column],
 ) -> dict[str, float]:
-    task = TASKS[space.task]
+    """`candidates` ranks some documents, or for `None` the labels."""
+    task = TASKS[record.task]
     places = [_checks.whole_number("k", it, 1) for it in (k if isinstance(k, Iterable) else [k])]
     if task.name == "word":
         raise InputError("a wordspace has no answers to rank; compare validation_loss in history")
@@ -39,7 +37,7 @@ def evaluate(
     lowest = None if threshold is None else _checks.number("threshold", threshold, 0, 1)
     for role in renamed.keys() - task.columns:
         raise InputError(f"a {task.name}space has the columns {task.columns}, but not {role!r}")
-    columns = {role: role for role in task.columns} | space._record.columns | dict(renamed)
+    columns = {role: role for role in task.columns} | record.columns | dict(renamed)
     rows = _collect(data, task, columns)
     cases = _cases(task, rows, None if known is None else _collect(known, task, columns))
     if cases.is_empty():
@@ -53,15 +51,16 @@ def evaluate(
         documents = documents.alias(shown_name(columns, task.columns[1]))
     excluded = cases.get_column("excluded", default=pl.Series(dtype=pl.String))
     queries = cases["query"].alias(shown_name(columns, task.columns[task.is_grouped]))
-    ranks = space._candidates(documents).ranker.ranks(queries, answers, excluded)
+    ranked = candidates(documents)
+    ranks = ranked.ranker.ranks(queries, answers, excluded)
     # An answer that the model does not know is a miss, not a row to leave out.
     rank = np.where(ranks == 0, np.inf, ranks)
     hits = {f"hit@{place}": float(np.mean(rank <= place)) for place in places}
     scores = hits | {"mrr": float(np.mean(1 / rank))}
     if task.name == "tag":
         # A text with no label has no rank, but one against all must still say no to each label.
-        judged = _label_sets(rows) if space._record.is_ova else cases
-        scores |= label_scores(space, judged["query"], judged["answer"], lowest)
+        judged = _label_sets(rows) if record.is_ova else cases
+        scores |= label_scores(ranked, judged["query"], judged["answer"], lowest, record.is_ova)
     return scores | {"queries": len(rank)}
 
 

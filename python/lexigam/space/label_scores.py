@@ -1,16 +1,13 @@
 """How good a tagspace's probabilities are, and the labels chosen by them."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from typing import cast
 
 import numpy as np
 import polars as pl
 
 from lexigam._arrays import Floats, Indices
-
-if TYPE_CHECKING:
-    from lexigam.space.model import Space
+from lexigam.space import symbols
+from lexigam.space.ranking import Candidates
 
 _BINS = 15
 _LEAST_CHANCE = 1e-7
@@ -19,10 +16,10 @@ _BLOCK_VALUES = 1 << 22
 
 
 def label_scores(
-    space: Space, texts: pl.Series, answers: pl.Series, threshold: float | None
+    ranked: Candidates, texts: pl.Series, answers: pl.Series, threshold: float | None, is_ova: bool
 ) -> dict[str, float]:
     """`answers` has each text's labels, as a list of strings."""
-    is_ova, known = space._record.is_ova, space._space.labels()
+    known = symbols.as_strings(ranked.ids).to_list()
     threshold = 0.5 if is_ova and threshold is None else threshold
     rows, labels = _pairs(answers, known)
     chances = np.zeros(len(rows))
@@ -32,7 +29,8 @@ def label_scores(
     loss_if_all_wrong = 0.0
     step = max(1, _BLOCK_VALUES // len(known))
     for first in range(0, len(texts), step):
-        block = space.scores(texts.slice(first, step), probabilities=True).to_numpy()
+        found = ranked.scores(texts.slice(first, step), probabilities=True)
+        block = cast(pl.Series, found).to_numpy()
         span = slice(first, first + step)
         best[span], confidence[span] = block.argmax(axis=1), block.max(axis=1)
         chosen = (

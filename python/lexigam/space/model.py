@@ -69,7 +69,7 @@ class Space(storage.Storable):
 
     def save_tsv(self, path: FilePath, *, label_prefix: str = original.LABEL_PREFIX) -> None:
         """Write the words and the labels as the TSV that StarSpace and ruimtehol read."""
-        original.write_tsv(self, path, label_prefix)
+        original.write_tsv(self._space, self._record, path, label_prefix)
 
     @property
     def task(self) -> str:
@@ -230,8 +230,8 @@ class Space(storage.Storable):
         self, texts: Column | Rows, *, candidates: Texts | None = None, probabilities: bool = False
     ) -> pl.Expr | pl.Series:
         """The similarity to each of `labels` or `candidates`, in order: `<column>_scores`."""
-        function = self._candidates(candidates).ranker.all(bool(probabilities))
-        return map_texts(self._input(texts), "_scores", function)
+        ranked = self._candidates(candidates)
+        return ranked.scores(self._input(texts), probabilities=bool(probabilities))
 
     def evaluate(
         self,
@@ -255,7 +255,9 @@ class Space(storage.Storable):
                 0.5 for `loss="ova"`; with other losses, the best label is the one predicted.
             columns: Columns that have other names than in training, such as `text="body"`.
         """
-        return evaluation.evaluate(self, data, k, known, threshold, columns)
+        return evaluation.evaluate(
+            self._record, self._candidates, data, k, known, threshold, columns
+        )
 
     def nearest(
         self, query: Any, k: int = 10, *, among: Literal["words", "labels"] | None = None
@@ -265,7 +267,9 @@ class Space(storage.Storable):
         Returns `word` or `label`, and `similarity`. The query itself is left out. By default the
         search is among the words, or among the labels of a model without text.
         """
-        return inspection.nearest(self, query, _checks.whole_number("k", k, 1), among)
+        k = _checks.whole_number("k", k, 1)
+        among = among or ("words" if self._takes_text else "labels")
+        return inspection.nearest(self._space, self.labels, self.embed, query, k, among)
 
     def similarity_distribution(
         self, quantiles: Iterable[float] | None = None, *, sample: int = 1000, seed: int = 0
@@ -274,7 +278,8 @@ class Space(storage.Storable):
 
         They tell what counts as high in this space. At most `sample` of each kind are compared.
         """
-        return inspection.similarity_distribution(self, quantiles, sample, seed)
+        metric = self.options["similarity"]
+        return inspection.similarity_distribution(self._space, metric, quantiles, sample, seed)
 
     def plot_history(self, ax: Axes | None = None) -> Axes:
         """Draw the loss of each epoch."""

@@ -1,14 +1,12 @@
 """The model files of StarSpace and ruimtehol."""
 
-from __future__ import annotations
-
 import gzip
 import json
 import warnings
 import zlib
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,14 +14,11 @@ import polars as pl
 from lexigam import _checks, _native
 from lexigam._files import FilePath, as_path, file_start, replacing
 from lexigam.errors import FormatError, InputError, LexigamWarning
-from lexigam.space.options import checked, with_defaults
 from lexigam.space.record import NATIVE_OPTIONS, Record
+from lexigam.space.settings import checked, with_defaults
 from lexigam.space.tasks import TASKS
 from lexigam.text import Tokenizer
 from lexigam.vectors.word_vectors import WordVectors
-
-if TYPE_CHECKING:
-    from lexigam.space.model import Space
 
 LABEL_PREFIX = "__label__"
 
@@ -111,20 +106,21 @@ def _read_tsv(file: Path, given: dict[str, Any], prefix: str) -> tuple[_native.S
     return space, record, np.full(len(terms), np.nan)
 
 
-def write_tsv(space: Space, path: FilePath, prefix: str) -> None:
-    labels = [prefix + label for label in space._space.labels()]
+def write_tsv(space: _native.Space, record: Record, path: FilePath, prefix: str) -> None:
+    table, options = space.table(), record.options
+    labels = [prefix + label for label in space.labels()]
     # The originals split a line at any space.
-    terms = pl.Series("term", space.words + labels).str.replace_all(r"(?-u:\s)", "_")
+    terms = pl.Series("term", table.words() + labels).str.replace_all(r"(?-u:\s)", "_")
     if terms.is_duplicated().any():
         twice = terms.filter(terms.is_duplicated())[0]
         raise InputError(
             f"two terms would both be written as {twice!r}, since TSV allows no spaces"
         )
-    if space.options["buckets"] or (not space.options["share_embeddings"] and space.task != "word"):
-        lost = "ngram buckets" if space.options["buckets"] else "second side of unshared embeddings"
+    if options["buckets"] or (not options["share_embeddings"] and record.task != "word"):
+        lost = "ngram buckets" if options["buckets"] else "second side of unshared embeddings"
         message = f"TSV has no room for the {lost}, so the file will not predict as this model does"
         warnings.warn(message, LexigamWarning, stacklevel=3)
-    rows = pl.DataFrame(np.vstack([space.word_matrix, space.label_matrix]), orient="row")
+    rows = pl.DataFrame(np.vstack([table.matrix(), space.label_matrix("answer")]), orient="row")
     with replacing(path) as temporary, temporary.open("wb") as file:
         rows.insert_column(0, terms).write_csv(
             file, include_header=False, separator="\t", quote_style="never"

@@ -5,7 +5,7 @@ from typing import Any, Self
 import polars as pl
 
 from lexigam import _native
-from lexigam._columns import as_expression, map_texts, text_series
+from lexigam._columns import as_expression, as_series, map_texts, text_series
 from lexigam.errors import InputError
 from lexigam.space import symbols
 from lexigam.space.rows import single_strings
@@ -22,6 +22,7 @@ class Candidates:
         ids: pl.Series,
         documents: tuple[pl.Series, pl.Series] | None = None,
     ) -> None:
+        self.ids = ids
         self._dtype = pl.List(
             pl.Struct({"label": ids.dtype, "score": pl.Float32, "probability": pl.Float32})
         )
@@ -33,11 +34,14 @@ class Candidates:
     @classmethod
     def of_documents(cls, space: _native.Space, documents: Any, ids: Any) -> Self:
         texts = text_series(documents)
-        ids = pl.int_range(len(texts), eager=True) if ids is None else symbols.as_series("ids", ids)
+        ids = pl.int_range(len(texts), eager=True) if ids is None else as_series("ids", ids)
         if len(ids) != len(texts):
             raise InputError(f"there are {len(texts):,} candidates, but {len(ids):,} ids")
         symbols.symbol_type("ids", ids.dtype)
         return cls(space, ids, (single_strings(ids), texts))
+
+    def scores(self, texts: Any, *, probabilities: bool) -> pl.Expr | pl.Series:
+        return map_texts(texts, "_scores", self.ranker.all(probabilities))
 
     def best(self, texts: Any, k: int, threshold: float, exclude: Any) -> pl.Expr | pl.Series:
         if exclude is None:

@@ -8,7 +8,7 @@ import polars as pl
 
 from lexigam import _native
 from lexigam._arrays import Singles
-from lexigam._columns import Column, as_expression
+from lexigam._columns import Column, as_expression, as_series
 from lexigam.errors import FileError, InputError, LexigamError
 from lexigam.space import symbols
 from lexigam.space.tasks import Task
@@ -44,7 +44,7 @@ def _frames(data: Any, columns: Mapping[str, Column]) -> Iterator[pl.DataFrame |
         wanted = {name for expression in expressions for name in expression.meta.root_names()}
         wanted |= {column for column in columns.values() if isinstance(column, str)}
         _check_present(columns, list(data.keys()))
-        yield pl.DataFrame({name: symbols.as_series(name, data[name]) for name in wanted})
+        yield pl.DataFrame({name: as_series(name, data[name]) for name in wanted})
     else:
         is_stream = isinstance(data, Iterable) and not isinstance(data, str)
         for frame in data if is_stream else [data]:

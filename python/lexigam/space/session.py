@@ -14,9 +14,10 @@ from lexigam._columns import Column
 from lexigam._files import check_destination
 from lexigam._progress import progress_bar
 from lexigam.errors import InputError
-from lexigam.space import options as rules
+from lexigam.space import settings as rules
 from lexigam.space import symbols
 from lexigam.space.model import Space
+from lexigam.space.options import refuse_unknown
 from lexigam.space.record import NATIVE_OPTIONS, Record
 from lexigam.space.rows import Data, Feeder, recorded_name
 from lexigam.space.tasks import Task
@@ -31,6 +32,7 @@ def train(
     task: Task, data: Data, columns: Mapping[str, Column], options: Mapping[str, Any]
 ) -> Space:
     init, checkpoint = options.get("init"), options.get("checkpoint")
+    refuse_unknown(options)
     given = rules.checked(options)
     settings = rules.with_defaults(task, _inherited(task, init, given) | given)
     has_validation = options.get("validation") is not None

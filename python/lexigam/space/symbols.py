@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from lexigam._columns import as_expression, missing_as_none, spell_floats, text_series
+from lexigam._columns import as_expression, as_series, spell_floats
 from lexigam.errors import InputError
 
 _NUMBERS = [pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.Int128, pl.Float32, pl.Float64]
@@ -56,25 +56,6 @@ def as_strings(column: pl.Series) -> pl.Series:
 def from_strings(strings: list[str], dtype: pl.DataType) -> pl.Series:
     column = pl.Series("label", strings, dtype=pl.String)
     return column == "true" if dtype == pl.Boolean else column.cast(dtype)
-
-
-def as_series(name: str, values: Any) -> pl.Series:
-    """Texts, symbols or lists of them in hand. Unlike a GAM's columns, mixed types are refused."""
-    if isinstance(values, pl.Series):
-        return values
-    try:
-        return text_series(values)
-    except InputError:
-        if isinstance(values, str) or not hasattr(values, "__len__"):
-            raise
-    try:
-        if hasattr(values, "isna"):
-            # One missing value makes pandas turn whole numbers into floats.
-            values = missing_as_none(values.convert_dtypes() if values.hasnans else values)
-        rows = values.tolist() if hasattr(values, "tolist") else values
-        return pl.Series(name, [row.tolist() if hasattr(row, "tolist") else row for row in rows])
-    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
-        raise InputError(f"{name} must be a column of values of one type: {error}") from error
 
 
 def string_lists(name: str, rows: Any) -> pl.Expr | pl.Series:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from lexigam import _checks, _native
 from lexigam._arrays import Singles
-from lexigam._columns import Column, as_expression, missing_as_none
+from lexigam._columns import Column, as_expression, plain_rows
 from lexigam.errors import InputError
 from lexigam.vectors.matrices import Metric, finite_singles
 
@@ -113,11 +113,14 @@ def similarity_join(
             raise InputError(f"{name} must be a Polars frame, not {type(frame).__name__}")
         if not isinstance(column, str | pl.Expr):
             raise InputError(f"on must be a column's name, not {type(column).__name__}")
-        if isinstance(column, str) and column not in frame.collect_schema():
+        names = frame.columns if isinstance(frame, pl.DataFrame) else frame.collect_schema()
+        if isinstance(column, str) and column not in names:
             raise InputError(f"{name} has no column {column!r}; name the vectors with on=")
 
     search = _search(k, threshold, metric)
-    is_self = right is left and as_expression(on).meta.eq(as_expression(right_on))
+    is_self = right is left and (
+        right_on is on or as_expression(on).meta.eq(as_expression(right_on))
+    )
     fixed = None if is_self else right.collect() if isinstance(right, pl.LazyFrame) else right
     among = None if fixed is None else _rows("right", _vectors(fixed, right_on))
 
@@ -147,13 +150,14 @@ def _joined(
     if not (keeps_all and matches.height == rows.height):
         repeats = np.maximum(found.list.len().fill_null(0).to_numpy(), keeps_all)
         rows = rows[np.repeat(np.arange(rows.height), repeats.astype(np.int64))]
-    columns = {it.name: it for it in rows}
-    for column in [*(it.gather(matches["index"]) for it in others), matches["similarity"]]:
-        name = column.name + suffix * (column.name in columns)
-        if name in columns:
+    (indices, similarities), taken, added = matches.get_columns(), set(rows.columns), []
+    for column in [*(it.gather(indices) for it in others), similarities]:
+        name = column.name + suffix * (column.name in taken)
+        if name in taken:
             raise InputError(f"the result would have two columns {name!r}; pass another suffix")
-        columns[name] = column
-    return pl.DataFrame(columns)
+        taken.add(name)
+        added.append(column.alias(name))
+    return rows.hstack(added)
 
 
 def _vectors(frame: pl.DataFrame, column: Column) -> pl.Series:
@@ -195,10 +199,11 @@ def _rows(name: str, vectors: Any) -> _Rows:
     is_present = None
     if isinstance(vectors, pl.Series):
         name = f"column {vectors.name!r}" if vectors.name else name
-        if vectors.dtype not in (pl.Array, pl.List, pl.Null):
-            raise InputError(f"{name} has type {vectors.dtype}, not vectors; embed texts first")
-        is_present = vectors.is_not_null().to_numpy()
-        vectors = vectors.drop_nulls() if vectors.has_nulls() else vectors
+        if not isinstance(dtype := vectors.dtype, pl.Array | pl.List | pl.Null):
+            raise InputError(f"{name} has type {dtype}, not vectors; embed texts first")
+        is_present = np.ones(len(vectors), bool)
+        if vectors.has_nulls():
+            vectors, is_present = vectors.drop_nulls(), vectors.is_not_null().to_numpy()
         if vectors.is_empty():
             return np.zeros((0, 1), dtype=np.float32), is_present
     return finite_singles(name, vectors, is_present), is_present
@@ -207,8 +212,6 @@ def _rows(name: str, vectors: Any) -> _Rows:
 def _as_series(name: str, rows: Any) -> pl.Series:
     """From a list or a pandas column of vectors, in which a missing row is `None` or NaN."""
     try:
-        rows = missing_as_none(rows) if hasattr(rows, "iloc") else rows
-        listed = [None if it is None else np.asarray(it, np.float32).tolist() for it in rows]
-        return pl.Series(listed, dtype=pl.List(pl.Float32))
+        return pl.Series(plain_rows(name, rows), dtype=pl.List(pl.Float32))
     except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
         raise InputError(f"{name} must hold a vector of numbers in each row: {error}") from error

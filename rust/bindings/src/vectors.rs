@@ -241,9 +241,11 @@ impl Similarity {
         Handle::new(self.0.clone())
     }
 
+    /// A text with no known word gets NaN.
     fn dense<'py>(&self, py: Python<'py>, corpus: &Corpus) -> PyResult<Matrix<'py, f32>> {
         let rows = corpus.inner.len();
-        let values = wait_for_rows(py, rows, |monitor| self.0.dense(&corpus.inner, monitor))?;
+        let values =
+            wait_for_rows(py, rows, |monitor| self.0.dense_or(f32::NAN, &corpus.inner, monitor))?;
         to_matrix(py, values, rows, self.0.width())
     }
 

@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from lexigam import _columns
 from lexigam._arrays import Floats
-from lexigam._columns import missing_as_none, spell_floats
+from lexigam._columns import spell_floats
 from lexigam.errors import InputError
 
 
@@ -63,32 +64,18 @@ def as_series(name: str, column: Any, rows: int | None = None) -> pl.Series:
 
 def _foreign_series(name: str, column: Any) -> pl.Series:
     is_categorical = str(getattr(column, "dtype", "")) == "category"
-    if hasattr(column, "isna") and (is_categorical or np.asarray(column).dtype == object):
-        column = missing_as_none(column)
-    values = np.asarray(column, dtype=object if isinstance(column, list | tuple) else None)
+    is_loose = is_categorical or isinstance(column, list | tuple)
+    values = np.asarray(column, dtype=object if is_loose else None)
     if values.ndim == 0 or values.shape[1:] not in ((), (1,)) or values.dtype.kind == "c":
         raise InputError(
             f"{name} must be one column of real values, but has shape {values.shape} and type "
             f"{values.dtype}"
         )
-    values = values.ravel()
-    if values.dtype.kind in "Mm":
-        return pl.Series(values.astype(f"{values.dtype.kind}8[us]"))
-    if values.dtype.kind not in "OUS":
-        return pl.Series(values)
-    items = [
-        None if it != it else it.item() if isinstance(it, np.generic) else it
-        for it in values.tolist()
-    ]
-    series = pl.Series(items, strict=False)
-    if not is_categorical:
-        return series
-    # Such as the intervals of `pandas.cut`.
-    return (
-        pl.Series([it and str(it) for it in items])
-        if series.dtype == pl.Object
-        else level_names(series)
-    )
+    series = _columns.as_series(name, values.ravel(), strict=False).alias("")
+    if is_categorical and series.dtype == pl.Object:
+        # Such as the intervals of `pandas.cut`.
+        return pl.Series([it and str(it) for it in series])
+    return level_names(series) if is_categorical else series
 
 
 def level_names(column: pl.Series) -> pl.Series:

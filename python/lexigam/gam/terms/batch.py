@@ -6,6 +6,7 @@ from itertools import compress
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from lexigam import _native
 from lexigam._arrays import Floats, Indices, Singles
@@ -33,9 +34,14 @@ class TextColumn:
         """For each text, the first with the same tokens."""
         return self.marked.first_equals()
 
+    @cached_property
+    def known(self) -> NDArray[np.bool_]:
+        """For each word of `affirmed`, whether it has a vector."""
+        return self.vectors._table.known_words(self.affirmed)
+
     def cosines(self, words: list[str]) -> Singles:
         """A row for each word of the texts; minus infinity for one without a vector."""
-        known = self.vectors._table.known_words(self.affirmed)
+        known = self.known
         cosines = np.full((len(known), len(words)), -np.inf, np.float32)
         if words:
             cosines[known] = self.vectors.cosine(compress(self.affirmed.words(), known), words)

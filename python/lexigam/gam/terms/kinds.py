@@ -117,10 +117,7 @@ class Word(Term):
     kind, contrast, reads_text = "word", "when present", True
 
     def values(self, run: Run, batch: Batch) -> NDArray[Any]:
-        column = batch.texts[self.source]
-        cosines = run.similarity.dense(column.affirmed)
-        cosines[np.isnan(column.log_lengths)] = np.nan
-        return cosines
+        return run.similarity.dense(batch.texts[self.source].affirmed)
 
     def add_bins(
         self, run: Run, batch: Batch, design: _native.DesignBuilder, smoothing: Smoothing
@@ -163,7 +160,7 @@ class Number(Term):
     """A numeric covariate.
 
     Attributes:
-        is_date: Whether it was dates. A matrix and a file of 0.1.0 do not tell.
+        is_date: Whether it was dates, or `None` if that is not known, as in a matrix.
         limits: Values outside these are clearly beyond those of training.
     """
 

@@ -32,9 +32,7 @@ _FUNCTION_WORDS = frozenset(
 def common_words(column: TextColumn, rows: Indices, min_texts: int) -> list[str]:
     """The known words that enough of these rows hold, commonest first."""
     words, counts = column.affirmed.words(), _native.count_among(column.affirmed, rows)
-    usable = np.flatnonzero(
-        (counts >= min_texts) & column.vectors._table.known_words(column.affirmed)
-    )
+    usable = np.flatnonzero((counts >= min_texts) & column.known)
     return [word for _, word in sorted((-int(counts[index]), words[index]) for index in usable)]
 
 
@@ -89,11 +87,12 @@ def text_terms(
     ]
 
 
-def check_coverage(vectors: WordVectors, corpus: _native.Corpus, column: str) -> None:
+def check_coverage(column: TextColumn, name: str) -> None:
     """Say so if the vectors do not suit the texts' language."""
-    counts, known = corpus.text_counts(), vectors._table.known_words(corpus)
+    vectors, corpus, known = column.vectors, column.affirmed, column.known
+    counts = corpus.text_counts()
     if not known.any():
-        raise InputError(f"no text has a word with a vector in column {column!r}")
+        raise InputError(f"no text has a word with a vector in column {name!r}")
     has_letters = np.array([word.isalpha() for word in corpus.words()], dtype=bool)
     unknown = counts[~known].sum() / counts.sum()
     fragmented = (

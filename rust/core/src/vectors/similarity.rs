@@ -71,9 +71,14 @@ impl Similarity {
     }
 
     pub fn dense(&self, corpus: &Corpus, monitor: &Monitor) -> Result<Vec<f32>> {
+        self.dense_or(NO_MATCH, corpus, monitor)
+    }
+
+    /// With `no_match` for a text with no known word.
+    pub fn dense_or(&self, no_match: f32, corpus: &Corpus, monitor: &Monitor) -> Result<Vec<f32>> {
         let mut out = memory::zeroed(corpus.len(), self.width())?;
         self.for_each_table(corpus, monitor, |table| {
-            table.block.fill(&mut out, monitor, |first, out| table.fill(first, out))
+            table.block.fill(&mut out, monitor, |first, out| table.fill_or(no_match, first, out))
         })?;
         Ok(out)
     }
@@ -180,6 +185,10 @@ impl CosineTable<'_> {
 
     /// Writes the rows of the block's texts from the `first` on, as many as `out` holds.
     pub fn fill(&self, first: usize, out: &mut [f32]) {
+        self.fill_or(NO_MATCH, first, out)
+    }
+
+    fn fill_or(&self, no_match: f32, first: usize, out: &mut [f32]) {
         let Similarity { reduction, epsilon, .. } = *self.similarity;
         let (mut words, mut seen, mut cosines) = (Vec::new(), HashSet::new(), Vec::new());
         for (text, out) in (first..).zip(out.chunks_mut(self.similarity.width())) {
@@ -194,7 +203,7 @@ impl CosineTable<'_> {
             cosines.clear();
             cosines.extend(words.iter().map(|&word| self.cosines[word as usize]));
             match reduction {
-                _ if words.is_empty() => out.fill(NO_MATCH),
+                _ if words.is_empty() => out.fill(no_match),
                 Reduction::Max => Fold::Max.over(unweighted(&cosines), out),
                 Reduction::Sum | Reduction::Mean => Fold::Sum.over(unweighted(&cosines), out),
             }
