@@ -31,12 +31,11 @@ from harness import (
     peak_megabytes,
     short_texts,
     timed,
-    vectors,
 )
 from lexigam._files import sync
 from lexigam.tables import TableOptions, open_table
 
-MILLION = 1_000_000
+MILLION, WARM_UP = 1_000_000, 50_000
 OPERATIONS = ("embed", "similarity", "predict")
 
 
@@ -46,9 +45,9 @@ def _texts(rows: int) -> pl.DataFrame:
 
 @contextmanager
 def _inputs(*sizes: int) -> Iterator[Path]:
-    """A folder with the models, and one Parquet file of each size."""
+    """A folder with the default vectors, a GAM of them, and one Parquet file of each size."""
     with tempfile.TemporaryDirectory() as name:
-        folder, table = Path(name), lx.WordVectors(vectors().words, vectors().matrix[:, :100])
+        folder, table = Path(name), lx.WordVectors.from_pretrained()
         table.save(folder / "vectors")
         lx.TextGAM(vectors=table).fit(*claims()).save(folder / "gam")
         (folder / "words").write_text(json.dumps(common_words(short_texts())[:100]))
@@ -72,8 +71,8 @@ def _operation(folder: Path, name: str) -> tuple[Callable[..., Any], Callable[[p
 
 def _job(folder: Path, name: str, rows: int) -> dict[str, float]:
     job, out, times = _operation(folder, name)[0], folder / "out", []
-    job(folder / f"{MILLION}.parquet", out, overwrite=True)
-    for _ in range(3 if rows == MILLION else 1):
+    job(folder / f"{WARM_UP}.parquet", out, overwrite=True)
+    for _ in range(2 if rows == MILLION else 1):
         shutil.rmtree(out)
         start = time.perf_counter()
         assert job(folder / f"{rows}.parquet", out).rows == rows
@@ -93,8 +92,9 @@ def _floor(folder: Path, name: str, rows: int) -> dict[str, float]:
         seconds[step] += time.perf_counter() - start
         return result
 
-    for index, start in enumerate([0, *range(0, rows, MILLION)]):
-        frame = clock("read", data.slice(start, MILLION).collect)
+    slices = [(0, WARM_UP), *((start, MILLION) for start in range(0, rows, MILLION))]
+    for index, (start, length) in enumerate(slices):
+        frame = clock("read", data.slice(start, length).collect)
         frame = frame.select("id", result=pl.Series(clock("kernel", kernel, frame["text"])))
         clock("write", partial(frame.write_parquet, compression=compression), plain)
         clock("sync", sync, plain)
@@ -112,7 +112,7 @@ def _in_a_process(*arguments: object) -> dict[str, float]:
 
 
 def batch_jobs(names: tuple[str, ...] = OPERATIONS) -> Iterator[Result]:
-    with _inputs(MILLION, 10 * MILLION) as folder:
+    with _inputs(WARM_UP, MILLION, 10 * MILLION) as folder:
         for name in names:
             small, large = (_in_a_process("job", folder, name, it * MILLION) for it in (1, 10))
             floor = _in_a_process("floor", folder, name, 10 * MILLION)
@@ -136,13 +136,13 @@ def batch_on_dask() -> Iterator[Result]:
     from distributed import Client, LocalCluster
 
     shards, loopback = 200, {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with _inputs(10 * shards, 4 * MILLION) as folder:
+    with _inputs(10 * shards, MILLION) as folder:
         job = _operation(folder, "embed")[0]
 
         def seconds(rows: int, shard_rows: int, client: Client | None) -> float:
             data, out = folder / f"{rows}.parquet", folder / ("cluster" if client else "here")
             options = {"shard_rows": shard_rows, "client": client, "overwrite": True}
-            return timed(lambda: job(data, out, **options), runs=3 if rows < MILLION else 1)[0]
+            return timed(lambda: job(data, out, **options), runs=2 if rows < MILLION else 1)[0]
 
         def per_shard(client: Client | None) -> tuple[float, float]:
             """With the time of a job of one shard."""
@@ -156,7 +156,7 @@ def batch_on_dask() -> Iterator[Result]:
             start = time.process_time()
             (ours, fixed), spent = per_shard(client), time.process_time() - start
         note = (
-            f"The client and scheduler spend {spent / (4 * shards) * 1e3:.1f} ms of CPU on it; "
+            f"The client and scheduler spend {spent / (3 * shards) * 1e3:.1f} ms of CPU on it; "
             f"a job of one shard takes {fixed:.2f} s"
         )
         yield Result("A shard of 10 rows on Dask", ours, "No Dask", per_shard(None)[0], None, note)
@@ -166,10 +166,10 @@ def batch_on_dask() -> Iterator[Result]:
             LocalCluster(n_workers=workers, threads_per_worker=1, **loopback) as many,
             Client(many) as client,
         ):
-            ours, theirs = (seconds(4 * MILLION, MILLION, it) for it in (client, None))
+            ours, theirs = (seconds(MILLION, MILLION // 4, it) for it in (client, None))
         for shard in (folder / "here").glob("*.parquet"):
             assert pl.read_parquet(shard).equals(pl.read_parquet(folder / "cluster" / shard.name))
-        yield Result(f"`embed`, 4,000,000 texts, {workers} workers", ours, "No Dask", theirs, None)
+        yield Result(f"`embed`, 1,000,000 texts, {workers} workers", ours, "No Dask", theirs, None)
 
 
 def read_csv() -> Iterator[Result]:

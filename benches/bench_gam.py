@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 import lexigam as lx
+from cores import PROCESSES, THREADS, fastest
 from harness import DATA, Result, claims, common_words, timed, vectors
 from lexigam import _native
 from lexigam.gam.data.families import Family, Target
@@ -63,16 +64,15 @@ def _race_path(design: _native.Design, family: str, y: np.ndarray) -> Result:
     ours, fit = timed(
         lambda: design.fit_path(target, splits, penalties.tolist(), tolerance=tolerance(len(y)))
     )
-    theirs, (errors, fits) = timed(
-        lambda: on_adelie.cross_validate([dense] * 6, y, splits == TEST, penalties, family), runs=3
-    )
-    assert np.allclose(fit.errors, errors, rtol=5e-3)
-    excess = objective(fit.coefficients[:, -1], fit.coefficients[:, :-1]) / objective(*fits[0]) - 1
-    assert excess.mean() < 1e-4
-    note = f"our objective differs by {excess.mean():+.0e} on average"
-    return Result(
-        f"Stage 1, {family}, 689 words, 40 penalties, 5 folds", ours, "adelie", theirs, 5, note
-    )
+    fitter = on_adelie.fold_fitter([dense] * 6, y, splits == TEST, penalties, family)
+    theirs = fastest(fitter, range(6), [THREADS, PROCESSES], runs=1)
+    assert np.allclose(fit.errors, sum(it[2] for it in theirs.results), rtol=5e-3)
+    found = objective(fit.coefficients[:, -1], fit.coefficients[:, :-1])
+    excess = (found / objective(*theirs.results[0][:2]) - 1).mean()
+    assert excess < 1e-4
+    work = f"Stage 1, {family}, 689 words, 40 penalties, 5 folds"
+    note = f"our objective differs by {excess:+.0e} on average"
+    return Result(work, ours, theirs.of("adelie"), theirs.seconds, 5, note)
 
 
 def stage3() -> Iterator[Result]:
@@ -82,7 +82,7 @@ def stage3() -> Iterator[Result]:
     words = common_words(texts, 3)[:100]
     x = _features(texts, words).astype(float)
     ours, gam = timed(lambda: lx.ThreeStageGAM(n_splines=6, select=False).fit(x, y).gam_, runs=3)
-    theirs, peer = timed(lambda: on_pygam.smooth(x, y), runs=1)
+    theirs, peer = timed(lambda: on_pygam.smooth(x, y), runs=0)
     errors = [
         _validation_error(lambda texts, model=model: model.predict(_features(texts, words)))
         for model in (gam, peer)
@@ -123,7 +123,7 @@ def whole_fit() -> Iterator[Result]:
         return chosen, on_pygam.smooth(x[:, chosen], y)
 
     ours, model = timed(_fit_claims)
-    theirs, (chosen, peer) = timed(peer_fit, runs=1)
+    theirs, (chosen, peer) = timed(peer_fit, runs=0)
     error = _validation_error(model.predict)
     peer_error = _validation_error(lambda texts: peer.predict(_features(texts, words)[:, chosen]))
     assert error <= 1.01 * peer_error

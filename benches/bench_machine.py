@@ -15,7 +15,7 @@ import polars as pl
 
 import lexigam as lx
 from bench_layers import stored_states
-from harness import Result, Seconds, common_words, duration, quick_time, short_texts, timed, vectors
+from harness import Result, Seconds, common_words, quick_time, short_texts, timed, vectors
 
 
 def _on_every_thread(job: Callable[[np.ndarray], Any], values: np.ndarray) -> None:
@@ -78,16 +78,19 @@ def kernel_threads() -> Iterator[Result]:
 
 
 def fixed_costs() -> Iterator[Result]:
-    script = "import polars, time; t = time.time(); import lexigam; print(time.time() - t)"
-    times = [float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(7)]
-    yield Result("`import lexigam`, after Polars", statistics.median(times), "The limit", 0.1, 1)
+    def importing(name: str, first: str) -> float:
+        script = f"import {first}, time; t = time.time(); import {name}; print(time.time() - t)"
+        command = [sys.executable, "-c", script]
+        return statistics.median(float(subprocess.check_output(command)) for _ in range(5))
+
+    ours, theirs = importing("lexigam", "polars"), importing("polars", "sys")
+    yield Result("`import lexigam`, after Polars", ours, "`import polars`", theirs, None)
 
     frame = pl.DataFrame({"text": ["hail damage to the roof"]})
     own = quick_time(partial(frame.select, pl.col("text").str.len_bytes()), 1)
     for name, column in {"a name": "text", "`pl.col`": pl.col("text")}.items():
         ours = quick_time(partial(frame.select, vectors().embed(column)), 1)
-        note = f"Polars' own `len_bytes` takes {duration(own)}"
-        yield Result(f"One-row expression, column by {name}", ours, "The limit", 200e-6, 1, note)
+        yield Result(f"One-row `embed`, column by {name}", ours, "Polars' `len_bytes`", own, None)
 
 
 if __name__ == "__main__":

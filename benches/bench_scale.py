@@ -53,9 +53,9 @@ def scale() -> Iterator[Result]:
     yield Result(
         "Whole fit, 1,000,000 texts",
         large["seconds"],
-        "12 times our 100,000",
-        12 * small["seconds"],
-        1,
+        "10 times our 100,000",
+        10 * small["seconds"],
+        round(10 / 12, 2),
         note,
     )
 

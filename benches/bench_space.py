@@ -1,5 +1,6 @@
 """StarSpace beside fastText and gensim. Our times include tokenising; the peers' do not."""
 
+import io
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,8 @@ import polars as pl
 
 import lexigam as lx
 import space_tasks as tasks
-from harness import Result, corpus, short_texts, timed
+from cores import ALONE, PROCESSES, Timing, fastest, split
+from harness import Result, corpus, timed
 from interfaces import race, row_wise
 
 warnings.filterwarnings("ignore", ".*gave no training pair")
@@ -23,6 +25,8 @@ warnings.filterwarnings("ignore", ".*gave no training pair")
 # Of 1, 2, 3, 5, 10, 15, 25, 50 and 100, the fewest that come within a point of its best accuracy,
 # with subwords where our defaults have them.
 FASTTEXT_EPOCHS = {"lgpif": 2, "dekamer": 50, "banking77": 10, "cooking": 15, "newsgroups20": 5}
+# fastText holds the GIL while it predicts.
+_FORKED = [ALONE, PROCESSES]
 
 
 def _race(name: str, options: dict[str, Any], epochs: int) -> tuple[float, float, str]:
@@ -49,17 +53,20 @@ def train_classifiers() -> Iterator[Result]:
 
 def train_with_hinge() -> Iterator[Result]:
     options = {"loss": "hinge", "negatives": 50, "epochs": 5}
-    ours, theirs, note = _race("newsgroups20", options, 5)
+    epochs = FASTTEXT_EPOCHS["newsgroups20"]
+    ours, theirs, note = _race("newsgroups20", options, epochs)
     work = "Train with hinge loss and 50 negatives, newsgroups20"
-    yield Result(work, ours, "fastText, 5 epochs", theirs, 1.5, note)
+    yield Result(work, ours, f"fastText, {epochs} epochs", theirs, 1.5, note)
 
 
 def train_word_vectors() -> Iterator[Result]:
     from peers import on_gensim
 
-    frame, tokens = corpus().to_frame(), lx.tokenize(corpus()).to_list()
-    ours, vectors = timed(lambda: lx.train_wordspace(frame).word_vectors(), runs=1)
-    theirs, keyed = timed(partial(on_gensim.train_cbow, tokens, pl.thread_pool_size()), runs=1)
+    ours, vectors = timed(lambda: lx.train_wordspace(corpus().to_frame()).word_vectors(), runs=0)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "corpus.txt")
+        path.write_text("\n".join(lx.tokenize(corpus()).list.join(" ")), "utf-8")
+        theirs, keyed = timed(partial(on_gensim.train_cbow, path, pl.thread_pool_size()), runs=0)
 
     def quality(table: Any) -> list[float]:
         return [tasks.word_similarity(table, name) for name in ("wordsim353", "men3000")]
@@ -70,22 +77,57 @@ def train_word_vectors() -> Iterator[Result]:
     yield Result("Train word vectors on the corpus", ours, "gensim CBOW", theirs, 2, note)
 
 
+def _excerpts(rows: pl.DataFrame, count: int) -> pl.DataFrame:
+    """The first runs of 12 words of each text, with its label."""
+    words = pl.col("text").str.extract_all(r"[A-Za-z]+")
+    runs = (rows.with_columns(words.list.slice(12 * it, 12)) for it in range(100))
+    whole = pl.concat(it.filter(pl.col("text").list.len() == 12) for it in runs)
+    whole = pl.concat([whole] * -(-count // len(whole))).head(count)
+    return whole.with_columns(pl.col("text").list.join(" ")).rechunk()
+
+
 def embed_and_classify() -> Iterator[Result]:
+    from sklearn.neighbors import NearestCentroid
+    from sklearn.preprocessing import normalize
+
     from peers import on_fasttext
 
-    train = tasks.classification("newsgroups20")[0]
-    space, model = lx.train_tagspace(train, dim=100), on_fasttext.train(train, 5)[1]
-    frame, texts = short_texts().to_frame("text"), on_fasttext.tokenised(short_texts())
+    train, test = tasks.classification("newsgroups20")
+    space = lx.train_tagspace(train, dim=100)
+    model = on_fasttext.train(train, FASTTEXT_EPOCHS["newsgroups20"])[1]
+    rows = _excerpts(test, 200_000)
+    parts, labels = split(on_fasttext.tokenised(rows["text"])), rows["labels"].to_numpy()
 
-    ours, embeddings = timed(lambda: frame.select(space.embed("text")))
-    theirs, vectors = timed(lambda: [model.get_sentence_vector(text) for text in texts], runs=3)
-    assert embeddings.to_series().to_numpy().shape == np.shape(vectors)
-    yield Result("Embed 200,000 short texts", ours, "fastText", theirs, 10)
+    def result(work: str, ours: float, theirs: Timing, scores: list[float], name: str) -> Result:
+        assert scores[0] >= scores[1]
+        note = "{} {:.3f} against {:.3f}".format(name, *scores)
+        work = f"{work} {len(rows):,} short texts"
+        return Result(work, ours, theirs.of("fastText"), theirs.seconds, 10, note)
 
-    ours, predictions = timed(lambda: frame.select(space.predict("text")))
-    theirs, (labels, _) = timed(lambda: model.predict(texts), runs=3)
-    assert len(predictions) == len(labels)
-    yield Result("Classify 200,000 short texts", ours, "fastText", theirs, 10)
+    def by_centroids(embeddings: np.ndarray) -> float:
+        x, y = normalize(embeddings[:20_000]), labels[:20_000]
+        return NearestCentroid().fit(x[:10_000], y[:10_000]).score(x[10_000:], y[10_000:])
+
+    ours, found = timed(lambda: rows.select(space.embed("text")).to_series())
+    theirs = fastest(
+        lambda texts: np.array([model.get_sentence_vector(it) for it in texts]), parts, _FORKED, 1
+    )
+    scores = [by_centroids(it) for it in (found.to_numpy(), np.vstack(theirs.results))]
+    yield result("Embed", ours, theirs, scores, "accuracy by class centroids")
+
+    ours, found = timed(lambda: rows.select(space.predict("text")).to_series())
+    # Its chances stay behind, as they would cost a process more to send than to compute.
+    theirs = fastest(lambda texts: model.predict(texts)[0], parts, _FORKED, 1)
+    expected = on_fasttext.names([it for part in theirs.results for it in part]).list.first()
+    best = found.list.first().struct["label"], expected
+    yield result(
+        "Classify", ours, theirs, [np.mean(it.to_numpy() == labels) for it in best], "accuracy"
+    )
+
+
+def _f1(found: pl.Series, right: pl.Series) -> float:
+    hits = found.list.set_intersection(right).list.len().sum()
+    return 2 * hits / (found.list.len().sum() + right.list.len().sum())
 
 
 def tag_with_threshold() -> Iterator[Result]:
@@ -93,30 +135,35 @@ def tag_with_threshold() -> Iterator[Result]:
     from peers import on_fasttext
 
     train, test = tasks.classification("cooking")
-    space, model = lx.train_tagspace(train), on_fasttext.train(train, 1, True, "ova")[1]
-    typed = tasks.mistyped(test)
+    space, model = lx.train_tagspace(train), on_fasttext.train(train, 5, True, "ova")[1]
+    typed, tag = tasks.mistyped(test), partial(space.predict, threshold=0.5)
     with tempfile.TemporaryDirectory() as folder:
         ours, theirs, lines = (Path(folder, it) for it in ("ours", "theirs", "lines"))
         space.save(ours)
         model.save_model(str(theirs))
 
-        def pipe(*arguments: Any) -> int:
+        def pipe(*arguments: Any) -> bytes:
             with lines.open("rb") as file:
-                return subprocess.check_output([sys.executable, *arguments], stdin=file).count(
-                    b"\n"
-                )
+                return subprocess.check_output([sys.executable, *arguments], stdin=file)
 
         for rows in (typed.head(100), pl.concat([typed] * 30)):
             shape, texts = f"{len(rows):,} texts", on_fasttext.tokenised(rows["text"])
-            jobs = row_wise(partial(space.predict, threshold=0.5), rows["text"])
-            their_job = partial(model.predict, texts, k=-1, threshold=0.5)
-            yield race(f"Tags from 0.5 of 735, {shape}", jobs, "fastText", their_job)
+            peer = fastest(lambda it: model.predict(it, -1, 0.5)[0], split(texts), _FORKED, 1)
+            found = tag(rows["text"]).list.eval(pl.element().struct["label"])
+            expected = on_fasttext.names([it for part in peer.results for it in part])
+            scores = _f1(found, rows["labels"]), _f1(expected, rows["labels"])
+            assert scores[0] >= scores[1]
+            work, jobs = f"Tags from 0.5 of 735, {shape}", row_wise(tag, rows["text"])
+            note = "F1 {:.3f} against {:.3f}".format(*scores)
+            yield race(work, jobs, peer.of("fastText"), peer.seconds, note)
 
             on_fasttext.write_lines(rows, lines)
-            job = partial(pipe, "-m", "lexigam", "predict", ours, "-")
-            their_job = partial(pipe, "-c", on_fasttext.PIPE, theirs)
-            assert job() - 1 == their_job() == len(rows)
-            yield race(f"The same through a pipe, {shape}", {"command": job}, "fastText", their_job)
+            seconds, printed = timed(partial(pipe, "-m", "lexigam", "predict", ours, "-"), runs=3)
+            piped = pl.read_csv(io.BytesIO(printed))["prediction"].fill_null("")
+            assert _f1(piped.str.extract_all(r"[^ ,;|]+"), found) > 0.99
+            their_seconds, _ = timed(partial(pipe, "-c", on_fasttext.PIPE, theirs), runs=1)
+            work = f"The same through a pipe, {shape}"
+            yield Result(work, float(seconds), "fastText, one thread", float(their_seconds), 2)
 
 
 def training_threads() -> Iterator[Result]:
@@ -132,6 +179,6 @@ def training_threads() -> Iterator[Result]:
         ("word vectors, an epoch", partial(lx.train_wordspace, corpus().to_frame(), epochs=1), 1.4),
     ]
     for name, train, target in cases:
-        (two, first), (one, second) = (timed(partial(train, threads=it), runs=3) for it in (2, 1))
+        (two, first), (one, second) = (timed(partial(train, threads=it), runs=2) for it in (2, 1))
         assert np.array_equal(first.word_matrix, second.word_matrix)
         yield Result(f"Train on two threads, {name}", two, "one thread", one, target, "equal bits")

@@ -10,7 +10,17 @@ import numpy as np
 import polars as pl
 
 import lexigam as lx
-from harness import VECTOR_FILE, Result, claims, common_words, short_texts, timed, vectors
+from cores import ALONE, THREADS, Timing, fastest, split
+from harness import (
+    VECTOR_FILE,
+    Result,
+    claims,
+    common_words,
+    quick_time,
+    short_texts,
+    timed,
+    vectors,
+)
 from interfaces import race, row_wise
 from peers import on_numpy
 
@@ -32,9 +42,9 @@ def loading() -> Iterator[Result]:
         yield Result("Load 39,193 x 300 vectors from text", ours, "`pl.read_csv`", theirs, 2)
 
         loaded.save_word2vec(path)
-        theirs, keyed = timed(lambda: on_gensim.load(path), runs=1)
+        theirs, keyed = timed(lambda: on_gensim.load(path), runs=0)
         assert np.array_equal(keyed.vectors, loaded.matrix)
-        yield Result("The same", ours, "gensim", theirs, None)
+        yield Result("The same", ours, "gensim, one thread", theirs, None)
 
 
 def similarity() -> Iterator[Result]:
@@ -43,7 +53,10 @@ def similarity() -> Iterator[Result]:
         (claims()[0], common_words(claims()[0], 3)),
     ]:
         frame = texts.to_frame("text")
-        theirs, expected = timed(on_numpy.Similarity(texts, words), runs=3)
+        peer = on_numpy.Similarity(texts, words)
+        product, table = timed(peer.cosines, runs=3)
+        maxima = fastest(partial(peer.maxima, table), split(peer.texts), [ALONE, THREADS])
+        expected = np.vstack(maxima.results)
         interfaces = {
             "eager": lambda frame=frame, words=words: frame.select(
                 vectors().similarity("text", words)
@@ -56,14 +69,14 @@ def similarity() -> Iterator[Result]:
             ),
         }
         for interface, job in interfaces.items():
-            ours, found = timed(job, runs=9)
+            ours, found = timed(job, runs=5)
             assert np.allclose(found.to_numpy(), expected, atol=1e-5)
             del found
             yield Result(
                 f"Similarity, {len(texts):,} texts x {len(words):,} words, {interface}",
                 ours,
-                "NumPy, given word ids",
-                theirs,
+                maxima.of("NumPy, given word ids"),
+                product + maxima.seconds,
                 10,
             )
 
@@ -72,11 +85,19 @@ def embedding() -> Iterator[Result]:
     texts = short_texts()
     bags = on_numpy.word_shares(texts)
     ours, found = timed(lambda: vectors().embed(texts))
-    theirs, expected = timed(lambda: bags @ vectors().matrix)
-    assert np.allclose(found.to_numpy(), expected, atol=1e-5)
-    yield Result(
-        "Mean vectors of 200,000 texts", ours, "SciPy sparse product, given word ids", theirs, None
-    )
+    theirs = fastest(lambda it: it @ vectors().matrix, split(bags), [ALONE, THREADS])
+    assert np.allclose(found.to_numpy(), np.vstack(theirs.results), atol=1e-5)
+    peer = theirs.of("SciPy, given word ids")
+    yield Result("Mean vectors of 200,000 texts", ours, peer, theirs.seconds, None)
+
+
+def _with_numpy(queries: np.ndarray, among: np.ndarray | None, k: int, runs: int = 1) -> Timing:
+    """With the indices and the cosines as its results. By itself, only its product is parallel."""
+    rows, job = range(len(queries)), partial(on_numpy.nearest, queries, among, k)
+    timings = [fastest(job, split(rows), [THREADS], runs)]
+    timings += [fastest(job, [rows], [ALONE])] if timings[0].seconds < 0.5 else []
+    best = min(timings, key=lambda it: it.seconds)
+    return best._replace(results=[np.vstack(it) for it in zip(*best.results, strict=True)])
 
 
 def neighbours() -> Iterator[Result]:
@@ -86,9 +107,10 @@ def neighbours() -> Iterator[Result]:
     )
 
     ours, found = timed(lambda: lx.top_k(queries, candidates, k=10), runs=1)
-    theirs, expected = timed(lambda: on_numpy.nearest(queries, candidates, 10)[1], runs=1)
-    assert np.allclose(found.scores, expected, atol=1e-5)
-    yield Result("Top 10 neighbours, 10,000 x 100,000 x 300", ours, "NumPy, in blocks", theirs, 2)
+    theirs = _with_numpy(queries, candidates, 10, runs=0)
+    assert np.allclose(found.scores, theirs.results[1], atol=1e-5)
+    work = "Top 10 neighbours, 10,000 x 100,000 x 300"
+    yield Result(work, ours, theirs.of("NumPy"), theirs.seconds, 2)
 
 
 def search() -> Iterator[Result]:
@@ -103,40 +125,49 @@ def _search(queries: np.ndarray, count: int | None) -> Iterator[Result]:
     right = count and pl.DataFrame({"embedding": among}).with_row_index("id")
     shape = f"{len(queries):,} rows among {count or 'each other'}"
 
-    def peer(k: int) -> tuple[np.ndarray, np.ndarray]:
-        return on_numpy.nearest(queries, among, k)
-
-    def peer_join() -> pl.DataFrame:
-        indices, scores = peer(1)
-        ids = (left if right is None else right)["id"].gather(indices.ravel())
-        return left.with_columns(id_right=ids, similarity=scores.ravel())
-
+    theirs = _with_numpy(queries, among, 5)
     found = lx.neighbours(queries, among).explode(empty_as_null=False).struct["similarity"]
-    assert np.allclose(found, peer(5)[1].ravel(), atol=1e-5)
+    assert np.allclose(found, theirs.results[1].ravel(), atol=1e-5)
     jobs = row_wise(partial(lx.neighbours, among=among), left["embedding"])
-    yield race(f"`neighbours`, {shape}", jobs, "NumPy, in blocks", partial(peer, 5))
+    yield race(f"`neighbours`, {shape}", jobs, theirs.of("NumPy"), theirs.seconds)
+
+    best = _with_numpy(queries, among, 1)
+    indices, scores = (it.ravel() for it in best.results)
+
+    def joined() -> pl.DataFrame:
+        ids = (left if right is None else right)["id"].gather(indices)
+        return left.with_columns(id_right=ids, similarity=scores)
 
     jobs = {
         "eager": lambda: lx.similarity_join(left, right),
         "streaming": lambda: lx.similarity_join(left.lazy(), right).collect(engine="streaming"),
     }
-    assert np.allclose(jobs["eager"]()["similarity"], peer_join()["similarity"], atol=1e-5)
-    yield race(f"`similarity_join`, {shape}", jobs, "NumPy, in blocks", peer_join)
+    assert np.allclose(jobs["eager"]()["similarity"], joined()["similarity"], atol=1e-5)
+    seconds = best.seconds + quick_time(joined)
+    yield race(f"`similarity_join`, {shape}", jobs, best.of("NumPy"), seconds)
     if len(queries) > 100_000:
         ours = timed(lambda: lx.top_k(queries, among))[0]
-        theirs = timed(lambda: lx.pairwise_similarity(queries, among))[0]
-        yield Result(f"`top_k`, 10 for {shape}", ours, "Our full matrix", theirs, None)
+        whole = timed(lambda: lx.pairwise_similarity(queries, among))[0]
+        yield Result(f"`top_k`, 10 for {shape}", ours, "Our full matrix", whole, None)
 
 
 def weighted_embedding() -> Iterator[Result]:
     for texts in (short_texts().head(100), short_texts()):
         weighted, peer = vectors().weighted(texts), on_numpy.WeightedMeans(texts)
         peer.fit()
+        shape, parts = f"{len(texts):,} texts", split(peer.shares)
+        theirs = min(
+            fastest(peer.embed, [peer.shares], [ALONE]),
+            fastest(peer.embed, parts, [THREADS]),
+            key=lambda it: it.seconds,
+        )
         found = weighted.embed(texts).to_numpy()
         has_words = found.any(axis=1)
-        assert np.allclose(found[has_words], peer.embed()[has_words], atol=1e-4)
-        name, shape = "SciPy, given word ids", f"{len(texts):,} texts"
+        assert np.allclose(found[has_words], np.vstack(theirs.results)[has_words], atol=1e-4)
+
+        fit = fastest(on_numpy.fit_from_texts, [texts.to_list()], [ALONE], runs=1)
+        assert np.corrcoef(fit.results[0], peer.centre)[0, 1] > 0.999
         fitting = {"function": partial(vectors().weighted, texts)}
-        their_job = partial(on_numpy.fit_from_texts, texts.to_list())
-        yield race(f"`weighted`, {shape}", fitting, "`TfidfVectorizer` and SciPy", their_job)
-        yield race(f"Weighted means of {shape}", row_wise(weighted.embed, texts), name, peer.embed)
+        yield race(f"`weighted`, {shape}", fitting, "`TfidfVectorizer`, one thread", fit.seconds)
+        name, jobs = theirs.of("SciPy, given word ids"), row_wise(weighted.embed, texts)
+        yield race(f"Weighted means of {shape}", jobs, name, theirs.seconds)

@@ -18,6 +18,8 @@ import lexigam as lx
 
 DATA = Path(os.environ.get("LEXIGAM_SHARED", Path(__file__).parents[2] / "shared")) / "data"
 VECTOR_FILE = DATA / "vectors" / "en_core_web_lg.300d.subset.txt.gz"
+# Or each process that is timed would compile every module again, as no user's does.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 class Seconds(float):
@@ -77,18 +79,21 @@ def quick_time(job: Callable[[], Any], budget: float = 0.1) -> float:
 
 
 def timed(job: Callable[[], Any], runs: int = 5) -> tuple[Seconds, Any]:
-    """The median time after a warm-up, which is where memory is measured, and the last result."""
+    """The median time after a warm-up, which is where memory is measured, and the last result.
+
+    With no `runs` it is the warm-up's own, for a job of many seconds that keeps nothing warm.
+    """
     # Lets the other side's threads stop spinning.
     time.sleep(0.3)
-    before = forget_peak()
-    times, result = [], job()
-    megabytes = max(peak_megabytes() - before, 0)
-    for _ in range(runs):
+    before, times = forget_peak(), []
+    for run in range(runs + 1):
         result = None
         start = time.perf_counter()
         result = job()
         times.append(time.perf_counter() - start)
-    seconds = Seconds(statistics.median(times))
+        if run == 0:
+            megabytes = max(peak_megabytes() - before, 0)
+    seconds = Seconds(statistics.median(times[1:] or times))
     seconds.megabytes = megabytes
     return seconds, result
 

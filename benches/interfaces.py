@@ -19,8 +19,10 @@ def row_wise(function: Callable[[Any], Any], column: pl.Series) -> Jobs:
     }
 
 
-def race(work: str, jobs: Jobs, peer: str, their_job: Callable[[], Any]) -> Result:
+def race(work: str, jobs: Jobs, peer: str, theirs: float, note: str = "") -> Result:
     """Our time is that of the slowest interface."""
-    times = {name: quick_time(job, 0.5) for name, job in jobs.items()}
-    note = ", ".join(f"{name} {duration(it)}" for name, it in times.items())
-    return Result(work, max(times.values()), peer, quick_time(their_job, 0.5), 2, note)
+    times = {name: quick_time(job, 0.3) for name, job in jobs.items()}
+    notes = [", ".join(f"{name} {duration(it)}" for name, it in times.items())] * (len(jobs) > 1)
+    return Result(
+        work, max(times.values()), peer, theirs, 2, "; ".join(notes + [note] * bool(note))
+    )

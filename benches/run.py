@@ -15,6 +15,7 @@ from pathlib import Path
 import bench_gam as gam
 import bench_layers as layers
 import bench_machine as machine
+import bench_reading as reading
 import bench_scale as scale
 import bench_space as space
 import bench_text as text
@@ -32,7 +33,7 @@ WITH_PEERS = {
         vectors.neighbours,
         vectors.search,
     ],
-    "gam": [gam.stage1, gam.stage3, gam.whole_fit],
+    "gam": [gam.stage1, gam.stage3, gam.whole_fit, reading.lexicon, reading.scorecard],
     "training": [
         space.train_classifiers,
         space.train_with_hinge,

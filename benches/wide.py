@@ -2,8 +2,8 @@
 
     uv run benches/wide.py [TABLE ...]
 
-It writes the tables of docs/speed-by-shape.md. They have no peer, and show
- where one cell is out of line with its neighbours.
+It writes the tables of docs/speed-by-shape.md. They have no peer, and show where
+one cell is out of line with its neighbours.
 """
 
 import subprocess
@@ -20,13 +20,24 @@ import polars as pl
 
 import lexigam as lx
 import publish
-from harness import drawn_texts, duration, in_cyrillic, markdown, quick_time, short_texts
+from harness import DATA, drawn_texts, duration, in_cyrillic, markdown, quick_time, short_texts
 
 ROWS = (1, 1000, 1_000_000)
 DIMS = (10, 100, 300, 768)
+THAI = (
+    "ที่ การ เป็น ใน จะ มี ไม่ และ ได้ ของ ให้ ว่า ไป มา ความ คน กับ แต่ น้ำ บ้าน ไฟ ฝน ลม รถ "
+    "ถนน อาหาร อร่อย มาก ราคา บริการ ร้าน โรงเรียน หลังคา เสียหาย พายุ วันนี้ ทำงาน เวลา ดี ช้า"
+)
 Table = Iterator[list[str]]
 
 warnings.simplefilter("ignore", lx.LexigamWarning)
+
+
+def _with_outcome(texts: pl.Series) -> pl.DataFrame:
+    """Every word has an effect of its own, so that a GAM has both curves and a lexicon."""
+    effects = lx.ngram_hashes(texts, 1).list.eval(pl.element().cast(pl.Int64) % 21 - 10).list.sum()
+    noise = np.random.default_rng(0).normal(size=len(texts))
+    return pl.DataFrame({"text": texts, "y": effects + noise})
 
 
 class Models:
@@ -35,14 +46,20 @@ class Models:
     def __init__(self, sample: pl.Series, dim: int = 100, words: list[str] | None = None) -> None:
         tokens = lx.tokenize(sample.head(50_000)).explode(empty_as_null=False)
         seen = tokens.value_counts(sort=True).to_series().to_list()
-        words, self.columns = words or seen, seen[50:150]
+        words, self.columns = words or seen, seen[:150][-100:]
         generator = np.random.default_rng(0)
         self.vectors = lx.WordVectors(words, generator.standard_normal((len(words), dim), "f4"))
         rows = sample.head(2_000_000 // int(sample.str.len_bytes().mean())).to_frame("text")
         rows = rows.with_columns(labels=pl.int_range(pl.len()) % 20)
-        self.space = lx.train_tagspace(rows, dim=dim, epochs=1)
-        self.gam = lx.TextGAM("text", self.vectors, words=self.columns, select=False)
-        self.gam.fit(rows.head(2000), "labels")
+        self.space, self.spelling = (
+            lx.train_tagspace(rows, dim=dim, epochs=1, char_ngrams=it) for it in (False, True)
+        )
+        self.weighted = self.vectors.weighted(rows["text"])
+        self.rows = _with_outcome(rows["text"].head(2000))
+        self.gam = lx.TextGAM("text", self.vectors).fit(self.rows, "y")
+        self.curves = lx.TextGAM("text", self.vectors, words=self.columns, select=False)
+        self.curves.fit(self.rows, "y")
+        self.scorecard = self.gam.scorecard(self.rows, "y")
 
     def functions(self) -> dict[str, Callable[[Any], Any]]:
         return {
@@ -50,11 +67,16 @@ class Models:
             "`ngram_hashes`": lx.ngram_hashes,
             "`WordVectors.unknown_share`": self.vectors.unknown_share,
             "`WordVectors.embed`": self.vectors.embed,
+            "The same, weighted": self.weighted.embed,
             "`WordVectors.similarity`": partial(self.vectors.similarity, words=self.columns),
             "`Space.embed`": self.space.embed,
             "`Space.predict`": self.space.predict,
+            "The same, character ngrams": self.spelling.predict,
+            "The same, with a threshold": partial(self.space.predict, threshold=0.1),
             "`Space.scores`": self.space.scores,
             "`TextGAM.predict`": self.gam.predict,
+            "The same, 100 curves and no lexicon": self.curves.predict,
+            "`Scorecard.predict`": self.scorecard.predict,
         }
 
 
@@ -65,8 +87,7 @@ def _models() -> Models:
 
 def _functions() -> dict[str, Callable[[Any], Any]]:
     subwords, words = lx.WordVectors.from_pretrained(), _models().columns
-    gam = lx.TextGAM("text", subwords, words=words, select=False)
-    gam.fit(short_texts().head(2000), np.arange(2000) % 20)
+    gam = lx.TextGAM("text", subwords).fit(_models().rows, "y")
     return _models().functions() | {
         "`similarity`, default vectors": partial(subwords.similarity, words=words),
         "`TextGAM.predict`, default vectors": gam.predict,
@@ -106,19 +127,33 @@ def _compare(cases: dict[str, tuple[Models, pl.Series]], first: int = 0) -> Tabl
         yield [name, *_times(jobs)]
 
 
+def _drawn(words: pl.Series, separator: str) -> pl.Series:
+    """200,000 texts of 12 words, by Zipf's law."""
+    ranks = (len(words) ** np.random.default_rng(0).random(12 * 200_000)).astype(int) - 1
+    return words.gather(ranks).reshape((-1, 12)).arr.join(separator)
+
+
+def _chinese(characters: int) -> pl.Series:
+    reviews = pl.read_parquet(DATA / "waimai_zh" / "train.parquet")["text"]
+    count = int(characters / reviews.str.len_chars().mean())
+    return reviews.sample(count, with_replacement=True, seed=0)
+
+
 def texts() -> Table:
-    """2.4 million words in each case."""
+    """2.4 million words in each case; of Chinese, as many characters."""
     short = drawn_texts(200_000).str.to_lowercase()
     kinds = {
         "12 words": short,
         "1,200 words": drawn_texts(2000, 1200),
         "Accents": short.str.replace_all("er", "ér"),
         "Cyrillic": in_cyrillic(short),
+        "HTML": "<p>" + short.str.replace(" ", " &amp; ").str.replace("s ", "&#39;s ") + "</p>",
+        "Chinese": _chinese(2_400_000),
+        "Thai": _drawn(pl.Series(THAI.split()), ""),
     }
     cases = {name: (Models(texts), texts) for name, texts in kinds.items()}
     words = pl.Series([f"w{index}" for index in range(1_000_000)])
-    ranks = (len(words) ** np.random.default_rng(0).random(12 * 200_000)).astype(int) - 1
-    zipf = words.gather(ranks).reshape((-1, 12)).arr.join(" ")
+    zipf = _drawn(words, " ")
     yield from _compare(cases | {"A million words": (Models(zipf, words=words.to_list()), zipf)})
 
 
@@ -138,12 +173,17 @@ def others() -> Table:
     def numbers(rows: int, width: int) -> np.ndarray:
         return generator.random((rows, width), "f4")
 
+    def embedded(rows: int) -> pl.DataFrame:
+        return pl.DataFrame({"embedding": numbers(rows, 100), "id": np.arange(rows)})
+
     def terms(rows: int) -> pl.Series:
         return words.sample(rows, with_replacement=True, seed=0)
 
     sparse = partial(vectors.similarity, words=models.columns, epsilon=0.5, sparse=True)
     cases = {
         "`similarity(sparse=True)`": (sparse, drawn_texts),
+        "`ngram_hashes(sparse=True)`": (partial(lx.ngram_hashes, sparse=True), drawn_texts),
+        "`WordVectors.weighted`": (vectors.weighted, drawn_texts),
         "`Space.embed_ngram`": (models.space.embed_ngram, terms),
         "`vectors[words]`": (vectors.__getitem__, lambda rows: terms(rows).to_list()),
         "`pairwise_similarity`, to 100": (
@@ -151,16 +191,30 @@ def others() -> Table:
             partial(numbers, width=100),
         ),
         "`top_k`, among 100": (partial(lx.top_k, b=matrix), partial(numbers, width=100)),
+        "`neighbours`, among 100": (
+            partial(lx.neighbours, among=matrix),
+            lambda rows: embedded(rows).to_series(),
+        ),
+        "`similarity_join`, to 100": (partial(lx.similarity_join, right=embedded(100)), embedded),
         "`ThreeStageGAM.predict`": (numeric.predict, partial(numbers, width=10)),
         "`TextGAM.features`": (gam.features, drawn_texts),
+        '`TextGAM.explain(by="word")`': (partial(gam.explain, by="word"), drawn_texts),
     }
     yield ["Function", *(f"{rows:,}" for rows in ROWS)]
     for name, (function, make) in cases.items():
         yield [name, *_times(partial(function, make(rows)) for rows in ROWS)]
-    # A million rows of these would be 100 million contributions, or minutes of algebra.
+    # A million rows of these would be 40 million contributions, or many seconds of algebra.
     for name in ("explain", "confidence_intervals", "prediction_intervals"):
         jobs = (partial(getattr(gam, name), drawn_texts(rows)) for rows in ROWS[:2])
         yield [f"`TextGAM.{name}`", *_times(jobs), ""]
+    rows = models.rows.head(ROWS[1]).with_columns(labels=pl.int_range(pl.len()) % 20)
+    fits = {
+        "`TextGAM.fit`": partial(lx.TextGAM("text", vectors).fit, rows, "y"),
+        "`TextGAM.scorecard`": partial(gam.scorecard, rows, "y"),
+        "`train_tagspace`": partial(lx.train_tagspace, rows, char_ngrams=False),
+        "The same, character ngrams": partial(lx.train_tagspace, rows, char_ngrams=True),
+    }
+    yield from ([name, "", *_times([fit]), ""] for name, fit in fits.items())
     yield ["`WordVectors.nearest`", *_times([partial(vectors.nearest, "house")]), "", ""]
 
 
@@ -168,7 +222,7 @@ def commands() -> Table:
     """From Parquet to Parquet, start-up included."""
     models = _models()
     with tempfile.TemporaryDirectory() as folder:
-        for name in ("vectors", "space", "gam"):
+        for name in ("vectors", "space", "gam", "scorecard"):
             getattr(models, name).save(Path(folder, name))
         for rows in ROWS:
             drawn_texts(rows).to_frame("text").write_parquet(Path(folder, f"{rows}.parquet"))
@@ -183,6 +237,7 @@ def commands() -> Table:
             "`similarity`": f"similarity vectors --words {','.join(models.columns)}",
             "`predict`, a tagspace": "predict space",
             "`predict`, a GAM": "predict gam",
+            "`predict`, a scorecard": "predict scorecard",
         }
         yield ["Command", *(f"{rows:,}" for rows in ROWS)]
         for name, line in lines.items():

@@ -1,10 +1,13 @@
 """Stages 1 and 2 on NumPy and adelie."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import adelie
 import numpy as np
 from scipy.interpolate import BSpline
+
+from cores import PROCESSES, shared_out
 
 
 @dataclass
@@ -37,7 +40,9 @@ def lasso_path(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The penalties, intercepts and coefficients of a path fitted to the marked rows.
 
-    Single precision on one thread is adelie's fastest setting at this size.
+    Without `penalties` it has only the largest useful one.
+
+    Single precision is adelie's fastest setting, and its own threads gain nothing at this size.
     """
     state = adelie.grpnet(
         design.matrix,
@@ -47,8 +52,7 @@ def lasso_path(
         groups=design.starts,
         penalty=design.weights.astype(np.float32),
         lmda_path=penalties,
-        lmda_path_size=40,
-        min_ratio=0.01,
+        lmda_path_size=1,
         tol=1e-6,
         newton_tol=1e-5,
         irls_tol=1e-5,
@@ -63,36 +67,46 @@ def deviance(family: str, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
     return (y - eta) ** 2 if family == "gaussian" else 2 * (np.logaddexp(0, eta) - y * eta)
 
 
-def cross_validate(
-    designs: list[DenseDesign],
-    y: np.ndarray,
-    folds: np.ndarray,
-    penalties: np.ndarray | None = None,
-    family: str = "gaussian",
-) -> tuple[np.ndarray, list[tuple[np.ndarray, np.ndarray]]]:
-    """The held-out error along the path, and each fit's intercepts and coefficients."""
-    penalties, *full = lasso_path(designs[0], y, np.ones(len(y), bool), penalties, family)
-    fits, errors = [tuple(full)], np.zeros(len(penalties))
-    for held_out, design in zip(folds, designs[1:], strict=True):
+Fit = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""Along a path: the intercepts, the coefficients, and a fold's share of the held-out error."""
+
+
+def fold_fitter(
+    designs: list[DenseDesign], y: np.ndarray, folds: np.ndarray, penalties: np.ndarray, family: str
+) -> Callable[[int], Fit]:
+    """Makes the fit to all rows, number 0, or one of the folds' that follow."""
+
+    def fit(number: int) -> Fit:
+        design, held_out = designs[number], folds[number - 1] & (number > 0)
         _, intercepts, coefficients = lasso_path(design, y, ~held_out, penalties, family)
         predictions = design.matrix[held_out] @ coefficients.T + intercepts
-        errors += deviance(family, y[held_out, np.newaxis], predictions).sum(axis=0) / len(y)
-        fits.append((intercepts, coefficients))
-    return errors, fits
+        errors = deviance(family, y[held_out, np.newaxis], predictions).sum(axis=0) / len(y)
+        return intercepts, coefficients, errors
+
+    return fit
+
+
+def _best_coefficients(
+    designs: list[DenseDesign], y: np.ndarray, folds: np.ndarray
+) -> list[np.ndarray]:
+    """Of each fit, at the penalty with the lowest held-out error."""
+    largest = lasso_path(designs[0], y, np.ones(len(y), bool), None, "gaussian")[0]
+    fit = fold_fitter(designs, y, folds, largest * np.geomspace(1, 0.01, 40), "gaussian")
+    with shared_out(fit, range(len(designs)), PROCESSES) as run:
+        _, coefficients, errors = zip(*run(), strict=True)
+    return [it[sum(errors).argmin()] for it in coefficients]
 
 
 def select(x: np.ndarray, y: np.ndarray, folds: np.ndarray) -> np.ndarray:
     """The columns that survive both lasso stages, with each fold weighted by its own fit."""
     design = spline_design(x)
-    errors, fits = cross_validate([design] * (len(folds) + 1), y, folds)
     size = design.starts[1]
     survivors, designs = [], []
-    for _, coefficients in fits:
-        norms = design.norms(coefficients[errors.argmin()])
+    for coefficients in _best_coefficients([design] * (len(folds) + 1), y, folds):
+        norms = design.norms(coefficients)
         survivors.append(np.flatnonzero(norms))
         matrix = np.asfortranarray(design.matrix[:, np.repeat(norms > 0, size)])
         designs.append(
             DenseDesign(matrix, np.arange(0, matrix.shape[1], size), 1 / norms[norms > 0])
         )
-    errors, fits = cross_validate(designs, y, folds)
-    return survivors[0][designs[0].norms(fits[0][1][errors.argmin()]) > 0]
+    return survivors[0][designs[0].norms(_best_coefficients(designs, y, folds)[0]) > 0]

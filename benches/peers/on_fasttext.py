@@ -53,8 +53,15 @@ def train(
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "train.txt")
         write_lines(rows.sample(fraction=1, shuffle=True, seed=0), path)
-        runs = 3 if epochs * len(rows) <= 100_000 else 1
+        runs = 3 if epochs * len(rows) <= 100_000 else 0
         return timed(partial(fasttext.train_supervised, str(path), **settings), runs=runs)
+
+
+def names(labels: list[list[str]]) -> pl.Series:
+    """Predicted labels as we spell them, if they have no spaces."""
+    return pl.Series(labels, dtype=pl.List(pl.String)).list.eval(
+        pl.element().str.strip_prefix("__label__")
+    )
 
 
 def accuracy(model: Any, rows: pl.DataFrame) -> float:

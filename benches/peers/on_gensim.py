@@ -9,5 +9,6 @@ def load(path: Path) -> KeyedVectors:
     return KeyedVectors.load_word2vec_format(path)
 
 
-def train_cbow(tokens: list[list[str]], threads: int) -> KeyedVectors:
-    return Word2Vec(tokens, vector_size=100, min_count=5, epochs=5, workers=threads).wv
+def train_cbow(path: Path, threads: int) -> KeyedVectors:
+    """From a file, as lists of tokens would make its threads wait for the GIL."""
+    return Word2Vec(corpus_file=str(path), vector_size=100, min_count=5, workers=threads).wv

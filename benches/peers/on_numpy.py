@@ -28,12 +28,18 @@ class Similarity:
         self.texts = np.split(flat, np.cumsum([len(row) for row in rows])[:-1])
         self.columns = vectors()[words]
 
-    def __call__(self) -> np.ndarray:
-        table = _unit(vectors().matrix[self.used]) @ _unit(self.columns).T
-        out = np.empty((len(self.texts), len(self.columns)), np.float32)
-        for row, words in zip(out, self.texts, strict=True):
+    def cosines(self) -> np.ndarray:
+        return _unit(vectors().matrix[self.used]) @ _unit(self.columns).T
+
+    @staticmethod
+    def maxima(table: np.ndarray, texts: list[np.ndarray]) -> np.ndarray:
+        out = np.empty((len(texts), table.shape[1]), np.float32)
+        for row, words in zip(out, texts, strict=True):
             np.maximum.reduce(table[words], axis=0, out=row, initial=-1)
         return out
+
+    def __call__(self) -> np.ndarray:
+        return self.maxima(self.cosines(), self.texts)
 
 
 def word_shares(texts: pl.Series) -> csr_array:
@@ -57,18 +63,17 @@ class WeightedMeans:
     def fit(self) -> None:
         counts = np.bincount(self.shares.indices, minlength=len(self.matrix))
         self.idf = (1 + np.log((self.shares.shape[0] + 1) / (counts + 1))).astype(np.float32)
-        weights = self._weights()
+        weights = self._weights(self.shares)
         self.centre = (
             weights.sum(axis=0) @ self.matrix / int(np.count_nonzero(np.diff(weights.indptr)))
         )
 
-    def embed(self) -> np.ndarray:
-        means = self._weights() @ self.matrix
+    def embed(self, shares: csr_array) -> np.ndarray:
+        means = self._weights(shares) @ self.matrix
         means -= self.centre
         return means
 
-    def _weights(self) -> csr_array:
-        shares = self.shares
+    def _weights(self, shares: csr_array) -> csr_array:
         totals = np.repeat(shares @ self.idf, np.diff(shares.indptr))
         values = shares.data * self.idf[shares.indices] / totals
         return csr_array((values, shares.indices, shares.indptr), shape=shares.shape)
@@ -84,13 +89,13 @@ def fit_from_texts(texts: list[str]) -> np.ndarray:
 
 
 def nearest(
-    queries: np.ndarray, candidates: np.ndarray | None, k: int
+    queries: np.ndarray, candidates: np.ndarray | None, k: int, rows: range
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The indices and the cosines, best first. Without candidates, among the other queries."""
+    """Some queries' indices and cosines, best first. Without candidates, among the others."""
     units, indices, cosines = _unit(queries if candidates is None else candidates), [], []
     step = max(250, 1_000_000 // len(units))
-    for first in range(0, len(queries), step):
-        scores = _unit(queries[first : first + step]) @ units.T
+    for first in rows[::step]:
+        scores = _unit(queries[first : min(first + step, rows.stop)]) @ units.T
         if candidates is None:
             np.fill_diagonal(scores[:, first:], -np.inf)
         top = scores.argmax(axis=1)[:, None] if k == 1 else np.argpartition(scores, -k)[:, -k:]
