@@ -147,6 +147,10 @@ impl Pass<'_> {
                 slots.clear();
                 slots
                     .extend(features.iter().map(|it| Feature { row: weights.slot(it.row), ..*it }));
+                // The sum takes a row in several strips, and would wait for each.
+                if features.len() > 32 {
+                    features.iter().for_each(|it| weights.prefetch(it.row));
+                }
                 Fold::Sum.with_simd(simd, rows_of(weights.values(), sum.len(), slots), sum);
                 sum[self.width - EXTRAS..].fill(0.0);
                 factors.push(size.max(1) as f32);
