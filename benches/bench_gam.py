@@ -123,7 +123,7 @@ def whole_fit() -> Iterator[Result]:
         return chosen, on_pygam.smooth(x[:, chosen], y)
 
     ours, model = timed(_fit_claims)
-    theirs, (chosen, peer) = timed(peer_fit, runs=0)
+    theirs, (chosen, peer) = timed(peer_fit, runs=1)
     error = _validation_error(model.predict)
     peer_error = _validation_error(lambda texts: peer.predict(_features(texts, words)[:, chosen]))
     assert error <= 1.01 * peer_error

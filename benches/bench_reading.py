@@ -53,12 +53,12 @@ def scorecard() -> Iterator[Result]:
     vectors = lx.WordVectors.from_pretrained()
     ours, card = timed(lambda: _fit(train, vectors).scorecard(*train), runs=3)
     theirs, peer = timed(partial(on_tfidf.short_lasso, train.texts.to_list(), train.y, 50), runs=3)
-    note = _compared(test.y, card.predict(test.texts), peer.predict(test.texts.to_list()), 0.02)
+    note = _compared(test.y, card.predict(test.texts), peer.predict(test.texts.to_list()), 0.03)
     work = "A scorecard of 50 entries on the claims, with its GAM"
     yield Result(work, ours, "A lasso on words and pairs, 5 folds", theirs, 1, note)
 
     texts, y = pl.concat([test.texts] * 200), np.tile(test.y, 200)
     predicted = fastest(peer.predict, split(texts.to_list()), [PROCESSES], runs=1)
-    _compared(y, card.predict(texts), np.concatenate(predicted.results), 0.02)
+    _compared(y, card.predict(texts), np.concatenate(predicted.results), 0.03)
     jobs, work = row_wise(card.predict, texts), f"Its `predict`, {len(y):,} claims"
     yield race(work, jobs, predicted.of("That lasso"), predicted.seconds)

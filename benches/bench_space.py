@@ -1,6 +1,5 @@
 """StarSpace beside fastText and gensim. Our times include tokenising; the peers' do not."""
 
-import io
 import subprocess
 import sys
 import tempfile
@@ -149,7 +148,8 @@ def tag_with_threshold() -> Iterator[Result]:
         for rows in (typed.head(100), pl.concat([typed] * 30)):
             shape, texts = f"{len(rows):,} texts", on_fasttext.tokenised(rows["text"])
             peer = fastest(lambda it: model.predict(it, -1, 0.5)[0], split(texts), _FORKED, 1)
-            found = tag(rows["text"]).list.eval(pl.element().struct["label"])
+            predicted, label = tag(rows["text"]), pl.element().struct["label"]
+            found = predicted.list.eval(label)
             expected = on_fasttext.names([it for part in peer.results for it in part])
             scores = _f1(found, rows["labels"]), _f1(expected, rows["labels"])
             assert scores[0] >= scores[1]
@@ -159,8 +159,8 @@ def tag_with_threshold() -> Iterator[Result]:
 
             on_fasttext.write_lines(rows, lines)
             seconds, printed = timed(partial(pipe, "-m", "lexigam", "predict", ours, "-"), runs=3)
-            piped = pl.read_csv(io.BytesIO(printed))["prediction"].fill_null("")
-            assert _f1(piped.str.extract_all(r"[^ ,;|]+"), found) > 0.99
+            piped = pl.read_csv(printed)["prediction"].str.json_decode(predicted.dtype)
+            assert _f1(piped.list.eval(label), found) > 0.99
             their_seconds, _ = timed(partial(pipe, "-c", on_fasttext.PIPE, theirs), runs=1)
             work = f"The same through a pipe, {shape}"
             yield Result(work, float(seconds), "fastText, one thread", float(their_seconds), 2)

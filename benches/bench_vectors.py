@@ -1,6 +1,7 @@
 """Loading vectors, the similarity matrix, embeddings and neighbours."""
 
 import gzip
+import mmap
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -10,7 +11,7 @@ import numpy as np
 import polars as pl
 
 import lexigam as lx
-from cores import ALONE, THREADS, Timing, fastest, split
+from cores import ALONE, PROCESSES, THREADS, Timing, fastest, split
 from harness import (
     VECTOR_FILE,
     Result,
@@ -55,8 +56,11 @@ def similarity() -> Iterator[Result]:
         frame = texts.to_frame("text")
         peer = on_numpy.Similarity(texts, words)
         product, table = timed(peer.cosines, runs=3)
-        maxima = fastest(partial(peer.maxima, table), split(peer.texts), [ALONE, THREADS])
-        expected = np.vstack(maxima.results)
+        # Its loop holds the GIL, so processes fill one shared result, which is made untimed.
+        shared = mmap.mmap(-1, 4 * len(texts) * len(words))
+        expected = np.frombuffer(shared, np.float32).reshape(len(texts), -1)
+        fill, rows = partial(peer.fill, table, expected), split(range(len(texts)))
+        maxima = fastest(fill, rows, [ALONE, PROCESSES], runs=2)
         interfaces = {
             "eager": lambda frame=frame, words=words: frame.select(
                 vectors().similarity("text", words)

@@ -31,15 +31,15 @@ class Similarity:
     def cosines(self) -> np.ndarray:
         return _unit(vectors().matrix[self.used]) @ _unit(self.columns).T
 
-    @staticmethod
-    def maxima(table: np.ndarray, texts: list[np.ndarray]) -> np.ndarray:
-        out = np.empty((len(texts), table.shape[1]), np.float32)
-        for row, words in zip(out, texts, strict=True):
+    def fill(self, table: np.ndarray, out: np.ndarray, rows: range) -> None:
+        span = slice(rows.start, rows.stop)
+        for row, words in zip(out[span], self.texts[span], strict=True):
             np.maximum.reduce(table[words], axis=0, out=row, initial=-1)
-        return out
 
     def __call__(self) -> np.ndarray:
-        return self.maxima(self.cosines(), self.texts)
+        out = np.empty((len(self.texts), len(self.columns)), np.float32)
+        self.fill(self.cosines(), out, range(len(out)))
+        return out
 
 
 def word_shares(texts: pl.Series) -> csr_array:
