@@ -57,7 +57,7 @@ def refuse_input(path: FilePath, inputs: Iterable[Path]) -> None:
 def refuse_existing(path: FilePath) -> None:
     """An empty file, such as `mktemp` makes, holds nothing to lose."""
     if as_path(path).exists() and as_path(path).stat().st_size:
-        raise FileError(f"{path} exists already; pass --overwrite to replace it")
+        raise FileError(f"{path} exists already; pass `overwrite=True` to replace it")
 
 
 def temporary_name(target: Path) -> Path:

@@ -76,6 +76,12 @@ def load(path: FilePath, *, memory_map: bool = False) -> Any:
     return _restore(_native.ModelFile(as_path(path), bool(memory_map)), str(path))
 
 
+def load_with_header(path: FilePath) -> tuple[Any, dict[str, Any]]:
+    """A mapped model, and what its file says of itself, such as `format` and `written_by`."""
+    file = _native.ModelFile(as_path(path), True)
+    return _restore(file, str(path)), json.loads(file.header())
+
+
 def from_bytes(content: bytes) -> Any:
     """The inverse of `_native.model_bytes`, for pickling."""
     return _restore(_native.ModelFile.from_bytes(content), "a pickled model")

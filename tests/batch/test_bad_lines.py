@@ -57,7 +57,7 @@ def test_a_bad_line_is_a_null_row(vectors, name, bad, newline):
 @pytest.mark.parametrize("name", ["in.csv", "in.jsonl"])
 def test_a_bad_line_holds_up_only_its_shard(vectors, name):
     write(name, "x,fire,roof")
-    with pytest.raises(lx.batch.IncompleteError, match=f"{name}, line 7: .*--on-error"):
+    with pytest.raises(lx.batch.IncompleteError, match=f"{name}, line 7: .*on_error"):
         lx.batch.embed(vectors, name, "out", text="text", shard_rows=3)
     assert pl.read_parquet("out/*.parquet")["id"].to_list() == list("01256789")
     with pytest.warns(LexigamWarning, match="1 of 11 rows"):

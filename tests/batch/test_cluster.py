@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import polars as pl
@@ -59,13 +60,18 @@ def test_a_cluster_agrees_with_one_machine_and_loads_the_model_once(client, corp
 def test_faults_and_warnings_come_back(client, rows, gam):
     cells = rows.cast({"age": pl.String})
     cells[250, "age"] = "old"
-    Path("in.csv").write_text(cells.write_csv() + "Total,,5,5,5,\n")
+    cells[150, "age"] = "1000"
+    cells.write_csv("in.csv")
     with (
-        pytest.warns(LexigamWarning, match="row of totals"),
+        pytest.warns(LexigamWarning, match="outside the training range"),
         pytest.raises(lx.batch.IncompleteError, match="column 'age', row 251"),
     ):
         lx.batch.predict(gam, "in.csv", "out", shard_rows=100, client=client)
-    assert read("out")["prediction"].to_list() == gam.predict(rows[:200]).tolist()
+    with pytest.warns(LexigamWarning, match="outside the training range"):
+        expected = gam.predict(cells[:200].cast({"age": pl.Float64}))
+    assert read("out")["prediction"].to_list() == expected.tolist()
+    shown_by = client.run(lambda: getattr(warnings.showwarning, "__module__", "lexigam"))
+    assert not any("lexigam" in it or "functools" in it for it in shown_by.values())
 
 
 def test_the_command_takes_a_scheduler(client, corpus, vectors, embedded):

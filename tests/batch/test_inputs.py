@@ -21,7 +21,6 @@ from lexigam.tables import (
     source,
     write_table,
 )
-from lexigam.tables.parquet_footer import row_groups
 from lexigam.tables.writer import ParquetStyle
 
 
@@ -59,11 +58,9 @@ def test_parts_add_up_to_the_table(monkeypatch):
 def test_the_shards_of_a_csv_file_do_not_reread_it(rows, embed, monkeypatch):
     sizes, read_block = [], delimited.read_block
     monkeypatch.setattr(source, "BLOCK_BYTES", 100)
-    monkeypatch.setattr(pl, "thread_pool_size", lambda: 1)
     monkeypatch.setattr(delimited, "read_block", lambda f: sizes.append(it := read_block(f)) or it)
-    Path("in.csv").write_text(rows.write_csv() + "Total,,5,5,5,\n")
-    with pytest.warns(LexigamWarning, match="totals"):
-        assert embed("in.csv", shard_rows=30)["id"].equals(rows["id"])
+    rows.write_csv("in.csv")
+    assert embed("in.csv", shard_rows=30)["id"].equals(rows["id"])
     assert len(list(Path("out").glob("*.parquet"))) == 10
     assert sum(map(len, sizes)) < 2.5 * Path("in.csv").stat().st_size
 
@@ -75,13 +72,10 @@ def test_long_texts_make_shorter_parts(name):
     assert [part.rows for part in parts] == [10] * 10
 
 
-def test_long_texts_between_the_samples_are_found_by_their_row_group():
+def test_long_texts_between_the_samples_are_found():
     texts = [f"{at:{5000 if 9900 <= at < 9950 else 1}}" for at in range(10_000)]
     frame = pl.DataFrame({"text": texts, "flags": [[True]] * 10_000, "x": 0.5})
     frame.write_parquet("in.parquet", row_group_size=50)
-    groups = row_groups(Path("in.parquet"), ["text"])
-    assert [rows for rows, _ in groups] == [50] * 200
-    assert groups[198][1] == pytest.approx(250_000, rel=0.01)
     parts = open_table(Path("in.parquet"), [], TableOptions()).divide(["text"], 10_000, 50_000)
     assert max(len("".join(texts[it.first_row :][: it.rows])) for it in parts) <= 50_000
 
@@ -229,5 +223,5 @@ def test_nested_bytes_are_written_as_hexadecimal(vectors, out):
 
 def test_a_column_that_parquet_cannot_store_is_named(embed):
     Path("in.jsonl").write_text('{"text": "fire", "meta": {"tags": {}}}\n')
-    with pytest.raises(InputError, match=r"column 'meta'.*--keep"):
+    with pytest.raises(InputError, match=r"column 'meta'.*`keep`"):
         embed("in.jsonl", "out.parquet")

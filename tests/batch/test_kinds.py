@@ -6,17 +6,18 @@ import pytest
 
 import lexigam as lx
 from lexigam.errors import InputError, LexigamWarning
+from lexigam.gam.data.frames import as_levels
 from lexigam.tables import TableOptions, open_table, write_table
-from lexigam.tables.categories import spelt_as, without_slips
-from lexigam.tables.kinds import convert_leniently
+from lexigam.tables.categories import without_slips
 
 MARCH_4 = datetime(2023, 3, 4, tzinfo=UTC)
 
 
-def convert(cells):
+def convert(cells, **options):
     pl.DataFrame({"Loss Day": cells, "id": 1}).write_csv("in.csv")
-    table = open_table(Path("in.csv"), ["loss_day"], TableOptions())
-    frame, faults = convert_leniently(table, table.read(), {"loss_day": "number or date"})
+    table = open_table(Path("in.csv"), ["loss_day"], TableOptions(**options))
+    table.learn(roles := {"loss_day": "number or date"})
+    frame, faults = table.convert(table.read(), roles)
     return frame.to_series().to_list(), [it.row for it in faults]
 
 
@@ -39,7 +40,7 @@ def test_rare_spellings_of_a_category_join_the_usual_one():
     assert found.to_list() == ["South"] * 13 + [None]
     with pytest.warns(LexigamWarning, match="kept apart"):
         assert without_slips(pl.Series(["mW", "MW"])).to_list() == ["mW", "MW"]
-    found = spelt_as(pl.Series(["south.", "mw", "MW", None]), ["South", "mW", "MW"])
+    found = as_levels(pl.Series(["south.", "mw", "MW", None]), ["South", "mW", "MW"])
     assert found.to_list() == ["South", "mw", "MW", None]
 
 
@@ -55,12 +56,9 @@ def fit(days):
     return lx.ThreeStageGAM(select=False).fit(days, [it + it % 7 for it in range(len(days))])
 
 
-@pytest.mark.parametrize("is_recorded", [True, False], ids=["today", "0.1.0"])
 @pytest.mark.parametrize("name", ["in.csv", "in.parquet"])
-def test_a_serial_number_is_no_date(name, is_recorded):
+def test_a_serial_number_is_no_date(name):
     model = fit(DAYS)
-    if not is_recorded:
-        del vars(model._fitted.candidates[0])["is_date"]
     model.save("m.lexigam")
     write_table([pl.DataFrame({"id": [1, 2], "day": [None, 44989]})], Path(name))
     with pytest.raises(InputError, match=r"'day', row 2: '44989.* write 2024-01-31"):

@@ -115,7 +115,7 @@ def test_credentials_stay_out_of_messages_and_the_manifest(store, embed, rows):
     signed = f"{store.url}/bucket/in/%s.parquet?signature={SECRET}"
     for data, message in [
         ("s3://bucket/in/", "forbidden.parquet.*403"),
-        (signed % "forbidden", "--prune"),
+        (signed % "forbidden", "prune=True"),
     ]:
         with pytest.raises(lx.LexigamError, match=message) as caught:
             embed(data)

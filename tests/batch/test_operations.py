@@ -79,7 +79,7 @@ def test_a_three_stage_gam_predicts_from_columns_or_arrays(rows):
     x = rows.select("age", "peril")
     model = lx.ThreeStageGAM("poisson", select=False).fit(x, rows["claims"], exposure=rows["years"])
     rows.write_csv("in.csv", separator=";", decimal_comma=True)
-    with pytest.raises(InputError, match="--exposure"):
+    with pytest.raises(InputError, match="`exposure`"):
         lx.batch.predict(model, "in.csv", "a.parquet")
     lx.batch.predict(model, "in.csv", "a.parquet", exposure="years")
     np.testing.assert_allclose(
@@ -160,7 +160,7 @@ def test_one_decimal_mark_holds_for_every_shard(gam):
     [
         ({"text": "age"}, "b.parquet: .*age"),
         ({"keep": "name"}, "no column 'name'"),
-        ({"layers": 1}, "--layers is for a transformer"),
+        ({"layers": 1}, "`layers` is for a transformer"),
         ({"on_error": "skip"}, "on_error must be"),
         ({"shard_rows": 0}, "shard_rows must be"),
         ({"data": pl.DataFrame()}, "not DataFrame"),

@@ -183,7 +183,7 @@ def test_another_model_or_setting_is_refused(embed, vectors, rows):
 def test_the_results_of_a_removed_file_go_only_on_request(embed, embedded):
     embed()
     Path("in/c.parquet").unlink()
-    with pytest.raises(InputError, match=r"c\.parquet, which is no longer .* --prune"):
+    with pytest.raises(InputError, match=r"c\.parquet, which is no longer .* `prune=True`"):
         embed()
     assert_frame_equal(read(), embedded)
     assert embed(prune=True).written == 0
@@ -247,7 +247,7 @@ def test_the_users_files_are_safe(embed, corpus, vectors):
         path.write_text("mine")
     with pytest.raises(FileError, match=r"holds notes\.txt"):
         embed()
-    with pytest.raises(FileError, match="--overwrite"):
+    with pytest.raises(FileError, match="overwrite=True"):
         lx.batch.embed(vectors, corpus, "one.csv", text="text")
     embed(overwrite=True)
     embed(overwrite=True, format="jsonl")
@@ -259,7 +259,7 @@ def test_the_users_files_are_safe(embed, corpus, vectors):
 def test_a_damaged_manifest_is_refused(embed, content):
     embed()
     Path("out/_manifest.json").write_text(content)
-    with pytest.raises(lx.LexigamError, match=r"not a manifest.*--overwrite"):
+    with pytest.raises(lx.LexigamError, match=r"not a manifest.*overwrite=True"):
         embed()
     assert embed(overwrite=True).written == 6
 

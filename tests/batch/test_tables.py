@@ -14,6 +14,7 @@ from polars.testing import assert_frame_equal
 from lexigam.errors import FormatError, InputError, LexigamError, LexigamWarning
 from lexigam.tables import TableOptions, open_table, output_format, source, write_table
 from lexigam.tables.delimited_clean import parse_clean
+from lexigam.tables.numbers import is_numeric
 
 CLEAN = 'id,text,y\n00123,café,1.5\n2,NA,\n3,"a, ""b""",7\n'
 ROWS = [("00123", "café", "1.5"), ("2", "NA", None), ("3", 'a, "b"', "7")]
@@ -47,9 +48,14 @@ def numbers(table):
         text = io.StringIO()
         csv.writer(text, delimiter=separator).writerows([["text", "y"], *(["a", c] for c in cells)])
         opened = table(text.getvalue(), **options)
-        return opened.numbers(opened.read()["y"]).to_list()
+        return as_numbers(opened)
 
     return read
+
+
+def as_numbers(table, name="y"):
+    table.learn({name: "number"})
+    return table.checked(table.read(), {name: "number"})[name].to_list()
 
 
 def read_back(path):
@@ -162,13 +168,13 @@ def test_a_clean_file_takes_the_fast_parser(newline):
 @pytest.mark.parametrize("encoding", ["windows-1252", "utf-16", "utf-16-le"])
 @pytest.mark.parametrize(("suffix", "content"), [("csv", "text\né€"), ("jsonl", '{"text":"é€"}')])
 def test_other_encodings_must_be_named(table, encoding, suffix, content):
-    with pytest.raises(FormatError, match="--encoding"):
+    with pytest.raises(FormatError, match="`encoding"):
         table(content.encode(encoding), suffix).read()
     assert table(content.encode(encoding), suffix, encoding=encoding).read().item() == "é€"
 
 
 def test_a_bad_byte_far_down_names_the_option(table):
-    with pytest.raises(FormatError, match="--encoding"):
+    with pytest.raises(FormatError, match="`encoding"):
         table(b"text,y\n" + b"a,1\n" * 2000 + b"\xe9,2\n").read()
 
 
@@ -178,7 +184,7 @@ def test_a_separator_can_be_given(table):
 
 @pytest.mark.parametrize("option", ["encoding", "separator", "decimal"])
 def test_a_bad_option_is_named(table, option):
-    with pytest.raises(InputError, match=f"--{option}"):
+    with pytest.raises(InputError, match=f"`{option}`"):
         table(CLEAN, **{option: "nonsense"})
 
 
@@ -283,7 +289,7 @@ class TestWorkbook:
 
     def test_a_choice_of_sheets_is_the_users(self, table):
         sheets = {"Old": [["text"], ["a"]], "New": [["text"], ["b"]]}
-        with pytest.raises(InputError, match="'Old', 'New' with --sheet"):
+        with pytest.raises(InputError, match="'Old', 'New' with `sheet`"):
             table(sheets, "xlsx")
         with pytest.raises(InputError, match="no sheet 'Other'"):
             table(sheets, "xlsx", sheet="Other")
@@ -292,10 +298,10 @@ class TestWorkbook:
     def test_a_true_number_among_typed_ones_is_never_thousands(self, table):
         sheets = {"Data": [["text", "y"], ["a", "2,5"], ["b", 1.234]]}
         opened = table(sheets, "xlsx")
-        with pytest.raises(InputError, match="--decimal"):
-            opened.numbers(opened.read()["y"])
+        with pytest.raises(InputError, match="`decimal`"):
+            as_numbers(opened)
         opened = table(sheets, "xlsx", decimal=",")
-        assert opened.numbers(opened.read()["y"]).to_list() == [2.5, 1.234]
+        assert as_numbers(opened) == [2.5, 1.234]
 
 
 class TestNumbers:
@@ -321,14 +327,14 @@ class TestNumbers:
         [("1,234", ",", 1234, 1.234), ("1.234", ";", 1.234, 1234), ("1.234 €", ",", 1.234, 1234)],
     )
     def test_an_ambiguous_column_needs_the_option(self, numbers, cell, separator, point, comma):
-        with pytest.raises(InputError, match=f"column 'y', row 2: '{cell}'.*--decimal"):
+        with pytest.raises(InputError, match=f"column 'y', row 2: '{cell}'.*`decimal"):
             numbers(["5", cell], separator)
         assert numbers([cell], separator, decimal=".") == [point]
         assert numbers([cell], separator, decimal=",") == [comma]
 
     def test_another_column_can_show_the_decimal_mark(self, table):
         opened = table("text;y;z\na;1.234;0,5\n")
-        assert opened.numbers(opened.read()["y"]).to_list() == [1234]
+        assert as_numbers(opened) == [1234]
 
     @pytest.mark.parametrize(
         "cell", ["about 5", "1,5", "1,23,4", "1 2", "inf", "1e999", "#DIV/0!", "5%", "€5", "1-2"]
@@ -339,16 +345,19 @@ class TestNumbers:
 
     def test_batches_share_the_decimal_mark_and_the_row_count(self, table):
         opened = table("text;y\na;1,5\nb;1.234\nc;many\n")
-        values = (opened.numbers(batch["y"]).item() for batch in opened.batches(1))
+        opened.learn(roles := {"y": "number"})
+        values = (opened.checked(it, roles, at).item() for at, it in enumerate(opened.batches(1)))
         assert (next(values), next(values)) == (1.5, 1234)
         with pytest.raises(InputError, match="row 3: 'many'"):
             next(values)
 
     def test_typed_columns(self, table):
         opened = table(CLEAN)
-        assert opened.numbers(pl.Series([1, None])).dtype == pl.Float64
-        with pytest.raises(InputError, match="'day' holds Date"):
-            opened.numbers(pl.Series("day", [date(2024, 1, 2)]))
+        assert opened.checked(pl.DataFrame({"y": [1, None]}), {"y": "number"}).dtypes == [
+            pl.Float64
+        ]
+        with pytest.raises(InputError, match="'y' holds Date"):
+            opened.checked(pl.DataFrame({"y": [date(2024, 1, 2)]}), {"y": "number"})
 
     @pytest.mark.parametrize(
         ("cells", "expected"),
@@ -362,18 +371,17 @@ class TestNumbers:
             ([True], False),
         ],
     )
-    def test_numbers_or_categories(self, table, cells, expected):
-        assert table(CLEAN).is_numeric(pl.Series(cells)) is expected
+    def test_numbers_or_categories(self, cells, expected):
+        assert is_numeric(pl.Series(cells)) is expected
 
 
 class TestWriting:
     def test_formulas_stay_text_and_numbers_stay_as_typed(self, capsys):
-        cells = ["=1+1", "@x", "-2+3", " +a", "'=1", "-12.5", "+3", "'tis", "<script>"]
-        write_table([pl.DataFrame({"=name": cells})], Path("-"))
-        assert capsys.readouterr().out.splitlines() == [
-            *["'=name", "'=1+1", "'@x", "'-2+3", "' +a", "''=1"],
-            *["-12.5", "+3", "'tis", "<script>"],
-        ]
+        formulas = ["=1+1", "@SUM(A1)", "-2+3", " +cmd|'/c calc'!A0", "'=1", "-f\n(1)", "+a!B1"]
+        others = ["-12.5", "+3", "-1e+5", "'tis", "<script>", "@bob", "+1-555-0100", "+1 (555) 01"]
+        assert write_table([pl.DataFrame({"=name": formulas + others})], Path("-")) == 8
+        printed = [row for (row,) in csv.reader(io.StringIO(capsys.readouterr().out))]
+        assert printed == ["'=name", *(f"'{it}" for it in formulas), *others]
 
     def test_every_type_goes_into_csv(self, tmp_path):
         frame = pl.DataFrame(

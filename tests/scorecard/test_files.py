@@ -177,7 +177,7 @@ def test_the_command_reads_every_kind_of_column(rows, quick_model, tmp_path):
         ([EXAMPLE, "--out=card.pdf"], "end the name in"),
         ([EXAMPLE, "--out=card.sql", "--dialect=oracle"], "--dialect must be one of"),
         ([EXAMPLE, "--out=card.sql", "--target=paid"], "paid"),
-        ([EXAMPLE, "--out=taken.csv"], "--overwrite"),
+        ([EXAMPLE, "--out=taken.csv"], "overwrite=True"),
         (["--out=card.csv"], "training rows"),
     ],
 )

@@ -20,6 +20,7 @@ Args:
     input_format: "csv", "tsv", "jsonl", "parquet", "arrow", "xlsx" or "fasttext", where the name of
         an input does not tell.
     encoding, separator, decimal, sheet: How to read a text table or a workbook.
+    date_order: "dmy", "mdy" or "ymd", where a date such as 04/03/2023 leaves it open.
     label_prefix, weighted: How to read a fastText file, as for `scan_starspace`.
 """
 

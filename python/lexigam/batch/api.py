@@ -1,24 +1,14 @@
 """The jobs: which model each takes, and with which settings."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, Unpack
 
 import lexigam as lx
 from lexigam import _checks
-from lexigam._files import FilePath, as_path
-from lexigam.batch import job
-from lexigam.batch.explanations import ExplainWords, text_gam
-from lexigam.batch.labels import PredictLabels
-from lexigam.batch.models import (
-    is_path,
-    kind_of,
-    names_a_transformer,
-    open_model_file,
-    word_vectors_of,
-)
+from lexigam._files import FilePath
+from lexigam.batch import job, models, predictions
 from lexigam.batch.operations import Embed, Operation, Similarity
 from lexigam.batch.options import JobOptions, column_names
-from lexigam.batch.predictions import PredictFromNumbers, PredictFromText
 from lexigam.batch.summary import Summary
 from lexigam.errors import InputError
 from lexigam.tables.listing import Data
@@ -47,24 +37,19 @@ def embed(
         layers, across_layers, across_tokens, tokens_select, tokens_deselect, prompt: For a
             transformer, as in `Encoder.embed`.
     """
-    rules: dict[str, Any] = {
-        "layers": layers,
-        "across_layers": across_layers,
-        "across_tokens": across_tokens,
-        "tokens_select": tokens_select,
-        "tokens_deselect": tokens_deselect,
-        "prompt": prompt,
-    }
+    rules = {"layers": layers, "across_layers": across_layers, "across_tokens": across_tokens}
+    tokens = {"tokens_select": tokens_select, "tokens_deselect": tokens_deselect, "prompt": prompt}
+    defaults = embed.__kwdefaults__ or {}
 
     def prepare() -> Operation:
-        opened = lx.Encoder(model, progress=False) if names_a_transformer(model) else _open(model)
-        if kind_of(opened) == "Encoder":
-            # As the encoder understood them, so that two ways to name a layer are one job.
-            return Embed(opened, _texts(text), opened._recipe(**rules).arguments)
-        defaults = embed.__kwdefaults__ or {}
-        _refuse({name: it for name, it in rules.items() if it != defaults[name]}, "a transformer")
-        is_space = kind_of(opened) == "Space"
-        return Embed(opened if is_space else word_vectors_of(opened), _texts(text), {})
+        is_named = models.names_a_transformer(model)
+        opened = lx.Encoder(model, progress=False) if is_named else models.open_model(model)
+        if models.kind_of(opened) == "Encoder":
+            return Embed(opened, _texts(text), rules | tokens)
+        _refuse(
+            "a transformer", **{k: 1 for k, it in (rules | tokens).items() if it != defaults[k]}
+        )
+        return Embed(opened, _texts(text), {})
 
     return job.run(model, prepare, data, out, options)
 
@@ -93,16 +78,16 @@ def similarity(
     """
 
     def prepare() -> Operation:
-        is_named = names_a_transformer(model)
-        opened: Any = lx.WordVectors.from_pretrained(model) if is_named else _open(model)
-        if words is None and kind_of(opened) != "TextGAM":
+        is_named = models.names_a_transformer(model)
+        opened: Any = (lx.WordVectors.from_pretrained if is_named else models.open_model)(model)
+        if words is None and models.kind_of(opened) != "TextGAM":
             raise InputError("name the words to compare the texts with; only a TextGAM has its own")
         listed = _checks.word_list("words", opened.words_ if words is None else words)
         if len(set(listed)) < len(listed):
             raise InputError(f"the word {max(listed, key=listed.count)!r} is listed twice")
         cut = None if epsilon is None else _checks.number("epsilon", epsilon)
-        how = _checks.one_of("method", method, ("max", "sum", "mean"))
-        return Similarity(word_vectors_of(opened), _texts(text), listed, how, cut)
+        vectors = models.word_vectors_of(opened)
+        return Similarity(vectors, _texts(text), words=listed, method=method, epsilon=cut)
 
     return job.run(model, prepare, data, out, options)
 
@@ -138,24 +123,20 @@ def predict(
     """
 
     def prepare() -> Operation:
-        opened = lx.load(model) if is_path(model) else model
-        kind, texts = kind_of(opened), None if text is None else _texts(text)
+        opened = lx.load(model) if models.is_path(model) else model
+        kind, texts = models.kind_of(opened), column_names("text", text)
         if kind in ("WordVectors", "Encoder"):
             raise InputError(f"{kind} predicts nothing; that takes a GAM or a tagspace")
         if kind != "Space":
-            _refuse({"k": k, "threshold": threshold}, "a tagspace")
+            _refuse("a tagspace", k=k, threshold=threshold)
         if kind == "ThreeStageGAM":
-            _refuse({"text": text}, "a model of texts")
-            names = None if features is None else column_names("features", features)
-            return PredictFromNumbers(opened, names, offset, exposure, column)
-        _refuse({"features": features, "offset": offset, "exposure": exposure}, "a ThreeStageGAM")
-        if kind == "TextGAM":
-            return PredictFromText(opened, texts, column)
-        if kind == "Scorecard":
-            from lexigam.batch.scorecards import PredictFromScorecard
-
-            return PredictFromScorecard(opened, texts, column)
-        return PredictLabels(opened, texts, k, threshold, column)
+            known = {role: it for role, it in [("offset", offset), ("exposure", exposure)] if it}
+            names = column_names("features", features)
+            return predictions.PredictFromNumbers(opened, texts, column, names, known)
+        _refuse("a ThreeStageGAM", features=features, offset=offset, exposure=exposure)
+        if kind == "Space":
+            return predictions.PredictLabels(opened, texts, column, k, threshold)
+        return predictions.Predict(opened, texts, column)
 
     return job.run(model, prepare, data, out, options)
 
@@ -180,14 +161,10 @@ def explain(
     """
 
     def prepare() -> Operation:
-        opened = text_gam(lx.load(model) if is_path(model) else model, "explaining words")
-        return ExplainWords(opened, None if text is None else _texts(text), column)
+        opened = models.text_gam(model, "explaining words")
+        return predictions.Explain(opened, column_names("text", text), column)
 
     return job.run(model, prepare, data, out, options)
-
-
-def _open(model: Any) -> Any:
-    return open_model_file(as_path(model)) if is_path(model) else model
 
 
 def _texts(text: str | Sequence[str]) -> list[str]:
@@ -196,7 +173,6 @@ def _texts(text: str | Sequence[str]) -> list[str]:
     return names
 
 
-def _refuse(arguments: Mapping[str, Any], owner: str) -> None:
-    for name, value in arguments.items():
-        if value is not None or name == "across_tokens":
-            raise InputError(f"--{name.replace('_', '-')} is for {owner}, which this model is not")
+def _refuse(owner: str, **arguments: Any) -> None:
+    for name in (name for name, value in arguments.items() if value is not None):
+        raise InputError(f"`{name}` is for {owner}, which this model is not")

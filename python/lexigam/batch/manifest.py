@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
+from polars.exceptions import PolarsError
 
 from lexigam._files import replacing
 from lexigam.batch import schemas
@@ -27,9 +28,6 @@ class Shard:
     counts: Counts | None = None
     error: str | None = None
 
-    def reset(self) -> None:
-        self.size = self.counts = self.error = None
-
 
 @dataclass
 class Input:
@@ -43,11 +41,10 @@ class Input:
 
     @property
     def is_finished(self) -> bool:
-        return bool(self.shards) and all(shard.size is not None for shard in self.shards)
+        return 0 < len(self.finished()) == len(self.shards)
 
-    @property
-    def has_output(self) -> bool:
-        return any(shard.size is not None for shard in self.shards)
+    def finished(self) -> list[Shard]:
+        return [shard for shard in self.shards if shard.size is not None]
 
 
 @dataclass
@@ -64,15 +61,14 @@ class Manifest:
         return all(it.is_finished and not it.error for it in self.inputs.values())
 
     def finished(self) -> list[Shard]:
-        return [it for file in self.inputs.values() for it in file.shards if it.size is not None]
+        return [it for file in self.inputs.values() for it in file.finished()]
 
     def summary(self) -> Summary:
         summary = Summary(shards=len(self.finished()))
         for shard in self.finished():
             summary += shard.counts or Counts()
-        errors = []
-        for file in self.inputs.values():
-            errors += [file.error, *(shard.error for shard in file.shards)]
+        errors = [it.error for it in self.inputs.values()]
+        errors += [shard.error for it in self.inputs.values() for shard in it.shards]
         summary.failures = list(dict.fromkeys(filter(None, errors)))
         return summary
 
@@ -102,20 +98,12 @@ class Manifest:
                 name: Input(**it | {"shards": list(map(_shard, it["shards"]))})
                 for name, it in content["inputs"].items()
             }
-            return cls(
-                dict(content["job"]), content["model"], schemas.decode(content["schema"]), inputs
-            )
-        except (
-            OSError,
-            ValueError,
-            LookupError,
-            TypeError,
-            AttributeError,
-            pl.exceptions.PolarsError,
-        ) as error:
+            schema = schemas.decode(content["schema"])
+            return cls(dict(content["job"]), content["model"], schema, inputs)
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, PolarsError) as error:
             raise FormatError(
                 f"{folder / NAME} is not a manifest that this release can read "
-                f"({first_line(error)}); start again with --overwrite"
+                f"({first_line(error)}); start again with `overwrite=True`"
             ) from error
 
 

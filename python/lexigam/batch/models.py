@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import os
 import pickle
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import lexigam as lx
 from lexigam import _native
@@ -17,9 +14,11 @@ from lexigam.errors import FormatError, InputError
 from lexigam.storage import Storable
 
 
-def open_model_file(path: Path) -> Any:
-    """A model of ours, one of StarSpace (binary, or named `.tsv`), or else word vectors."""
-    start = file_start(path)
+def open_model(model: Any) -> Any:
+    """Itself, or from its file: ours, StarSpace's (binary, or named `.tsv`), or word vectors."""
+    if not is_path(model):
+        return model
+    start = file_start(path := as_path(model))
     if _native.ModelFile.is_start_of_one(start) or path.suffix == ".lexigam":
         return lx.load(path)
     if start.startswith(b"STARSPACE-") or path.suffix.lower() == ".tsv":
@@ -47,18 +46,26 @@ def kind_of(model: object) -> str:
 
 
 def word_vectors_of(model: Any) -> lx.WordVectors:
-    kind = kind_of(model)
-    if kind == "ThreeStageGAM":
-        raise InputError("the model holds ThreeStageGAM, which reads numbers and not texts")
-    if kind == "Scorecard":
-        raise InputError("the model is a scorecard, which holds no word vectors")
+    if (kind := kind_of(model)) in ("ThreeStageGAM", "Scorecard"):
+        raise InputError(f"the model holds {kind}, which has no word vectors")
     if kind == "WordVectors":
         return model
     return model.vectors_ if kind == "TextGAM" else model.word_vectors()
 
 
-@dataclass(frozen=True)
-class Snapshot:
+def text_gam(model: Any, use: str) -> lx.TextGAM:
+    if (kind := kind_of(model := lx.load(model) if is_path(model) else model)) != "TextGAM":
+        raise InputError(f"{use} takes a TextGAM, but this model is a {kind}")
+    return model
+
+
+def text_model(space: lx.Space) -> lx.Space:
+    if not space.takes_text:
+        raise InputError("this is a model of items, not of texts; use its methods in Python")
+    return space
+
+
+class Snapshot(NamedTuple):
     """A model as it was when a job started.
 
     Attributes:
@@ -73,7 +80,7 @@ class Snapshot:
     @classmethod
     def take(cls, model: Any, file: Path) -> Snapshot:
         if not isinstance(model, Storable):
-            return cls(_encoder_digest(model), pickle.dumps(model))
+            return cls(model.digest(), pickle.dumps(model))
         model.save(file)
         return cls(file_digest(file), file)
 
@@ -81,21 +88,6 @@ class Snapshot:
         if isinstance(self.content, Path):
             return lx.load(self.content, memory_map=True)
         encoder = pickle.loads(self.content)
-        if _encoder_digest(encoder) != self.digest:
-            raise FormatError(f"a worker has another {encoder.name}; pin it with --revision")
+        if encoder.digest() != self.digest:
+            raise FormatError(f"a worker has another {encoder.name}; pin it with `revision`")
         return encoder
-
-
-def _encoder_digest(encoder: lx.Encoder) -> str:
-    """Of the weights themselves: a folder can be trained further, and a branch can move."""
-    import torch
-
-    network = encoder._reader.network._model
-    config = {name: it for name, it in network.config.to_dict().items() if name[0] != "_"}
-    config.pop("transformers_version", None)
-    settings = [config, encoder._reader.tokenizer.definition(), encoder.max_length]
-    settings += encoder._files.digests
-    digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode())
-    for tensor in network.state_dict().values():
-        digest.update(tensor.cpu().reshape(-1).view(torch.uint8).numpy())
-    return digest.hexdigest()

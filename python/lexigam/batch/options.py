@@ -1,8 +1,8 @@
-"""The options that `embed`, `similarity` and `predict` share."""
+"""The options that all jobs share. The docstring of `lexigam.batch` explains them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from typing import Any, Literal, Self, TypedDict
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypedDict
 
 from lexigam import _checks
 from lexigam.errors import InputError
@@ -12,8 +12,6 @@ from lexigam.tables.writer import WRITTEN_FORMATS
 
 
 class JobOptions(TypedDict, total=False):
-    """The keyword arguments of every job. The docstring of `lexigam.batch` explains them."""
-
     keep: str | Sequence[str] | None
     on_error: Literal["fail", "null"]
     overwrite: bool
@@ -27,47 +25,39 @@ class JobOptions(TypedDict, total=False):
     encoding: str
     separator: str | None
     decimal: str | None
+    date_order: str | None
     sheet: str | None
     label_prefix: str
     weighted: bool
 
 
-@dataclass(frozen=True)
-class Options:
+@dataclass(frozen=True, repr=False)
+class Options(TableOptions):
     """`JobOptions`, checked and with the defaults filled in."""
 
-    reading: TableOptions
-    keep: list[str] | None = None
+    every_row: bool = field(default=True, init=False)
+    keep: str | Sequence[str] | None = None
     on_error: str = "fail"
     overwrite: bool = False
     prune: bool = False
     format: str | None = None
     shard_rows: int | None = None
     client: Any = None
-    storage_options: Mapping[str, Any] | None = field(default=None, repr=False)
+    storage_options: Mapping[str, Any] | None = None
     progress: bool | None = None
     input_format: str | None = None
 
-    @classmethod
-    def check(cls, given: JobOptions) -> Self:
-        values: dict[str, Any] = dict(given)
-        for name in values.keys() - JobOptions.__annotations__:
-            raise TypeError(f"unexpected keyword argument {name!r}")
-        reading = {it.name: values.pop(it.name) for it in fields(TableOptions) if it.name in values}
-        if values.get("keep") is not None:
-            values["keep"] = column_names("keep", values["keep"])
-        if values.get("shard_rows") is not None:
-            values["shard_rows"] = _checks.whole_number("shard_rows", values["shard_rows"], 1)
-        options = cls(TableOptions(**reading), **values)
-        _checks.one_of("on_error", options.on_error, ("fail", "null"))
-        _checks.one_of("format", options.format or "parquet", WRITTEN_FORMATS)
-        _checks.one_of("input_format", options.input_format or "csv", READ_FORMATS)
-        for name in ("overwrite", "prune"):
-            if not isinstance(values.get(name, False), bool):
-                raise InputError(f"{name} must be True or False, not {values[name]!r}")
-        return options
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.shard_rows is not None:
+            _checks.whole_number("shard_rows", self.shard_rows, 1)
+        _checks.one_of("on_error", self.on_error, ("fail", "null"))
+        _checks.one_of("format", self.format or "parquet", WRITTEN_FORMATS)
+        _checks.one_of("input_format", self.input_format or "csv", READ_FORMATS)
+        if not (isinstance(self.overwrite, bool) and isinstance(self.prune, bool)):
+            raise InputError("overwrite and prune must be True or False")
 
 
-def column_names(argument: str, names: str | Sequence[str]) -> list[str]:
-    listed = [names] if isinstance(names, str) else _checks.word_list(argument, names)
-    return list(dict.fromkeys(listed))
+def column_names(argument: str, names: str | Sequence[str] | None) -> list[str]:
+    listed = [names] if isinstance(names, str) else [] if names is None else names
+    return list(dict.fromkeys(_checks.word_list(argument, listed)))

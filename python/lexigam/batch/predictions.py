@@ -1,169 +1,114 @@
-"""Prediction as an operation, for each kind of GAM."""
+"""Prediction and explanation as operations."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-import lexigam as lx
+from lexigam import _checks
+from lexigam.batch.models import text_model
 from lexigam.batch.operations import Operation
 from lexigam.errors import InputError
-from lexigam.tables.categories import spelt_as
-from lexigam.tables.kinds import Kind
-from lexigam.tables.table import Fault, faults_in
-
-_SPREADSHEET_1970 = 25_569
-# 1997 to 2052.
-_DAYS = (10_000, 30_000)
+from lexigam.protocol import Input, Predictor
 
 
-def kinds_of(model: lx.TextGAM) -> dict[str, Kind]:
-    """How a fitted model's columns must be read, the texts first."""
-    kinds: dict[str, Kind] = dict.fromkeys(model.input_columns_, "number")
-    kinds |= {it.name: _kind(it) for it in model._covariates()}
-    return kinds | dict.fromkeys(model.columns_["texts"], "unchanged")
+class Predict(Operation):
+    """By any `Predictor`. For classes it also gives the probability of each."""
 
-
-def _kind(variable: Any) -> Kind:
-    if variable.kind == "factor":
-        return "category"
-    if variable.is_date is None:
-        return "number or date"
-    return "date" if variable.is_date else "number or duration"
-
-
-def _serial_dates(column: pl.Series, low: float, high: float) -> list[Fault]:
-    """For a model that does not record whether its numbers from `low` to `high` were dates."""
-    if not (column.dtype.is_numeric() and _DAYS[0] < low <= high < _DAYS[1]):
-        return []
-    days = column.cast(pl.Float64) - _SPREADSHEET_1970
-    cause = (
-        "is far beyond the training values, and looks like a spreadsheet's serial date; write "
-        "2024-01-31, or fit the model again, so that it knows which columns are dates"
-    )
-    return faults_in(column, days.is_between(low - 3650, high + 3650), cause)
-
-
-def offset_faults(rows: pl.DataFrame, offset: int | None, exposure: int | None) -> Iterator[Fault]:
-    """Of the columns at these positions."""
-    for position in {offset, exposure}:
-        if position is not None:
-            values = rows.to_series(position).cast(pl.Float64).fill_nan(None)
-            yield from faults_in(values, values.is_null(), "is no value, and one is needed")
-            if position == exposure:
-                yield from faults_in(values, values <= 0, "is no exposure, which is over 0")
-
-
-def prediction_columns(model: Any, name: str, X: Any, **columns: Any) -> list[pl.Series]:
-    """The prediction, and for classes the probability of each."""
-    if not hasattr(model, "classes_"):
-        return [pl.Series(name, model.predict(X, **columns))]
-    probabilities = model.predict_proba(X, **columns)
-    classes = pl.Series(name, model.classes_.tolist())
-    each = [
-        pl.Series(f"{name}_{label}", it) for label, it in zip(classes, probabilities.T, strict=True)
-    ]
-    return [classes.gather(probabilities.argmax(axis=1)), *each]
-
-
-class _GAMPrediction(Operation):
     name = "predict"
-    _names: list[str]
-    _offset: int | None
-    _exposure: int | None
-    """Positions among the inputs."""
 
-    def faults(self, rows: pl.DataFrame) -> Iterator[Fault]:
-        yield from offset_faults(rows, self._offset, self._exposure)
-        if getattr(self.model, "has_names_", True) and rows.width >= len(self._names):
-            fitted = self.model._fitted
-            for variable, shape in zip(fitted.chosen, fitted.shapes, strict=True):
-                if variable.kind == "number" and variable.is_date is None:
-                    column = rows.to_series(self._names.index(variable.name))
-                    yield from _serial_dates(column, shape.low, shape.high)
-
-    def named(self, rows: pl.DataFrame) -> dict[str, pl.Series]:
-        """The columns under the model's names, and with its spelling of their categories."""
-        columns = dict(zip(self._names, rows, strict=False))
-        for variable in self.model._fitted.candidates.covariates:
-            if variable.kind == "factor":
-                columns[variable.name] = spelt_as(columns[variable.name], variable.levels)
-        return columns
-
-    def _predictions(self, X: Any, **columns: Any) -> list[pl.Series]:
-        return prediction_columns(self.model, self.settings["column"], X, **columns)
-
-
-class PredictFromText(_GAMPrediction):
-    def __init__(self, model: lx.TextGAM, text: list[str] | None, column: str) -> None:
-        kinds, trained_on = kinds_of(model), model.columns_["texts"]
-        self._names, self.n_texts, self.vectors = list(kinds), len(trained_on), model.vectors_
-        text = [*(text or []), *trained_on[len(text or []) :]]
-        if len(text) > self.n_texts:
-            raise InputError(f"the model reads {self.n_texts} text columns, not {len(text)}")
-        super().__init__(model, text=text, column=column)
-        self.inputs = list(zip(text + self._names[len(text) :], kinds.values(), strict=True))
-        self._offset, self._exposure = (
-            None if name is None else self._names.index(name)
-            for name in (model.columns_["offset"], model.columns_["exposure"])
-        )
+    def __init__(self, model: Predictor, text: list[str], column: str, **more: Any) -> None:
+        trained_on = [it.name for it in model.inputs_ if it.role == "text"]
+        if len(text) > len(trained_on):
+            raise InputError(f"the model reads {len(trained_on)} text columns, not {len(text)}")
+        super().__init__(model, text=text + trained_on[len(text) :], column=column, **more)
+        self.inputs += model.inputs_[len(trained_on) :]
+        self.vocabulary = getattr(model, "vectors_", None)
+        self._names = [it.name for it in model.inputs_]
 
     def results(self, rows: pl.DataFrame) -> list[pl.Series]:
         return self._predictions(self.named(rows))
 
-    def may_be_unmatched(self, results: pl.DataFrame, text: int) -> pl.Series | None:
-        """With no other input, such a text scores as a null one does."""
-        if len(self.inputs) > 1:
-            return None
-        return (results.to_series(-1) - self._average).abs() <= 1e-9 * abs(self._average)
+    def named(self, rows: pl.DataFrame) -> dict[str, pl.Series]:
+        return dict(zip(self._names, rows, strict=False))
 
-    @cached_property
-    def _average(self) -> float:
-        return self._predictions({self._names[0]: [None]})[-1].item()
+    def _predictions(self, X: Any, **known: pl.Series) -> list[pl.Series]:
+        name = self.settings["column"]
+        if not hasattr(self.model, "classes_"):
+            return [pl.Series(name, self.model.predict(X, **known))]
+        chances, classes = self.model.predict_proba(X, **known), self.model.classes_.tolist()
+        each = [pl.Series(f"{name}_{label}", chances[:, at]) for at, label in enumerate(classes)]
+        return [pl.Series(name, classes).gather(chances.argmax(axis=1)), *each]
 
 
-class PredictFromNumbers(_GAMPrediction):
+class PredictFromNumbers(Predict):
+    """By a `ThreeStageGAM`. `known` names the columns of its offset or exposure."""
+
     def __init__(
-        self,
-        model: lx.ThreeStageGAM,
-        features: list[str] | None,
-        offset: str | None,
-        exposure: str | None,
-        column: str,
+        self, model: Any, text: list[str], column: str, features: list[str], known: dict[Any, str]
     ) -> None:
-        variables = model._fitted.candidates.covariates
-        self._names = [it.name for it in variables]
-        if features is None and not model.has_names_:
-            raise InputError("the model was fitted on a matrix; name its columns with --features")
-        features = features or self._names
-        if len(features) not in (1, len(variables)):
-            raise InputError(f"--features must name {len(variables)} columns, or one of arrays")
-        if model.has_offset_ != (offset is not None or exposure is not None):
-            raise InputError(
-                "name a column with --offset or --exposure if, and only if, the model was fitted "
-                "with one"
-            )
-        super().__init__(model, features=features, offset=offset, exposure=exposure, column=column)
-        self._is_array = len(features) < len(variables)
-        kinds: list[Kind] = ["unchanged"] if self._is_array else list(map(_kind, variables))
-        self.inputs, self.n_texts = list(zip(features, kinds, strict=True)), 0
-        self._offset, self._exposure = self._add_number(offset), self._add_number(exposure)
+        super().__init__(model, text, column, features=features, known=known)
+        if len(features) not in (1, len(self.inputs)) and (features or not model.has_names_):
+            raise InputError(f"`features` must name {len(self.inputs)} columns, or one of arrays")
+        if model.has_offset_ != bool(known):
+            raise InputError("give `offset` or `exposure` just if the model was fitted with one")
+        self._is_array = len(features) == 1 < len(self.inputs)
+        for at, name in enumerate(features):
+            self.inputs[at] = self.inputs[at]._replace(name=name)
+        self.inputs = [Input(features[0], "category")] if self._is_array else self.inputs
+        self.inputs += [Input(name, role) for role, name in known.items()]
 
     def results(self, rows: pl.DataFrame) -> list[pl.Series]:
-        known = {"offset": self._offset, "exposure": self._exposure}
-        columns = {role: rows.to_series(at) for role, at in known.items() if at is not None}
-        if not self._is_array:
-            return self._predictions(self.named(rows), **columns)
-        arrays = rows.to_series()
-        if not isinstance(arrays.dtype, pl.Array):
-            raise InputError(f"column {arrays.name!r} holds {arrays.dtype}, not arrays of numbers")
-        return self._predictions(arrays, **columns)
+        known = {it.role: values for it, values in zip(self.inputs, rows, strict=True)}
+        first = rows.to_series()
+        if self._is_array and first.dtype != pl.Array:
+            raise InputError(f"column {first.name!r} holds {first.dtype}, not arrays of numbers")
+        X = first if self._is_array else self.named(rows)
+        return self._predictions(X, **{role: known[role] for role in self.settings["known"]})
 
-    def _add_number(self, name: str | None) -> int | None:
-        if name is None:
-            return None
-        self.inputs.append((name, "number"))
-        return len(self.inputs) - 1
+
+class Explain(Predict):
+    name = "explain"
+
+    def __init__(self, model: Any, text: list[str], column: str) -> None:
+        super().__init__(model, text, column)
+        classes = len(model.classes_) if model.family == "multinomial" else 1
+        # A word takes about six bytes of text, and sixty of result for each class.
+        self.bytes_per_text_byte = 10 * classes
+        self.batch_rows //= classes
+        self.shard_rows //= 4 * classes
+
+    def results(self, rows: pl.DataFrame) -> list[pl.Series]:
+        lines = self.model.explain(self.named(rows), by="word").group_by("row", maintain_order=True)
+        return [lines.agg(it=pl.struct(pl.exclude("row")))["it"].alias(self.settings["column"])]
+
+
+class PredictLabels(Operation):
+    """By a tagspace: the best label and its probability if `k` is 1, or else a list of the best."""
+
+    name = "predict"
+
+    def __init__(
+        self, model: Any, text: list[str], column: str, k: int | None, threshold: float | None
+    ) -> None:
+        if model.task != "tag":
+            raise InputError(f"only a tagspace predicts from a table, not a {model.task}space")
+        if len(text) > 1:
+            raise InputError(f"a tagspace reads one text column, not {len(text)}")
+        if threshold is not None:
+            threshold = _checks.number("threshold", threshold, 0, 1)
+        if k is not None or model.options.get("loss") != "ova":
+            k = _checks.whole_number("k", 1 if k is None else k, 1)
+        elif threshold is None:
+            threshold = 0.5
+        self.vocabulary, self.takes_lines = text_model(model), not text
+        text = text or [model.columns.get("text", "text")]
+        super().__init__(model, text=text, column=column, k=k, threshold=threshold)
+        self.batch_rows = max(1, self.batch_rows // (k or (8 if threshold else len(model.labels))))
+
+    def results(self, rows: pl.DataFrame) -> list[pl.Series]:
+        name, k, threshold = (self.settings[it] for it in ("column", "k", "threshold"))
+        ranked = self.model.predict(rows.to_series(), k, threshold=threshold)
+        if k != 1:
+            return [ranked.alias(name)]
+        best = ranked.list.first().struct
+        return [best["label"].alias(name), best["probability"].alias(f"{name}_probability")]

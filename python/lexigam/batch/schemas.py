@@ -5,39 +5,26 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from lexigam._spelling import plain_spelling
 from lexigam.errors import InputError
-from lexigam.tables.header import fold
+from lexigam.tables.kinds import TEXT_TYPES
 
 
-def widen(schema: pl.Schema, other: pl.Schema, file: object) -> pl.Schema:
+def widen(schema: pl.Schema, other: pl.Schema, file: object, is_settled: bool = False) -> pl.Schema:
     """A schema that holds the columns of both. A new one goes before the first that follows it."""
-    types, order = dict(schema), schema.names()
-    names = _spellings(other, schema)
-    position = len(order)
-    for own, dtype in reversed(other.items()):
-        name = names[own]
-        if name not in types:
-            types[name] = dtype
+    types, order, position = dict(schema), schema.names(), len(schema)
+    for own, name in reversed(_spellings(other, schema).items()):
+        held, common = types.get(name), _common_type(types.get(name, pl.Null()), other[own])
+        if common is None or (is_settled and (held is None or common != held)):
+            others = "the finished shards" if is_settled else "other files"
+            raise InputError(
+                f"{file}: column {own!r} holds {other[own]}, but {held or 'nothing'} in {others}; "
+                f"correct it, leave it out with `keep`{', or pass `overwrite=True`' * is_settled}"
+            )
+        if held is None:
             order.insert(position, name)
-        elif (common := _common_type(types[name], dtype)) is None:
-            raise InputError(
-                f"{file}: column {own!r} holds {dtype}, but {types[name]} in other files; "
-                "leave it out with --keep"
-            )
-        else:
-            types[name] = common
-        position = order.index(name)
+        types[name], position = common, order.index(name)
     return pl.Schema({name: types[name] for name in order})
-
-
-def check_fits(schema: pl.Schema, other: pl.Schema, file: object) -> None:
-    for name, dtype in widen(schema, other, file).items():
-        if schema.get(name) != dtype:
-            held = f"have it as {schema[name]}" if name in schema else "lack it"
-            raise InputError(
-                f"{file}: column {name!r} holds {dtype}, but the finished shards {held}; correct "
-                "the file, or start again with --overwrite"
-            )
 
 
 def conform(frame: pl.DataFrame, schema: pl.Schema, file: object) -> pl.DataFrame:
@@ -63,8 +50,8 @@ def decode(text: str) -> pl.Schema:
 def _spellings(names: Iterable[str], schema: pl.Schema) -> dict[str, str]:
     """Each name as the schema spells it: `ID` in one file is `id` in another."""
     spellings = {name: name for name in names}
-    free = {fold(name): name for name in schema if name not in spellings}
-    return {it: it if it in schema else free.pop(fold(it), it) for it in spellings}
+    free = {plain_spelling(name): name for name in schema if name not in spellings}
+    return {it: it if it in schema else free.pop(plain_spelling(it), it) for it in spellings}
 
 
 def _common_type(first: pl.DataType, second: pl.DataType) -> pl.DataType | None:
@@ -72,7 +59,7 @@ def _common_type(first: pl.DataType, second: pl.DataType) -> pl.DataType | None:
     if first == second or pl.Null in (first, second):
         return second if first == pl.Null else first
     both = (first, second)
-    if any(it in (pl.String, pl.Categorical, pl.Enum) for it in both):
+    if any(it in TEXT_TYPES for it in both):
         has_spelling = not any(it.is_nested() or it in (pl.Binary, pl.Duration) for it in both)
         return pl.String() if has_spelling else None
     if not (
@@ -89,14 +76,11 @@ def _common_type(first: pl.DataType, second: pl.DataType) -> pl.DataType | None:
 
 
 def _cast(column: pl.Series, dtype: pl.DataType, file: object) -> pl.Series:
-    if column.dtype == dtype:
-        return column
     cast = column.cast(dtype, strict=False)
-    if column.dtype != pl.Null and dtype != pl.String:
-        back = cast.cast(column.dtype, strict=False)
-        if not back.equals(column):
-            raise InputError(
-                f"{file}: column {column.name!r} has values that would change as {dtype}, the type "
-                "that suits the other files; give it one type, or leave it out with --keep"
-            )
+    is_exact = column.dtype in (dtype, pl.Null) or dtype == pl.String
+    if not (is_exact or cast.cast(column.dtype, strict=False).equals(column)):
+        raise InputError(
+            f"{file}: column {column.name!r} has values that would change as {dtype}, the type "
+            "that suits the other files; give it one type, or leave it out with `keep`"
+        )
     return cast

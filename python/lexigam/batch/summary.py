@@ -42,11 +42,13 @@ class Summary(Counts):
     Attributes:
         shards: The finished files of the output.
         written: How many of them this run wrote.
+        escaped: How many cells this run gave an apostrophe, so that no spreadsheet runs them.
         failures: Why each unfinished input or shard is so.
     """
 
     shards: int = 0
     written: int = 0
+    escaped: int = 0
     failures: list[str] = field(default_factory=list)
 
 

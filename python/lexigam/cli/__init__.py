@@ -15,6 +15,7 @@ from lexigam.cli.embed import embed
 from lexigam.cli.evaluate import evaluate
 from lexigam.cli.explain import explain
 from lexigam.cli.fit import fit
+from lexigam.cli.flags import with_flags
 from lexigam.cli.info import info
 from lexigam.cli.predict import predict
 from lexigam.cli.scorecard import scorecard
@@ -84,7 +85,7 @@ def _show_warning(shown: set[str], message: Warning | str, *where: object) -> No
     gist = str(message).partition(", such as ")[0]
     if gist not in shown:
         shown.add(gist)
-        print(f"warning: {message}", file=sys.stderr)
+        print(f"warning: {_for_command(str(message))}", file=sys.stderr)
 
 
 def _fail(error: BaseException) -> NoReturn:
@@ -93,13 +94,19 @@ def _fail(error: BaseException) -> NoReturn:
         print(f"error: {_one_line(error.format_message())} See --help.", file=sys.stderr)
         sys.exit(2)
     if isinstance(error, LexigamError):
-        message = str(error)
+        message = _for_command(str(error))
     elif isinstance(error, OSError) and error.strerror:
         message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     else:
         cause = f"{type(error).__name__}: {first_line(error)}"
         message = f"unexpected {cause} (PYTHONDEVMODE=1 shows where)"
     sys.exit(f"error: {_one_line(message)}")
+
+
+def _for_command(message: str) -> str:
+    commands = getattr(typer.main.get_command(app), "commands", {})
+    parameters = [it for name in sys.argv[1:2] if name in commands for it in commands[name].params]
+    return with_flags(message, [flag for it in parameters for flag in it.opts])
 
 
 def _one_line(message: str) -> str:

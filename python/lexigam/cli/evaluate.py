@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import polars as pl
 import typer
 
-import lexigam as lx
 from lexigam.cli import options
 from lexigam.cli.terminal import paragraph, table
 from lexigam.errors import InputError
-from lexigam.tables import TableOptions, find_tables
+from lexigam.tables import TableOptions
 
 if TYPE_CHECKING:
     from lexigam.gam.data.outcome import Outcome
@@ -29,6 +28,7 @@ def evaluate(
     encoding: options.Encoding = "utf-8",
     separator: options.Separator = None,
     decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
     sheet: options.Sheet = None,
 ) -> None:
     """Score a model on rows that it was not fitted to, and compare actual with expected.
@@ -38,15 +38,18 @@ def evaluate(
       lexigam evaluate m.lexigam later.csv
       lexigam evaluate m.lexigam later.csv --target paid --by region
     """
-    from lexigam.batch.explanations import text_gam
+    from lexigam.batch.folder import find_inputs
+    from lexigam.batch.models import text_gam
     from lexigam.cli.fit_rows import scored_rows
     from lexigam.report import facts
 
-    files, opened = find_tables(data), text_gam(lx.load(model), "lexigam evaluate")
-    fitted = opened._fitted
+    files, opened = find_inputs(data), text_gam(model, "lexigam evaluate")
+    fitted = opened.fitted_
     if (target := target or fitted.target) is None:
         raise InputError("the model does not record its target's name; give it with --target")
-    rows = scored_rows(files, TableOptions(encoding, separator, decimal, sheet), opened, target, by)
+    rows = scored_rows(
+        files, TableOptions(encoding, separator, decimal, date_order, sheet), opened, target, by
+    )
     scores = opened.evaluate(rows, target)
     figures = [*facts.headlines(fitted, scores), *facts.score_rows(fitted, scores)]
     named = [[it.label, it.value] for it in figures]

@@ -9,9 +9,9 @@ import lexigam as lx
 from lexigam.cli import options
 from lexigam.cli.terminal import paragraph, table
 from lexigam.errors import InputError
-from lexigam.tables import TableOptions, find_tables, open_table
+from lexigam.tables import TableOptions, open_table
 
-_READING = ("encoding", "separator", "decimal", "sheet")
+_READING = ("encoding", "separator", "decimal", "date_order", "sheet")
 _FOR_WRITING = ("keep", "overwrite", "prune", "format", "input_format", "shard_rows", "client")
 
 
@@ -47,25 +47,24 @@ def explain(
 def _first_rows(
     path: Path, data: list[str], most: int, text: list[str] | None, job: dict[str, Any]
 ) -> list[str]:
-    from lexigam.batch.explanations import ExplainWords, text_gam
-    from lexigam.report.worked import work_out
-    from lexigam.tables.kinds import convert
+    from lexigam.batch.folder import find_inputs
+    from lexigam.batch.models import text_gam
+    from lexigam.batch.predictions import Explain
 
-    file, *_ = find_tables(data, job["storage_options"])
-    model = text_gam(lx.load(path), "lexigam explain")
-    operation = ExplainWords(model, text, "explanation")
-    kinds = dict(operation.inputs)
-    source = open_table(file, list(kinds), TableOptions(*(job[name] for name in _READING)))
-    cells = source.read(list(dict.fromkeys(map(source.column, kinds))))
-    named = operation.named(convert(source, cells.head(most), kinds))
-    inputs = model._read(named, None, None, None, None).inputs
+    file, *_ = find_inputs(data, job["storage_options"])
+    model = text_gam(path, "lexigam explain")
+    operation = Explain(model, text or [], "explanation")
+    roles = {it.name: it.role for it in operation.inputs}
+    source = open_table(file, list(roles), TableOptions(*(job[name] for name in _READING)))
+    source.learn(roles, cells := source.read(roles))
+    worked = model.work_out(operation.named(source.checked(cells.head(most), roles)))
     lines = []
-    for row in work_out(model._fitted, inputs):
+    for row in worked:
         for spans in row.texts:
             lines += paragraph("".join(it.text for it in spans)) or ["(no text)"]
         steps = [*((it.name, it.size) for it in row.steps), ("prediction", row.prediction)]
         lines += [*(f"  {line}" for line in table(steps, "<>", 38)), ""]
     return [
         *lines,
-        f"{len(inputs):,} of the {cells.height:,} rows of {file}. --out writes them all.",
+        f"{len(worked):,} of the {cells.height:,} rows of {file}. --out writes them all.",
     ]

@@ -10,7 +10,7 @@ import lexigam as lx
 from lexigam.cli import options
 from lexigam.cli.outputs import check_output, is_model, is_report
 from lexigam.errors import InputError
-from lexigam.tables import TableFile, TableOptions, find_tables, open_table
+from lexigam.tables import TableFile, TableOptions, open_table
 
 
 def _column(help: str) -> typer.models.OptionInfo:
@@ -107,6 +107,7 @@ def fit(
     encoding: options.Encoding = "utf-8",
     separator: options.Separator = None,
     decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
     sheet: options.Sheet = None,
 ) -> None:
     """Fit a model of an outcome on a text column, and print its words.
@@ -117,17 +118,18 @@ def fit(
       lexigam fit claims.csv --text description --target loss --family gamma \\
           --covariates region,age --validation later.csv --out m.lexigam --report m.html
     """
+    from lexigam.batch.folder import find_inputs
     from lexigam.cli.fit_rows import scored_rows, training_rows, usual_family
     from lexigam.cli.summary import describe, describe_scores
 
-    files, held_out_files = find_tables(data), find_tables(validation) if validation else []
+    files, held_out_files = find_inputs(data), find_inputs(validation) if validation else []
     inputs = [it.path for it in files + held_out_files] + ([Path(vectors)] if vectors else [])
     check_output(out, inputs, overwrite, is_model)
     if report:
         check_output(report, inputs, overwrite, is_report)
         if report.resolve() == out.resolve():
             raise InputError("--out and --report name the same file")
-    reading = TableOptions(encoding, separator, decimal, sheet)
+    reading = TableOptions(encoding, separator, decimal, date_order, sheet)
     most_curves, ceiling, ways = _most_curves(max_selected), _cap(cap), _ways(monotone)
     others, factors = options.split(covariates), options.split(categorical)
     singles = {
@@ -165,20 +167,20 @@ def fit(
     ).set_params(**named)
 
     used = list(dict.fromkeys([*text, target, *others, *factors, *named.values()]))
-    frame = training_rows(tables, used, model, target)
+    frame = training_rows(tables, used, model, text, target)
     scored = [*text, target, *others, *factors, *filter(None, [exposure, offset])]
     # A validation table that lacks a column fails before the fit, not after it.
     for file in held_out_files:
         open_table(file, scored, reading)
     print(f"Fitting {frame.height:,} rows of {TableFile(data)}", file=sys.stderr)
     model.fit(frame, target).save(out)
-    print(describe(model._fitted), flush=True)
+    print(describe(model.fitted_), flush=True)
     print(f"Saved {out}", file=sys.stderr)
 
     held_out = None
     if held_out_files:
         held_out = scored_rows(held_out_files, reading, model, target)
-        print("\n".join(describe_scores(model._fitted, model.evaluate(held_out, target))))
+        print("\n".join(describe_scores(model.fitted_, model.evaluate(held_out, target))))
     if report:
         model.report(report, held_out, target)
         print(f"Wrote {report}", file=sys.stderr)

@@ -1,16 +1,16 @@
 """`lexigam info`."""
 
-import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import lexigam as lx
-from lexigam import _native
 from lexigam._files import as_path
-from lexigam.cli.outputs import is_model
 from lexigam.cli.terminal import plain
+from lexigam.errors import FormatError
+from lexigam.storage import load_with_header
 
 
 def info(
@@ -31,14 +31,16 @@ def info(
     Example:
       lexigam info m.lexigam
     """
-    from lexigam.batch.models import kind_of, open_model_file
+    from lexigam.batch.models import kind_of, open_model
 
     path = as_path(model)
-    opened = open_model_file(path)
+    try:
+        opened, header = load_with_header(path)
+    except FormatError:
+        opened, header = open_model(path), None
     kind = kind_of(opened)
     facts = {"kind": kind, "size": f"{path.stat().st_size:,} bytes"}
-    if is_model(path):
-        header = json.loads(_native.ModelFile(path, True).header())
+    if header:
         facts["saved by"] = f"lexigam {header['written_by']}, in format {header['format']}"
     describers: dict[str, Any] = {"WordVectors": _vectors, "Space": _space, "Scorecard": _card}
     facts |= describers.get(kind, _gam)(opened)
@@ -50,20 +52,20 @@ def info(
     if kind.endswith("GAM"):
         from lexigam.cli.summary import describe
 
-        print(f"\n{describe(opened._fitted, in_full=in_full)}")
+        print(f"\n{describe(opened.fitted_, in_full=in_full)}")
 
 
-def _vectors(vectors: "lx.WordVectors") -> dict[str, str]:
+def _vectors(vectors: "lx.WordVectors | lx.Space") -> dict[str, str]:
     return {
-        "words": f"{len(vectors):,}",
+        "words": f"{len(vectors.words):,}",
         "dimensions": str(vectors.dim),
-        "tokenizer": _some(json.loads(vectors._table.tokenizer())),
+        "tokenizer": _some(asdict(vectors.tokenizer)),
     }
 
 
 def _space(space: "lx.Space") -> dict[str, str]:
-    facts = {"task": space.task, "trained on": _some(space._record.columns)}
-    facts |= _vectors(lx.WordVectors._wrap(space._space.table()))
+    facts = {"task": space.task, "trained on": _some(space.columns)}
+    facts |= _vectors(space)
     facts["labels"] = _some(space.labels.to_list())
     facts["options"] = _some({name: it for name, it in space.options.items() if it is not None})
     if losses := space.history["loss"].drop_nulls().to_list():
@@ -76,7 +78,7 @@ def _card(card: "lx.Scorecard") -> dict[str, str]:
 
 
 def _gam(model: Any) -> dict[str, str]:
-    facts = {"family": model.family + ", of the log" * model._fitted.outcome.is_logged}
+    facts = {"family": model.family + ", of the log" * model.fitted_.outcome.is_logged}
     if hasattr(model, "classes_"):
         facts["classes"] = _some(model.classes_.tolist())
     if hasattr(model, "input_columns_"):
@@ -92,7 +94,9 @@ def _some(values: Any) -> str:
     if isinstance(values, dict):
         # An empty list has no word in it, as "none" is also a negator.
         lists = {
-            name: it and f"[{_some(it)}]" for name, it in values.items() if isinstance(it, list)
+            name: f"[{_some(it) if it else ''}]"
+            for name, it in values.items()
+            if isinstance(it, list | tuple)
         }
         pairs = (f"{name}={it}" for name, it in (values | lists).items())
         return ", ".join(pairs) or "none"

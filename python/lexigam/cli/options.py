@@ -3,7 +3,8 @@
 import inspect
 import logging
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import wraps
 from typing import Annotated, Any
 
@@ -47,6 +48,10 @@ Separator = Annotated[
 ]
 Decimal = Annotated[
     str | None, typer.Option(help="The decimal mark, . or , where it is ambiguous.")
+]
+DateOrder = Annotated[
+    str | None,
+    typer.Option(metavar="ORDER", help="dmy, mdy or ymd, where dates like 04/03/23 leave it open."),
 ]
 Sheet = Annotated[str | None, typer.Option(help="Which sheet of a workbook.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing output.")]
@@ -92,6 +97,7 @@ def _job_options(
     encoding: Encoding = "utf-8",
     separator: Separator = None,
     decimal: Decimal = None,
+    date_order: DateOrder = None,
     sheet: Sheet = None,
 ) -> None:
     """Its signature is the options of every batch job."""
@@ -110,19 +116,28 @@ def batch_command(command: Callable[..., Any]) -> Callable[..., None]:
             given["out"] = "-"
         given["keep"] = split(given["keep"]) if given["keep"] else None
         given["client"] = given.pop("scheduler")
-        if given["client"] and not sys.flags.dev_mode:
-            # Dask logs a traceback for a lost connection, of which the job's error tells.
-            logging.disable(logging.ERROR)
         pairs = [it.partition("=") for it in given.pop("storage_option") or []]
         if not all(equals for _, equals, _ in pairs):
             raise InputError("--storage-option takes KEY=VALUE, such as aws_region=eu-west-1")
-        summary = command(**given, storage_options={key: value for key, _, value in pairs})
+        # Dask logs a traceback for a lost connection, of which the job's error tells.
+        with _without_logs() if given["client"] and not sys.flags.dev_mode else nullcontext():
+            summary = command(**given, storage_options={key: value for key, _, value in pairs})
         if given["out"] not in (None, "-"):
             print(_describe(summary, given["out"]), file=sys.stderr)
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {it.name: it.annotation for it in parameters}
     return run
+
+
+@contextmanager
+def _without_logs() -> Iterator[None]:
+    before = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        yield
+    finally:
+        logging.disable(before)
 
 
 def _describe(summary: Any, out: str) -> str:

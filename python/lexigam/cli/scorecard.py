@@ -12,7 +12,8 @@ from lexigam import _checks
 from lexigam.cli import options
 from lexigam.cli.outputs import check_output, is_model
 from lexigam.errors import InputError
-from lexigam.tables import TableFile, TableOptions, find_tables, open_table
+from lexigam.protocol import Role
+from lexigam.tables import TableFile, TableOptions
 
 _MODEL = ".lexigam"
 
@@ -40,6 +41,7 @@ def scorecard(
     encoding: options.Encoding = "utf-8",
     separator: options.Separator = None,
     decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
     sheet: options.Sheet = None,
 ) -> None:
     """Make a model small enough to file: words, bands and levels with points.
@@ -49,10 +51,11 @@ def scorecard(
       lexigam scorecard m.lexigam claims.csv --out card.xlsx --out card.lexigam
       lexigam scorecard card.lexigam --dialect postgres --out card.sql
     """
+    from lexigam.batch.folder import find_inputs
     from lexigam.scorecard.dialects import DIALECTS
     from lexigam.scorecard.model import EXPORTS
 
-    files = [] if data is None else find_tables(data)
+    files = [] if data is None else find_inputs(data)
     database: Any = _checks.one_of("--dialect", dialect, DIALECTS)
     for path in out:
         if path.suffix.lower() not in (*EXPORTS, _MODEL):
@@ -68,10 +71,12 @@ def scorecard(
         raise InputError(f"a scorecard is made from a TextGAM, not a {type(opened).__name__}")
     elif data is None:
         raise InputError("name the training rows after the model")
-    elif (target := target or opened._fitted.target) is None:
+    elif (target := target or opened.fitted_.target) is None:
         raise InputError("the model does not record its target's name; give it with --target")
     else:
-        rows = _rows(files, TableOptions(encoding, separator, decimal, sheet), opened, target)
+        rows = _rows(
+            files, TableOptions(encoding, separator, decimal, date_order, sheet), opened, target
+        )
         card = opened.scorecard(rows, target, 50 if max_terms is None else max_terms)
     for path in out:
         if path.suffix.lower() == _MODEL:
@@ -91,24 +96,19 @@ def _rows(
     files: list[TableFile], reading: TableOptions, model: "lx.TextGAM", target: str
 ) -> pl.DataFrame:
     """Each column as the model reads it, with those of its weights and folds."""
-    from lexigam.batch.predictions import kinds_of
-    from lexigam.batch.scorecards import as_levels
-    from lexigam.gam.terms.kinds import Factor
-    from lexigam.tables.kinds import Kind, convert
+    from lexigam.cli.fit_rows import scored_rows
+    from lexigam.gam.data.frames import as_levels
 
-    roles: dict[str | None, Kind] = {
+    roles: dict[str | None, Role] = {
         model.group: "category",
         model.time: "number or date",
         model.weights: "number",
-        target: "category" if hasattr(model, "classes_") else "number",
     }
-    kinds = {name: kind for name, kind in roles.items() if name is not None} | kinds_of(model)
-    levels = {it.name: it.levels for it in model._covariates() if isinstance(it, Factor)}
+    more = {name: role for name, role in roles.items() if name is not None}
+    rows = scored_rows(files, reading, model, target, more=more)
+    # The card takes its levels from these rows, and so would not join their spellings.
+    levels = {it.name: list(it.levels) for it in model.inputs_ if it.levels}
     if hasattr(model, "classes_"):
         levels[target] = pl.Series(model.classes_.tolist()).cast(pl.String).to_list()
-    frames = []
-    for table in (open_table(file, list(kinds), reading) for file in files):
-        rows = convert(table, table.read(list(dict.fromkeys(map(table.column, kinds)))), kinds)
-        cells = (name for name in levels if rows[name].dtype == pl.String)
-        frames.append(rows.with_columns(as_levels(rows[name], levels[name]) for name in cells))
-    return pl.concat(frames, how="vertical_relaxed")
+    names = (name for name in levels if rows[name].dtype == pl.String)
+    return rows.with_columns(as_levels(rows[name], levels[name]) for name in names)

@@ -17,7 +17,8 @@ from lexigam._files import as_path
 from lexigam.cli import options
 from lexigam.cli.outputs import check_output, is_model
 from lexigam.errors import InputError
-from lexigam.tables import TableFile, TableOptions, find_tables, open_table
+from lexigam.protocol import Role
+from lexigam.tables import TableFile, TableOptions, open_table
 
 
 def _column(tasks: str) -> Any:
@@ -75,6 +76,7 @@ def train(
     encoding: options.Encoding = "utf-8",
     separator: options.Separator = None,
     decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
     sheet: options.Sheet = None,
 ) -> None:
     """Train a StarSpace model of texts, labels or items.
@@ -84,7 +86,8 @@ def train(
       lexigam train claims.csv --text description --labels peril --out m.lexigam
       lexigam train cooking.train --set loss=hinge --validation cooking.valid --out m.lexigam
     """
-    from lexigam.batch.models import open_model_file
+    from lexigam.batch.folder import find_inputs
+    from lexigam.batch.models import open_model
     from lexigam.space.tasks import TASKS
     from lexigam.space.train import train_task
 
@@ -99,7 +102,11 @@ def train(
         raise InputError(f"--task {task} takes --{', --'.join(roles)}, but not --{role}")
     held_out = None if validation is None else _share_or_path(validation)
     sources = [data, held_out] if isinstance(held_out, str) else [data]
-    inputs = [as_path(it) for it in sources]
+    is_named_table = TableFile(data).format and not data.lower().endswith((".txt", ".txt.gz"))
+    guess = "table" if named or is_named_table or as_path(data).is_dir() else "starspace"
+    is_table = _checks.one_of("--format", format or guess, ("table", "starspace")) == "table"
+    files = {it: find_inputs(it) if is_table else [TableFile(str(as_path(it)))] for it in sources}
+    inputs = [file.path for found in files.values() for file in found]
     check_output(out, inputs, overwrite, is_model)
 
     chosen: dict[str, Any] = {"dim": dim, "epochs": epochs, "ngrams": ngrams, "seed": seed}
@@ -107,9 +114,6 @@ def train(
     if isinstance(chosen.get("checkpoint"), str):
         for path in _checkpoints(chosen["checkpoint"]):
             check_output(path, inputs, overwrite, is_model)
-    is_named_table = TableFile(data).format and not data.lower().endswith((".txt", ".txt.gz"))
-    guess = "table" if named or is_named_table or inputs[0].is_dir() else "starspace"
-    is_table = _checks.one_of("--format", format or guess, ("table", "starspace")) == "table"
     if is_table:
         columns = {role: role for role in roles} | {it: str(name) for it, name in named.items()}
         chosen["weight"] = weight
@@ -124,12 +128,12 @@ def train(
 
     def rows(path: str) -> Any:
         if is_table:
-            reading = TableOptions(encoding, separator, decimal, sheet)
-            return _table_rows(path, columns, label_separator, reading)
+            reading = TableOptions(encoding, separator, decimal, date_order, sheet)
+            return _table_rows(files[path], columns, label_separator, reading)
         return lx.scan_starspace(path, task, label_prefix=label_prefix, weighted=weighted)
 
     chosen["validation"] = rows(held_out) if isinstance(held_out, str) else held_out
-    chosen["init"] = None if init is None else open_model_file(init)
+    chosen["init"] = None if init is None else open_model(init)
     space = train_task(task, rows(data), [columns[role] for role in roles], chosen)
     if out.suffix.lower() == ".tsv":
         space.save_tsv(out, label_prefix=label_prefix)
@@ -150,19 +154,25 @@ def train(
 
 
 def _table_rows(
-    data: str, columns: dict[str, str], label_separator: str | None, reading: TableOptions
+    files: list[TableFile],
+    columns: dict[str, str],
+    label_separator: str | None,
+    reading: TableOptions,
 ) -> Iterator[pl.DataFrame]:
     """The batches of a table, with the columns spelt as the user spelt them."""
     needed = list(dict.fromkeys(columns.values()))
-    tables = (open_table(it, needed, reading) for it in find_tables(data))
-    for table, batch in ((it, batch) for it in tables for batch in it.batches()):
-        found = {name: batch[table.column(name)] for name in columns.values()}
-        if "weight" in columns:
-            found[columns["weight"]] = table.numbers(found[columns["weight"]])
-        for name in (columns[role] for role in ("labels", "item") if role in columns):
-            if found[name].dtype == pl.String:
-                found[name] = _labels(found[name], label_separator)
-        yield pl.DataFrame(found)
+    roles: dict[str, Role] = dict.fromkeys(needed, "text")
+    if "weight" in columns:
+        roles[columns["weight"]] = "number"
+    lists = {columns[role] for role in ("labels", "item") if role in columns}
+    for table in (open_table(it, needed, reading) for it in files):
+        table.learn(roles)
+        rows_before = 0
+        for cells in table.batches():
+            batch = table.checked(cells, roles, rows_before)
+            rows_before += batch.height
+            strings = (batch[name] for name in lists if batch[name].dtype == pl.String)
+            yield batch.with_columns(_labels(it, label_separator) for it in strings)
 
 
 def _checkpoints(pattern: str) -> list[Path]:

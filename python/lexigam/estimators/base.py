@@ -17,6 +17,7 @@ from sklearn.utils.metaestimators import available_if
 from lexigam import _checks, _native, storage
 from lexigam._arrays import Floats, Indices
 from lexigam._files import FilePath
+from lexigam._warn import warn
 from lexigam.errors import InputError, LexigamWarning
 from lexigam.estimators.results import Results, check_width
 from lexigam.gam.data.families import CLASS_FAMILIES, Target, family_from, has_log_link
@@ -216,10 +217,9 @@ class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
         outside = {it.name: it.is_outside(inputs.numbers) for it in fitted.chosen.of_kind(Number)}
         if names := [name for name, rows in outside.items() if rows.any()]:
             count = int(np.any([outside[name] for name in names], axis=0).sum())
-            warnings.warn(
+            warn(
                 f"{count:,} of {len(inputs):,} rows are outside the training range of "
                 f"{', '.join(map(repr, names[:5]))}; they get the effect at its nearest end",
-                LexigamWarning,
                 stacklevel=3,
             )
         return fitted.eta(inputs)

@@ -10,6 +10,7 @@ from lexigam.gam.data.frames import as_series, column_names, get_columns, is_fra
 from lexigam.gam.data.offsets import total_offset
 from lexigam.gam.data.rows import Inputs
 from lexigam.gam.terms.kinds import Covariate, encode
+from lexigam.protocol import Input, Role
 
 BARE_TEXT = "text"
 
@@ -28,6 +29,15 @@ class Layout:
         """Without the columns whose values the caller has given."""
         given = {"offset": offset, "exposure": exposure}
         return replace(self, **{name: None for name, it in given.items() if it is not None})  # type: ignore[arg-type]
+
+    def described(self, covariates: list[Input]) -> list[Input]:
+        """All the columns that prediction reads, each once."""
+        found = {it.name: it for it in [*(Input(name, "text") for name in self.texts), *covariates]}
+        known: list[tuple[Role, str | None]] = [
+            ("exposure", self.exposure),
+            ("offset", self.offset),
+        ]
+        return list((found | {name: Input(name, role) for role, name in known if name}).values())
 
     def table(self, X: Any, others: list[Any]) -> dict[Any, Any]:
         """The columns that every use reads, and those of `others` that are names."""

@@ -41,6 +41,11 @@ class Results:
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
         return self._fit
 
+    @property
+    def fitted_(self) -> Fitted:
+        """The fit as one value, which reports and commands put into words."""
+        return self._fitted
+
     def _check_restored(self) -> None:
         integrity.check_fit(self._fitted, vars(self))
 

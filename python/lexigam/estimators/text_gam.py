@@ -35,11 +35,13 @@ from lexigam.gam.terms.batch import Batch, TextColumn
 from lexigam.gam.terms.collection import Terms
 from lexigam.gam.terms.kinds import Covariate, Smoothing, Word, covariate
 from lexigam.gam.terms.words import FEWEST_TEXTS
+from lexigam.protocol import Input
 from lexigam.report.explanation import Explanation
 from lexigam.text import Tokenizer, as_tokenizer, tokenize
 from lexigam.vectors.word_vectors import WordVectors, as_word_vectors
 
 if TYPE_CHECKING:
+    from lexigam.report.worked import Worked
     from lexigam.scorecard.model import Scorecard
 
 _COVARIATE_SMOOTHING = Smoothing(10, 0.001)
@@ -211,13 +213,12 @@ class TextGAM(StagedGAM):
     @property
     def input_columns_(self) -> list[str]:
         """The columns that prediction reads, the texts first."""
-        names = [
-            *self._layout.texts,
-            *(it.name for it in self._covariates()),
-            self._layout.exposure,
-            self._layout.offset,
-        ]
-        return [name for name in dict.fromkeys(names) if name is not None]
+        return [it.name for it in self.inputs_]
+
+    @property
+    def inputs_(self) -> list[Input]:
+        """The same, each with its `name`, its `role` and any `levels`."""
+        return self._layout.described([it.input for it in self._covariates()])
 
     def features(self, X: Any) -> NDArray[Any]:
         """The matrix that `gam_` takes: a column for each of `selected_`, NaN where missing.
@@ -278,6 +279,12 @@ class TextGAM(StagedGAM):
         fields = {"word": pl.String, "kind": pl.String, "contribution": pl.Float64}
         schema = self._fitted.outcome.stack([pl.DataFrame(schema=fields)]).schema
         return self._expression(X, pl.List(pl.Struct(schema)), _listed_words).alias("explanation")
+
+    def work_out(self, X: Any) -> "list[Worked]":
+        """A few rows' predictions for a reader: each one's `texts`, `steps` and `prediction`."""
+        from lexigam.report.worked import work_out
+
+        return work_out(self._fitted, self._read(X, None, None, None, None).inputs)
 
     def without(self, words: Iterable[str]) -> Self:
         """A copy that reads every text as if it lacked these words. Nothing is fitted again.

@@ -24,6 +24,7 @@ from lexigam.gam.fitting.folds import Folds
 from lexigam.gam.terms.batch import Batch
 from lexigam.gam.terms.collection import Terms
 from lexigam.gam.terms.kinds import Factor, Number, covariate, encode
+from lexigam.protocol import Input
 
 
 @dataclass(eq=False, repr=False)
@@ -158,6 +159,11 @@ class ThreeStageGAM(StagedGAM):
         if not getattr(self, "has_names_", False):
             raise AttributeError("the model was not fitted on named columns")
         return np.array([term.name for term in self._fitted.candidates.covariates], dtype=object)
+
+    @property
+    def inputs_(self) -> list[Input]:
+        """The columns of training, each with its `name`, its `role` and any `levels`."""
+        return [it.input for it in self._fitted.candidates.covariates]
 
     @property
     def selected_(self) -> Indices:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import os
 import warnings
 from collections.abc import Iterable
@@ -271,6 +273,24 @@ class Encoder:
             table = _native.Vectors.from_pieces(reader.tokenizer.definition(), finish(matrix))
             return WordVectors._wrap(table, tokenizer)
         return WordVectors(words, finish(matrix), tokenizer=tokenizer)
+
+    def embed_arguments(self, **arguments: Any) -> dict[str, Any]:
+        """The options of `embed` as JSON, spelt alike for any two calls that ask for the same."""
+        return self._recipe(**arguments).arguments
+
+    def digest(self) -> str:
+        """A hash of the weights and settings, which can change under one name."""
+        import torch
+
+        network = self._reader.network._model
+        config = {name: it for name, it in network.config.to_dict().items() if name[0] != "_"}
+        config.pop("transformers_version", None)
+        settings = [config, self._reader.tokenizer.definition(), self.max_length]
+        settings += self._files.digests
+        digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode())
+        for tensor in network.state_dict().values():
+            digest.update(tensor.cpu().reshape(-1).view(torch.uint8).numpy())
+        return digest.hexdigest()
 
     def _aggregation(self, layers: Layers, *rules: Any) -> Aggregation:
         aggregation = Aggregation.check(

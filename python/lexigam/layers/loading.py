@@ -105,7 +105,7 @@ def _explaining_failure(name: str, revision: str | None) -> Iterator[None]:
         if "trust_remote_code" in str(error):
             raise InputError(
                 f"{name} comes with code of its own. If you have read it and want it run, pass "
-                "trust_remote_code=True (--trust-remote-code)"
+                "`trust_remote_code=True`"
             ) from error
         if isinstance(error, OSError) and not as_path(name).is_dir():
             raise hub_failure(name, revision, error) from error

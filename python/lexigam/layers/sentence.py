@@ -51,7 +51,7 @@ def read_sentence_model(files: ModelFiles, last_layer: int, dim: int) -> Sentenc
         cause = error if isinstance(error, FormatError) else repr(first_line(error))
         raise FormatError(
             f"the sentence-transformers embedding of {files.name} cannot be computed: {cause}. "
-            "To pool a layer instead, pass layers=-1 (--layers -1)"
+            "To pool a layer instead, pass `layers=-1`"
         ) from error
 
 

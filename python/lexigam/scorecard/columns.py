@@ -1,6 +1,5 @@
 """The columns that a scorecard reads. Each kind is read alike here and in SQL."""
 
-import warnings
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any, ClassVar, Literal, cast
@@ -8,9 +7,11 @@ from typing import Any, ClassVar, Literal, cast
 import polars as pl
 
 from lexigam._columns import as_strings, text_series
-from lexigam.errors import LexigamWarning
-from lexigam.gam.data.frames import as_series, level_names
+from lexigam._spelling import plain_spelling, spelling_pattern
+from lexigam._warn import warn
+from lexigam.gam.data.frames import as_levels, as_series, level_names
 from lexigam.gam.terms.kinds import Covariate, Factor, Number
+from lexigam.protocol import Input
 from lexigam.scorecard.dialects import Dialect, identifier
 from lexigam.scorecard.matching import normalised, separator_pattern
 
@@ -22,6 +23,10 @@ class TextColumn:
     name: str
     foldings: dict[str, str]
     kind: ClassVar[str] = "text"
+
+    @property
+    def input(self) -> Input:
+        return Input(self.name, "text")
 
     def read(self, values: Any) -> pl.Series:
         texts = cast(pl.Series, as_strings(text_series(values))).to_frame("text")
@@ -44,6 +49,10 @@ class NumberColumn:
     unit: Literal["number", "boolean", "date", "duration"]
     kind: ClassVar[str] = "number"
 
+    @property
+    def input(self) -> Input:
+        return Input(self.name, "date" if self.unit == "date" else "number")
+
     def read(self, values: Any) -> pl.Series:
         column = as_series(f"column {self.name!r}", values)
         numbers = Number(self.name, 0, self.unit == "date").encode(column)
@@ -65,7 +74,7 @@ class NumberColumn:
 
 @dataclass(frozen=True)
 class FactorColumn:
-    """A level matches as it is written.
+    """A level matches as in a GAM.
 
     Attributes:
         is_text: Otherwise the levels are numbers, dates or truth values.
@@ -76,13 +85,16 @@ class FactorColumn:
     is_text: bool
     kind: ClassVar[str] = "factor"
 
+    @property
+    def input(self) -> Input:
+        return Input(self.name, "category", self.levels)
+
     def read(self, values: Any) -> pl.Series:
-        names = level_names(as_series(f"column {self.name!r}", values))
+        names = as_levels(as_series(f"column {self.name!r}", values), self.levels)
         if len(unseen := names.filter(~names.is_in(self.levels))):
-            warnings.warn(
+            warn(
                 f"column {self.name!r} has levels unseen in training, such as {unseen[0]!r}, in "
                 f"{len(unseen):,} of {len(names):,} rows; they get no points",
-                LexigamWarning,
                 stacklevel=2,
             )
         return names
@@ -93,6 +105,11 @@ class FactorColumn:
             return _as_text(self.name)
         column = identifier(self.name)
         return f"CASE WHEN CAST({column} AS text) NOT IN ('NaN', 'nan', '-nan') THEN {column} END"
+
+    def other_spellings(self, level: str) -> str | None:
+        """A regular expression for the values that match it, if any but itself can."""
+        alike = [it for it in self.levels if plain_spelling(it) == plain_spelling(level)]
+        return spelling_pattern(level) if self.is_text and len(alike) == 1 else None
 
 
 Column = TextColumn | NumberColumn | FactorColumn

@@ -16,6 +16,7 @@ from lexigam.gam.data.frames import column_names, is_frame
 from lexigam.gam.data.outcome import TwoClasses
 from lexigam.gam.data.rows import Rows
 from lexigam.gam.reading.scores import Scored
+from lexigam.protocol import Input
 from lexigam.scorecard import sql, wording
 from lexigam.scorecard.card import Card, Validation
 from lexigam.scorecard.columns import read_columns
@@ -58,9 +59,12 @@ class Scorecard(storage.Storable):
     @property
     def input_columns_(self) -> list[str]:
         """The columns that prediction reads, the texts first."""
-        layout = self._card.layout
-        names = [*(it.name for it in self._card.columns), layout.exposure, layout.offset]
-        return [name for name in dict.fromkeys(names) if name is not None]
+        return [it.name for it in self.inputs_]
+
+    @property
+    def inputs_(self) -> list[Input]:
+        """The same, each with its `name`, its `role` and any `levels`."""
+        return self._card.layout.described([it.input for it in self._card.columns])
 
     @overload
     def predict(self, X: str | pl.Expr | None = None) -> pl.Expr: ...
@@ -109,7 +113,8 @@ class Scorecard(storage.Storable):
         if suffix not in EXPORTS:
             raise InputError(f"cannot write {path}: end the name in .csv, .xlsx or .sql")
         if suffix == ".csv":
-            return write_table([self.table], as_path(path))
+            write_table([self.table], as_path(path))
+            return
         content = f"{self.to_sql(dialect)}\n".encode() if suffix == ".sql" else self._workbook()
         with replacing(path) as temporary:
             temporary.write_bytes(content)

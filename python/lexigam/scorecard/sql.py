@@ -1,7 +1,9 @@
 """A scorecard as one SQL expression."""
 
 from lexigam.scorecard.card import Card
+from lexigam.scorecard.columns import FactorColumn
 from lexigam.scorecard.dialects import Dialect, identifier, number
+from lexigam.scorecard.entries import Entry, Level
 
 
 def expression(card: Card, dialect: Dialect) -> str:
@@ -11,7 +13,7 @@ def expression(card: Card, dialect: Dialect) -> str:
             f"CAST({number(card.base)} AS double precision)",
             *([] if card.loading is None else [number(card.loading)]),
             *(
-                f"CASE WHEN {it.entry.sql(_alias(card, it.entry.source), dialect)} "
+                f"CASE WHEN {_condition(card, it.entry, dialect)} "
                 f"THEN {number(it.points)} ELSE 0 END"
                 for it in card.lines
             ),
@@ -26,6 +28,15 @@ def expression(card: Card, dialect: Dialect) -> str:
             f"  FROM (SELECT\n    {inputs}{dialect.fence}\n  ) AS scorecard_inputs({aliases}))"
         )
     return f"({_prediction(card, total)})"
+
+
+def _condition(card: Card, entry: Entry, dialect: Dialect) -> str:
+    column, values = card.columns[entry.source], _alias(card, entry.source)
+    if isinstance(entry, Level) and isinstance(column, FactorColumn):
+        pattern = column.other_spellings(entry.level)
+        if pattern is not None:
+            return f"{entry.sql(values, dialect)} OR {values} ~ {dialect.string(pattern)}"
+    return entry.sql(values, dialect)
 
 
 def _alias(card: Card, source: int) -> str:

@@ -35,7 +35,7 @@ def dictionary(words: list[str], labels: list[str], counts: Floats) -> pl.DataFr
 
 
 def nearest(space: Space, query: Any, k: int, among: str | None) -> pl.DataFrame:
-    default = "words" if space._takes_text else "labels"
+    default = "words" if space.takes_text else "labels"
     among = _checks.one_of("among", among or default, ("words", "labels"))
     if among == "words":
         terms, matrix = pl.Series("word", space.words, dtype=pl.String), space.word_matrix

@@ -280,12 +280,22 @@ class Space(storage.Storable):
         """Draw the loss of each epoch."""
         return inspection.plot_history(self.history, ax)
 
+    def count_unmatched(self, texts: pl.Series) -> int:
+        """How many of the texts have no word that the model knows."""
+        return WordVectors._wrap(self._space.table()).count_unmatched(texts)
+
     @property
-    def _takes_text(self) -> bool:
+    def columns(self) -> dict[str, str]:
+        """The name that each role, such as "text", had in training."""
+        return dict(self._record.columns)
+
+    @property
+    def takes_text(self) -> bool:
+        """Otherwise its rows are lists of items."""
         return self._record.input in ("text", "verbatim")
 
     def _input(self, rows: Any) -> Any:
-        return rows if self._takes_text else symbols.string_lists("items", rows)
+        return rows if self.takes_text else symbols.string_lists("items", rows)
 
     def _candidates(self, documents: Any, ids: Any = None) -> Candidates:
         if documents is not None:

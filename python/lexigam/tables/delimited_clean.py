@@ -9,8 +9,9 @@ import polars as pl
 _QUOTE, _TAB, _CR, _LF = b'"\t\r\n'
 
 
-def count_quotes(block: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == _QUOTE)) if b'"' in block else 0
+def count_byte(block: bytes, byte: int) -> int:
+    """Several times quicker than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == byte)) if byte in block else 0
 
 
 def parse_clean(block: bytes, separator: str, schema: pl.Schema) -> pl.DataFrame | None:
@@ -18,8 +19,7 @@ def parse_clean(block: bytes, separator: str, schema: pl.Schema) -> pl.DataFrame
     # Polars takes the width, and any compression, from how its input starts.
     header = separator.join(schema).encode() + b"\n"
     text = b"".join([header, block, b"\n" if block and block[-1] != _LF else b""])
-    markup = _count_markup(text, ord(separator))
-    if markup is None:
+    if (markup := _count_markup(text, ord(separator))) is None:
         return None
     try:
         frame = pl.read_csv(text, separator=separator, schema=schema)
@@ -46,10 +46,9 @@ def _count_markup(text: bytes, separator: int) -> int | None:
         or not np.isin(before_opening, [separator, _QUOTE, _LF], kind="sort").all()
         or not np.isin(after_closing, [separator, _QUOTE, _LF, _CR], kind="sort").all()
         or (data[returns + 1] != _LF).any()
+        # Quotes around a tab may be two stray ones that join rows.
+        or (separator == _TAB and len(quotes) and (np.searchsorted(quotes, find(_TAB)) % 2).any())
     ):
-        return None
-    # Quotes around a tab may be two stray ones that join rows.
-    if separator == _TAB and len(quotes) and (np.searchsorted(quotes, find(_TAB)) % 2).any():
         return None
     doubled = int(np.count_nonzero(before_opening == _QUOTE))
     return len(quotes) - doubled + len(returns)

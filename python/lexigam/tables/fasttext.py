@@ -6,10 +6,10 @@ import polars as pl
 
 from lexigam.space.training_files import parse_lines
 from lexigam.tables.file import TableFile
-from lexigam.tables.source import Block, Part, Source, TableOptions, read_block
+from lexigam.tables.source import Block, Part, Source, TableOptions, line_blocks
 
 
-def open_fasttext(path: TableFile, needed: list[str], options: TableOptions) -> Source:
+def open_fasttext(file: TableFile, needed: list[str], options: TableOptions) -> Source:
     """The columns are `labels` and the text, which takes the first name that is `needed`."""
     name = next((it for it in needed if it != "labels"), "text")
 
@@ -19,12 +19,8 @@ def open_fasttext(path: TableFile, needed: list[str], options: TableOptions) -> 
         return rows.select(pl.col("text").alias(name), "labels").collect()
 
     def blocks(part: Part | None, columns: list[str]) -> Iterator[Block]:
-        with path.open_utf8(options.encoding) as file:
-            if part and part.offset:
-                file.seek(part.offset)
-            while block := read_block(file):
-                lines = pl.Series([block.decode().removesuffix("\n")]).str.split("\n")
-                yield Block(file.tell() - len(block), parse(lines.explode(empty_as_null=False)))
+        for place, block in line_blocks(file, options.encoding, part):
+            lines = pl.Series([block.decode().removesuffix("\n")]).str.split("\n")
+            yield Block(place, parse(lines.explode(empty_as_null=False)))
 
-    schema = parse(pl.Series(dtype=pl.String)).schema
-    return Source(schema, blocks, is_divisible=path.is_plain(options.encoding))
+    return Source(parse(pl.Series(dtype=pl.String)).schema, blocks)

@@ -7,16 +7,17 @@ import re
 import tempfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TextIO
 from urllib.parse import unquote, urlsplit
 
 import polars as pl
 
+from lexigam import errors
 from lexigam._files import file_digest
-from lexigam.errors import FileError, FormatError, InputError, LexigamError, first_line
+from lexigam.errors import FileError, FormatError, InputError, first_line
 
 FORMATS = {
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
@@ -28,14 +29,8 @@ FORMATS = {
 }
 READ_FORMATS = (*dict.fromkeys(FORMATS.values()), "fasttext")
 _TEXT_FORMATS = ("csv", "tsv", "jsonl", "fasttext")
-_READ_ERRORS = (
-    OSError,
-    EOFError,
-    zlib.error,
-    pl.exceptions.PolarsError,
-    pl.exceptions.PanicException,
-)
-_CHUNK_BYTES = 1 << 20
+POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 # Shorter values of storage options, such as "true" or a region, are settings and not secrets.
 _SHORTEST_SECRET = 10
 
@@ -101,6 +96,15 @@ class TableFile:
     def is_text(self) -> bool:
         return self.format in _TEXT_FORMATS
 
+    def check_readable(self) -> None:
+        if not self.is_remote and not self.path.exists():
+            raise errors.MissingFileError(f"there is no file {self}")
+        if not self.is_remote and not self.path.is_file():
+            raise FileError(f"cannot read {self}: it is a folder or a device, not a file")
+        if self.format is None:
+            endings = ".parquet, .csv, .tsv, .jsonl or .xlsx"
+            raise FormatError(f"cannot read {self}: the name must end in {endings}")
+
     def scan(self) -> pl.LazyFrame:
         """A Parquet or Arrow file's rows, or any other file's lines."""
         options: dict[str, Any] = {"glob": False}
@@ -108,7 +112,7 @@ class TableFile:
             options["storage_options"] = dict(self.storage_options or {}) or None
         if self.is_text:
             return pl.scan_lines(self.address, **options)
-        if re.search(r"[\ud800-\udfff]", self.address):
+        if _SURROGATE.search(self.address):
             raise FileError(f"cannot read {self}: its name is not UTF-8; rename it")
         scan = pl.scan_parquet if self.format == "parquet" else pl.scan_ipc
         return scan(self.address, hive_partitioning=False, **options)
@@ -132,14 +136,16 @@ class TableFile:
                 digest.update(frame.hash_rows().to_numpy().tobytes())
             return digest.hexdigest()
 
-    def is_plain(self, encoding: str) -> bool:
-        """Whether its text can be read from any offset."""
+    def is_divisible(self, encoding: str) -> bool:
+        """Whether a later row costs no more to reach than the first."""
+        if not self.is_text:
+            return self.format != "xlsx"
         return _is_utf8(encoding) and not self.is_remote and self.path.suffix.lower() != ".gz"
 
     def open_utf8(self, encoding: str, lines: int | None = None) -> BinaryIO:
         """The text as UTF-8, placed after any byte-order mark; at least its first `lines`."""
         with ExitStack() as on_failure:
-            if self.is_plain(encoding):
+            if self.is_divisible(encoding):
                 file: BinaryIO = on_failure.enter_context(self.path.open("rb"))
             else:
                 file = on_failure.enter_context(tempfile.TemporaryFile())
@@ -154,11 +160,14 @@ class TableFile:
             on_failure.pop_all()
         return file
 
+    def _open_text(self, encoding: str, on_error: str = "strict") -> TextIO:
+        opener: Any = gzip.open if self.path.suffix.lower() == ".gz" else open
+        return opener(self.path, "rt", encoding=encoding, errors=on_error, newline="")
+
     def _texts(self, encoding: str, lines: int | None) -> Iterator[str]:
         if not self.is_remote:
-            opener: Any = gzip.open if self.path.suffix.lower() == ".gz" else open
-            with opener(self.path, "rt", encoding=encoding, newline="") as file:
-                yield from iter(lambda: file.read(_CHUNK_BYTES), "")
+            with self._open_text(encoding) as file:
+                yield from iter(lambda: file.read(1 << 20), "")
         elif _is_utf8(encoding):
             for frame in self.scan().slice(0, lines).collect_batches():
                 yield from frame.select((pl.first() + "\n").str.join("")).to_series()
@@ -170,18 +179,24 @@ class TableFile:
         """Turns whatever goes wrong in reading into an error of ours that names the file."""
         try:
             yield
-        except LexigamError:
+        except errors.LexigamError:
             raise
         except UnicodeError as error:
+            usual = ", such as windows-1252 or utf-16" if _is_utf8(encoding) else ""
             raise FormatError(
-                f"{self} is not {encoding} text; name its encoding with --encoding, "
-                "such as windows-1252 or utf-16"
+                f"{self}{self._undecodable_line(encoding)} is not {encoding} text; correct it, or "
+                f"name the file's encoding with `encoding`{usual}"
             ) from error
-        except _READ_ERRORS as error:
+        except (OSError, EOFError, zlib.error, *POLARS_ERRORS) as error:
             kind = FileError if isinstance(error, OSError) else FormatError
             # A traceback would show the other error as it is, credentials included.
             cause = None if self.is_remote else error
             raise kind(f"cannot read {self}: {self._describe(error)}") from cause
+
+    def _undecodable_line(self, encoding: str) -> str:
+        with suppress(Exception), self._open_text(encoding, "surrogateescape") as file:
+            return next(f", line {at}" for at, it in enumerate(file, 1) if _SURROGATE.search(it))
+        return ""
 
     def _describe(self, error: BaseException) -> str:
         if not self.is_remote:
@@ -202,4 +217,4 @@ def _is_utf8(encoding: str) -> bool:
         "".encode(encoding)
         return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
     except LookupError:
-        raise InputError(f"--encoding {encoding!r} is unknown; try windows-1252") from None
+        raise InputError(f"`encoding` {encoding!r} is unknown; try windows-1252") from None

@@ -2,25 +2,17 @@
 
 import polars as pl
 
+# After + - or @, it takes a call, a link to a program or a sheet, or an operator to make one.
 # Text that looks protected already gets one more apostrophe, so that `restore` is exact.
-_FORMULA = r"^'*\s*[=+\-@]"
-_NUMBER = r"^ *[+-][$€£¥]?(?:[.,]?[0-9][0-9., \u00a0\u202f]*(?:[eE][+-]?[0-9]+)?[%$€£¥]?)?$"
+_FORMULA = r"(?s)^'*\s*(?:=|[-+@].*(?:\p{L}.*\(|\||!\S|[^eE][+*^&]))"
 
 
-def _is_formula(text: pl.Series) -> pl.Series:
-    return text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
-
-
-def protect(text: pl.Series) -> pl.Series:
-    found = text.str.contains(_FORMULA)
-    if not found.any():
-        return text
-    found &= ~text.str.strip_chars_start("'").str.contains(_NUMBER)
-    return ("'" + text).zip_with(found, text).alias(text.name)
+def protect(text: pl.Series) -> tuple[pl.Series, int]:
+    """The text, and how many of its cells gained an apostrophe."""
+    count = int((found := text.str.contains(_FORMULA)).sum())
+    return ("'" + text).zip_with(found, text).alias(text.name) if count else text, count
 
 
 def restore(text: pl.Series) -> pl.Series:
-    found = text.str.starts_with("'")
-    if not found.any():
-        return text
-    return text.str.slice(1).zip_with(found & _is_formula(text.str.strip_chars_start("'")), text)
+    found = text.str.starts_with("'") & text.str.contains(_FORMULA)
+    return text.str.slice(1).zip_with(found, text)

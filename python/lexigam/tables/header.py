@@ -1,19 +1,12 @@
 """Finding the header, and the user's columns in it."""
 
-import re
-import unicodedata
 from collections.abc import Sequence
 
+from lexigam._spelling import plain_spelling
 from lexigam.errors import FormatError, InputError
 from lexigam.tables.file import TableFile
 
 HEADER_ROWS = 100
-
-
-def fold(name: str) -> str:
-    """`Claim Id` and `claim_id` are one name, but `_id` is not `id`."""
-    spaced = re.sub(r"(?<=\w)_(?=\w)", " ", unicodedata.normalize("NFC", name))
-    return " ".join(spaced.casefold().split())
 
 
 def filled(row: Sequence[str]) -> int:
@@ -27,7 +20,7 @@ def listing(names: Sequence[str]) -> str:
 
 def find_column(path: TableFile, names: Sequence[str], name: str) -> str:
     matches = [own for own in names if own == name]
-    matches = matches or [own for own in names if fold(own) == fold(name)]
+    matches = matches or [own for own in names if plain_spelling(own) == plain_spelling(name)]
     if not matches:
         raise InputError(f"{path} has no column {name!r}; its columns are {listing(names)}")
     if len(matches) > 1:
@@ -36,8 +29,8 @@ def find_column(path: TableFile, names: Sequence[str], name: str) -> str:
 
 
 def count_needed(row: Sequence[str], needed: list[str]) -> int:
-    cells = set(map(fold, row))
-    return sum(fold(name) in cells for name in needed)
+    cells = set(map(plain_spelling, row))
+    return sum(plain_spelling(name) in cells for name in needed)
 
 
 def find_header(path: TableFile, rows: Sequence[Sequence[str]], needed: list[str]) -> int:

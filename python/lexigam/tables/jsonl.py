@@ -1,148 +1,112 @@
 """JSON Lines. A first pass finds the schema, as a key may first appear on the last line."""
 
 import json
-import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
-from typing import NamedTuple, TypeAlias
 
 import polars as pl
 
 from lexigam.errors import FormatError, first_line
 from lexigam.tables.file import TableFile
-from lexigam.tables.source import (
-    Block,
-    LineNumbers,
-    Part,
-    Source,
-    TableOptions,
-    line_at,
-    mark_unreadable,
-    read_block,
-)
+from lexigam.tables.source import UNREADABLE, Block, Part, Source, TableOptions, line_blocks
 
-_Parse: TypeAlias = Callable[[bytes], pl.DataFrame]
+# A whole number or a fraction with more digits than a float holds.
+_LONG = r"-?(?:\d{16}|[0.]*[1-9](?:\.?\d){17})"
+# A number that Polars would spell in its own way in a column of strings, as 1.1 for 1.10.
+_RESPELT = r"-?\d+[.eE]|-0"
 
-_decode = json.JSONDecoder(parse_constant=lambda name: None if name == "NaN" else name).decode
-_encode = json.JSONEncoder(ensure_ascii=False).encode
-
-_VALUES = {
-    pl.String(): r'"(?:[^"\\]|\\.)*"',
-    pl.Int64(): "-?[0-9]{1,18}",
-    pl.Float64(): "[-+.eE0-9]+",
-    pl.Boolean(): "true|false",
-}
+_decode_as_typed = json.JSONDecoder(parse_int=str, parse_float=str).decode
+_decode = json.JSONDecoder(
+    # Polars has no integer of over 38 digits.
+    parse_int=lambda digits: digits if len(digits) > 38 else int(digits),
+    parse_constant=lambda name: None if name == "NaN" else name,
+).decode
 
 
-class _Parsed(NamedTuple):
-    """`faults` has the line and the cause of each row that was replaced by an empty object."""
-
-    offset: int
-    frame: pl.DataFrame
-    faults: dict[int, str]
-
-
-def open_jsonl(
-    path: TableFile, options: TableOptions, known: pl.Schema, lines_at: LineNumbers
-) -> Source:
-    parse_blocks = partial(_parse_blocks, path, options.encoding, lines_at)
-    schema = known or _find_schema(path, parse_blocks)
+def open_jsonl(file: TableFile, options: TableOptions, known: pl.Schema | None) -> Source:
+    schema = known or _find_schema(file, options.encoding)
+    strings = [name for name, dtype in schema.items() if dtype == pl.String]
 
     def blocks(part: Part | None, columns: list[str]) -> Iterator[Block]:
-        parse = partial(pl.read_ndjson, schema=schema)
-        for offset, frame, faults in parse_blocks(parse, part.offset if part else 0):
-            yield Block(offset, mark_unreadable(frame, faults))
+        read = partial(pl.read_ndjson, schema=schema)
+        for place, block in line_blocks(file, options.encoding, part):
+            if not block.isspace():
+                respelt = _keys_with(block, strings, _RESPELT)
+                frame, faults = _parse(file, place.line, block, read, respelt)
+                causes = [pl.Series(UNREADABLE, faults, pl.String)] if faults else []
+                yield Block(place, frame.hstack(causes))
 
-    return Source(schema, blocks, is_divisible=path.is_plain(options.encoding))
+    return Source(schema, blocks)
 
 
-def _find_schema(path: TableFile, parse_blocks: Callable[[_Parse], Iterator[_Parsed]]) -> pl.Schema:
-    empty, first_fault = pl.DataFrame(), None
+def _find_schema(file: TableFile, encoding: str) -> pl.Schema:
+    """A key is read as strings if no other type holds all its values as they are."""
+    empty, long, flags, first_fault = pl.DataFrame(), set[str](), set[str](), None
 
     def widen(block: bytes) -> pl.DataFrame:
-        if empty.width and _fits(block, empty.schema):
-            return empty
         schema = pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
         return pl.concat([empty, pl.DataFrame(schema=schema)], how="diagonal_relaxed")
 
-    for parsed in parse_blocks(widen):
-        empty, first_fault = parsed.frame, first_fault or next(iter(parsed.faults.values()), None)
+    for place, block in line_blocks(file, encoding, None):
+        if not block.isspace():
+            empty, faults = _parse(file, place.line, block, widen, set())
+            first_fault = first_fault or next(filter(None, faults), None)
+            plain = [it.name for it in empty if it.dtype.is_numeric() or it.dtype == pl.Boolean]
+            long |= _keys_with(block, plain, _LONG)
+            flags |= _keys_with(block, plain, "true|false")
     if not empty.width:
-        raise FormatError(
-            f"{path}, {first_fault}"
-            if first_fault
-            else f"{path} is empty: it has no JSON object with a key"
-        )
-    return empty.schema
+        raise FormatError(f"{file}, {first_fault}" if first_fault else f"{file} is empty of keys")
+    mixed = [it for it in long if empty[it].dtype.is_float()]
+    mixed += [it for it in flags if empty[it].dtype.is_numeric()]
+    return pl.Schema({**empty.schema, **dict.fromkeys(mixed, pl.String())})
 
 
-def _fits(block: bytes, schema: pl.Schema) -> bool:
-    """Whether a block surely has no new key or type, which is far quicker than inferring them."""
-    pairs = "|".join(
-        f"{re.escape(json.dumps(name, ensure_ascii=False))}: ?(?:null|{_VALUES.get(dtype, 'null')})"
-        for name, dtype in schema.items()
+def _keys_with(block: bytes, keys: list[str], value: str) -> set[str]:
+    """Those of `keys` that are somewhere followed by the pattern `value`."""
+    spelt = {json.dumps(key, ensure_ascii=how): key for key in keys for how in (True, False)}
+    if not spelt:
+        return set()
+    names = "|".join(map(pl.escape_regex, spelt))
+    pairs = pl.Series([block.decode()]).str.extract_all(rf"(?:{names})\s*:\s*(?:{value})")[0]
+    return {spelt[it] for it in pairs.str.replace(r"\s*:[^:]*$", "").unique()}
+
+
+def _parse(
+    file: TableFile, top: int, block: bytes, read: Callable[[bytes], pl.DataFrame], typed: set[str]
+) -> tuple[pl.DataFrame, list[str | None]]:
+    """What `read` makes of the block; and if it had to be read line by line, each row's fault."""
+    with suppress(pl.exceptions.PolarsError, OSError):
+        if not typed:
+            return read(block), []
+    lines = {number: it for number, it in enumerate(block.splitlines(), top) if it.strip()}
+    records, faults = zip(
+        *(_record(it, number, typed) for number, it in lines.items()), strict=True
     )
-    pattern = rf"\A(?:\{{(?:(?:{pairs}),? ?)*\}}\r?\n?)*\z"
+
+    def is_refused(last: int) -> bool:
+        with suppress(pl.exceptions.PolarsError):
+            return read(b"\n".join(records[: last + 1])) is None
+        return True
+
     try:
-        return bool(pl.Series([block]).cast(pl.String).str.contains(pattern).item())
-    except pl.exceptions.PolarsError:
-        return False
+        return read(b"\n".join(records)), list(faults)
+    except pl.exceptions.PolarsError as error:
+        line = list(lines)[bisect_left(range(len(lines) - 1), True, key=is_refused)]
+        cause = f"a value has another type than on other lines ({first_line(error)})"
+        raise FormatError(f"{file}, line {line}: {cause}") from error
 
 
-def _parse_blocks(
-    path: TableFile, encoding: str, lines_at: LineNumbers, parse: _Parse, offset: int = 0
-) -> Iterator[_Parsed]:
-    with path.open_utf8(encoding) as file:
-        if offset:
-            file.seek(offset)
-        while block := read_block(file):
-            if block.isspace():
-                continue
-            start = file.tell() - len(block)
-            faults: dict[int, str] = {}
-            try:
-                frame = parse(block)
-            except (pl.exceptions.PolarsError, OSError):
-                records, faults = _read_by_line(block, line_at(file, start, lines_at))
-                frame = _parse_records(path, records, parse)
-            yield _Parsed(start, frame, faults)
-
-
-def _read_by_line(block: bytes, top: int) -> tuple[dict[int, bytes], dict[int, str]]:
-    """The records by line, and the faults by row. It takes what Python takes, such as NaN."""
-    records: dict[int, bytes] = {}
-    faults = {}
-    for number, line in enumerate(block.splitlines(), top):
-        if not line.strip():
-            continue
-        text = line.decode().removeprefix("\ufeff").strip()
-        try:
-            record = _decode(text)
-            if not isinstance(record, dict):
-                raise ValueError("it is another kind of value")
-            records[number] = _encode(record).encode()
-        except (ValueError, RecursionError) as error:
-            cause = getattr(error, "msg", None) or getattr(error, "reason", first_line(error))
-            faults[len(records)] = f"line {number}: not one whole JSON object on one line ({cause})"
-            records[number] = b"{}"
-    return records, faults
-
-
-def _parse_records(path: TableFile, records: dict[int, bytes], parse: _Parse) -> pl.DataFrame:
-    lines = list(records.values())
-    # Bisect for the first line that Polars cannot take together with those above it.
-    good, bad, count, cause = 0, len(lines), len(lines), ""
-    while True:
-        try:
-            parsed = parse(b"\n".join(lines[:count]))
-            if count == len(lines):
-                return parsed
-            good = count
-        except pl.exceptions.PolarsError as error:
-            bad, cause = count, first_line(error)
-        if bad - good <= 1:
-            raise FormatError(
-                f"{path}, line {list(records)[good]}: a value has another type than on other lines "
-                f"({cause})"
-            )
-        count = (good + bad) // 2
+def _record(line: bytes, number: int, typed: set[str]) -> tuple[bytes, str | None]:
+    """As Polars takes it, or empty and with its fault. The keys `typed` keep their digits."""
+    text = line.decode().removeprefix("\ufeff").strip()
+    try:
+        if not isinstance(record := _decode(text), dict):
+            raise ValueError("it is another kind of value")
+        if numbers := [key for key in typed if type(record.get(key)) in (int, float)]:
+            record |= {key: it for key, it in _decode_as_typed(text).items() if key in numbers}
+        return json.dumps(record, ensure_ascii=False).encode(), None
+    except (ValueError, RecursionError) as error:
+        cause = getattr(error, "msg", None) or getattr(error, "reason", first_line(error))
+        return b"{}", f"line {number}: not one whole JSON object on one line ({cause})"

@@ -3,147 +3,124 @@
 import glob
 import os
 import re
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path, PurePosixPath
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path, PurePath
 from typing import Any, TypeAlias
 from urllib.parse import unquote
 
+import polars as pl
+
 from lexigam._files import FilePath, as_path
-from lexigam.errors import FileError, InputError, LexigamWarning, MissingFileError
+from lexigam._warn import warn
+from lexigam.errors import InputError, MissingFileError
 from lexigam.tables.file import TableFile, is_url, without_credentials
 from lexigam.tables.header import listing
 
 Data: TypeAlias = FilePath | Sequence[FilePath]
 """A file, a glob, a folder or a URL, or a list of them."""
-
-JOB_LOCK = "_lexigam.lock"
-"""The file that marks a folder as a batch job's output."""
-JOB_SUCCESS = "_SUCCESS"
-JOB_SHARD = re.compile(r"part-\d{6}-\d{6}\.(?:parquet|csv|tsv|jsonl)")
+Gate: TypeAlias = Callable[[Path, bool], bool]
+"""Whether to read a local folder, given whether the user named it."""
 
 _HIDDEN = (".", "_", "~$")
 _WILDCARD = re.compile(r"[*?[]")
 
 
 def find_tables(
-    data: Data, storage_options: Mapping[str, Any] | None = None, output: Path | None = None
+    data: Data,
+    storage_options: Mapping[str, Any] | None = None,
+    gate: Gate = lambda folder, is_named: True,
+    *,
+    may_grow: bool = False,
 ) -> list[TableFile]:
-    """Each file once, leaving out the shards in the folder `output`."""
-    given = [data] if isinstance(data, str | os.PathLike) else data
-    if not isinstance(given, Sequence) or not all(
-        isinstance(it, str | os.PathLike) for it in given
-    ):
+    """Each file once. A lone file gets its folders' columns only if the list `may_grow` later."""
+    given = data if isinstance(data, Sequence) and not isinstance(data, str) else [data]
+    names = [os.fspath(it) for it in given if isinstance(it, str | os.PathLike)]
+    if len(names) < len(given) or "" in names:
         raise InputError(
-            f"data must be a file, a glob or a folder, or a list of them, not {type(data).__name__}"
-            "; for a frame, use the model's own methods"
+            "data must be the name of a file, a glob or a folder, or a list of them, not "
+            f"{'empty' if '' in names else type(data).__name__}; a model's methods take frames"
         )
-    names = [os.fspath(it).removeprefix("file://") for it in given]
-    names = [name if is_url(name) or not name else str(as_path(name)) for name in names]
+    names = [name.removeprefix("file://") for name in names]
+    names = [name if is_url(name) else str(as_path(name)) for name in names]
     if len(names) > 1:
         # A shell expands `folder/*` to `_SUCCESS` too.
         names = [it for it in names if TableFile(it).format or not Path(it).name.startswith("_")]
     found: dict[str, TableFile] = {}
-    for name in names:
-        if not name:
-            raise InputError("the name of an input is empty")
-        for address in _expand(TableFile(name, storage_options), output):
-            # A sharded job may get more files later, and must then have the same columns.
-            is_alone = [address] == names and output is None
-            file = TableFile(address, storage_options, {} if is_alone else _partitions(address))
-            if file.is_remote or not _is_in(file.path, output):
-                first = found.setdefault(file.identity, file)
-                if file.is_remote and first.address != address:
-                    raise InputError(f"two URLs of {file} differ only in their query or password")
-            elif not JOB_SHARD.fullmatch(file.path.name):
-                raise InputError(f"the input {file} must be outside the output folder {output}")
+    for address in (it for name in names for it in _expand(TableFile(name, storage_options), gate)):
+        is_alone = [address] == names and not may_grow
+        file = TableFile(address, storage_options, {} if is_alone else _partitions(address))
+        if found.setdefault(file.identity, file).address != address and file.is_remote:
+            raise InputError(f"two URLs of {file} differ only in their query or password")
     if not found:
-        outside = "" if output is None else f" outside the output folder {output}"
         shown = ", ".join(str(TableFile(name)) for name in names[:5]) or "an empty list"
-        raise MissingFileError(f"there is no table{outside} in {shown}")
-    return _without_empty(list(found.values()))
+        raise MissingFileError(f"there is no table in {shown}")
+    # Spark and others write an empty file for a partition with no rows.
+    files = [it for it in found.values() if it.is_text and not it.is_remote and it.path.is_file()]
+    empty = {it.address for it in files if not it.path.stat().st_size}
+    if not 0 < len(empty) < len(found):
+        return list(found.values())
+    warn(f"left out, as they are empty: {listing(sorted(empty))}")
+    return [it for it in found.values() if it.address not in empty]
 
 
-def _without_empty(files: list[TableFile]) -> list[TableFile]:
-    """Spark and others write an empty file for a partition with no rows."""
-    empty = {
-        it.address
-        for it in files
-        if it.is_text and not it.is_remote and it.path.is_file() and not it.path.stat().st_size
-    }
-    if not 0 < len(empty) < len(files):
-        return files
-    _warn(f"left out, as they are empty: {listing(sorted(empty))}")
-    return [it for it in files if it.address not in empty]
-
-
-def _expand(source: TableFile, output: Path | None) -> list[str]:
-    name = source.address
+def _expand(source: TableFile, gate: Gate) -> list[str]:
+    name, is_pattern = source.address, _WILDCARD.search(source.address)
     if source.is_remote:
-        is_folder = source.format is None and not _WILDCARD.search(name)
-        if name.startswith("http") or not (is_folder or _WILDCARD.search(name)):
+        if name.startswith("http") or (source.format and not is_pattern):
             return [name]
-        pattern = f"{name.rstrip('/')}/**/*" if is_folder else name
+        pattern = name if is_pattern else f"{name.rstrip('/')}/**/*"
         return _tables(source, _visible(source, _list_objects(source, pattern), pattern))
-    if source.path.is_dir():
-        return _tables(source, list(_walk(source.path, output, set())))
-    if source.path.exists():
+    if source.path.exists() and not source.path.is_dir():
         return [name]
-    if not _WILDCARD.search(name):
-        raise MissingFileError(f"there is no file {name}")
-    # `Path.glob` takes no absolute pattern.
-    matches = _visible(source, glob.glob(name, recursive=True), name)  # noqa: PTH207
-    if not matches:
-        raise MissingFileError(f"no file matches {name}")
+    matches = [name]
+    if not source.path.is_dir():
+        # `Path.glob` takes no absolute pattern.
+        found = glob.glob(name, recursive=True)  # noqa: PTH207
+        if not (matches := found and _visible(source, found, name)):
+            raise MissingFileError(
+                f"{'no file matches' if is_pattern else 'there is no file'} {name}"
+            )
     # As when a shell expands the pattern, a folder that matches is read whole.
-    inside = (_walk(Path(it), output, set()) if Path(it).is_dir() else [it] for it in matches)
-    return _tables(source, list({address for addresses in inside for address in addresses}))
+    with source.reading():
+        return _tables(source, [it for top in matches for it in _walk(Path(top), gate, set())])
 
 
 def _list_objects(source: TableFile, pattern: str) -> list[str]:
-    # Polars has no public way to list objects without reading them.
-    from polars.io._expand_paths import _expand_paths
+    """Polars shows their paths to a filter, and from release 2 opens none that it rejects."""
+    found: set[str] = set()
+
+    def reject(paths: pl.Series) -> pl.Series:
+        found.update(paths.unique())
+        return paths.is_null()
 
     with source.reading():
-        paths = _expand_paths(pattern, storage_options=dict(source.storage_options or {}) or None)
-        return paths.collect().to_series().to_list()
+        options = dict(source.storage_options or {}) or None
+        paths = pl.scan_lines(pattern, storage_options=options, include_file_paths="path")
+        wanted = pl.col("path").map_batches(reject, pl.Boolean, is_elementwise=True)
+        paths.filter(wanted).select("path").collect(engine="streaming")
+    return list(found)
 
 
 def _visible(source: TableFile, addresses: list[str], pattern: str) -> list[str]:
     """Without those in which a wildcard stands for a hidden name, such as `_temporary`."""
-    parts = PurePosixPath(pattern).parts
+    parts = PurePath(pattern).parts
     fixed = next(index for index, part in enumerate(parts) if _WILDCARD.search(part))
     if any(part.startswith(_HIDDEN) for part in parts[fixed:]):
         return addresses
-    below = {address: PurePosixPath(address).parts[fixed:] for address in addresses}
+    below = {address: PurePath(address).parts[fixed:] for address in addresses}
     _refuse_delta(source, [names[0] for names in below.values() if names])
     return [it for it, names in below.items() if not any(n.startswith(_HIDDEN) for n in names)]
 
 
-def _walk(folder: Path, output: Path | None, seen: set[Path]) -> Iterator[str]:
-    if folder.resolve() in seen:
-        return
-    seen.add(folder.resolve())
-    try:
-        entries = sorted(folder.iterdir())
-    except OSError as error:
-        raise FileError(f"cannot read {folder}: {error.strerror}") from error
-    names = [entry.name for entry in entries]
-    _refuse_delta(folder, names)
-    if JOB_LOCK in names and JOB_SUCCESS not in names and not _is_in(folder, output):
-        raise InputError(
-            f"{folder} is the output of an unfinished job, and lacks rows; finish that job, or "
-            f"read what there is as '{folder / 'part-*'}'"
-        )
-    for entry in entries:
-        if entry.name.startswith(_HIDDEN):
-            continue
-        if not entry.is_dir():
-            yield str(entry)
-        elif (entry / JOB_LOCK).exists() and not _is_in(entry, output):
-            _warn(f"{entry} is left out, as it is another job's output; name it to read it")
-        else:
-            yield from _walk(entry, output, seen)
+def _walk(path: Path, gate: Gate, seen: set[Path]) -> Iterator[str]:
+    if not path.is_dir():
+        yield str(path)
+    elif path.resolve() not in seen and gate(path, not seen):
+        seen.add(path.resolve())
+        entries = sorted(path.iterdir())
+        _refuse_delta(path, [entry.name for entry in entries])
+        for entry in entries:
+            yield from [] if entry.name.startswith(_HIDDEN) else _walk(entry, gate, seen)
 
 
 def _refuse_delta(folder: object, names: list[str]) -> None:
@@ -156,20 +133,11 @@ def _refuse_delta(folder: object, names: list[str]) -> None:
 
 def _tables(source: TableFile, addresses: list[str]) -> list[str]:
     """Sorted, and without what is no table. A `.txt` file is one only if it is asked for."""
-    others = {
-        it
-        for it in addresses
-        if TableFile(it).format is None or (".txt" in it[-7:] and ".txt" not in source.address)
-    }
-    if others:
-        names = sorted(PurePosixPath(it).name for it in others)
-        _warn(f"{source}: left out, as not named like a table: {listing(names)}")
+    others = {it for it in addresses if ".txt" in it[-7:] and ".txt" not in source.address}
+    if others := others | {it for it in addresses if TableFile(it).format is None}:
+        names = sorted(PurePath(it).name for it in others)
+        warn(f"{source}: left out, as not named like a table: {listing(names)}")
     return sorted(set(addresses) - others)
-
-
-def _is_in(path: Path, folder: Path | None) -> bool:
-    # `Path.resolve` raises for a loop of links.
-    return folder is not None and Path(os.path.realpath(path)).is_relative_to(folder.resolve())
 
 
 def _partitions(address: str) -> dict[str, str | None]:
@@ -182,7 +150,3 @@ def _partitions(address: str) -> dict[str, str | None]:
         is_null = value == "__HIVE_DEFAULT_PARTITION__"
         found = {unquote(key): None if is_null else unquote(value)} | found
     return found
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, LexigamWarning, stacklevel=2)

@@ -1,5 +1,7 @@
 """Numbers as people and spreadsheets write them."""
 
+import re
+
 import polars as pl
 
 _MISSING = ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", r"\n"]
@@ -7,7 +9,7 @@ _MISSING += ["-", "--", "–", "—", ".", "?"]
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr\.?|zł)"
 UNIT = rf"{_CURRENCY}|%"
 # Digits that are a number whichever of . and , is the decimal mark, but not the same number.
-EITHER = r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_EITHER = r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
 
 def _grammar(decimal: str) -> str:
@@ -21,6 +23,21 @@ def _grammar(decimal: str) -> str:
 
 def is_missing(text: pl.Series) -> pl.Series:
     return text.str.strip_chars().str.to_lowercase().is_in(_MISSING).fill_null(True)
+
+
+def is_numeric(column: pl.Series) -> bool:
+    """Whether a column is numbers rather than categories or codes."""
+    if column.dtype != pl.String:
+        return column.dtype.is_numeric()
+    cells = Cells(column.unique())
+    # A stray word among many numbers is a fault to be named, not a reason for categories.
+    words, has_codes = int(cells.no_number().sum()), cells.digits.str.contains("^0[0-9]").any()
+    return not has_codes and cells.digits.count() - words > 10 * words
+
+
+def unmistakable(number: str, decimal: str) -> str:
+    """With that decimal mark, and a further zero where 1.234 could be taken for thousands."""
+    return number.replace(".", decimal) + "0" * bool(re.match(_EITHER, number))
 
 
 class Cells:
@@ -42,8 +59,10 @@ class Cells:
     def no_number(self) -> pl.Series:
         return self.unreadable(".") & self.unreadable(",")
 
-    def ambiguous(self) -> pl.Series:
-        return self.digits.str.contains(EITHER).fill_null(False)
+    def doubtful(self, is_localised: bool) -> pl.Series:
+        """Outside localised formats, a bare 1.234 is a little over one."""
+        may_group = self.digits.str.contains(",") | (self.units != "%") | is_localised
+        return (self.digits.str.contains(_EITHER) & may_group).fill_null(False)
 
     def unit(self) -> str | None:
         """A percent if most numbers are one, or else `currency`. None if there is no number."""
@@ -56,10 +75,8 @@ class Cells:
     def currency(self) -> str:
         """The commonest, or "" if no cell has one."""
         found = self.units.filter(self.units != "%")
-        return (
-            found.unique(maintain_order=True)[found.unique_counts().arg_max() or 0]
-            if len(found)
-            else ""
+        return max(
+            found.unique(maintain_order=True), key=lambda it: (found == it).sum(), default=""
         )
 
     def other_unit(self, unit: str | None) -> pl.Series:

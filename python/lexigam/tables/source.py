@@ -2,122 +2,128 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import BinaryIO, NamedTuple, TypeAlias
+from typing import BinaryIO, NamedTuple
 
 import polars as pl
 
 from lexigam.errors import InputError
+from lexigam.tables.file import TableFile
 
 BLOCK_BYTES = 4 << 20
 
 UNREADABLE = "\0unreadable"
-"""A column that a block has if some of its rows cannot be parsed: the line and cause of each.
-Their other cells are null."""
-
-LineNumbers: TypeAlias = dict[int, int]
-"""Of some offsets in a text file, so that naming a line does not take reading all before it."""
+"""A column with the line and cause of each row that cannot be parsed. Its other cells are null."""
 
 
 @dataclass(frozen=True)
 class TableOptions:
-    """The options --encoding, --separator, --decimal, --sheet, --label-prefix and --weighted."""
+    """How to read a table.
+
+    With `every_row`, it is read to be copied: rows that are empty, or hold units or totals, stay.
+    A line that cannot be parsed is then a row too, and the column `UNREADABLE` can be asked for.
+    """
 
     encoding: str = "utf-8"
     separator: str | None = None
     decimal: str | None = None
+    date_order: str | None = None
     sheet: str | None = None
     label_prefix: str = "__label__"
     weighted: bool = False
+    every_row: bool = False
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
-            raise InputError(f"--decimal must be . or , not {self.decimal!r}")
+            raise InputError(f"`decimal` must be . or , not {self.decimal!r}")
+        if self.date_order not in (None, "dmy", "mdy", "ymd"):
+            raise InputError(f"`date_order` must be dmy, mdy or ymd, not {self.date_order!r}")
+
+
+class Place(NamedTuple):
+    """The start of a line in a text file."""
+
+    offset: int = 0
+    line: int = 1
 
 
 class Block(NamedTuple):
-    """Some rows, and the offset in a text file from which reading gives them first."""
+    """Some rows, and the place from which reading gives them first."""
 
-    offset: int
+    place: Place
     frame: pl.DataFrame
 
 
-class Extent(NamedTuple):
-    """A block without its content: `size` is the memory that it takes."""
-
-    offset: int
-    rows: int
-    size: int
-
-
 class Part(NamedTuple):
-    """A run of rows that can be read without those before it: `skip` rows on from `offset`."""
+    """A run of rows that can be read alone. In text, it starts `skip` rows on from `place`."""
 
     first_row: int
     rows: int
     size: int
-    offset: int = 0
+    place: Place = Place()
     skip: int = 0
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     """An opened table.
 
     Attributes:
-        blocks: Reads at least the named columns, from the start or from a part's offset.
-        localised: Whether the format is one in which spreadsheets write 1234 as 1.234 in some
-            countries.
-        extents: Measures some columns, if that needs no reading through. Then `blocks` gives
-            exactly a part's rows.
-        is_divisible: Whether a later part costs no more to read than the first.
+        blocks: Reads at least the named columns, from the start or from a part.
+        is_localised: Whether spreadsheets write 1234 as 1.234 in this format, in some countries.
+        measure: The rows and bytes of some columns, if it can tell them without reading through.
+        true_numbers: By column, the strings that stand for numbers that were not typed as text.
     """
 
     schema: pl.Schema
     blocks: Callable[[Part | None, list[str]], Iterator[Block]]
-    localised: bool = False
-    extents: Callable[[list[str]], list[Extent]] | None = None
-    is_divisible: bool = True
+    is_localised: bool = False
+    measure: Callable[[list[str]], tuple[int, int] | None] = lambda columns: None
+    true_numbers: dict[str, list[str]] | None = None
 
 
-def mark_unreadable(frame: pl.DataFrame, faults: dict[int, str]) -> pl.DataFrame:
-    """`faults` has the line and the cause, by row."""
-    if not faults:
-        return frame
-    causes = pl.Series(UNREADABLE, dtype=pl.String).clear(frame.height)
-    return frame.hstack([causes.scatter(list(faults), list(faults.values()))])
+class Fault(NamedTuple):
+    """What is wrong with a row, counted from 0 within its batch."""
+
+    row: int
+    column: str | None
+    cause: str
+
+
+def faults_in(cells: pl.Series, faulty: pl.Series, cause: str) -> list[Fault]:
+    rows = faulty.fill_null(False).arg_true()
+    values = cells.gather(rows).cast(pl.String).str.head(60).fill_null("")
+    return [Fault(row, cells.name, f"{it!r} {cause}") for row, it in zip(rows, values, strict=True)]
+
+
+def unreadable_in(frame: pl.DataFrame) -> list[Fault]:
+    causes = frame.get_column(UNREADABLE, default=pl.Series())
+    return [Fault(row, UNREADABLE, causes[row]) for row in causes.is_not_null().arg_true()]
 
 
 def frame_bytes(frame: pl.DataFrame) -> pl.Series:
     """About how much memory each row takes."""
-    sizes = pl.zeros(frame.height, pl.Int64, eager=True)
-    fixed = 0
+    sizes, fixed = pl.zeros(frame.height, pl.Int64, eager=True), 0
     for column in frame:
         if column.dtype in (pl.String, pl.Binary):
             lengths = column.str.len_bytes() if column.dtype == pl.String else column.bin.size()
-            sizes += lengths.fill_null(0)
-            fixed += 16
+            sizes, fixed = sizes + lengths.fill_null(0), fixed + 16
         else:
             fixed += int(column.estimated_size()) // max(frame.height, 1)
     return sizes + fixed
 
 
-def read_block(file: BinaryIO) -> bytes:
+def read_block(file: BinaryIO, size: int | None = None) -> bytes:
     """The next few megabytes, up to the end of a line."""
     # Finding the end first saves a copy.
     start = file.tell()
-    file.seek(start + BLOCK_BYTES)
-    size = BLOCK_BYTES + len(file.readline())
-    file.seek(start)
-    return file.read(size)
+    end = file.seek(start + (size or BLOCK_BYTES)) + len(file.readline())
+    return file.read(end - file.seek(start))
 
 
-def line_at(file: BinaryIO, offset: int, known: LineNumbers) -> int:
-    """The number of the line that starts at `offset`, which is added to `known`."""
-    if offset not in known:
-        position = file.tell()
-        line = known.get(file.seek(max((it for it in known if it < offset), default=0)), 1)
-        while (left := offset - file.tell()) > 0 and (block := read_block(file)[:left]):
-            line += block.count(b"\n") + block.count(b"\r") - block.count(b"\r\n")
-        file.seek(position)
-        known[offset] = line
-    return known[offset]
+def line_blocks(file: TableFile, encoding: str, part: Part | None) -> Iterator[tuple[Place, bytes]]:
+    """For the formats in which a line is a row."""
+    offset, line = part.place if part else Place()
+    with file.open_utf8(encoding) as content:
+        offset = content.seek(offset or content.tell())
+        while block := read_block(content):
+            yield Place(offset, line), block
+            offset, line = offset + len(block), line + block.count(b"\n")

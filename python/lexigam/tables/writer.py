@@ -16,8 +16,9 @@ from polars.io.plugins import register_io_source
 
 from lexigam._files import remove_abandoned, replacing, try_lock
 from lexigam.errors import FileError, InputError, LexigamError, first_line
-from lexigam.tables.file import FORMATS
+from lexigam.tables.file import FORMATS, POLARS_ERRORS
 from lexigam.tables.formulas import protect
+from lexigam.tables.kinds import TEXT_TYPES
 
 WRITTEN_FORMATS = ("parquet", "csv", "tsv", "jsonl")
 
@@ -27,9 +28,6 @@ class ParquetStyle(NamedTuple):
 
     group_rows: int | None = None
     compression: Literal["zstd", "snappy"] = "zstd"
-
-
-_USUAL = ParquetStyle()
 
 
 def output_format(out: Path) -> str:
@@ -45,60 +43,56 @@ def output_format(out: Path) -> str:
 def write_table(
     batches: Iterable[pl.DataFrame],
     out: Path,
-    style: ParquetStyle = _USUAL,
-    *,
+    style: ParquetStyle | None = None,
     overwrite: bool = True,
-) -> None:
-    """Write batches of one schema as they come. A file is written whole or not at all."""
+) -> int:
+    """Write batches of one schema as they come. A file is written whole or not at all.
+
+    Returns how many cells were escaped, so that a spreadsheet does not run them.
+    """
     format = output_format(out)
-    with writing(out):
+    with writing("to standard output" if str(out) == "-" else out):
         if str(out) == "-":
-            _print_csv(batches)
-            return
+            sys.stdout.flush()
+            return write_batches(batches, sys.stdout.buffer, format)
         remove_abandoned(out)
         with replacing(out, overwrite=overwrite) as temporary, temporary.open("wb") as file:
             try_lock(file)
-            write_batches(batches, file, format, style)
+            return write_batches(batches, file, format, style)
 
 
 def write_batches(
-    batches: Iterable[pl.DataFrame], file: BinaryIO, format: str, style: ParquetStyle
-) -> None:
-    batches = _writing_back(batches, file)
+    batches: Iterable[pl.DataFrame], file: BinaryIO, format: str, style: ParquetStyle | None = None
+) -> int:
+    batches, escaped = _writing_back(batches, file), 0
     if format == "parquet":
-        _write_parquet(batches, file, style)
+        _write_parquet(batches, file, style or ParquetStyle())
     elif format == "jsonl":
         for batch in batches:
             _writable(batch).write_ndjson(file)
     else:
-        for index, batch in enumerate(batches):
-            separator = "\t" if format == "tsv" else ","
-            _flat(batch).write_csv(file, separator=separator, include_header=index == 0)
+        for index, (flat, count) in enumerate(map(_flat, batches)):
+            how: dict[str, Any] = {"separator": "\t" if format == "tsv" else ","}
+            if file is getattr(sys.stdout, "buffer", None):
+                # Written by Python, so that a closed pipe raises BrokenPipeError.
+                file.write(flat.write_csv(include_header=index == 0, **how).encode())
+                file.flush()
+            else:
+                flat.write_csv(file, include_header=index == 0, **how)
+            escaped += count
+    return escaped
 
 
 @contextmanager
-def writing(out: Path) -> Iterator[None]:
+def writing(out: Path | str) -> Iterator[None]:
     """Turns whatever goes wrong in writing into an error of ours that names the file."""
     try:
         yield
     except (LexigamError, BrokenPipeError):
         raise
-    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+    except (OSError, *POLARS_ERRORS) as error:
         cause = getattr(error, "strerror", None) or first_line(error)
         raise FileError(f"cannot write {out}: {cause}") from error
-
-
-def _print_csv(batches: Iterable[pl.DataFrame]) -> None:
-    try:
-        sys.stdout.flush()
-        for index, batch in enumerate(batches):
-            # Written by Python, so that a closed pipe raises BrokenPipeError.
-            sys.stdout.buffer.write(_flat(batch).write_csv(include_header=index == 0).encode())
-            sys.stdout.buffer.flush()
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise FileError(f"cannot write to standard output: {first_line(error)}") from error
 
 
 def _write_parquet(batches: Iterator[pl.DataFrame], file: BinaryIO, style: ParquetStyle) -> None:
@@ -108,7 +102,7 @@ def _write_parquet(batches: Iterator[pl.DataFrame], file: BinaryIO, style: Parqu
         if _holds(dtype, lambda it: isinstance(it, pl.Struct) and not it.fields):
             raise InputError(
                 f"column {name!r} holds objects with no key, which Parquet cannot store; leave it "
-                "out with --keep, or write JSON Lines"
+                "out with `keep`, or write JSON Lines"
             )
     queue: Queue[pl.DataFrame | None] = Queue(maxsize=1)
     over = Event()
@@ -143,7 +137,8 @@ def _write_parquet(batches: Iterator[pl.DataFrame], file: BinaryIO, style: Parqu
 def _writing_back(batches: Iterable[pl.DataFrame], file: BinaryIO) -> Iterator[pl.DataFrame]:
     """Has the disk take each batch while the next is made, so the final sync has little to do."""
     for batch in batches:
-        if sys.platform == "linux":
+        # Neither another system nor a pipe takes such advice.
+        with suppress(AttributeError, OSError):
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         yield batch
 
@@ -178,13 +173,15 @@ def _holds(dtype: Any, is_sought: Callable[[Any], bool]) -> bool:
     return isinstance(dtype, pl.List | pl.Array) and _holds(dtype.inner, is_sought)
 
 
-def _flat(batch: pl.DataFrame) -> pl.DataFrame:
+def _flat(batch: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    """As CSV can hold it, and with the count of its escaped cells."""
     columns = [flat for column in _writable(batch) for flat in _flat_columns(column)]
-    names = protect(pl.Series([column.name for column in columns], dtype=pl.String))
-    if names.is_duplicated().any():
-        name = names.filter(names.is_duplicated())[0]
-        raise InputError(f"two columns would be named {name!r}; rename one, or write Parquet")
-    return pl.DataFrame(dict(zip(names, columns, strict=True)))
+    names, escaped = protect(pl.Series([column.name for column in columns], dtype=pl.String))
+    if len(twins := names.filter(names.is_duplicated())):
+        raise InputError(f"two columns would be named {twins[0]!r}; rename one, or write Parquet")
+    safe = [protect(it.cast(pl.String)) if it.dtype in TEXT_TYPES else (it, 0) for it in columns]
+    frame = pl.DataFrame({name: it for name, (it, _) in zip(names, safe, strict=True)})
+    return frame, escaped + sum(count for _, count in safe)
 
 
 def _flat_columns(column: pl.Series) -> Iterator[pl.Series]:
@@ -196,7 +193,5 @@ def _flat_columns(column: pl.Series) -> Iterator[pl.Series]:
         wrapped = pl.struct("v").struct.json_encode().str.slice(len('{"v":')).str.head(-1)
         encoded = column.to_frame("v").select(pl.when(pl.col("v").is_not_null()).then(wrapped))
         yield encoded.to_series().alias(column.name)
-    elif column.dtype in (pl.String, pl.Categorical, pl.Enum):
-        yield protect(column.cast(pl.String))
     else:
         yield column

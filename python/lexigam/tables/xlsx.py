@@ -1,18 +1,24 @@
 """Excel workbooks, read whole: a sheet holds about a million rows at most."""
 
-import re
 from collections.abc import Sequence
 from datetime import date, datetime
+from decimal import Decimal
 
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from lexigam.errors import FormatError, InputError, first_line
 from lexigam.tables.file import TableFile
-from lexigam.tables.header import HEADER_ROWS, count_needed, find_header, listing, name_columns
+from lexigam.tables.header import (
+    HEADER_ROWS,
+    count_needed,
+    filled,
+    find_header,
+    listing,
+    name_columns,
+)
 from lexigam.tables.margins import is_total, is_units
-from lexigam.tables.numbers import EITHER
-from lexigam.tables.source import Block, Source, TableOptions
+from lexigam.tables.source import Block, Place, Source, TableOptions
 
 Rows = Sequence[Sequence[object]]
 
@@ -28,20 +34,22 @@ def open_xlsx(path: TableFile, needed: list[str], options: TableOptions) -> Sour
     rows = _as_text(cells)
     top = find_header(path, rows, needed)
     names = name_columns(path, rows[top], rows[top + 1 :], needed)
-    body = [
-        row
-        for row, text in zip(cells[top + 1 :], rows[top + 1 :], strict=True)
-        if len(names) == 1 or ("".join(text).strip() and text != rows[top])
-    ]
-    if body and is_units(path, _as_text(body[:1])[0]):
-        del body[0]
-    if body and is_total(path, _as_text(body[-1:])[0]):
-        body.pop()
-    frame = pl.DataFrame(
-        {name: _column([row[i] for row in body], options.decimal) for i, name in names.items()}
-    )
+    pairs = list(zip(rows, cells, strict=True))[top + 1 :]
+    if len(names) > 1:
+        pairs = [it for it in pairs if it[0] != rows[top] and (options.every_row or filled(it[0]))]
+        while pairs and not filled(pairs[-1][0]):
+            pairs.pop()
+    if pairs and not options.every_row:
+        pairs = pairs[is_units(path, pairs[0][0]) : len(pairs) - is_total(path, pairs[-1][0])]
+    columns = {name: [row[index] for _, row in pairs] for index, name in names.items()}
+    frame = pl.DataFrame({name: _column(values) for name, values in columns.items()})
+    numbers = {
+        name: [_text(it) for it in set(values) if isinstance(it, float)]
+        for name, values in columns.items()
+        if frame[name].dtype == pl.String
+    }
     return Source(
-        frame.schema, lambda *_: iter([Block(0, frame)]), localised=True, is_divisible=False
+        frame.schema, lambda *_: iter([Block(Place(), frame)]), True, true_numbers=numbers
     )
 
 
@@ -67,7 +75,7 @@ def _choose_sheet(
         how_many = "several sheets" if found[best[0]] == len(needed) else "no sheet"
         raise InputError(
             f"{path} has {how_many} with the columns {listing(needed)}; "
-            f"choose one of {listing(best)} with --sheet"
+            f"choose one of {listing(best)} with `sheet`"
         )
     return loaded[best[0]]
 
@@ -86,15 +94,12 @@ def _as_text(rows: Rows) -> list[list[str]]:
     return [[_text(cell) for cell in row] for row in rows]
 
 
-def _text(cell: object, decimal: str | None = None) -> str:
-    if isinstance(cell, float):
-        digits = repr(cell).removesuffix(".0").replace(".", decimal or ".")
-        # A true number must not become ambiguous, as 1.234 would.
-        return digits + "0" if re.match(EITHER, digits) else digits
-    return str(cell)
+def _text(cell: object) -> str:
+    """A number has all its digits, and no exponent."""
+    return f"{Decimal(repr(cell)):f}".removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
-def _column(cells: list[object], decimal: str | None) -> pl.Series:
+def _column(cells: list[object]) -> pl.Series:
     """Of the cells' own type if they have just one, or else of strings."""
     values = [None if cell == "" else cell for cell in cells]
     kinds = {type(value) for value in values if value is not None}
@@ -107,4 +112,4 @@ def _column(cells: list[object], decimal: str | None) -> pl.Series:
         return pl.Series([None if v is None else datetime.fromisoformat(str(v)) for v in values])
     if len(kinds) == 1:
         return pl.Series(values)
-    return pl.Series([None if v is None else _text(v, decimal) for v in values], dtype=pl.String)
+    return pl.Series([None if v is None else _text(v) for v in values], dtype=pl.String)

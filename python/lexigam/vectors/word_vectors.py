@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, overload
 
@@ -245,6 +245,17 @@ class WordVectors(storage.Storable):
         from lexigam._sparse import sparse_rows
 
         return sparse_rows(texts, len(columns), lambda it: similarity.sparse(self._corpus(it)))
+
+    def similarity_to(
+        self, words: list[str], method: Method = "max", epsilon: float | None = None
+    ) -> Callable[[pl.Series], Any]:
+        """`similarity` for one batch after another. It remembers the cosines that it has met."""
+        function = _native.Similarity(self._table, words, method, epsilon).handle()
+        return lambda texts: map_texts(texts, "_similarity", function)
+
+    def count_unmatched(self, texts: pl.Series) -> int:
+        """How many of the texts have no word with a vector."""
+        return int((self._table.known_counts(self._corpus(texts)) == 0).sum())
 
     def _corpus(self, texts: object) -> _native.Corpus:
         return _native.Corpus(text_series(texts), self._table.tokenizer())

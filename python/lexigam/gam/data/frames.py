@@ -1,6 +1,5 @@
 """Frames and columns as users pass them: Polars, pandas, NumPy or plain Python."""
 
-import re
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from lexigam._arrays import Floats
 from lexigam._columns import missing_as_none, spell_floats
+from lexigam._spelling import plain_spelling
 from lexigam.errors import InputError
 
 
@@ -102,20 +102,21 @@ def level_indices(column: pl.Series, levels: list[str]) -> pl.Series:
     """Where each value is among the levels, or null.
 
     A value that is not there as written matches the one level that another program could have
-    written so: `True` for `true` or `1`, `2.0` for `2`, or the same in another letter case.
+    written so: `True` for `true` or `1`, `2.0` for `2`, `South.` for `south`.
     """
     names, exact = level_names(column), {level: index for index, level in enumerate(levels)}
     found = names.drop_nulls().unique().to_list()
     if strangers := [name for name in found if name not in exact]:
-        keys = [_plain_spelling(level) for level in levels]
+        keys = [plain_spelling(level) for level in levels]
         alike = {key: index for index, key in enumerate(keys)}
         ambiguous = {key for index, key in enumerate(keys) if alike[key] != index}
-        spellings = {name: _plain_spelling(name) for name in strangers}
+        spellings = {name: plain_spelling(name) for name in strangers}
         exact |= {
             name: alike[key]
             for name, key in spellings.items()
             if key in alike and key not in ambiguous
         }
+        exact |= {name: exact[name.strip()] for name in strangers if name.strip() in levels}
     return (
         names.replace_strict(
             list(exact), list(exact.values()), default=None, return_dtype=pl.UInt32
@@ -125,9 +126,19 @@ def level_indices(column: pl.Series, levels: list[str]) -> pl.Series:
     )
 
 
-def _plain_spelling(name: str) -> str:
-    folded = " ".join(name.casefold().split())
-    return {"true": "1", "false": "0"}.get(folded) or re.sub(r"^(-?\d+)\.0+$", r"\1", folded)
+def without_blanks(column: pl.Series, levels: list[str]) -> pl.Series:
+    """An empty cell is missing, as it is in a CSV file, unless training had it as a level."""
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return column
+    blanks = {it for it in column.drop_nulls().unique() if not it.strip()} - set(levels)
+    return column.cast(pl.String).replace(list(blanks), None) if blanks else column
+
+
+def as_levels(column: pl.Series, levels: list[str]) -> pl.Series:
+    """Each value as the level that it matches, or else as it is written."""
+    column = without_blanks(column, levels)
+    matched = pl.Series(column.name, levels, pl.String).gather(level_indices(column, levels))
+    return matched.zip_with(matched.is_not_null(), level_names(column))
 
 
 def is_numeric(column: pl.Series) -> bool:

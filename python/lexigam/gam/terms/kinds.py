@@ -15,10 +15,18 @@ from numpy.typing import NDArray
 
 from lexigam import _native
 from lexigam._arrays import Floats, Indices
+from lexigam._warn import warn
 from lexigam.errors import InputError, LexigamWarning
-from lexigam.gam.data.frames import as_numbers, is_numeric, level_indices, level_names
+from lexigam.gam.data.frames import (
+    as_numbers,
+    is_numeric,
+    level_indices,
+    level_names,
+    without_blanks,
+)
 from lexigam.gam.terms.batch import Batch
 from lexigam.gam.terms.shape import Shape
+from lexigam.protocol import Input
 from lexigam.vectors.word_vectors import WordVectors
 
 MAX_LEVELS = 2000
@@ -181,6 +189,12 @@ class Number(Term):
         high = ordered[-1] + max(ordered[-1] - ordered[-1 - inner], least)
         return replace(self, limits=[float(low), float(high)])
 
+    @property
+    def input(self) -> Input:
+        if self.is_date is None:
+            return Input(self.name, "number or date")
+        return Input(self.name, "date" if self.is_date else "number")
+
     def is_outside(self, numbers: NDArray[Any]) -> NDArray[np.bool_]:
         low, high = self.limits or (-np.inf, np.inf)
         return (numbers[:, self.source] < low) | (numbers[:, self.source] > high)
@@ -213,13 +227,17 @@ class Factor(Term):
     has_missing_level: bool | None = None
     kind, contrast = "factor", "top level against bottom"
 
+    @property
+    def input(self) -> Input:
+        return Input(self.name, "category", self.levels)
+
     def encode(self, column: pl.Series) -> Floats:
+        column = without_blanks(column, self.levels)
         indices = level_indices(column, self.levels)
         if len(unseen := column.filter(indices.is_null()).drop_nulls()):
-            warnings.warn(
+            warn(
                 f"column {self.name!r} has levels unseen in training, such as {unseen[0]!r}, in "
                 f"{len(unseen):,} of {len(column):,} rows; they get its average effect",
-                LexigamWarning,
                 stacklevel=2,
             )
         if self.has_missing_level:

@@ -1,0 +1,20 @@
+"""The library's messages name arguments, and a command's must name its flags."""
+
+import re
+from collections.abc import Collection
+
+_ARGUMENT = re.compile(r'`(\w+)(?:="?([^`"]+)"?)?`')
+_RENAMED = {"client": "scheduler"}
+
+
+def with_flags(message: str, flags: Collection[str]) -> str:
+    """`on_error="null"` becomes --on-error null, if the command has that flag."""
+
+    def flag(match: re.Match[str]) -> str:
+        name, value = match.groups()
+        spelt = "--" + _RENAMED.get(name, name).replace("_", "-")
+        if spelt not in flags:
+            return match[0]
+        return spelt if value in (None, "True") else f"{spelt} {value}"
+
+    return _ARGUMENT.sub(flag, message)

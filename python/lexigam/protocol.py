@@ -1,0 +1,34 @@
+"""What batch jobs and commands ask of a model, beyond the methods that users call."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+
+import polars as pl
+
+Role: TypeAlias = Literal[
+    "text", "category", "number", "date", "number or date", "offset", "exposure"
+]
+
+
+class Input(NamedTuple):
+    """A column that a model reads, under its name in training. A category has its `levels`."""
+
+    name: str
+    role: Role
+    levels: Sequence[str] = ()
+
+
+class Predictor(Protocol):
+    """A model of named columns: `TextGAM`, `ThreeStageGAM` and `Scorecard`."""
+
+    @property
+    def inputs_(self) -> list[Input]:
+        """The texts come first."""
+
+    def predict(self, X: Any, *, offset: Any = None, exposure: Any = None) -> Any: ...
+
+
+class Vocabulary(Protocol):
+    """A model that knows only some words: `WordVectors` and `Space`."""
+
+    def count_unmatched(self, texts: pl.Series) -> int: ...

@@ -1,0 +1,75 @@
+"""Splitting CSV row by row, which is slow, but finds the header and names a fault.
+
+The `csv` module cannot: it refuses long cells unless a limit is raised for the whole process.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_LONGEST_CELL_LINES = 1000
+_BAD_QUOTE = 'a quote is not closed at the end of its cell; inside quotes, write " as ""'
+
+
+class Row(NamedTuple):
+    text: str
+    cells: list[str]
+    fault: str | None = None
+
+    @property
+    def lines(self) -> int:
+        return self.text.count("\n") + self.text.endswith("\r")
+
+
+class Dialect:
+    """If it `is_spaced`, the spaces after a separator are no part of the cell."""
+
+    def __init__(self, separator: str, is_spaced: bool) -> None:
+        self.separator, self.is_spaced = separator, is_spaced
+        mark, space = re.escape(separator), " *(?! )" * is_spaced
+        cell = rf'{space}(?:"([^"]*(?:""[^"]*)*)"|(?!")([^{mark}\r\n]*))'
+        self._cell = re.compile(mark + cell)
+        self._row = re.compile(rf"{cell}(?:{mark}{cell})*(?:\r\n?|\n|\Z)")
+
+    def rows(self, text: str, width: int = 0) -> Iterator[Row]:
+        """Their texts add up to `text`. `width` is that of the header, once it is known."""
+        at = 0
+        while line := _LINE.match(text, at):
+            match = self._row.match(text, at) if '"' in line[0] or self.is_spaced else None
+            if match and not self._joins_rows(match[0], width):
+                cells = self._cell.findall(self.separator + match[0])
+                rows = [Row(match[0], [it.replace('""', '"') or bare for it, bare in cells])]
+            # TSV is often written with no quoting, so `"Stop" he said` is a cell.
+            elif '"' not in line[0] or (self.separator == "\t" and line[0].count('"') % 2 == 0):
+                rows = [self._split(line[0])]
+            else:
+                first, *later = self._spoilt(text, at)
+                rows = [self._split(first, _BAD_QUOTE)]
+                rows += [self._split(it, "may be part of a cell that starts above") for it in later]
+            for row in rows:
+                at += len(row.text)
+                yield row
+
+    def _split(self, line: str, fault: str | None = None) -> Row:
+        return Row(line, line.rstrip("\r\n").split(self.separator), fault)
+
+    def _joins_rows(self, row: str, width: int) -> bool:
+        """Whether two stray quotes in TSV make one cell of lines that each look like a row."""
+        lines = _LINE.findall(row) if self.separator == "\t" else []
+        return len(lines) > 1 and all(it.count("\t") == width - 1 > 0 for it in lines)
+
+    def _spoilt(self, text: str, at: int) -> list[str]:
+        """The line with a bad quote, and any others that may be of its cell.
+
+        Read as rows, the later lines of a cell would give results for texts that nobody wrote.
+        """
+        lines = (it[0] for it in islice(_LINE.finditer(text, at), _LONGEST_CELL_LINES))
+        taken = [next(lines)]
+        for line in lines if taken[0].count('"') % 2 else []:
+            taken.append(line)
+            if line.count('"') % 2:
+                opens_a_cell = self._row.fullmatch(line.rstrip("\r\n") + '\n"')
+                return taken[:1] if opens_a_cell else taken
+        return taken[:1]
