@@ -13,7 +13,9 @@ with atheris.instrument_imports(include=["lexigam"]):
     import lexigam.estimators.text_gam
     import lexigam.estimators.three_stage
     import lexigam.report.page
-    import lexigam.space.training_files  # noqa: F401
+    import lexigam.space.training_files
+    import lexigam.tables.delimited
+    import lexigam.tables.jsonl  # noqa: F401
 
 
 def model_file(data, folder):
@@ -27,8 +29,15 @@ def training_file(data, folder):
         checks.training_file(data[1:], checks.TASKS[task], bool(weighted), folder)
 
 
+def table_file(data, folder):
+    if data:
+        block_bytes, suffix = divmod(data[0], 3)
+        checks.table_file(data[1:], ["csv", "tsv", "jsonl"][suffix], 1 + block_bytes % 16, folder)
+        checks.csv_rows(data[1:].decode(errors="ignore"))
+
+
 if __name__ == "__main__":
-    target = {"model_file": model_file, "training_file": training_file}[sys.argv.pop(1)]
+    target = {it.__name__: it for it in (model_file, training_file, table_file)}[sys.argv.pop(1)]
     with tempfile.TemporaryDirectory() as folder:
         atheris.Setup(sys.argv, lambda data: target(data, Path(folder)))
         atheris.Fuzz()

@@ -1,6 +1,8 @@
 """What must hold of the parsers in Python for any input. The tests and `atheris_run.py` call it."""
 
 import copy
+import csv
+import io
 import json
 import random
 import runpy
@@ -8,9 +10,13 @@ import warnings
 import zlib
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import lexigam as lx
 from lexigam.errors import FormatError
+from lexigam.tables import TableOptions, open_table, source
+from lexigam.tables.delimited_rows import Dialect
+from lexigam.tables.faults import UNREADABLE
 
 SAVED = Path(__file__).parents[1] / "tests" / "saved"
 SAMPLES = runpy.run_path(str(SAVED / "samples.py"))
@@ -90,6 +96,43 @@ def training_file(content, task, weighted, folder):
             assert len(rows.collect()) == len(filled)
         weights = {name: name for name in rows.collect_schema() if "weight" in name}
         getattr(lx, f"train_{task}space")(rows, dim=2, epochs=1, min_count=1, **weights)
+
+
+def table_file(content, suffix, block_bytes, folder):
+    """A file is refused with an error of ours, or gives the same rows however it is divided."""
+    path = folder / f"table.{suffix}"
+    path.write_bytes(content)
+    with warnings.catch_warnings(action="ignore"):
+        with suppress(lx.LexigamError):
+            table = open_table(path, [], TableOptions())
+            for role in ("number", "date"):
+                table.learn(roles := dict.fromkeys(table.columns[:2], role))
+                table.convert(table.read(), roles)
+        try:
+            table = open_table(path, [], TableOptions(every_row=True))
+            whole = [row for it in table.frames([*table.columns, UNREADABLE]) for row in it.rows()]
+            with patch.object(source, "BLOCK_BYTES", block_bytes):
+                small = open_table(path, [], TableOptions(every_row=True))
+                parts, columns = small.divide(small.columns, 2, 10**6), [*small.columns, UNREADABLE]
+                frames = [frame for part in parts for frame in small.frames(columns, part)]
+        except lx.LexigamError:
+            return
+    assert sum(map(len, frames)) == len(whole)
+    # Polars may find other types for JSON in small blocks.
+    if suffix != "jsonl":
+        assert [row for frame in frames for row in frame.rows()] == whole
+
+
+def csv_rows(text):
+    """No text is lost, and what the `csv` module takes is split as it splits it."""
+    rows = list(Dialect(",", False).rows(text))
+    assert "".join(row.text for row in rows) == text
+    try:
+        expected = [it or [""] for it in csv.reader(io.StringIO(text, newline=""), strict=True)]
+    except csv.Error:
+        assert any(row.fault for row in rows)
+    else:
+        assert [(row.cells, row.fault) for row in rows] == [(it, None) for it in expected]
 
 
 def is_utf8(content):

@@ -1,9 +1,11 @@
+import glob
 import gzip
 import json
 import sys
 from datetime import date
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -17,6 +19,7 @@ from lexigam.tables import (
     TableOptions,
     delimited,
     find_tables,
+    listing,
     open_table,
     source,
     write_table,
@@ -72,6 +75,18 @@ def test_long_texts_make_shorter_parts(name):
     assert [part.rows for part in parts] == [10] * 10
 
 
+def test_a_large_parquet_file_is_measured_by_samples_unless_they_miss_its_bulk():
+    noise = np.random.default_rng(0).bytes(3_000_000).hex()
+    even = [noise[at : at + 200] for at in range(0, len(noise), 200)]
+    bunched = ["a"] * 29_000 + [noise[at : at + 20_000] for at in range(0, len(noise), 20_000)]
+    for texts in (even, bunched):
+        pl.DataFrame({"text": texts}).write_parquet("in.parquet", row_group_size=50)
+        parts = open_table(Path("in.parquet"), [], TableOptions()).divide(["text"], 10**6, 10**6)
+        sizes = [len("".join(texts[it.first_row :][: it.rows])) for it in parts]
+        assert (sum(it.rows for it in parts), max(sizes) <= 10**6) == (len(texts), True)
+        assert len(parts) < 9
+
+
 def test_long_texts_between_the_samples_are_found():
     texts = [f"{at:{5000 if 9900 <= at < 9950 else 1}}" for at in range(10_000)]
     frame = pl.DataFrame({"text": texts, "flags": [[True]] * 10_000, "x": 0.5})
@@ -123,6 +138,13 @@ def test_hidden_files_are_left_out_and_partitions_become_columns(embed, data):
         Path("in", name).write_text("text\nfire\n")
     assert embed(data)[:, :3].rows() == [("fire", "New York", "01"), ("fire", None, "02")]
     assert embed(data, "zones.parquet", keep="zone")["zone"].to_list() == ["01", "02"]
+
+
+def test_hidden_folders_are_left_out_of_a_glob_with_backslashes(monkeypatch):
+    names = [r"in\2024\a.csv", r"in\_temporary\0\a.csv", r"in\2024\~$a.csv"]
+    monkeypatch.setattr(listing, "PurePath", PureWindowsPath)
+    monkeypatch.setattr(glob, "glob", lambda *_, **__: names)
+    assert [it.address for it in find_tables(r"in\**\*.csv")] == names[:1]
 
 
 def test_what_is_left_out_of_a_folder_is_told(corpus, embed):

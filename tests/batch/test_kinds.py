@@ -7,7 +7,7 @@ import pytest
 import lexigam as lx
 from lexigam.errors import InputError, LexigamWarning
 from lexigam.gam.data.frames import as_levels
-from lexigam.tables import TableOptions, open_table, write_table
+from lexigam.tables import TableOptions, open_table, source, write_table
 from lexigam.tables.categories import without_slips
 
 MARCH_4 = datetime(2023, 3, 4, tzinfo=UTC)
@@ -27,6 +27,26 @@ def test_dates_are_read_unless_ambiguous():
     values, faults = convert(["04/03/2023", "04/03/23", "2023-02-30", "44989", "NA", *clear])
     assert values == [None] * 5 + [MARCH_4] * len(clear)
     assert faults == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("cells", "order"),
+    [
+        (["3/4/2023", "1/13/2017", "10/16/17 22:59", "10/16/2017 10:59 PM", "1/2/99"], "mdy"),
+        (["4/3/2023", "13-1-2017", "16/10/17 22:59", "16.10.2017 22:59:00", "2/1/99"], "dmy"),
+    ],
+)
+def test_dates_are_read_in_the_one_order_that_fits(cells, order):
+    days = [(2023, 3, 4), (2017, 1, 13), *[(2017, 10, 16, 22, 59)] * 2, (1999, 1, 2)]
+    expected = [datetime(*it, tzinfo=UTC) for it in days]
+    assert convert(cells) == convert(cells, date_order=order) == (expected, [])
+    assert convert(cells, date_order=order[1::-1] + "y")[1] == [1, 2, 3]
+
+
+def test_an_order_is_not_guessed_where_both_fit_or_neither():
+    assert convert(["3/4/2023", "1/1/2023"])[1] == [0]
+    assert convert(["3/4/2023", "13/1/2023", "1/13/2023"])[1] == [0, 1, 2]
+    assert convert(["23/03/04"], date_order="ymd") == ([MARCH_4], [])
 
 
 def test_one_faulty_cell_does_not_condemn_its_column():
@@ -63,6 +83,15 @@ def test_a_serial_number_is_no_date(name):
     write_table([pl.DataFrame({"id": [1, 2], "day": [None, 44989]})], Path(name))
     with pytest.raises(InputError, match=r"'day', row 2: '44989.* write 2024-01-31"):
         lx.batch.predict("m.lexigam", name, "out.csv")
+
+
+def test_a_late_date_shows_the_order_to_every_shard(monkeypatch):
+    monkeypatch.setattr(source, "BLOCK_BYTES", 1)
+    Path("in.csv").write_text("day\n3/4/2023\n3/4/2023\n3/13/2023\n")
+    model = fit(DAYS)
+    lx.batch.predict(model, "in.csv", "out/", shard_rows=1)
+    expected = model.predict(pl.DataFrame({"day": [date(2023, 3, it) for it in (4, 4, 13)]}))
+    assert pl.read_parquet("out/*.parquet")["prediction"].to_list() == expected.tolist()
 
 
 def test_a_date_is_read_whatever_its_neighbours():

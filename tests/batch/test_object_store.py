@@ -82,7 +82,7 @@ def embed(store, vectors):
     }
 
     def run(data):
-        given = options if data.startswith("s3") else None
+        given = options if "s3:" in str(data) else None
         return lx.batch.embed(
             vectors, data, "out", text="text", keep="id", shard_rows=60, storage_options=given
         )
@@ -112,9 +112,12 @@ def test_a_folder_of_objects_is_read_and_resumed(store, embed, rows, embedded):
 
 def test_credentials_stay_out_of_messages_and_the_manifest(store, embed, rows):
     store.objects |= {"in/a.parquet": parquet(rows), "in/forbidden.parquet": b"no"}
+    # Before release 2, Polars opens the objects to list them.
+    is_listed = int(pl.__version__.partition(".")[0]) >= 2
+    inputs = "s3://bucket/in/" if is_listed else [f"s3://bucket/{it}" for it in store.objects]
     signed = f"{store.url}/bucket/in/%s.parquet?signature={SECRET}"
     for data, message in [
-        ("s3://bucket/in/", "forbidden.parquet.*403"),
+        (inputs, "forbidden.parquet.*403"),
         (signed % "forbidden", "prune=True"),
     ]:
         with pytest.raises(lx.LexigamError, match=message) as caught:

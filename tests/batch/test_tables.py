@@ -58,6 +58,10 @@ def as_numbers(table, name="y"):
     return table.checked(table.read(), {name: "number"})[name].to_list()
 
 
+def ones(frame):
+    return pl.ones(frame.height, pl.Int64, eager=True)
+
+
 def read_back(path):
     return open_table(path, [], TableOptions()).read()
 
@@ -178,11 +182,24 @@ def test_a_bad_byte_far_down_names_the_option(table):
         table(b"text,y\n" + b"a,1\n" * 2000 + b"\xe9,2\n").read()
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "windows-1252"])
+def test_a_byte_that_the_encoding_lacks_is_named_by_its_line(table, encoding):
+    with pytest.raises(FormatError, match=f"line 1502 is not {encoding} text") as caught:
+        table(b"text,y\r\n" + b"a,1\r\n" * 1500 + b"\x81,2\r\n", encoding=encoding).read()
+    assert str(caught.value).count("windows-1252") == 1
+
+
+def test_a_long_cell_beside_a_stray_quote_changes_no_limit_of_the_process(table):
+    text, limit = "a\n" * 200_000, csv.field_size_limit()
+    assert table(f'text,y\n5" pipe,1\n"{text}",2\n').read()["text"].to_list() == ['5" pipe', text]
+    assert csv.field_size_limit() == limit < len(text)
+
+
 def test_a_separator_can_be_given(table):
     assert table("text:y\na,b:1\n", separator=":").read().rows() == [("a,b", "1")]
 
 
-@pytest.mark.parametrize("option", ["encoding", "separator", "decimal"])
+@pytest.mark.parametrize("option", ["encoding", "separator", "decimal", "date_order"])
 def test_a_bad_option_is_named(table, option):
     with pytest.raises(InputError, match=f"`{option}`"):
         table(CLEAN, **{option: "nonsense"})
@@ -215,7 +232,7 @@ def test_column_names(table):
 def test_batches_keep_the_order(tmp_path, suffix):
     frame = pl.DataFrame({"text": [f"row\n{i}" if i % 4 else None for i in range(25)]})
     write_table(frame.iter_slices(7), tmp_path / f"out.{suffix}")
-    batches = list(open_table(tmp_path / f"out.{suffix}", [], TableOptions()).batches(10))
+    batches = list(open_table(tmp_path / f"out.{suffix}", [], TableOptions()).batches(10, ones))
     assert [batch.height for batch in batches] == [10, 10, 5]
     assert_frame_equal(pl.concat(batches), frame)
 
@@ -224,7 +241,7 @@ def test_batches_keep_the_order(tmp_path, suffix):
 def test_no_rows_is_one_empty_batch(tmp_path, suffix):
     frame = pl.DataFrame(schema={"text": pl.String})
     write_table([frame], tmp_path / f"out.{suffix}")
-    [batch] = open_table(tmp_path / f"out.{suffix}", [], TableOptions()).batches()
+    [batch] = open_table(tmp_path / f"out.{suffix}", [], TableOptions()).batches(10, ones)
     assert_frame_equal(batch, frame)
 
 
@@ -346,7 +363,9 @@ class TestNumbers:
     def test_batches_share_the_decimal_mark_and_the_row_count(self, table):
         opened = table("text;y\na;1,5\nb;1.234\nc;many\n")
         opened.learn(roles := {"y": "number"})
-        values = (opened.checked(it, roles, at).item() for at, it in enumerate(opened.batches(1)))
+        values = (
+            opened.checked(it, roles, at).item() for at, it in enumerate(opened.batches(1, ones))
+        )
         assert (next(values), next(values)) == (1.5, 1234)
         with pytest.raises(InputError, match="row 3: 'many'"):
             next(values)

@@ -39,6 +39,27 @@ def test_any_training_file_is_refused_or_trains(tmp_path_factory, content, task,
     checks["training_file"](content, task, weighted, tmp_path_factory.mktemp("training"))
 
 
+TABLE_PIECES = [
+    "a,b\n",
+    "a\tb\n",
+    '{"a":1.10}\n',
+    '{"a":"x"}',
+    "Total",
+    "1/13/17",
+    *"a1é ,\t\r\n\"'-",
+]
+
+
+@given(
+    st.lists(st.sampled_from(TABLE_PIECES), max_size=20).map("".join),
+    st.sampled_from(["csv", "tsv", "jsonl"]),
+    st.integers(1, 12),
+)
+def test_any_table_is_refused_or_read_alike_in_parts(tmp_path_factory, text, suffix, block_bytes):
+    checks["table_file"](text.encode(), suffix, block_bytes, tmp_path_factory.mktemp("table"))
+    checks["csv_rows"](text)
+
+
 @pytest.mark.parametrize(
     ("name", "place", "value"),
     [

@@ -92,6 +92,15 @@ def test_an_unseen_level_gets_no_points(database, cards, new_rows):
         database.check(cards["gaussian"], strangers)
 
 
+def test_a_level_matches_in_other_spellings(database, cards, new_rows):
+    card, region = cards["gaussian"], pl.col("text_1")
+    typed = pl.when(region.str.starts_with("O")).then(" " + region.str.to_uppercase() + ".")
+    respelt = new_rows.with_columns(typed.otherwise(region).alias("text_1"))
+    assert "O'Brien" in card.table["entry"]
+    assert card.predict(respelt).tolist() == card.predict(new_rows).tolist()
+    database.check(card, respelt)
+
+
 def test_a_value_on_a_limit_is_in_the_same_band(database, cards, new_rows):
     card, age = cards["gaussian"], new_rows.columns[1]
     bands = card.table.filter(pl.col("column") == age)

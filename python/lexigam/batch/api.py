@@ -46,9 +46,8 @@ def embed(
         opened = lx.Encoder(model, progress=False) if is_named else models.open_model(model)
         if models.kind_of(opened) == "Encoder":
             return Embed(opened, _texts(text), rules | tokens)
-        _refuse(
-            "a transformer", **{k: 1 for k, it in (rules | tokens).items() if it != defaults[k]}
-        )
+        given = {name: True for name, it in (rules | tokens).items() if it != defaults[name]}
+        _refuse("a transformer", **given)
         return Embed(opened, _texts(text), {})
 
     return job.run(model, prepare, data, out, options)

@@ -108,16 +108,12 @@ def _load(
     if origin[0] != __version__:
         raise InputError(f"a worker has lexigam {__version__}, not {origin[0]}")
     if isinstance(snapshot.content, Path) and not snapshot.content.exists():
-        raise FileError(
-            f"a worker cannot see {snapshot.content.parent}; it must be a shared folder"
-        )
+        raise FileError(f"a worker cannot see {snapshot.content.parent}; it must be shared")
     # Workers inside the user's own process must leave its thread pools as they are.
     if origin[1:] != (socket.gethostname(), os.getpid()):
         threads = import_module("distributed").get_worker().state.nthreads
         threads = int(os.environ.setdefault("POLARS_MAX_THREADS", str(threads)))
         pl.Config.reload_env_vars()
         if (size := pl.thread_pool_size()) > threads:
-            warn(
-                f"a worker already runs Polars on {size} threads; set POLARS_MAX_THREADS={threads}"
-            )
+            warn(f"a worker has {size} Polars threads; start it with POLARS_MAX_THREADS={threads}")
     return Work(prepare(snapshot.load()), options)

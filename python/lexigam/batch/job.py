@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -86,14 +87,9 @@ def _write_file(work: Work, files: list[TableFile], out: Path) -> Summary:
     sizes = [(work.group_rows(it, part), part.rows) for it in surveys for part in it.parts]
     # A part that fills no row group says little about how large one would be.
     group_rows = min([group for group, rows in sizes if group < rows] or [min(sizes)[0]])
-    style, summary = (
-        ParquetStyle(group_rows, work.operation.compression),
-        Summary(shards=1, written=1),
-    )
-    total = sum(rows for _, rows in sizes)
+    style = ParquetStyle(group_rows, work.operation.compression)
+    summary, total = Summary(shards=1, written=1), sum(rows for _, rows in sizes)
     with progress_bar(work.operation.name, " rows", total, show=show) as advance:
-        batches = (
-            it for survey in surveys for it in work.batches(survey, schema, summary, advance)
-        )
+        batches = chain.from_iterable(work.batches(it, schema, summary, advance) for it in surveys)
         summary.escaped = write_table(batches, out, style, work.options.overwrite)
     return summary

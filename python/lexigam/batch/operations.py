@@ -42,9 +42,7 @@ class Operation(ABC):
             return int((is_counted & result.is_null()).sum())
         if self.name != "explain" and (len(self.inputs) == 1 or result.dtype == pl.Array):
             # Only a text with the result of an unknown one need be tokenised again.
-            found, unknown = (
-                it.arr.first() if it.dtype == pl.Array else it for it in (result, self._of_unknown)
-            )
+            found, unknown = _lead(result), _lead(self._of_unknown)
             is_counted &= found.eq_missing(unknown[:1]) | found.eq_missing(unknown[1:])
         return self.vocabulary.count_unmatched(texts.filter(is_counted))
 
@@ -67,9 +65,7 @@ class Embed(Operation):
                 # Four bytes a value, and about four bytes of text a token.
                 self.bytes_per_text_byte = model.dim * len(rules["layers"])
         else:
-            self.vocabulary = model = (
-                text_model(model) if kind == "Space" else word_vectors_of(model)
-            )
+            self.vocabulary = model = (text_model if kind == "Space" else word_vectors_of)(model)
         super().__init__(model, text=text, rules=rules)
 
     def results(self, rows: pl.DataFrame) -> list[pl.Series]:
@@ -85,3 +81,7 @@ class Similarity(Operation):
 
     def results(self, rows: pl.DataFrame) -> list[pl.Series]:
         return [self._similarity(texts) for texts in rows]
+
+
+def _lead(result: pl.Series) -> pl.Series:
+    return result.arr.first() if result.dtype == pl.Array else result

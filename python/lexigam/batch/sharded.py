@@ -102,9 +102,8 @@ def _inspect(
     new = [it.identity for it in files if it.identity not in manifest.inputs]
     manifest.inputs |= {name: Input(number) for number, name in enumerate(new, first)}
     entries, is_resumed = [manifest.inputs[it.identity] for it in files], bool(manifest.finished())
-    tasks = [
-        Task(partial(inspect_file, it, entries[at]), str(it), 1) for at, it in enumerate(files)
-    ]
+    pairs = zip(files, entries, strict=True)
+    tasks = [Task(partial(inspect_file, file, entry), str(file), 1) for file, entry in pairs]
     surveys, errors = [], {}
     with progress_bar("Checking", " files", len(tasks), show=progress) as advance:
         for index, outcome in run(tasks, advance):
@@ -172,12 +171,10 @@ def _write(
     (folder / own.SUCCESS).unlink(missing_ok=True)
     manifest.save(folder)
     own.remove(folder, own.SHARD, {shard.name for shard in manifest.finished()})
-    total = sum(task.steps for task in tasks)
+    name, total = work.operation.name, sum(task.steps for task in tasks)
     try:
         with (
-            progress_bar(
-                work.operation.name, " rows", total, show=work.options.progress
-            ) as advance,
+            progress_bar(name, " rows", total, show=work.options.progress) as advance,
             closing(run(tasks, advance)) as outcomes,
             # The disk takes one shard while the next is computed.
             ThreadPoolExecutor(1) as recorder,

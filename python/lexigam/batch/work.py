@@ -16,8 +16,9 @@ from lexigam.batch.summary import MAX_NAMED_ROWS, Counts
 from lexigam.errors import FileError, InputError, LexigamError
 from lexigam.protocol import Role
 from lexigam.tables import Table, TableFile, open_table
+from lexigam.tables.faults import UNREADABLE, Fault, unreadable_in
 from lexigam.tables.margins import starts_plainly
-from lexigam.tables.source import UNREADABLE, Fault, Part, frame_bytes, unreadable_in
+from lexigam.tables.source import Part, frame_bytes
 from lexigam.tables.table import Layout
 
 BATCH_BYTES = 48 << 20
@@ -31,11 +32,16 @@ Advance = Callable[[int], object]
 
 
 class Survey(NamedTuple):
-    """What is known of a file before any result is computed. `schema` is that of its output."""
+    """What is known of a file before any result is computed. `schema` is that of its output.
+
+    `kept` are the columns that are copied and `roles` the model's inputs, as the file spells them.
+    """
 
     file: TableFile
     stamp: list[int] | None
     layout: Layout
+    kept: list[str]
+    roles: dict[str, Role]
     schema: pl.Schema
     row_bytes: int
     parts: list[Part]
@@ -47,7 +53,12 @@ class Work(NamedTuple):
 
     def survey(self, file: TableFile, stamp: list[int] | None) -> Survey:
         """Reads a text file through, and so finds whatever is wrong with it as a whole."""
-        table, kept, roles = self._open(file)
+        table, inputs, keep = self._open(file), self.operation.inputs, self.options.keep
+        roles = {table.column(it.name): it.role for it in inputs}
+        if len(roles) < len(inputs):
+            raise InputError(f"a column is named twice in {[it.name for it in inputs]}")
+        named = table.columns if keep is None else map(table.column, column_names("keep", keep))
+        kept = list(dict.fromkeys(named))
         try:
             rows = table.checked(pl.DataFrame(schema=table.schema), roles)
             results = self.operation.results(rows)
@@ -63,7 +74,7 @@ class Work(NamedTuple):
         parts = table.divide(read, self.options.shard_rows or usual_rows, PART_BYTES)
         table.learn(roles)
         schema = pl.Schema({name: table.schema[name] for name in kept} | added)
-        return Survey(file, stamp, table.layout, schema, row_bytes, parts)
+        return Survey(file, stamp, table.layout, kept, roles, schema, row_bytes, parts)
 
     def group_rows(self, survey: Survey, part: Part) -> int:
         """The rows of a part that fill about one batch."""
@@ -74,8 +85,9 @@ class Work(NamedTuple):
         self, survey: Survey, schema: pl.Schema, counts: Counts, advance: Advance
     ) -> Iterator[pl.DataFrame]:
         """The output for the survey's parts: at least one batch. They are added to `counts`."""
-        table, kept, roles = self._open(survey.file, survey.layout)
-        read = list(dict.fromkeys([*kept, *roles])) + [UNREADABLE] * table.file.is_text
+        table = self._open(survey.file, survey.layout)
+        faults = [UNREADABLE] if table.file.is_text else []
+        read = list(dict.fromkeys([*survey.kept, *survey.roles, *faults]))
 
         def weigh(frame: pl.DataFrame) -> pl.Series:
             sizes = frame_bytes(frame) * (1 + self.operation.bytes_per_text_byte) + survey.row_bytes
@@ -85,7 +97,7 @@ class Work(NamedTuple):
             before = survey.parts[0].first_row
             for part in survey.parts:
                 for batch in table.batches(BATCH_BYTES, weigh, read, part):
-                    yield partial(self._compute, table, kept, roles, batch, before)
+                    yield partial(self._compute, table, survey, batch, before)
                     before += batch.height
 
         threads = min(self.operation.batches_at_once, pl.thread_pool_size())
@@ -96,28 +108,14 @@ class Work(NamedTuple):
         if survey.file.stamp() != survey.stamp:
             raise FileError(f"{survey.file} changed while it was read; run the job again")
 
-    def _open(
-        self, file: TableFile, layout: Layout | None = None
-    ) -> tuple[Table, list[str], dict[str, Role]]:
-        """The table, and in its own spelling the columns that are copied and the model's inputs."""
-        inputs, keep = self.operation.inputs, column_names("keep", self.options.keep)
-        needed = list(dict.fromkeys([*(it.name for it in inputs), *keep]))
-        table = open_table(file, needed, self.options, layout)
-        names = [table.column(it.name) for it in inputs]
-        if len(set(names)) < len(names):
-            raise InputError(f"column {max(names, key=names.count)!r} is named twice")
-        kept = table.columns if self.options.keep is None else map(table.column, keep)
-        return table, list(dict.fromkeys(kept)), {table.column(it.name): it.role for it in inputs}
+    def _open(self, file: TableFile, layout: Layout | None = None) -> Table:
+        needed = [it.name for it in self.operation.inputs] + column_names("keep", self.options.keep)
+        return open_table(file, list(dict.fromkeys(needed)), self.options, layout)
 
     def _compute(
-        self,
-        table: Table,
-        kept: list[str],
-        roles: dict[str, Role],
-        batch: pl.DataFrame,
-        before: int,
+        self, table: Table, survey: Survey, batch: pl.DataFrame, before: int
     ) -> tuple[pl.DataFrame, Counts]:
-        rows, found = table.convert(batch, roles)
+        rows, found = table.convert(batch, survey.roles)
         # The first fault of each row.
         faults = {it.row: it for it in reversed([*unreadable_in(batch), *found])}
         positions = pl.int_range(batch.height, eager=True)
@@ -125,24 +123,27 @@ class Work(NamedTuple):
         pieces = list(self._try(rows, good, faults))
         bad_rows = [table.describe(faults[row], before) for row in sorted(faults)[:MAX_NAMED_ROWS]]
         if faults and self.options.on_error == "fail":
-            raise InputError(
-                f'{bad_rows[0]} (`on_error="null"` keeps such rows, with a null result)'
-            )
+            raise InputError(f'{bad_rows[0]} (`on_error="null"` gives such rows a null result)')
         results = pl.concat(pieces or [pl.DataFrame(self.operation.results(rows.clear()))])
+        counts, is_bad = Counts(batch.height, bad=len(faults), bad_rows=bad_rows), None
         if faults:
-            is_bad = positions.is_in(list(faults))
+            rows = rows.filter(~(is_bad := positions.is_in(list(faults))))
+        self._count_texts(rows, results, counts)
+        if is_bad is not None:
             places = ((~is_bad).cum_sum().cast(pl.Int64) - 1).set(is_bad, None)
             results = pl.DataFrame([column.gather(places) for column in results])
-        counts = Counts(batch.height, bad=len(faults), bad_rows=bad_rows)
-        for index, name in enumerate(name for name in roles if roles[name] == "text"):
-            texts, result = rows[name], results.to_series(max(index - len(roles), -results.width))
-            texts, result = (it.filter(~is_bad) if faults else it for it in (texts, result))
+        copied = [batch[name] for name in survey.kept]
+        return pl.DataFrame([*copied, *self._as_written(results.get_columns())]), counts
+
+    def _count_texts(self, rows: pl.DataFrame, results: pl.DataFrame, counts: Counts) -> None:
+        for index in range(len(self.operation.settings["text"])):
+            texts = rows.to_series(index)
             has_content = _has_content(texts)
             counts.null += texts.null_count()
             counts.empty += int((~has_content).sum())
+            # Each text has a result of its own, or else the last column speaks for all.
+            result = results.to_series(index if results.width == rows.width else -1)
             counts.unmatched += self.operation.count_unmatched(texts, has_content, result)
-        copied = [batch[name] for name in kept]
-        return pl.DataFrame([*copied, *self._as_written(results.get_columns())]), counts
 
     def _try(
         self, rows: pl.DataFrame, chosen: pl.Series, faults: dict[int, Fault]
@@ -150,10 +151,9 @@ class Work(NamedTuple):
         """The results of the chosen rows. Each that the model refuses by itself joins `faults`."""
         if chosen.is_empty() or (faults and self.options.on_error == "fail"):
             return
+        some = rows[chosen] if len(chosen) < len(rows) else rows
         try:
-            yield pl.DataFrame(
-                self.operation.results(rows[chosen] if len(chosen) < len(rows) else rows)
-            )
+            yield pl.DataFrame(self.operation.results(some))
         except LexigamError as error:
             if len(chosen) == 1:
                 faults[chosen[0]] = Fault(chosen[0], None, str(error))

@@ -19,6 +19,9 @@ from lexigam.cli.outputs import check_output, is_model
 from lexigam.errors import InputError
 from lexigam.protocol import Role
 from lexigam.tables import TableFile, TableOptions, open_table
+from lexigam.tables.source import frame_bytes
+
+_BATCH_BYTES = 16 << 20
 
 
 def _column(tasks: str) -> Any:
@@ -168,7 +171,7 @@ def _table_rows(
     for table in (open_table(it, needed, reading) for it in files):
         table.learn(roles)
         rows_before = 0
-        for cells in table.batches():
+        for cells in table.batches(_BATCH_BYTES, frame_bytes):
             batch = table.checked(cells, roles, rows_before)
             rows_before += batch.height
             strings = (batch[name] for name in lists if batch[name].dtype == pl.String)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from lexigam.tables.file import TableFile
-from lexigam.tables.source import Block, Part, Place, Source, frame_bytes
+from lexigam.tables.source import Block, Extent, Part, Place, Source, frame_bytes
 
 _SAMPLES, _SAMPLE_ROWS = 8, 128
 _SMALL_FILE = 1 << 20
@@ -21,7 +21,7 @@ def open_columnar(file: TableFile) -> Source:
         rows = chosen(columns, part.first_row, part.rows) if part else chosen(columns, 0, None)
         return (Block(Place(), frame) for frame in rows.collect_batches())
 
-    def measure(columns: list[str]) -> tuple[int, int] | None:
+    def measure(columns: list[str]) -> list[Extent] | None:
         height = scan.select(pl.len()).collect().item()
         starts = range(0, height + 1, max(_SAMPLE_ROWS, height // _SAMPLES + 1))
         rows = (chosen(columns, it, _SAMPLE_ROWS).collect(engine="streaming") for it in starts)
@@ -29,6 +29,6 @@ def open_columnar(file: TableFile) -> Source:
         size = height * int(sizes.sum()) // max(len(sizes), 1)
         # A file that is larger than its samples suggest may have long texts between them.
         is_explained = file.is_remote or _SMALL_FILE < file.path.stat().st_size < size
-        return (height, size) if is_explained else None
+        return [(Place(), height, size)] if is_explained else None
 
     return Source(scan.collect_schema(), blocks, measure=measure)

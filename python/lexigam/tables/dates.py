@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from lexigam.tables.faults import Fault, faults_in
 from lexigam.tables.numbers import is_missing
-from lexigam.tables.source import Fault, faults_in
 
 DATE = (
     r"^\s*(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d"

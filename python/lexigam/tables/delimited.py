@@ -10,13 +10,14 @@ import polars as pl
 
 from lexigam._warn import warn
 from lexigam.errors import FormatError, InputError
-from lexigam.tables import margins
 from lexigam.tables.delimited_clean import count_byte, parse_clean
 from lexigam.tables.delimited_rows import Dialect
+from lexigam.tables.faults import UNREADABLE
 from lexigam.tables.file import TableFile
 from lexigam.tables.formulas import restore
 from lexigam.tables.header import HEADER_ROWS, count_needed, filled, find_header, name_columns
-from lexigam.tables.source import UNREADABLE, Block, Part, Place, Source, TableOptions, read_block
+from lexigam.tables.margins import data_rows
+from lexigam.tables.source import Block, Part, Place, Source, TableOptions, read_block
 
 _SAMPLE_LINES = 1000
 # How far a cell may run past the end of its block before its quote counts as unclosed.
@@ -34,16 +35,15 @@ def open_csv(file: TableFile, needed: list[str], options: TableOptions) -> Sourc
     # Some programs end every row but the header with a separator.
     if len(rows) > 1 and all(row[len(header) :] == [""] for row in rows[:HEADER_ROWS]):
         header.append("")
-    names = name_columns(file, restore(pl.Series(header)).to_list(), rows, needed)
+    header = restore(pl.Series(header)).to_list()
+    names = name_columns(file, header, rows, needed)
     start = Place(origin + len((above + top.text).encode()), line + top.lines)
 
     def blocks(part: Part | None, columns: list[str]) -> Iterator[Block]:
         # Dividing the table into parts gave the warnings, and found where it ends.
-        body = _Body(file, dialect, header, names, {"short", "repeated"} if part else set())
+        body = _Body(file, dialect, len(header), names, may_warn=part is None)
         found = body.blocks(part.place if part and part.first_row else start, options.encoding)
-        if len(names) > 1 and not options.every_row:
-            return margins.data_rows(file, found)
-        return found if part or len(names) == 1 else margins.without_empty_end(found)
+        return data_rows(file, found, [header[it] for it in names], options.every_row, not part)
 
     schema = pl.Schema(dict.fromkeys(names.values(), pl.String()))
     return Source(schema, blocks, is_localised=dialect.separator != ",")
@@ -87,13 +87,13 @@ class _Body:
 
     file: TableFile
     dialect: Dialect
-    header: list[str]
+    width: int
     names: dict[int, str]
-    warned: set[str]
+    may_warn: bool
 
     def __post_init__(self) -> None:
-        self._schema = pl.Schema({str(index): pl.String() for index in range(len(self.header))})
-        self._unnamed = [index for index in range(len(self.header)) if index not in self.names]
+        self._schema = pl.Schema({str(index): pl.String() for index in range(self.width)})
+        self._unnamed = [index for index in range(self.width) if index not in self.names]
 
     def blocks(self, place: Place, encoding: str) -> Iterator[Block]:
         separator, is_spaced = self.dialect.separator, self.dialect.is_spaced
@@ -107,12 +107,12 @@ class _Body:
                     content.seek(end.offset)
                 else:
                     end = Place(content.tell(), place.line + count_byte(block, ord("\n")))
-                yield Block(place, self._tidy(frame))
+                yield Block(place, self._named(frame))
                 place = end
 
     def _parse_by_row(self, text: str, place: Place, stop: int) -> tuple[pl.DataFrame, Place]:
         """The rows that begin before the offset `stop`, and the place after the last of them."""
-        (offset, line), width = place, len(self.header)
+        (offset, line), width = place, self.width
         rows: list[list[str | None]] = []
         for row in self.dialect.rows(text, width):
             if offset >= stop:
@@ -122,41 +122,30 @@ class _Body:
                 rows.append([*[None] * width, f"line {line}: {fault}"])
             # A blank line is a row only in a table of one column.
             elif cells or len(row.cells) > 1 or len(self.names) == 1:
-                if 0 < len(cells) < width and len(cells) <= max(self.names):
-                    short = f"only {len(cells)} of {width} fields; the rest of such rows is empty"
-                    self._warn_once("short", f", line {line}: {short}")
+                if self.may_warn and 0 < len(cells) <= max(self.names):
+                    self.may_warn, short = False, f"only {len(cells)} of {width} fields"
+                    warn(f"{self.file}, line {line}: {short}; the rest of such rows is left empty")
                 rows.append([*cells, *[None] * (width + 1 - len(cells))])
             offset, line = offset + len(row.text.encode()), line + row.lines
         frame = pl.DataFrame(rows, {**self._schema, UNREADABLE: pl.String}, orient="row")
         return frame, Place(offset, line)
 
     def _fault(self, cells: list[str]) -> str | None:
-        if len(cells) > len(self.header):
+        if len(cells) > self.width:
             return (
-                f"{len(cells)} fields, but the header has {len(self.header)}; put quotes "
+                f"{len(cells)} fields, but the header has {self.width}; put quotes "
                 f"around cells that hold {self.dialect.separator!r}, or give `separator`"
             )
         has_stray = self._unnamed and any(filled(cells[it : it + 1]) for it in self._unnamed)
         return "a value in a column that has no name in the header" if has_stray else None
 
-    def _warn_once(self, kind: str, message: str) -> None:
-        if kind not in self.warned:
-            self.warned.add(kind)
-            warn(f"{self.file}{message}")
-
-    def _tidy(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """With the columns named, and without the headers of files that were joined end to end."""
-        if len(self.names) > 1 and (frame.to_series().fill_null("") == self.header[0]).any():
-            same = (pl.nth(index).fill_null("") == it for index, it in enumerate(self.header))
-            if (rows := frame.filter(~pl.all_horizontal(same))).height < frame.height:
-                self._warn_once("repeated", ": rows that repeat the header are left out")
-            frame = rows
+    def _named(self, frame: pl.DataFrame) -> pl.DataFrame:
         columns = {name: frame.to_series(index) for index, name in self.names.items()}
         for name, column in columns.items():
             # Both an empty cell and one that starts with an apostrophe sort before this.
             if (column < "(").any():
                 columns[name] = restore(column).replace("", None)
-        return pl.DataFrame(columns).hstack(frame[:, len(self.header) :].get_columns())
+        return pl.DataFrame(columns).hstack(frame[:, self.width :].get_columns())
 
 
 def _whole_rows(content: BinaryIO) -> bytes:

@@ -7,8 +7,9 @@ import re
 import tempfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, TextIO
 from urllib.parse import unquote, urlsplit
@@ -107,15 +108,13 @@ class TableFile:
 
     def scan(self) -> pl.LazyFrame:
         """A Parquet or Arrow file's rows, or any other file's lines."""
-        options: dict[str, Any] = {"glob": False}
-        if self.is_remote:
-            options["storage_options"] = dict(self.storage_options or {}) or None
+        stored = dict(self.storage_options) if self.is_remote and self.storage_options else None
         if self.is_text:
-            return pl.scan_lines(self.address, **options)
+            return pl.scan_lines(self.address, glob=False, storage_options=stored)
         if _SURROGATE.search(self.address):
             raise FileError(f"cannot read {self}: its name is not UTF-8; rename it")
         scan = pl.scan_parquet if self.format == "parquet" else pl.scan_ipc
-        return scan(self.address, hive_partitioning=False, **options)
+        return scan(self.address, glob=False, hive_partitioning=False, storage_options=stored)
 
     def stamp(self) -> list[int] | None:
         """What changes whenever a local file is written to, and is quick to get."""
@@ -142,23 +141,16 @@ class TableFile:
             return self.format != "xlsx"
         return _is_utf8(encoding) and not self.is_remote and self.path.suffix.lower() != ".gz"
 
-    def open_utf8(self, encoding: str, lines: int | None = None) -> BinaryIO:
+    @contextmanager
+    def open_utf8(self, encoding: str, lines: int | None = None) -> Iterator[BinaryIO]:
         """The text as UTF-8, placed after any byte-order mark; at least its first `lines`."""
-        with ExitStack() as on_failure:
-            if self.is_divisible(encoding):
-                file: BinaryIO = on_failure.enter_context(self.path.open("rb"))
-            else:
-                file = on_failure.enter_context(tempfile.TemporaryFile())
-                copied = 0
-                for text in self._texts(encoding, lines):
-                    file.write(text.encode())
-                    if lines is not None and (copied := copied + text.count("\n")) >= lines:
-                        break
+        is_plain = self.is_divisible(encoding)
+        with self.path.open("rb") if is_plain else tempfile.TemporaryFile() as file:
+            if not is_plain:
+                file.writelines(text.encode() for text in self._texts(encoding, lines))
                 file.seek(0)
-            if file.read(3) != codecs.BOM_UTF8:
-                file.seek(0)
-            on_failure.pop_all()
-        return file
+            file.seek(3 if file.read(3) == codecs.BOM_UTF8 else 0)
+            yield file
 
     def _open_text(self, encoding: str, on_error: str = "strict") -> TextIO:
         opener: Any = gzip.open if self.path.suffix.lower() == ".gz" else open
@@ -167,7 +159,7 @@ class TableFile:
     def _texts(self, encoding: str, lines: int | None) -> Iterator[str]:
         if not self.is_remote:
             with self._open_text(encoding) as file:
-                yield from iter(lambda: file.read(1 << 20), "")
+                yield from islice(file, lines) if lines else iter(lambda: file.read(1 << 20), "")
         elif _is_utf8(encoding):
             for frame in self.scan().slice(0, lines).collect_batches():
                 yield from frame.select((pl.first() + "\n").str.join("")).to_series()
@@ -194,7 +186,8 @@ class TableFile:
             raise kind(f"cannot read {self}: {self._describe(error)}") from cause
 
     def _undecodable_line(self, encoding: str) -> str:
-        with suppress(Exception), self._open_text(encoding, "surrogateescape") as file:
+        failures = suppress(StopIteration, UnicodeError, OSError, EOFError)
+        with failures, self._open_text(encoding, "surrogateescape") as file:
             return next(f", line {at}" for at, it in enumerate(file, 1) if _SURROGATE.search(it))
         return ""
 
@@ -204,11 +197,10 @@ class TableFile:
         # A store's XML reply can quote the key.
         message = re.sub(r"(?s)<(?:.*?<Code>(\w+)</Code>)?.*", r"\1", str(error))
         url = urlsplit(self.address)
-        for secret in filter(None, [url.query, unquote(url.query), url.password]):
+        values = (str(it) for it in (self.storage_options or {}).values())
+        secrets = [it for it in values if len(it) >= _SHORTEST_SECRET and not is_url(it)]
+        for secret in filter(None, [url.query, unquote(url.query), url.password, *secrets]):
             message = message.replace(secret, "***")
-        for value in map(str, (self.storage_options or {}).values()):
-            if len(value) >= _SHORTEST_SECRET and not is_url(value):
-                message = message.replace(value, "***")
         return " ".join(without_credentials(message).split())[:400]
 
 

@@ -9,8 +9,9 @@ from functools import partial
 import polars as pl
 
 from lexigam.errors import FormatError, first_line
+from lexigam.tables.faults import UNREADABLE
 from lexigam.tables.file import TableFile
-from lexigam.tables.source import UNREADABLE, Block, Part, Source, TableOptions, line_blocks
+from lexigam.tables.source import Block, Extent, Part, Source, TableOptions, line_blocks
 
 # A whole number or a fraction with more digits than a float holds.
 _LONG = r"-?(?:\d{16}|[0.]*[1-9](?:\.?\d){17})"
@@ -26,7 +27,7 @@ _decode = json.JSONDecoder(
 
 
 def open_jsonl(file: TableFile, options: TableOptions, known: pl.Schema | None) -> Source:
-    schema = known or _find_schema(file, options.encoding)
+    schema, extents = (known, None) if known else _survey(file, options.encoding)
     strings = [name for name, dtype in schema.items() if dtype == pl.String]
 
     def blocks(part: Part | None, columns: list[str]) -> Iterator[Block]:
@@ -38,12 +39,12 @@ def open_jsonl(file: TableFile, options: TableOptions, known: pl.Schema | None) 
                 causes = [pl.Series(UNREADABLE, faults, pl.String)] if faults else []
                 yield Block(place, frame.hstack(causes))
 
-    return Source(schema, blocks)
+    return Source(schema, blocks, measure=lambda columns: extents)
 
 
-def _find_schema(file: TableFile, encoding: str) -> pl.Schema:
+def _survey(file: TableFile, encoding: str) -> tuple[pl.Schema, list[Extent]]:
     """A key is read as strings if no other type holds all its values as they are."""
-    empty, long, flags, first_fault = pl.DataFrame(), set[str](), set[str](), None
+    empty, long, flags, first_fault, extents = pl.DataFrame(), set[str](), set[str](), None, []
 
     def widen(block: bytes) -> pl.DataFrame:
         schema = pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
@@ -52,15 +53,17 @@ def _find_schema(file: TableFile, encoding: str) -> pl.Schema:
     for place, block in line_blocks(file, encoding, None):
         if not block.isspace():
             empty, faults = _parse(file, place.line, block, widen, set())
+            rows = len(faults) or pl.Series([block.decode()]).str.count_matches(r"(?m)\}\s*$")[0]
+            extents.append((place, rows, len(block)))
             first_fault = first_fault or next(filter(None, faults), None)
             plain = [it.name for it in empty if it.dtype.is_numeric() or it.dtype == pl.Boolean]
             long |= _keys_with(block, plain, _LONG)
             flags |= _keys_with(block, plain, "true|false")
     if not empty.width:
-        raise FormatError(f"{file}, {first_fault}" if first_fault else f"{file} is empty of keys")
+        raise FormatError(f"{file}, {first_fault or 'every line: no JSON object with a key'}")
     mixed = [it for it in long if empty[it].dtype.is_float()]
     mixed += [it for it in flags if empty[it].dtype.is_numeric()]
-    return pl.Schema({**empty.schema, **dict.fromkeys(mixed, pl.String())})
+    return pl.Schema({**empty.schema, **dict.fromkeys(mixed, pl.String())}), extents
 
 
 def _keys_with(block: bytes, keys: list[str], value: str) -> set[str]:
@@ -81,9 +84,7 @@ def _parse(
         if not typed:
             return read(block), []
     lines = {number: it for number, it in enumerate(block.splitlines(), top) if it.strip()}
-    records, faults = zip(
-        *(_record(it, number, typed) for number, it in lines.items()), strict=True
-    )
+    records, faults = zip(*(_record(it, at, typed) for at, it in lines.items()), strict=True)
 
     def is_refused(last: int) -> bool:
         with suppress(pl.exceptions.PolarsError):

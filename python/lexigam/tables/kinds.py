@@ -7,8 +7,8 @@ import polars as pl
 from lexigam.errors import InputError
 from lexigam.protocol import Role
 from lexigam.tables.dates import DATE, UNORDERED, orders_shown, read_dates
+from lexigam.tables.faults import Fault, faults_in
 from lexigam.tables.numbers import Cells, is_missing
-from lexigam.tables.source import Fault, faults_in
 
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _TRUE_OR_FALSE = r"(?i)^\s*(true|false)\s*$"

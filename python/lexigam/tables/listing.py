@@ -77,9 +77,8 @@ def _expand(source: TableFile, gate: Gate) -> list[str]:
         # `Path.glob` takes no absolute pattern.
         found = glob.glob(name, recursive=True)  # noqa: PTH207
         if not (matches := found and _visible(source, found, name)):
-            raise MissingFileError(
-                f"{'no file matches' if is_pattern else 'there is no file'} {name}"
-            )
+            absence = "no file matches" if is_pattern else "there is no file"
+            raise MissingFileError(f"{absence} {name}")
     # As when a shell expands the pattern, a folder that matches is read whole.
     with source.reading():
         return _tables(source, [it for top in matches for it in _walk(Path(top), gate, set())])

@@ -1,6 +1,6 @@
-"""The rows of a spreadsheet that are no data: empty ones, and those of units and of totals."""
+"""The rows of a spreadsheet that are no data: empty ones, headers, units and totals."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import polars as pl
 
@@ -9,51 +9,41 @@ from lexigam.tables.file import TableFile
 from lexigam.tables.numbers import UNIT, Cells
 from lexigam.tables.source import Block
 
-_LABELS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal"}
+_TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal"}
 
 
-def is_units(file: TableFile, first_row: Sequence[str | None]) -> bool:
-    """Whether the row has empty cells, and else only units or dashes. Warns if so."""
-    cells = pl.Series(_filled(first_row), dtype=pl.String)
-    if found := 0 < len(cells) < len(first_row) and cells.str.contains(f"^(?:-|{UNIT})$").all():
-        warn(f"{file}: the row below the header is left out as a row of units")
-    return found
+def data_rows(
+    file: TableFile, blocks: Iterable[Block], header: list[str], every_row: bool, is_whole: bool
+) -> Iterator[Block]:
+    """Of blocks whose strings are the cells. In a single column, every row is data.
 
-
-def is_total(file: TableFile, last_row: Sequence[str | None]) -> bool:
-    """Whether the row is a capitalised label and then only numbers. Warns if so."""
-    label, *rest = _filled(last_row) or [""]
-    is_labelled = bool(rest) and label[0].isupper() and label.rstrip(":").lower() in _LABELS
-    if found := is_labelled and not Cells(pl.Series(rest)).no_number().any():
-        warn(f"{file}: the last row, {label!r}, is left out as a row of totals")
-    return found
-
-
-def data_rows(file: TableFile, blocks: Iterator[Block]) -> Iterator[Block]:
-    last, is_top = None, True
-    for place, frame in blocks:
-        # The first column alone usually shows that no row is empty.
-        if not starts_plainly(frame.to_series()).all(ignore_nulls=False):
-            frame = frame.filter(_is_filled(frame))
-        if is_top and frame.height:
-            frame, is_top = frame[int(is_units(file, frame.row(0))) :], False
-        if frame.height:
-            yield from [last] if last else []
-            last = Block(place, frame)
-    if last:
-        yield Block(last.place, last.frame.head(-1)) if is_total(file, last.frame.row(-1)) else last
-
-
-def without_empty_end(blocks: Iterator[Block]) -> Iterator[Block]:
-    """A spreadsheet also saves the empty rows below its data, if they were ever used."""
+    Even `every_row` lacks the headers of joined files, and the empty rows below the last of all.
+    """
     held: list[Block] = []
+    is_top, has_headers = True, False
     for place, frame in blocks:
-        if frame.height and (_filled(frame.row(-1)) or _is_filled(frame).any()):
+        # The first column alone usually shows that a block has no such row.
+        first = frame.to_series().fill_null("")
+        if len(header) > 1 and (first == header[0]).any():
+            is_header = (pl.nth(index).fill_null("") == it for index, it in enumerate(header))
+            frame = frame.filter(~pl.all_horizontal(is_header))
+            has_headers |= frame.height < len(first)
+        if len(header) == 1 or (every_row and not is_whole):
+            yield Block(place, frame)
+            continue
+        is_plain = starts_plainly(first).all()
+        frame = frame if every_row or is_plain else frame.filter(_is_filled(frame))
+        if is_top and frame.height and not every_row:
+            frame, is_top = frame[int(_is_units(file, _cells(frame, 0), len(header))) :], False
+        if frame.height and (is_plain or _is_filled(frame).any()):
             yield from held
             held.clear()
-        held.append(Block(place, frame))
+        held += [Block(place, frame)] if frame.height else []
     for place, frame in held[:1]:
-        yield Block(place, frame.filter(_is_filled(frame).cum_sum(reverse=True) > 0))
+        frame = frame.filter(_is_filled(frame).cum_sum(reverse=True) > 0)
+        yield Block(place, frame if every_row or not _is_total(file, frame) else frame[:-1])
+    if has_headers and is_whole:
+        warn(f"{file}: rows that repeat the header are left out")
 
 
 def starts_plainly(texts: pl.Series) -> pl.Series:
@@ -61,9 +51,27 @@ def starts_plainly(texts: pl.Series) -> pl.Series:
     return (texts >= "!") & (texts < "~")
 
 
-def _filled(row: Sequence[str | None]) -> list[str]:
-    return [cell.strip() for cell in row if cell and cell.strip()]
+def _is_units(file: TableFile, cells: pl.Series, width: int) -> bool:
+    """Whether a row has empty cells, and else only units or dashes. Warns if so."""
+    if found := len(cells) < width and cells.str.contains(f"^(?:-|{UNIT})$").all():
+        warn(f"{file}: the row below the header is left out as a row of units")
+    return found
+
+
+def _is_total(file: TableFile, frame: pl.DataFrame) -> bool:
+    """Whether the last row is a capitalised label and then only numbers. Warns if so."""
+    label, *rest = _cells(frame, -1)
+    is_labelled = bool(rest) and label[0].isupper() and label.rstrip(":").lower() in _TOTALS
+    if found := is_labelled and not Cells(pl.Series(rest)).no_number().any():
+        warn(f"{file}: the last row, {label!r}, is left out as a row of totals")
+    return found
+
+
+def _cells(frame: pl.DataFrame, row: int) -> pl.Series:
+    cells = pl.Series([it for it in frame.row(row) if isinstance(it, str)], dtype=pl.String)
+    return cells.filter(cells.str.contains(r"\S")).str.strip_chars()
 
 
 def _is_filled(frame: pl.DataFrame) -> pl.Series:
-    return frame.select(pl.any_horizontal(pl.all().str.contains(r"\S")).fill_null(False))[:, 0]
+    is_filled = pl.any_horizontal(pl.col(pl.String).str.contains(r"\S"))
+    return frame.select(is_filled.fill_null(False)).to_series()

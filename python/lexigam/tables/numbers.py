@@ -1,6 +1,7 @@
 """Numbers as people and spreadsheets write them."""
 
 import re
+from collections import Counter
 
 import polars as pl
 
@@ -74,10 +75,8 @@ class Cells:
 
     def currency(self) -> str:
         """The commonest, or "" if no cell has one."""
-        found = self.units.filter(self.units != "%")
-        return max(
-            found.unique(maintain_order=True), key=lambda it: (found == it).sum(), default=""
-        )
+        counts = Counter(self.units.filter(self.units != "%"))
+        return max(counts, key=counts.__getitem__, default="")
 
     def other_unit(self, unit: str | None) -> pl.Series:
         """A currency may be left out, but not a percent."""

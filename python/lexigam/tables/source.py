@@ -11,9 +11,6 @@ from lexigam.tables.file import TableFile
 
 BLOCK_BYTES = 4 << 20
 
-UNREADABLE = "\0unreadable"
-"""A column with the line and cause of each row that cannot be parsed. Its other cells are null."""
-
 
 @dataclass(frozen=True)
 class TableOptions:
@@ -53,6 +50,10 @@ class Block(NamedTuple):
     frame: pl.DataFrame
 
 
+Extent = tuple[Place, int, int]
+"""A block without its content: its place, its rows and the memory that they take."""
+
+
 class Part(NamedTuple):
     """A run of rows that can be read alone. In text, it starts `skip` rows on from `place`."""
 
@@ -69,34 +70,15 @@ class Source(NamedTuple):
     Attributes:
         blocks: Reads at least the named columns, from the start or from a part.
         is_localised: Whether spreadsheets write 1234 as 1.234 in this format, in some countries.
-        measure: The rows and bytes of some columns, if it can tell them without reading through.
+        measure: The extents of some columns, if it can tell them without reading through.
         true_numbers: By column, the strings that stand for numbers that were not typed as text.
     """
 
     schema: pl.Schema
     blocks: Callable[[Part | None, list[str]], Iterator[Block]]
     is_localised: bool = False
-    measure: Callable[[list[str]], tuple[int, int] | None] = lambda columns: None
+    measure: Callable[[list[str]], list[Extent] | None] = lambda columns: None
     true_numbers: dict[str, list[str]] | None = None
-
-
-class Fault(NamedTuple):
-    """What is wrong with a row, counted from 0 within its batch."""
-
-    row: int
-    column: str | None
-    cause: str
-
-
-def faults_in(cells: pl.Series, faulty: pl.Series, cause: str) -> list[Fault]:
-    rows = faulty.fill_null(False).arg_true()
-    values = cells.gather(rows).cast(pl.String).str.head(60).fill_null("")
-    return [Fault(row, cells.name, f"{it!r} {cause}") for row, it in zip(rows, values, strict=True)]
-
-
-def unreadable_in(frame: pl.DataFrame) -> list[Fault]:
-    causes = frame.get_column(UNREADABLE, default=pl.Series())
-    return [Fault(row, UNREADABLE, causes[row]) for row in causes.is_not_null().arg_true()]
 
 
 def frame_bytes(frame: pl.DataFrame) -> pl.Series:

@@ -9,12 +9,14 @@ import polars as pl
 from lexigam._spelling import plain_spelling
 from lexigam.errors import FormatError, InputError
 from lexigam.protocol import Role
-from lexigam.tables import source as shared
+from lexigam.tables.faults import UNREADABLE, Fault, unreadable_in
 from lexigam.tables.file import TableFile
 from lexigam.tables.header import find_column
 from lexigam.tables.kinds import TEXT_TYPES, Notation, convert
 from lexigam.tables.numbers import Cells, unmistakable
-from lexigam.tables.source import UNREADABLE, Block, Fault, Part, Place, Source, TableOptions
+from lexigam.tables.source import Block, Part, Source, TableOptions, frame_bytes
+
+Weigh = Callable[[pl.DataFrame], pl.Series]
 
 
 class Layout(NamedTuple):
@@ -31,9 +33,8 @@ class Table:
         self.file, self._source, self._options = file, source, options
         self.layout = Layout(source.schema, {})
         stored = set(map(plain_spelling, source.schema))
-        self._added = {
-            k: it for k, it in file.partitions.items() if plain_spelling(k) not in stored
-        }
+        added = [name for name in file.partitions if plain_spelling(name) not in stored]
+        self._added = {name: file.partitions[name] for name in added}
         self.schema = pl.Schema({**source.schema, **dict.fromkeys(self._added, pl.String())})
         self.columns = self.schema.names()
 
@@ -56,11 +57,7 @@ class Table:
             raise FormatError(f"{self.file} has fewer rows than it had a moment ago")
 
     def batches(
-        self,
-        limit: int = 100_000,
-        weigh: Callable[[pl.DataFrame], pl.Series] = lambda it: pl.repeat(1, len(it), eager=True),
-        columns: list[str] | None = None,
-        part: Part | None = None,
+        self, limit: int, weigh: Weigh, columns: list[str] | None = None, part: Part | None = None
     ) -> Iterator[pl.DataFrame]:
         """At least one frame. Each has as many rows as weigh up to `limit`, or a heavier one."""
         held: list[pl.DataFrame] = []
@@ -83,7 +80,10 @@ class Table:
     def divide(self, columns: list[str], max_rows: int, max_bytes: int) -> list[Part]:
         """Parts within both limits, or one part if the file can be read only from its start."""
         parts, is_divisible = [Part(0, 0, 0)], self.file.is_divisible(self._options.encoding)
-        for place, rows, size in self._extents(columns):
+        with self.file.reading():
+            extents = self._source.measure([it for it in columns if it not in self._added])
+        read = ((at, len(it), int(frame_bytes(it).sum())) for at, it in self._blocks(columns))
+        for place, rows, size in extents or read:
             row_bytes, done = max(1, size // max(rows, 1)), 0
             while done < rows:
                 last, room = parts[-1], rows - done
@@ -156,18 +156,10 @@ class Table:
         absent = {UNREADABLE: None, **self._added}
         with self.file.reading(self._options.encoding):
             for place, frame in self._source.blocks(part, stored):
-                if not self._options.every_row and (faults := shared.unreadable_in(frame)):
+                if not self._options.every_row and (faults := unreadable_in(frame)):
                     raise FormatError(self.describe(faults[0]))
                 added = {it: pl.lit(absent[it], pl.String) for it in columns if it not in frame}
                 yield Block(place, (frame.with_columns(**added) if added else frame)[:, columns])
-
-    def _extents(self, columns: list[str]) -> Iterable[tuple[Place, int, int]]:
-        """The place, rows and bytes of each block."""
-        with self.file.reading():
-            if whole := self._source.measure([it for it in columns if it not in self._added]):
-                return [(Place(), *whole)]
-        blocks = self._blocks(columns)
-        return ((place, len(it), int(shared.frame_bytes(it).sum())) for place, it in blocks)
 
 
 def open_table(

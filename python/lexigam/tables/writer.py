@@ -1,14 +1,15 @@
 """Writing batches to Parquet, CSV, TSV or JSON Lines."""
 
 import os
+import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from queue import Empty, Full, Queue
-from threading import Event
+from queue import SimpleQueue
+from threading import Semaphore
 from typing import Any, BinaryIO, Literal, NamedTuple
 
 import polars as pl
@@ -24,9 +25,9 @@ WRITTEN_FORMATS = ("parquet", "csv", "tsv", "jsonl")
 
 
 class ParquetStyle(NamedTuple):
-    """`group_rows` is the height of a row group, several of which are held in memory."""
+    """Several row groups are held in memory."""
 
-    group_rows: int | None = None
+    row_group_size: int | None = None
     compression: Literal["zstd", "snappy"] = "zstd"
 
 
@@ -64,7 +65,7 @@ def write_table(
 def write_batches(
     batches: Iterable[pl.DataFrame], file: BinaryIO, format: str, style: ParquetStyle | None = None
 ) -> int:
-    batches, escaped = _writing_back(batches, file), 0
+    batches, escaped, mark = _writing_back(batches, file), 0, "\t" if format == "tsv" else ","
     if format == "parquet":
         _write_parquet(batches, file, style or ParquetStyle())
     elif format == "jsonl":
@@ -72,13 +73,12 @@ def write_batches(
             _writable(batch).write_ndjson(file)
     else:
         for index, (flat, count) in enumerate(map(_flat, batches)):
-            how: dict[str, Any] = {"separator": "\t" if format == "tsv" else ","}
             if file is getattr(sys.stdout, "buffer", None):
                 # Written by Python, so that a closed pipe raises BrokenPipeError.
-                file.write(flat.write_csv(include_header=index == 0, **how).encode())
+                file.write(flat.write_csv(include_header=index == 0).encode())
                 file.flush()
             else:
-                flat.write_csv(file, include_header=index == 0, **how)
+                flat.write_csv(file, include_header=index == 0, separator=mark)
             escaped += count
     return escaped
 
@@ -99,39 +99,30 @@ def _write_parquet(batches: Iterator[pl.DataFrame], file: BinaryIO, style: Parqu
     """Polars writes on another thread, so that this one makes the batches and hears Ctrl-C."""
     first = next(batches, pl.DataFrame())
     for name, dtype in first.schema.items():
-        if _holds(dtype, lambda it: isinstance(it, pl.Struct) and not it.fields):
+        if "Struct({})" in str(dtype):
             raise InputError(
                 f"column {name!r} holds objects with no key, which Parquet cannot store; leave it "
                 "out with `keep`, or write JSON Lines"
             )
-    queue: Queue[pl.DataFrame | None] = Queue(maxsize=1)
-    over = Event()
+    queue, room = SimpleQueue[pl.DataFrame | None](), Semaphore()
 
     def source(*_: object) -> Iterator[pl.DataFrame]:
-        while not over.is_set():
-            with suppress(Empty):
-                if (batch := queue.get(timeout=0.1)) is None:
-                    return
-                yield batch
+        while (batch := queue.get()) is not None:
+            room.release()
+            yield batch
 
-    def offer(batch: pl.DataFrame | None) -> bool:
-        while not sink.done():
-            with suppress(Full):
-                queue.put(batch, timeout=0.1)
-                return True
-        return False
-
-    rows = register_io_source(source, schema=first.schema)
+    write = register_io_source(source, schema=first.schema).sink_parquet
     with ThreadPoolExecutor(1) as thread:
-        sink = thread.submit(
-            rows.sink_parquet, file, row_group_size=style.group_rows, compression=style.compression
-        )
+        sink = thread.submit(write, file, **style._asdict())
+        sink.add_done_callback(lambda _: room.release())
         try:
-            all(map(offer, chain([first], batches, [None])))
-            sink.result()
+            for batch in chain([first], batches):
+                if room.acquire() and sink.done():
+                    break
+                queue.put(batch)
         finally:
-            # Also if the batches or the sink failed, so that neither thread waits for ever.
-            over.set()
+            queue.put(None)
+        sink.result()
 
 
 def _writing_back(batches: Iterable[pl.DataFrame], file: BinaryIO) -> Iterator[pl.DataFrame]:
@@ -145,11 +136,8 @@ def _writing_back(batches: Iterable[pl.DataFrame], file: BinaryIO) -> Iterator[p
 
 def _writable(batch: pl.DataFrame) -> pl.DataFrame:
     """With bytes as hexadecimal and durations as ISO 8601, which text formats have no type for."""
-    return batch.with_columns(
-        _spelt(pl.nth(index), dtype)
-        for index, dtype in enumerate(batch.dtypes)
-        if _holds(dtype, lambda it: it in (pl.Binary, pl.Duration))
-    )
+    types = [it for it in enumerate(batch.dtypes) if re.search("Binary|Duration", str(it[1]))]
+    return batch.with_columns(_spelt(pl.nth(index), dtype) for index, dtype in types)
 
 
 def _spelt(values: pl.Expr, dtype: Any) -> pl.Expr:
@@ -162,15 +150,6 @@ def _spelt(values: pl.Expr, dtype: Any) -> pl.Expr:
     if dtype == pl.Binary:
         return values.bin.encode("hex")
     return values.dt.to_string("iso") if dtype == pl.Duration else values
-
-
-def _holds(dtype: Any, is_sought: Callable[[Any], bool]) -> bool:
-    """At any depth."""
-    if is_sought(dtype):
-        return True
-    if isinstance(dtype, pl.Struct):
-        return any(_holds(it.dtype, is_sought) for it in dtype.fields)
-    return isinstance(dtype, pl.List | pl.Array) and _holds(dtype.inner, is_sought)
 
 
 def _flat(batch: pl.DataFrame) -> tuple[pl.DataFrame, int]:

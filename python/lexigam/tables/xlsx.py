@@ -9,15 +9,8 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from lexigam.errors import FormatError, InputError, first_line
 from lexigam.tables.file import TableFile
-from lexigam.tables.header import (
-    HEADER_ROWS,
-    count_needed,
-    filled,
-    find_header,
-    listing,
-    name_columns,
-)
-from lexigam.tables.margins import is_total, is_units
+from lexigam.tables.header import HEADER_ROWS, count_needed, find_header, listing, name_columns
+from lexigam.tables.margins import data_rows
 from lexigam.tables.source import Block, Place, Source, TableOptions
 
 Rows = Sequence[Sequence[object]]
@@ -34,23 +27,19 @@ def open_xlsx(path: TableFile, needed: list[str], options: TableOptions) -> Sour
     rows = _as_text(cells)
     top = find_header(path, rows, needed)
     names = name_columns(path, rows[top], rows[top + 1 :], needed)
-    pairs = list(zip(rows, cells, strict=True))[top + 1 :]
-    if len(names) > 1:
-        pairs = [it for it in pairs if it[0] != rows[top] and (options.every_row or filled(it[0]))]
-        while pairs and not filled(pairs[-1][0]):
-            pairs.pop()
-    if pairs and not options.every_row:
-        pairs = pairs[is_units(path, pairs[0][0]) : len(pairs) - is_total(path, pairs[-1][0])]
-    columns = {name: [row[index] for _, row in pairs] for index, name in names.items()}
+    texts = pl.DataFrame({str(at): pl.Series([it[at] for it in rows]) for at in names})
+    body = Block(Place(), texts.with_columns(row=pl.int_range(pl.len()))[top + 1 :])
+    kept = data_rows(path, [body], [rows[top][at] for at in names], options.every_row, True)
+    data = [cells[row] for block in kept for row in block.frame["row"]]
+    columns = {name: [row[at] for row in data] for at, name in names.items()}
     frame = pl.DataFrame({name: _column(values) for name, values in columns.items()})
     numbers = {
         name: [_text(it) for it in set(values) if isinstance(it, float)]
         for name, values in columns.items()
         if frame[name].dtype == pl.String
     }
-    return Source(
-        frame.schema, lambda *_: iter([Block(Place(), frame)]), True, true_numbers=numbers
-    )
+    whole = [Block(Place(), frame)]
+    return Source(frame.schema, lambda *_: iter(whole), is_localised=True, true_numbers=numbers)
 
 
 def _choose_sheet(
@@ -63,13 +52,10 @@ def _choose_sheet(
         names = [sheet.name for sheet in sheets if sheet.name.casefold() == asked.casefold()]
         if not names:
             raise InputError(f"{path} has no sheet {asked!r}; it has {listing(book.sheet_names)}")
-    loaded = {name: rows for name in names if (rows := _cells(book, name))}
-    if not loaded:
+    if not (loaded := {name: rows for name in names if (rows := _cells(book, name))}):
         raise FormatError(f"{path} is empty: it has no header row")
-    found = {
-        name: max(count_needed(row, needed) for row in _as_text(rows[:HEADER_ROWS]))
-        for name, rows in loaded.items()
-    }
+    tops = {name: _as_text(rows[:HEADER_ROWS]) for name, rows in loaded.items()}
+    found = {name: max(count_needed(row, needed) for row in rows) for name, rows in tops.items()}
     best = [name for name in found if found[name] == max(found.values())]
     if len(best) > 1:
         how_many = "several sheets" if found[best[0]] == len(needed) else "no sheet"
