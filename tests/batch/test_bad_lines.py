@@ -37,6 +37,7 @@ def write(name, bad, newline="\n"):
         ("in.csv", 'x,"cut short'),
         ("in.csv", 'x,"a "big" fire\nfire,roof\nthe end"'),
         ("in.csv", 'x,"cut\ny,fire,roof'),
+        ("in.csv", 'x,"a "big" fire\n5" pipe,y'),
         ("in.tsv", 'x\t"fire\ny\troof"'),
         ("in.jsonl", '{"id": "x", "text": "cut'),
         ("in.jsonl", 'null\n[1]\n{"text": "\\ude00"}'),

@@ -11,7 +11,7 @@ import polars as pl
 from lexigam._warn import warn
 from lexigam.errors import FormatError, InputError
 from lexigam.tables.delimited_clean import count_byte, parse_clean
-from lexigam.tables.delimited_rows import Dialect
+from lexigam.tables.delimited_rows import IN_BAD_CELL, Dialect
 from lexigam.tables.faults import UNREADABLE
 from lexigam.tables.file import TableFile
 from lexigam.tables.formulas import restore
@@ -115,7 +115,7 @@ class _Body:
         (offset, line), width = place, self.width
         rows: list[list[str | None]] = []
         for row in self.dialect.rows(text, width):
-            if offset >= stop:
+            if offset >= stop and row.fault != IN_BAD_CELL:
                 break
             cells = row.cells if len(row.cells) == width or filled(row.cells) else []
             if fault := row.fault or self._fault(cells):

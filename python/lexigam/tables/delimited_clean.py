@@ -3,6 +3,8 @@
 Polars drops misplaced quotes and fills short rows without a word, so both are checked here.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import polars as pl
 
@@ -19,16 +21,16 @@ def parse_clean(block: bytes, separator: str, schema: pl.Schema) -> pl.DataFrame
     # Polars takes the width, and any compression, from how its input starts.
     header = separator.join(schema).encode() + b"\n"
     text = b"".join([header, block, b"\n" if block and block[-1] != _LF else b""])
-    if (markup := _count_markup(text, ord(separator))) is None:
-        return None
-    try:
-        frame = pl.read_csv(text, separator=separator, schema=schema)
-    except pl.exceptions.PolarsError:
-        return None
+    with ThreadPoolExecutor(1) as thread:
+        counting = thread.submit(_count_markup, text, ord(separator))
+        try:
+            frame = pl.read_csv(text, separator=separator, schema=schema)
+        except pl.exceptions.PolarsError:
+            return None
     # A separator or line feed follows each cell, so the bytes add up only if no row is short.
     content = sum(int(column.str.len_bytes().sum()) for column in frame)
-    size = len(header) + content + markup + frame.height * frame.width
-    return frame if size == len(text) else None
+    markup = len(text) - len(header) - content - frame.height * frame.width
+    return frame if markup == counting.result() else None
 
 
 def _count_markup(text: bytes, separator: int) -> int | None:

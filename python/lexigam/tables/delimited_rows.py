@@ -11,6 +11,7 @@ from typing import NamedTuple
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _LONGEST_CELL_LINES = 1000
 _BAD_QUOTE = 'a quote is not closed at the end of its cell; inside quotes, write " as ""'
+IN_BAD_CELL = "may be part of a cell that starts above"
 
 
 class Row(NamedTuple):
@@ -47,7 +48,7 @@ class Dialect:
             else:
                 first, *later = self._spoilt(text, at)
                 rows = [self._split(first, _BAD_QUOTE)]
-                rows += [self._split(it, "may be part of a cell that starts above") for it in later]
+                rows += [self._split(it, IN_BAD_CELL) for it in later]
             for row in rows:
                 at += len(row.text)
                 yield row
