@@ -58,6 +58,11 @@ def test_blank_lines_and_empty_rows_at_the_end_are_no_rows(copy):
     assert copy("in.csv") == [("fire", "1"), (None, None), ("hail", "2")]
 
 
+def test_a_json_line_of_any_white_space_is_no_row(copy):
+    Path("in.jsonl").write_text('\xa0\n{"text": "a", "y": NaN}\n\n{"text": "b", "y": 1}\n', "utf-8")
+    assert copy("in.jsonl") == [("a", None), ("b", "1")]
+
+
 def test_only_formulas_gain_an_apostrophe_and_they_are_counted(vectors):
     ids = ["+1-555-0100", "@bob", "=1+1", "- roof", "@SUM(A1)", "=A1"]
     pl.DataFrame({"id": ids, "text": "fire"}).write_parquet("in.parquet")

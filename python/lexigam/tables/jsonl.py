@@ -33,7 +33,7 @@ def open_jsonl(file: TableFile, options: TableOptions, known: pl.Schema | None) 
     def blocks(part: Part | None, columns: list[str]) -> Iterator[Block]:
         read = partial(pl.read_ndjson, schema=schema)
         for place, block in line_blocks(file, options.encoding, part):
-            if not block.isspace():
+            if not block.decode().isspace():
                 respelt = _keys_with(block, strings, _RESPELT)
                 frame, faults = _parse(file, place.line, block, read, respelt)
                 causes = [pl.Series(UNREADABLE, faults, pl.String)] if faults else []
@@ -51,7 +51,7 @@ def _survey(file: TableFile, encoding: str) -> tuple[pl.Schema, list[Extent]]:
         return pl.concat([empty, pl.DataFrame(schema=schema)], how="diagonal_relaxed")
 
     for place, block in line_blocks(file, encoding, None):
-        if not block.isspace():
+        if not block.decode().isspace():
             empty, faults = _parse(file, place.line, block, widen, set())
             rows = len(faults) or pl.Series([block.decode()]).str.count_matches(r"(?m)\}\s*$")[0]
             extents.append((place, rows, len(block)))
@@ -83,7 +83,8 @@ def _parse(
     with suppress(pl.exceptions.PolarsError, OSError):
         if not typed:
             return read(block), []
-    lines = {number: it for number, it in enumerate(block.splitlines(), top) if it.strip()}
+    texts = (line.decode().strip() for line in block.splitlines())
+    lines = {number: text for number, text in enumerate(texts, top) if text}
     records, faults = zip(*(_record(it, at, typed) for at, it in lines.items()), strict=True)
 
     def is_refused(last: int) -> bool:
@@ -99,9 +100,9 @@ def _parse(
         raise FormatError(f"{file}, line {line}: {cause}") from error
 
 
-def _record(line: bytes, number: int, typed: set[str]) -> tuple[bytes, str | None]:
+def _record(line: str, number: int, typed: set[str]) -> tuple[bytes, str | None]:
     """As Polars takes it, or empty and with its fault. The keys `typed` keep their digits."""
-    text = line.decode().removeprefix("\ufeff").strip()
+    text = line.removeprefix("\ufeff")
     try:
         if not isinstance(record := _decode(text), dict):
             raise ValueError("it is another kind of value")
