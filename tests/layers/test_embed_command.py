@@ -1,4 +1,5 @@
 import io
+import shutil
 import sys
 
 import numpy as np
@@ -83,12 +84,17 @@ def test_a_failure_names_its_cause_and_writes_nothing(
 
 
 def test_a_job_knows_a_transformer_by_its_weights(embed, tiny_folder, tiny):
+    from safetensors.numpy import load_file, save_file
+
     assert embed(tiny_folder, "in.csv --text a --out out --shard-rows 2") == 0
     assert_frame_equal(pl.read_parquet("out/*.parquet"), TABLE.with_columns(tiny.embed("a")))
     assert lx.batch.embed(tiny, "in.csv", "out", text="a", layers=[2]).written == 0
-    snapshot = Snapshot.take(tiny, None)
-    trained_further = snapshot.load()
-    next(trained_further._reader.network._model.parameters()).data[-1] += 1
+    assert Snapshot.take(tiny, None).load().name == tiny.name
+    shutil.copytree(tiny_folder, "further")
+    weights = load_file("further/model.safetensors")
+    weights["embeddings.word_embeddings.weight"][-1] += 1
+    save_file(weights, "further/model.safetensors")
+    trained_further = lx.Encoder("further")
     with pytest.raises(lx.LexigamError, match="another model"):
         lx.batch.embed(trained_further, "in.csv", "out", text="a")
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import os
 import warnings
 from collections.abc import Iterable
@@ -62,7 +64,7 @@ class Encoder:
 
     Attributes:
         revision: The commit that was loaded from the hub.
-        digest: A hash of the weights and the vocabulary. "bfloat16" has weights of its own.
+        weights_digest: A hash of the weights, as loaded, and of the vocabulary.
     """
 
     def __init__(
@@ -103,7 +105,7 @@ class Encoder:
         padding = 0 if network.mixes_padding else max_padding
         self._reader = Reader(pieces, network, length, batch_tokens or usual_tokens, padding)
         self._files = ModelFiles(self.name, revision)
-        self.revision, self.digest = self._files.revision, digest
+        self.revision, self.weights_digest = self._files.revision, digest
         self._sentence_model: SentenceModel | FormatError | None
         try:
             self._sentence_model = read_sentence_model(self._files, self.n_layers, self.dim)
@@ -278,6 +280,19 @@ class Encoder:
             table = _native.Vectors.from_pieces(reader.tokenizer.definition(), finish(matrix))
             return WordVectors._wrap(table, tokenizer)
         return WordVectors(words, finish(matrix), tokenizer=tokenizer)
+
+    def embed_arguments(self, **arguments: Any) -> dict[str, Any]:
+        """The options of `embed` as JSON, spelt alike for any two calls that ask for the same."""
+        return self._recipe(**arguments).arguments
+
+    def digest(self) -> str:
+        """A hash of the weights and settings, which can change under one name."""
+        reader = self._reader
+        settings = [reader.network.config, reader.tokenizer.definition(), reader.max_length]
+        settings += [self.precision, self.weights_digest, *self._files.digests]
+        return hashlib.sha256(
+            json.dumps(settings, sort_keys=True, default=str).encode()
+        ).hexdigest()
 
     def _aggregation(self, layers: Layers, *rules: Any) -> Aggregation:
         aggregation = Aggregation.check(

@@ -56,6 +56,12 @@ class Network:
         return torch.get_num_threads() if self._is_on_cpu and self._blocks is not None else 1
 
     @property
+    def config(self) -> dict[str, Any]:
+        """Without what depends on where and by which release the model was loaded."""
+        settings = self._model.config.to_dict().items()
+        return {key: it for key, it in settings if not key.startswith(("_", "transformers_"))}
+
+    @property
     def max_positions(self) -> int | None:
         positions = getattr(self._model.config, "max_position_embeddings", None)
         table = getattr(getattr(self._model, "embeddings", None), "position_embeddings", None)

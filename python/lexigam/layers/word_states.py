@@ -54,7 +54,7 @@ class WordStates:
     def of(cls, encoder: Encoder, layers: Layers) -> Self:
         chosen = list(choose_layers(layers, range(encoder.n_layers + 1), encoder.n_layers))
         named = (encoder.name, encoder.revision, encoder.precision, encoder.max_length)
-        return cls(Source(*named, encoder.digest, chosen, encoder.dim), encoder)
+        return cls(Source(*named, encoder.weights_digest, chosen, encoder.dim), encoder)
 
     @property
     def width(self) -> int:
@@ -87,7 +87,7 @@ class WordStates:
 
     def _check(self, encoder: Encoder) -> None:
         source = self.source
-        is_same = (encoder.digest, encoder.dim) == (source.digest, source.dim)
+        is_same = (encoder.weights_digest, encoder.dim) == (source.digest, source.dim)
         if not is_same or max(source.layers) > encoder.n_layers:
             raise FormatError(
                 f"{encoder.name} does not have the weights and vocabulary that the model was "

@@ -7,16 +7,18 @@ import re
 import tempfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TextIO
 from urllib.parse import unquote, urlsplit
 
 import polars as pl
 
+from lexigam import errors
 from lexigam._files import file_digest
-from lexigam.errors import FileError, FormatError, InputError, LexigamError, first_line
+from lexigam.errors import FileError, FormatError, InputError, first_line
 
 FORMATS = {
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
@@ -28,14 +30,8 @@ FORMATS = {
 }
 READ_FORMATS = (*dict.fromkeys(FORMATS.values()), "fasttext")
 _TEXT_FORMATS = ("csv", "tsv", "jsonl", "fasttext")
-_READ_ERRORS = (
-    OSError,
-    EOFError,
-    zlib.error,
-    pl.exceptions.PolarsError,
-    pl.exceptions.PanicException,
-)
-_CHUNK_BYTES = 1 << 20
+POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 # Shorter values of storage options, such as "true" or a region, are settings and not secrets.
 _SHORTEST_SECRET = 10
 
@@ -101,17 +97,24 @@ class TableFile:
     def is_text(self) -> bool:
         return self.format in _TEXT_FORMATS
 
+    def check_readable(self) -> None:
+        if not self.is_remote and not self.path.exists():
+            raise errors.MissingFileError(f"there is no file {self}")
+        if not self.is_remote and not self.path.is_file():
+            raise FileError(f"cannot read {self}: it is a folder or a device, not a file")
+        if self.format is None:
+            endings = ".parquet, .csv, .tsv, .jsonl or .xlsx"
+            raise FormatError(f"cannot read {self}: the name must end in {endings}")
+
     def scan(self) -> pl.LazyFrame:
         """A Parquet or Arrow file's rows, or any other file's lines."""
-        options: dict[str, Any] = {"glob": False}
-        if self.is_remote:
-            options["storage_options"] = dict(self.storage_options or {}) or None
+        stored = dict(self.storage_options) if self.is_remote and self.storage_options else None
         if self.is_text:
-            return pl.scan_lines(self.address, **options)
-        if re.search(r"[\ud800-\udfff]", self.address):
+            return pl.scan_lines(self.address, glob=False, storage_options=stored)
+        if _SURROGATE.search(self.address):
             raise FileError(f"cannot read {self}: its name is not UTF-8; rename it")
         scan = pl.scan_parquet if self.format == "parquet" else pl.scan_ipc
-        return scan(self.address, hive_partitioning=False, **options)
+        return scan(self.address, glob=False, hive_partitioning=False, storage_options=stored)
 
     def stamp(self) -> list[int] | None:
         """What changes whenever a local file is written to, and is quick to get."""
@@ -132,33 +135,31 @@ class TableFile:
                 digest.update(frame.hash_rows().to_numpy().tobytes())
             return digest.hexdigest()
 
-    def is_plain(self, encoding: str) -> bool:
-        """Whether its text can be read from any offset."""
+    def is_divisible(self, encoding: str) -> bool:
+        """Whether a later row costs no more to reach than the first."""
+        if not self.is_text:
+            return self.format != "xlsx"
         return _is_utf8(encoding) and not self.is_remote and self.path.suffix.lower() != ".gz"
 
-    def open_utf8(self, encoding: str, lines: int | None = None) -> BinaryIO:
+    @contextmanager
+    def open_utf8(self, encoding: str, lines: int | None = None) -> Iterator[BinaryIO]:
         """The text as UTF-8, placed after any byte-order mark; at least its first `lines`."""
-        with ExitStack() as on_failure:
-            if self.is_plain(encoding):
-                file: BinaryIO = on_failure.enter_context(self.path.open("rb"))
-            else:
-                file = on_failure.enter_context(tempfile.TemporaryFile())
-                copied = 0
-                for text in self._texts(encoding, lines):
-                    file.write(text.encode())
-                    if lines is not None and (copied := copied + text.count("\n")) >= lines:
-                        break
+        is_plain = self.is_divisible(encoding)
+        with self.path.open("rb") if is_plain else tempfile.TemporaryFile() as file:
+            if not is_plain:
+                file.writelines(text.encode() for text in self._texts(encoding, lines))
                 file.seek(0)
-            if file.read(3) != codecs.BOM_UTF8:
-                file.seek(0)
-            on_failure.pop_all()
-        return file
+            file.seek(3 if file.read(3) == codecs.BOM_UTF8 else 0)
+            yield file
+
+    def _open_text(self, encoding: str, on_error: str = "strict") -> TextIO:
+        opener: Any = gzip.open if self.path.suffix.lower() == ".gz" else open
+        return opener(self.path, "rt", encoding=encoding, errors=on_error, newline="")
 
     def _texts(self, encoding: str, lines: int | None) -> Iterator[str]:
         if not self.is_remote:
-            opener: Any = gzip.open if self.path.suffix.lower() == ".gz" else open
-            with opener(self.path, "rt", encoding=encoding, newline="") as file:
-                yield from iter(lambda: file.read(_CHUNK_BYTES), "")
+            with self._open_text(encoding) as file:
+                yield from islice(file, lines) if lines else iter(lambda: file.read(1 << 20), "")
         elif _is_utf8(encoding):
             for frame in self.scan().slice(0, lines).collect_batches():
                 yield from frame.select((pl.first() + "\n").str.join("")).to_series()
@@ -170,18 +171,25 @@ class TableFile:
         """Turns whatever goes wrong in reading into an error of ours that names the file."""
         try:
             yield
-        except LexigamError:
+        except errors.LexigamError:
             raise
         except UnicodeError as error:
+            usual = ", such as windows-1252 or utf-16" if _is_utf8(encoding) else ""
             raise FormatError(
-                f"{self} is not {encoding} text; name its encoding with --encoding, "
-                "such as windows-1252 or utf-16"
+                f"{self}{self._undecodable_line(encoding)} is not {encoding} text; correct it, or "
+                f"name the file's encoding with `encoding`{usual}"
             ) from error
-        except _READ_ERRORS as error:
+        except (OSError, EOFError, zlib.error, *POLARS_ERRORS) as error:
             kind = FileError if isinstance(error, OSError) else FormatError
             # A traceback would show the other error as it is, credentials included.
             cause = None if self.is_remote else error
             raise kind(f"cannot read {self}: {self._describe(error)}") from cause
+
+    def _undecodable_line(self, encoding: str) -> str:
+        failures = suppress(StopIteration, UnicodeError, OSError, EOFError)
+        with failures, self._open_text(encoding, "surrogateescape") as file:
+            return next(f", line {at}" for at, it in enumerate(file, 1) if _SURROGATE.search(it))
+        return ""
 
     def _describe(self, error: BaseException) -> str:
         if not self.is_remote:
@@ -189,11 +197,10 @@ class TableFile:
         # A store's XML reply can quote the key.
         message = re.sub(r"(?s)<(?:.*?<Code>(\w+)</Code>)?.*", r"\1", str(error))
         url = urlsplit(self.address)
-        for secret in filter(None, [url.query, unquote(url.query), url.password]):
+        values = (str(it) for it in (self.storage_options or {}).values())
+        secrets = [it for it in values if len(it) >= _SHORTEST_SECRET and not is_url(it)]
+        for secret in filter(None, [url.query, unquote(url.query), url.password, *secrets]):
             message = message.replace(secret, "***")
-        for value in map(str, (self.storage_options or {}).values()):
-            if len(value) >= _SHORTEST_SECRET and not is_url(value):
-                message = message.replace(value, "***")
         return " ".join(without_credentials(message).split())[:400]
 
 
@@ -202,4 +209,4 @@ def _is_utf8(encoding: str) -> bool:
         "".encode(encoding)
         return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
     except LookupError:
-        raise InputError(f"--encoding {encoding!r} is unknown; try windows-1252") from None
+        raise InputError(f"`encoding` {encoding!r} is unknown; try windows-1252") from None

@@ -1,14 +1,15 @@
 """Writing batches to Parquet, CSV, TSV or JSON Lines."""
 
 import os
+import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from queue import Empty, Full, Queue
-from threading import Event
+from queue import SimpleQueue
+from threading import Semaphore
 from typing import Any, BinaryIO, Literal, NamedTuple
 
 import polars as pl
@@ -16,20 +17,18 @@ from polars.io.plugins import register_io_source
 
 from lexigam._files import remove_abandoned, replacing, try_lock
 from lexigam.errors import FileError, InputError, LexigamError, first_line
-from lexigam.tables.file import FORMATS
+from lexigam.tables.file import FORMATS, POLARS_ERRORS
 from lexigam.tables.formulas import protect
+from lexigam.tables.kinds import TEXT_TYPES
 
 WRITTEN_FORMATS = ("parquet", "csv", "tsv", "jsonl")
 
 
 class ParquetStyle(NamedTuple):
-    """`group_rows` is the height of a row group, several of which are held in memory."""
+    """Several row groups are held in memory."""
 
-    group_rows: int | None = None
+    row_group_size: int | None = None
     compression: Literal["zstd", "snappy"] = "zstd"
-
-
-_USUAL = ParquetStyle()
 
 
 def output_format(out: Path) -> str:
@@ -45,116 +44,100 @@ def output_format(out: Path) -> str:
 def write_table(
     batches: Iterable[pl.DataFrame],
     out: Path,
-    style: ParquetStyle = _USUAL,
-    *,
+    style: ParquetStyle | None = None,
     overwrite: bool = True,
-) -> None:
-    """Write batches of one schema as they come. A file is written whole or not at all."""
+) -> int:
+    """Write batches of one schema as they come. A file is written whole or not at all.
+
+    Returns how many cells were escaped, so that a spreadsheet does not run them.
+    """
     format = output_format(out)
-    with writing(out):
+    with writing("to standard output" if str(out) == "-" else out):
         if str(out) == "-":
-            _print_csv(batches)
-            return
+            sys.stdout.flush()
+            return write_batches(batches, sys.stdout.buffer, format)
         remove_abandoned(out)
         with replacing(out, overwrite=overwrite) as temporary, temporary.open("wb") as file:
             try_lock(file)
-            write_batches(batches, file, format, style)
+            return write_batches(batches, file, format, style)
 
 
 def write_batches(
-    batches: Iterable[pl.DataFrame], file: BinaryIO, format: str, style: ParquetStyle
-) -> None:
-    batches = _writing_back(batches, file)
+    batches: Iterable[pl.DataFrame], file: BinaryIO, format: str, style: ParquetStyle | None = None
+) -> int:
+    batches, escaped, mark = _writing_back(batches, file), 0, "\t" if format == "tsv" else ","
     if format == "parquet":
-        _write_parquet(batches, file, style)
+        _write_parquet(batches, file, style or ParquetStyle())
     elif format == "jsonl":
         for batch in batches:
             _writable(batch).write_ndjson(file)
     else:
-        for index, batch in enumerate(batches):
-            separator = "\t" if format == "tsv" else ","
-            _flat(batch).write_csv(file, separator=separator, include_header=index == 0)
+        for index, (flat, count) in enumerate(map(_flat, batches)):
+            if file is getattr(sys.stdout, "buffer", None):
+                # Written by Python, so that a closed pipe raises BrokenPipeError.
+                file.write(flat.write_csv(include_header=index == 0).encode())
+                file.flush()
+            else:
+                flat.write_csv(file, include_header=index == 0, separator=mark)
+            escaped += count
+    return escaped
 
 
 @contextmanager
-def writing(out: Path) -> Iterator[None]:
+def writing(out: Path | str) -> Iterator[None]:
     """Turns whatever goes wrong in writing into an error of ours that names the file."""
     try:
         yield
     except (LexigamError, BrokenPipeError):
         raise
-    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+    except (OSError, *POLARS_ERRORS) as error:
         cause = getattr(error, "strerror", None) or first_line(error)
         raise FileError(f"cannot write {out}: {cause}") from error
-
-
-def _print_csv(batches: Iterable[pl.DataFrame]) -> None:
-    try:
-        sys.stdout.flush()
-        for index, batch in enumerate(batches):
-            # Written by Python, so that a closed pipe raises BrokenPipeError.
-            sys.stdout.buffer.write(_flat(batch).write_csv(include_header=index == 0).encode())
-            sys.stdout.buffer.flush()
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise FileError(f"cannot write to standard output: {first_line(error)}") from error
 
 
 def _write_parquet(batches: Iterator[pl.DataFrame], file: BinaryIO, style: ParquetStyle) -> None:
     """Polars writes on another thread, so that this one makes the batches and hears Ctrl-C."""
     first = next(batches, pl.DataFrame())
     for name, dtype in first.schema.items():
-        if _holds(dtype, lambda it: isinstance(it, pl.Struct) and not it.fields):
+        if "Struct({})" in str(dtype):
             raise InputError(
                 f"column {name!r} holds objects with no key, which Parquet cannot store; leave it "
-                "out with --keep, or write JSON Lines"
+                "out with `keep`, or write JSON Lines"
             )
-    queue: Queue[pl.DataFrame | None] = Queue(maxsize=1)
-    over = Event()
+    queue, room = SimpleQueue[pl.DataFrame | None](), Semaphore()
 
     def source(*_: object) -> Iterator[pl.DataFrame]:
-        while not over.is_set():
-            with suppress(Empty):
-                if (batch := queue.get(timeout=0.1)) is None:
-                    return
-                yield batch
+        while (batch := queue.get()) is not None:
+            room.release()
+            yield batch
 
-    def offer(batch: pl.DataFrame | None) -> bool:
-        while not sink.done():
-            with suppress(Full):
-                queue.put(batch, timeout=0.1)
-                return True
-        return False
-
-    rows = register_io_source(source, schema=first.schema)
+    write = register_io_source(source, schema=first.schema).sink_parquet
     with ThreadPoolExecutor(1) as thread:
-        sink = thread.submit(
-            rows.sink_parquet, file, row_group_size=style.group_rows, compression=style.compression
-        )
+        sink = thread.submit(write, file, **style._asdict())
+        sink.add_done_callback(lambda _: room.release())
         try:
-            all(map(offer, chain([first], batches, [None])))
-            sink.result()
+            for batch in chain([first], batches):
+                if room.acquire() and sink.done():
+                    break
+                queue.put(batch)
         finally:
-            # Also if the batches or the sink failed, so that neither thread waits for ever.
-            over.set()
+            queue.put(None)
+        sink.result()
 
 
 def _writing_back(batches: Iterable[pl.DataFrame], file: BinaryIO) -> Iterator[pl.DataFrame]:
     """Has the disk take each batch while the next is made, so the final sync has little to do."""
     for batch in batches:
-        if sys.platform == "linux":
+        # Neither another system nor a pipe takes such advice.
+        with suppress(AttributeError, OSError):
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         yield batch
 
 
 def _writable(batch: pl.DataFrame) -> pl.DataFrame:
     """With bytes as hexadecimal and durations as ISO 8601, which text formats have no type for."""
-    return batch.with_columns(
-        _spelt(pl.nth(index), dtype)
-        for index, dtype in enumerate(batch.dtypes)
-        if _holds(dtype, lambda it: it in (pl.Binary, pl.Duration))
-    )
+    types = [it for it in enumerate(batch.dtypes) if re.search("Binary|Duration", str(it[1]))]
+    return batch.with_columns(_spelt(pl.nth(index), dtype) for index, dtype in types)
 
 
 def _spelt(values: pl.Expr, dtype: Any) -> pl.Expr:
@@ -169,22 +152,15 @@ def _spelt(values: pl.Expr, dtype: Any) -> pl.Expr:
     return values.dt.to_string("iso") if dtype == pl.Duration else values
 
 
-def _holds(dtype: Any, is_sought: Callable[[Any], bool]) -> bool:
-    """At any depth."""
-    if is_sought(dtype):
-        return True
-    if isinstance(dtype, pl.Struct):
-        return any(_holds(it.dtype, is_sought) for it in dtype.fields)
-    return isinstance(dtype, pl.List | pl.Array) and _holds(dtype.inner, is_sought)
-
-
-def _flat(batch: pl.DataFrame) -> pl.DataFrame:
+def _flat(batch: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    """As CSV can hold it, and with the count of its escaped cells."""
     columns = [flat for column in _writable(batch) for flat in _flat_columns(column)]
-    names = protect(pl.Series([column.name for column in columns], dtype=pl.String))
-    if names.is_duplicated().any():
-        name = names.filter(names.is_duplicated())[0]
-        raise InputError(f"two columns would be named {name!r}; rename one, or write Parquet")
-    return pl.DataFrame(dict(zip(names, columns, strict=True)))
+    names, escaped = protect(pl.Series([column.name for column in columns], dtype=pl.String))
+    if len(twins := names.filter(names.is_duplicated())):
+        raise InputError(f"two columns would be named {twins[0]!r}; rename one, or write Parquet")
+    safe = [protect(it.cast(pl.String)) if it.dtype in TEXT_TYPES else (it, 0) for it in columns]
+    frame = pl.DataFrame({name: it for name, (it, _) in zip(names, safe, strict=True)})
+    return frame, escaped + sum(count for _, count in safe)
 
 
 def _flat_columns(column: pl.Series) -> Iterator[pl.Series]:
@@ -196,7 +172,5 @@ def _flat_columns(column: pl.Series) -> Iterator[pl.Series]:
         wrapped = pl.struct("v").struct.json_encode().str.slice(len('{"v":')).str.head(-1)
         encoded = column.to_frame("v").select(pl.when(pl.col("v").is_not_null()).then(wrapped))
         yield encoded.to_series().alias(column.name)
-    elif column.dtype in (pl.String, pl.Categorical, pl.Enum):
-        yield protect(column.cast(pl.String))
     else:
         yield column

@@ -1,8 +1,8 @@
 """Excel workbooks, read whole: a sheet holds about a million rows at most."""
 
-import re
 from collections.abc import Sequence
 from datetime import date, datetime
+from decimal import Decimal
 
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -10,9 +10,8 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from lexigam.errors import FormatError, InputError, first_line
 from lexigam.tables.file import TableFile
 from lexigam.tables.header import HEADER_ROWS, count_needed, find_header, listing, name_columns
-from lexigam.tables.margins import is_total, is_units
-from lexigam.tables.numbers import EITHER
-from lexigam.tables.source import Block, Source, TableOptions
+from lexigam.tables.margins import data_rows
+from lexigam.tables.source import Block, Place, Source, TableOptions
 
 Rows = Sequence[Sequence[object]]
 
@@ -28,21 +27,19 @@ def open_xlsx(path: TableFile, needed: list[str], options: TableOptions) -> Sour
     rows = _as_text(cells)
     top = find_header(path, rows, needed)
     names = name_columns(path, rows[top], rows[top + 1 :], needed)
-    body = [
-        row
-        for row, text in zip(cells[top + 1 :], rows[top + 1 :], strict=True)
-        if len(names) == 1 or ("".join(text).strip() and text != rows[top])
-    ]
-    if body and is_units(path, _as_text(body[:1])[0]):
-        del body[0]
-    if body and is_total(path, _as_text(body[-1:])[0]):
-        body.pop()
-    frame = pl.DataFrame(
-        {name: _column([row[i] for row in body], options.decimal) for i, name in names.items()}
-    )
-    return Source(
-        frame.schema, lambda *_: iter([Block(0, frame)]), localised=True, is_divisible=False
-    )
+    texts = pl.DataFrame({str(at): pl.Series([it[at] for it in rows]) for at in names})
+    body = Block(Place(), texts.with_columns(row=pl.int_range(pl.len()))[top + 1 :])
+    kept = data_rows(path, [body], [rows[top][at] for at in names], options.every_row, True)
+    data = [cells[row] for block in kept for row in block.frame["row"]]
+    columns = {name: [row[at] for row in data] for at, name in names.items()}
+    frame = pl.DataFrame({name: _column(values) for name, values in columns.items()})
+    numbers = {
+        name: [_text(it) for it in set(values) if isinstance(it, float)]
+        for name, values in columns.items()
+        if frame[name].dtype == pl.String
+    }
+    whole = [Block(Place(), frame)]
+    return Source(frame.schema, lambda *_: iter(whole), is_localised=True, true_numbers=numbers)
 
 
 def _choose_sheet(
@@ -55,19 +52,16 @@ def _choose_sheet(
         names = [sheet.name for sheet in sheets if sheet.name.casefold() == asked.casefold()]
         if not names:
             raise InputError(f"{path} has no sheet {asked!r}; it has {listing(book.sheet_names)}")
-    loaded = {name: rows for name in names if (rows := _cells(book, name))}
-    if not loaded:
+    if not (loaded := {name: rows for name in names if (rows := _cells(book, name))}):
         raise FormatError(f"{path} is empty: it has no header row")
-    found = {
-        name: max(count_needed(row, needed) for row in _as_text(rows[:HEADER_ROWS]))
-        for name, rows in loaded.items()
-    }
+    tops = {name: _as_text(rows[:HEADER_ROWS]) for name, rows in loaded.items()}
+    found = {name: max(count_needed(row, needed) for row in rows) for name, rows in tops.items()}
     best = [name for name in found if found[name] == max(found.values())]
     if len(best) > 1:
         how_many = "several sheets" if found[best[0]] == len(needed) else "no sheet"
         raise InputError(
             f"{path} has {how_many} with the columns {listing(needed)}; "
-            f"choose one of {listing(best)} with --sheet"
+            f"choose one of {listing(best)} with `sheet`"
         )
     return loaded[best[0]]
 
@@ -86,15 +80,12 @@ def _as_text(rows: Rows) -> list[list[str]]:
     return [[_text(cell) for cell in row] for row in rows]
 
 
-def _text(cell: object, decimal: str | None = None) -> str:
-    if isinstance(cell, float):
-        digits = repr(cell).removesuffix(".0").replace(".", decimal or ".")
-        # A true number must not become ambiguous, as 1.234 would.
-        return digits + "0" if re.match(EITHER, digits) else digits
-    return str(cell)
+def _text(cell: object) -> str:
+    """A number has all its digits, and no exponent."""
+    return f"{Decimal(repr(cell)):f}".removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
-def _column(cells: list[object], decimal: str | None) -> pl.Series:
+def _column(cells: list[object]) -> pl.Series:
     """Of the cells' own type if they have just one, or else of strings."""
     values = [None if cell == "" else cell for cell in cells]
     kinds = {type(value) for value in values if value is not None}
@@ -107,4 +98,4 @@ def _column(cells: list[object], decimal: str | None) -> pl.Series:
         return pl.Series([None if v is None else datetime.fromisoformat(str(v)) for v in values])
     if len(kinds) == 1:
         return pl.Series(values)
-    return pl.Series([None if v is None else _text(v, decimal) for v in values], dtype=pl.String)
+    return pl.Series([None if v is None else _text(v) for v in values], dtype=pl.String)
