@@ -1,14 +1,14 @@
-"""The files beside a model's weights, in a folder or on the hub, and why the hub refused."""
+"""The files beside a model's weights, in a folder or on the hub."""
 
 import hashlib
 import json
-from collections.abc import Iterator
 from pathlib import Path, PurePath
 from typing import Any
 
-from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-from lexigam.errors import FileError, FormatError, MissingFileError, first_line
+from lexigam._hub import http_status
+from lexigam.errors import FormatError
 
 
 class ModelFiles:
@@ -51,43 +51,10 @@ class ModelFiles:
         try:
             return Path(hf_hub_download(self.name, file, revision=self._revision))
         except Exception as error:
-            if _status(error) != 404 and self._cached(file) is None:
+            if http_status(error) != 404 and self._cached(file) is None:
                 self.unanswered.append(file)
             return None
 
     def _cached(self, file: str) -> object:
         """A path, a mark that the hub has no such file, or None if the cache does not know."""
         return try_to_load_from_cache(self.name, file, revision=self._revision)
-
-
-def hub_failure(name: str, revision: str | None, error: Exception) -> FileError:
-    """The cause in plain words. The hub answers 401 to a mistyped name, as to a private one."""
-    kinds = [type(it) for it in _chain(error)]
-    log_in = "run `hf auth login` or set HF_TOKEN"
-    if errors.GatedRepoError in kinds:
-        return FileError(f"{name} is gated: accept its terms on its page of the hub, then {log_in}")
-    if errors.RevisionNotFoundError in kinds:
-        return MissingFileError(f"{name} has no revision {revision!r} on the Hugging Face Hub")
-    if errors.HFValidationError in kinds or _status(error) in (401, 404):
-        return MissingFileError(
-            f"{name} is neither a local folder nor a model on the Hugging Face Hub. "
-            f"Check the spelling; if the model is private, {log_in}"
-        )
-    if status := _status(error):
-        cause = f"the Hugging Face Hub answered with HTTP status {status}"
-    elif errors.LocalEntryNotFoundError in kinds:
-        cause = "the Hugging Face Hub cannot be reached; check the connection and HF_HUB_OFFLINE"
-    else:
-        cause = f"could not be loaded from the Hugging Face Hub: {first_line(error)}"
-    return FileError(f"{name} is not a local folder or in the cache, and {cause}")
-
-
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__cause__
-
-
-def _status(error: Exception) -> int | None:
-    answers = (it.response for it in _chain(error) if isinstance(it, errors.HfHubHTTPError))
-    return next((int(it.status_code) for it in answers), None)

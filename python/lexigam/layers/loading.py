@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from lexigam._files import as_path
+from lexigam._hub import hub_failure
 from lexigam.errors import (
     FormatError,
     InputError,
@@ -17,7 +18,6 @@ from lexigam.errors import (
     TooLargeError,
     first_line,
 )
-from lexigam.layers.files import hub_failure
 
 try:
     import torch
