@@ -63,6 +63,7 @@ def new_rows():
     """With texts that only look like the entries, and with every kind of missing value."""
     odd = [None, "", "'fire'", "fire's", "FIRE", "firefly", "bonfire", "café", "cafe", "DON’T"]
     odd += ["οδος", "大火灾了", "火 灾", "🔥fire🔥", "%", "_ire", "\\", "'); SELECT 1; --", "ÄRGER"]
+    odd += ["ﬁre", "ＦＩＲＥ", "a<br />fire&amp;don&#39;t", "a<fire", '<p class="fire">']
     new, at = make_rows(1000, 1), pl.int_range(pl.len())
     return new.with_columns(
         new[TEXT].scatter(range(len(odd)), odd),

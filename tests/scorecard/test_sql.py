@@ -148,6 +148,27 @@ def test_any_text_is_normalised_alike(database, texts):
     assert found == column.read(texts).to_list()
 
 
+@given(
+    st.lists(
+        st.lists(st.sampled_from([*"<>&;#/= a'ﬁ", "amp", "br", "39"])).map("".join), min_size=5
+    )
+)
+def test_any_markup_is_dropped_alike(database, texts):
+    column = TextColumn("text", foldings_for(["fire"]), drops_html=True)
+    found = database.select(column.sql(DIALECTS[database.dialect]), pl.DataFrame({"text": texts}))
+    assert found == column.read(texts).to_list()
+
+
+def test_a_card_reads_text_as_people_write_it(cards, new_rows):
+    def price(text):
+        return cards["gaussian"].predict(
+            new_rows[:1].with_columns(pl.lit(text).alias(new_rows.columns[0]))
+        )
+
+    assert price("ﬁre<br />don&#39;t") == price("ＦＩＲＥ&amp;don't") == price("fire don't")
+    assert price("a<fire") == price("fire") > price('<p class="fire">') == price("")
+
+
 def test_every_character_is_normalised_alike(database):
     points = [*range(1, 0xD800), *range(0xE000, 0x20100), 0x3FFFF, 0x40000, 0x10FFFF]
     texts = ["a".join(map(chr, points[at : at + 500])) for at in range(0, len(points), 500)]

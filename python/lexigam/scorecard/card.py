@@ -127,7 +127,7 @@ class Card:
         _require("columns", texts and columns[: len(texts)] == texts)
         _require("columns", [it.name for it in texts] == self.layout.texts)
         _require(
-            "foldings", all(len(a) == len(b) == 1 for it in texts for a, b in it.foldings.items())
+            "foldings", all(len(a) == 1 <= len(b) for it in texts for a, b in it.foldings.items())
         )
         _require("foldings", all(it.foldings for it in texts))
         for line in self.lines:

@@ -12,7 +12,7 @@ from lexigam.errors import LexigamWarning
 from lexigam.gam.data.frames import as_series, level_names
 from lexigam.gam.terms.kinds import Covariate, Factor, Number
 from lexigam.scorecard.dialects import Dialect, identifier
-from lexigam.scorecard.matching import normalised, separator_pattern
+from lexigam.scorecard.matching import MARKUP, normalised, separator_pattern
 
 
 @dataclass(frozen=True)
@@ -21,17 +21,26 @@ class TextColumn:
 
     name: str
     foldings: dict[str, str]
+    drops_html: bool = False
     kind: ClassVar[str] = "text"
 
     def read(self, values: Any) -> pl.Series:
         texts = cast(pl.Series, as_strings(text_series(values))).to_frame("text")
-        return texts.select(normalised(pl.col("text"), self.foldings)).to_series()
+        text = pl.col("text")
+        for pattern, plain in MARKUP * self.drops_html:
+            text = text.str.replace_all(pattern, plain)
+        return texts.select(normalised(text, self.foldings)).to_series()
 
     def sql(self, dialect: Dialect) -> str:
-        capitals, smalls = (
-            dialect.string("".join(it)) for it in (self.foldings, self.foldings.values())
+        text, quoted = f"coalesce({_as_text(self.name)}, '')", dialect.string
+        for pattern, plain in MARKUP * self.drops_html:
+            text = f"regexp_replace({text},\n      {quoted(pattern)}, {quoted(plain)}, 'g')"
+        singles = {it: small for it, small in self.foldings.items() if len(small) == 1}
+        folded = (
+            f"translate({text}, {quoted(''.join(singles))}, {quoted(''.join(singles.values()))})"
         )
-        folded = f"translate(coalesce({_as_text(self.name)}, ''), {capitals}, {smalls})"
+        for ligature in sorted(self.foldings.keys() - singles):
+            folded = f"replace({folded}, {quoted(ligature)}, {quoted(self.foldings[ligature])})"
         separator = dialect.string(separator_pattern(dialect.code_points))
         return f"regexp_replace(' ' || {folded} || ' ',\n      {separator}, ' ', 'g')"
 

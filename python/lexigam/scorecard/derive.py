@@ -51,7 +51,9 @@ def derive(
     firsts = first_equals(Batch(training.inputs, model.vectors_).texts)
     training = replace(training, repeats=repeats(training, firsts))
     folds = Folds(model.cv, model.random_state, table.get(group, groups), table.get(model.time))
-    columns: list[Column] = [TextColumn(name, all_foldings()) for name in layout.texts]
+    columns: list[Column] = [
+        TextColumn(name, all_foldings(), drops_html=True) for name in layout.texts
+    ]
     columns += [covariate_column(it, table[it.name]) for it in covariates]
     values = [it.gather(training.rows) for it in read_columns(columns, table)]
     splits = folds.split(training.row_count, training.rows, training.strata, firsts)

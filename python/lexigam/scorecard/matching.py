@@ -1,5 +1,7 @@
 """When a text holds a word. The rule names code points only, so no locale can change it."""
 
+import re
+import unicodedata
 from collections.abc import Iterable
 from functools import cache
 
@@ -17,7 +19,17 @@ UNSPACED = (
 """Thai, Lao, Burmese, Khmer, Japanese and Chinese put no space between words."""
 BRACED = (r"\x{{{:x}}}",) * 2
 """How Polars and DuckDB write a code point in a pattern."""
+MARKUP = (
+    ("&(?:amp;)*(?:#0?39|#8217|#[xX]27|#[xX]2019|apos|rsquo);", "'"),
+    (
+        "&(?:amp;)*#?[0-9A-Za-z]{2,};|</?[A-Za-z][0-9:A-Za-z]*(?: [:A-Za-z-]+=[^<>]*)? ?/?>",
+        " ",
+    ),
+)
+"""What HTML's references and tags become, in this order. Saved scorecards depend on it."""
 _LAST_CASED = 0x1E943
+_ARABIC_LIGATURES = range(0xFBEA, 0xFDFE)
+"""Too many for SQL, which needs a nested call for each."""
 
 
 def separator_pattern(escapes: tuple[str, str] = BRACED) -> str:
@@ -33,15 +45,23 @@ def separator_pattern(escapes: tuple[str, str] = BRACED) -> str:
 
 @cache
 def all_foldings() -> dict[str, str]:
-    """Each capital with its small letter, one character for one as SQL's `translate` needs."""
-    lowered = ((it, it.lower()[0]) for it in map(chr, range(_LAST_CASED)))
-    return {it: small for it, small in lowered if it != small} | {"ς": "σ", "’": "'"}
+    """Each capital or compatibility form, such as a ligature, with its small letters."""
+    separator = re.compile(separator_pattern((r"\u{:04x}", r"\U{:08x}")))
+    foldings = {"’": "'", "＇": "'"}
+    for point in range(_LAST_CASED):
+        written, typed = chr(point), unicodedata.normalize("NFKC", chr(point))
+        # Only letters for letters, so that a card can drop those that its words lack.
+        if not typed.isalnum() or separator.search(written + typed) or point in _ARABIC_LIGATURES:
+            typed = written
+        if (small := "".join(it.lower()[0] for it in typed).replace("ς", "σ")) != written:
+            foldings[written] = small
+    return dict(sorted(foldings.items()))
 
 
 def foldings_for(words: Iterable[str]) -> dict[str, str]:
     """Those that can decide whether a text holds one of these words."""
     letters = {"'", *"".join(words)}
-    return {it: small for it, small in all_foldings().items() if small in letters}
+    return {it: small for it, small in all_foldings().items() if not letters.isdisjoint(small)}
 
 
 def normalised(texts: pl.Expr, foldings: dict[str, str]) -> pl.Expr:
