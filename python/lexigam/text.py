@@ -23,17 +23,20 @@ class Tokenizer:
 
     Args:
         lowercase: Whether to lower-case the tokens.
-        split: "words" keeps Unicode words, numbers and emoji, and drops punctuation.
+        split: "words" keeps Unicode words, numbers and emoji, and drops punctuation and HTML.
             "whitespace" keeps whatever stands between spaces.
         stopwords: Tokens to leave out.
         negators: Words that negate the next three tokens of their clause, for `TextGAM`. By
             default English ones; `n't` also stands for every word that ends so.
+        version: Of the rules. 1 gives the tokens of releases 0.1 and 0.2, which kept ligatures
+            and HTML, and made a token of each Chinese character.
     """
 
     lowercase: bool
     split: str
     stopwords: tuple[str, ...]
     negators: tuple[str, ...]
+    version: int
 
     def __init__(
         self,
@@ -41,6 +44,7 @@ class Tokenizer:
         split: Literal["words", "whitespace"] = "words",
         stopwords: Iterable[str] | None = None,
         negators: Iterable[str] | None = None,
+        version: int = 2,
     ) -> None:
         negating = _native.NEGATORS if negators is None else _checks.word_list("negators", negators)
         words = () if stopwords is None else _checks.word_list("stopwords", stopwords)
@@ -48,10 +52,15 @@ class Tokenizer:
         object.__setattr__(self, "split", _checks.one_of("split", split, ("words", "whitespace")))
         object.__setattr__(self, "stopwords", tuple(sorted(set(words))))
         object.__setattr__(self, "negators", tuple(sorted(set(negating))))
+        object.__setattr__(self, "version", _checks.whole_number("version", version, 1, 2))
 
     def normalize(self, words: Iterable[str]) -> list[str]:
         """The words as they would appear among the tokens of a text."""
         return _native.normalize(self._json(), _checks.word_list("words", words))
+
+    def _plain(self, texts: list[str]) -> list[str]:
+        """Normalised and without their HTML, so that each text holds its tokens as they are."""
+        return _native.plain_texts(self._json(), texts)
 
     def _json(self) -> str:
         return json.dumps(vars(self))
@@ -101,7 +110,7 @@ def ngram_hashes(
 ) -> pl.Expr | pl.Series | csr_array:
     """The bucket of each word, then of each pair, up to `n` words: `List(UInt32)`.
 
-    The column is named `<column>_ngrams`. The values never change between releases or machines.
+    The column is named `<column>_ngrams`. The same tokens give the same values in every release.
     With `sparse` and texts in hand, the result is a SciPy `csr_array` of each text's count in each
     bucket, in which a null text is an empty row.
     """

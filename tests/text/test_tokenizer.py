@@ -1,3 +1,4 @@
+import time
 import unicodedata
 
 import polars as pl
@@ -25,7 +26,7 @@ def tokens(text, **settings):
         ("a __label__x b", ["a", "__label__x", "b"]),
         ("It’s 'quoted' it's", ["it's", "quoted", "it's"]),
         ("cafe\u0301 café", ["café", "café"]),
-        ("År ΟΔΟΣ Пожар 火灾", ["år", "οδο\u03c2", "пожар", "火", "灾"]),
+        ("År ΟΔΟΣ Пожар 火灾", ["år", "οδο\u03c2", "пожар", "火灾"]),
         ("hot🔥🔥 👩‍🚒 🇳🇱", ["hot", "🔥", "🔥", "👩‍🚒", "🇳🇱"]),
         ("\ufeffstorm\u00a0dam\u00adage\u202f!", ["storm", "damage"]),
     ],
@@ -85,6 +86,7 @@ def test_ngram_hashes_follow_the_definition(words, n, buckets):
         (lambda: lx.ngram_hashes("t", n=0), "n must be"),
         (lambda: lx.ngram_hashes("t", buckets=2**32 + 1), "buckets must be"),
         (lambda: lx.Tokenizer(split="letters"), "split must be"),
+        (lambda: lx.Tokenizer(version=3), "version must be"),
         (lambda: lx.Tokenizer(stopwords="english"), "list of words"),
         (lambda: lx.tokenize("t", tokenizer="words"), "lexigam.Tokenizer"),
     ],
@@ -92,3 +94,56 @@ def test_ngram_hashes_follow_the_definition(words, n, buckets):
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(lx.LexigamError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("ﬁre oﬃce ＦＩＲＥ１２ 𝐅𝐢𝐫𝐞 ⓕire", "fire office fire12 fire fire"),
+        ("20 m² ﬁne… ｶﾞｽ ⽕", "20 m2 fine ガス 火"),
+        ("Acme™ 1½", "acme tm 1 1⁄2"),
+        ("İZMİR I\u0307stanbul i\u0307zmir STRAẞE", "izmir istanbul izmir straße"),
+        ("doors &amp; windows<br />didn&#39;t", "doors windows didn't"),
+        ("caf&eacute;&nbsp;didn&amp;#x2019;t &amp;amp; &#xFB01;re", "café didn't fire"),
+        ('<P class="x y">hail</P><a href=x>roof</a><o:p></o:p>', "hail roof"),
+        ("<!DOCTYPE html><!-- <b>no</b> --><STYLE>p {x: y}</STYLE>fire", "fire"),
+        ("a<b", "a b"),
+        ("if a<b and c>d, or 1 < 2 > 0", "if a b and c d or 1 2 0"),
+        ("<unk> <ann@x.org> &lt;b&gt; <!-- open", "unk ann x org b open"),
+        ("R&D; cut&copy &nothing; AT&T", "r d cut copy nothing at t"),
+        ("昨天发生了火灾，损失100元", "昨天 发生 了 火灾 损失 100 元"),
+        ("東京でコンピューターが故障", "東京 で コンピューター が 故障"),
+        ("น้ำท่วมบ้านของฉัน", "น้ำ ท่วม บ้าน ของ ฉัน"),
+        ("ភាសាខ្មែរ ພາສາລາວ", "ភាសាខ្មែរ ພາສາ ລາວ"),
+    ],
+)
+def test_text_as_people_write_it(text, expected):
+    assert tokens(text) == expected.split()
+
+
+def test_other_settings_fold_compatibility_forms_only():
+    assert tokens("ﬁre İ", lowercase=False) == ["fire", "İ"]
+    assert tokens("ﬁre<br> &amp; 发生火灾", split="whitespace") == ["fire<br>", "&amp;", "发生火灾"]
+    assert lx.tokenize([["ﬁre", "<s>", "发生火灾"]]).to_list() == [["fire", "<s>", "发生火灾"]]
+    assert tokens("fire ﬂood", stopwords=["ﬁre"]) == ["flood"]
+
+
+def test_version_1_gives_the_tokens_that_it_always_gave():
+    assert tokens("ﬁre İ &amp;<br>火灾", version=1) == ["ﬁre", "i\u0307", "amp", "br", "火", "灾"]
+
+
+@given(st.text("火灾发生的𠮷のはน้ำท่วมกรุงภາສាខ្មែမြန်"))
+def test_a_script_without_spaces_loses_no_letter(text):
+    assert list(filter(str.isalpha, "".join(tokens(text)))) == list(filter(str.isalpha, text))
+
+
+@pytest.mark.parametrize(
+    "unit", ["火灾", "น้ำ", "ฮ", "<", "<!--", "<script", "&", "&amp;", "amp;", "™"]
+)
+def test_time_is_linear_in_the_length(unit):
+    def seconds(repeats):
+        start = time.process_time()
+        lx.tokenize(["&" + unit * repeats])
+        return time.process_time() - start
+
+    assert seconds(400_000) < 100 * seconds(20_000) + 0.5

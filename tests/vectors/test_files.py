@@ -53,6 +53,10 @@ def load(tmp_path):
         b"3 2\n" + CLEAN,
         binary(),
         binary(end=b""),
+        b"\t5\t6\n" + CLEAN.replace(b" ", b"\t"),
+        CLEAN.replace(b" ", b"\t").replace(b"\n", b"\n\t5\t6\n", 1),
+        b"4 2\n" + CLEAN + b"\t5 6\n",
+        b"\t" + CLEAN.replace(b"\n", b"\n\t"),
     ],
 )
 def test_every_spelling_gives_the_same_vectors(load, content, pack):
@@ -90,6 +94,18 @@ def test_a_tab_marks_the_end_of_a_word_that_ends_in_a_number(load):
     assert load("x\t1 2\nroute 66\t3 4\n").words == ["x", "route 66"]
 
 
+@pytest.mark.parametrize("content", [CLEAN, b"3 2\n" + CLEAN, binary()])
+def test_words_that_are_not_utf8_are_left_out_and_counted(load, content):
+    cut = content.replace("é".encode(), b"\xc3")
+    with pytest.warns(lx.LexigamWarning, match="left out 1 of its words"):
+        vectors = load(cut)
+    assert vectors.words == ["the", "dog"]
+    assert np.array_equal(vectors.matrix, MATRIX[::2])
+    with pytest.warns(lx.LexigamWarning, match="left out 2 of its words"):
+        assert load(cut.replace(b"the", b"th\xe9")).words == ["dog"]
+    assert load(cut, limit=1).words == ["the"]
+
+
 def test_the_first_of_two_equal_words_wins(load):
     for vectors in (load("3 1\na 1\nb 2\na 3\n"), lx.WordVectors(["a", "b", "a"], [[1], [2], [3]])):
         assert (len(vectors), vectors["a"].tolist()) == (2, [1])
@@ -108,7 +124,7 @@ def test_the_first_of_two_equal_words_wins(load):
         ("1 2\na 1 2\nb 1 2\n", "line 1: the header promises 1 words"),
         ("99999999999 2\na 1 2\n", "promises 99999999999"),
         ("1 99999999999\na 1 2\n", "1 to 65536 dimensions"),
-        (b"a 1 2\ncaf\xe9 1 2\n", "line 2: .*not UTF-8"),
+        (b"a 1 2\n\t1\n", "line 2: expected 2 values"),
         (binary()[:-4], "word 3: damaged or cut off"),
         (binary(matrix=MATRIX * np.nan), "word 1: .*not finite"),
         (gzip.compress(CLEAN)[:-9], r"line \d: damaged or cut off"),

@@ -80,6 +80,14 @@ def test_different_words_stay_different(default_vectors):
     assert default_vectors.unknown_share([" ".join(words)]).to_list() == [0]
 
 
+def test_a_chinese_word_is_close_to_its_characters(default_vectors):
+    cosines = default_vectors.cosine(["火灾"], ["火", "灾", "灾火", "fire", "现场"])[0]
+    assert (cosines[:2] > 0.55).all()
+    assert 0.8 < cosines[2] < 0.99
+    assert cosines[4] < 0.3
+    assert default_vectors.with_tokenizer(lx.Tokenizer(version=1)).cosine(["火灾"], ["灾"]) < 0.2
+
+
 def test_saved_tables_compose_the_same_words(default_vectors, tmp_path):
     default_vectors.save(tmp_path / "v.lexigam")
     words = ["storm", "hydrants", "😀"]

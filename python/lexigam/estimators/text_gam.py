@@ -295,7 +295,7 @@ class TextGAM(StagedGAM):
             )
         vectors = self.vectors_.with_tokenizer(word_choice.without_words(tokenizer, listed))
         other = copy(self)
-        other._fit = self._fitted.without(vectors, tokens)
+        other._fit = self._fitted.without(vectors, tokens | {*tokenizer.normalize(listed)})
         other.exclude_words = [*(self.exclude_words or []), *listed]
         return other
 

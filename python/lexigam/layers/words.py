@@ -116,9 +116,9 @@ def _find_words(
     """The texts; the span of each word, counted through all of them; and the word's number."""
     # Words are found in a normalised text, so the model must read the same one. Case is kept.
     cased = replace(tokenizer, lowercase=False, stopwords=())
-    strings = cased.normalize(texts.to_list())
+    strings = cased._plain(texts.to_list())
     joined, end = "".join(strings), 0
-    spellings = tokenize(strings, tokenizer=cased).explode(empty_as_null=False).to_list()
+    spellings = tokenize(texts, tokenizer=cased).explode(empty_as_null=False).to_list()
     rows = []
     for spelling, word in zip(spellings, tokenizer.normalize(spellings), strict=True):
         start = joined.index(spelling, end)

@@ -2,14 +2,13 @@
 
 import re
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from lexigam.gam.terms.batch import TextColumn
-from lexigam.gam.terms.words import is_negator
+from lexigam.gam.terms.words import is_negator, negated
 from lexigam.text import tokenize
 from lexigam.vectors.word_vectors import WordVectors
 
@@ -23,11 +22,17 @@ class Piece(NamedTuple):
         text: As written.
         word: The token, as the model spells it; `None` for a negator, which is never a name.
         name: What an explanation calls it here, such as "not fire".
+        readings: The words that the model reads in it: as a rule `name`, but also its parts, or
+            an entry of the table that ends with it.
     """
 
     text: str
     word: str | None = None
     name: str | None = None
+    readings: tuple[str, ...] = ()
+
+    def share_of(self, contributions: dict[str, float]) -> float:
+        return sum(contributions.get(it, 0) for it in self.readings)
 
 
 def pieces(cell: str | pl.Series | None, vectors: WordVectors, prefix: str) -> list[Piece]:
@@ -37,17 +42,24 @@ def pieces(cell: str | pl.Series | None, vectors: WordVectors, prefix: str) -> l
     tokens = tokenize([text], tokenizer=replace(vectors.tokenizer, stopwords=()))[0].to_list()
     kept = tokens[:_MOST_TOKENS]
     if (places := _places(text, kept)) is None:
+        text = replace(vectors.tokenizer, lowercase=False)._plain([text])[0]
+    if (places := places or _places(text, kept)) is None:
         text = " ".join(kept)
         ends = accumulate(len(it) + 1 for it in kept)
         places = [(end - 1 - len(it), end - 1) for it, end in zip(kept, ends, strict=True)]
-    # A token is negated if it adds nothing to the affirmed tokens before it.
-    beginnings = pl.Series([text[:end] for _, end in places], dtype=pl.String)
-    lengths = TextColumn(beginnings, vectors).affirmed.lengths().astype(np.int64)
+    # A token's readings are what it adds, with the punctuation after it, to the words before it.
+    stops = [start for start, _ in places] + [
+        end + 2 * (len(kept) == len(tokens)) for _, end in places[-1:]
+    ]
+    beginnings = pl.Series([text[:stop] for stop in stops], dtype=pl.String)
+    steps = pairwise(TextColumn(beginnings, vectors).marked.texts())
     found, done = [Piece(prefix)], 0
-    for token, (start, end), added in zip(kept, places, np.diff(lengths, prepend=0), strict=True):
-        name = prefix + "not " * (not added) + token
+    for token, (start, end), (before, after) in zip(kept, places, steps, strict=True):
+        read = [negated(it) if is_negated else it for it, is_negated in after[len(before) :]]
+        name = prefix + (negated(token) if negated(token) in read else token)
         word = None if is_negator(token, vectors.tokenizer) else prefix + token
-        found += [Piece(text[done:start]), Piece(text[start:end], word, name)]
+        readings = tuple(prefix + it for it in read)
+        found += [Piece(text[done:start]), Piece(text[start:end], word, name, readings)]
         done = end
     found.append(Piece(" …" if len(kept) < len(tokens) else text[done:][:40]))
     return [it for it in found if it.text]

@@ -62,7 +62,7 @@ def work_out(fitted: Fitted, inputs: Inputs, shown: Set[str] | None = None) -> l
                 parts = parts.filter(pl.col("class") == label)
         words = dict(parts.filter(_IS_WORD).select("word", "contribution").iter_rows())
         texts = [
-            [_span(fitted, it, words.get(it.name), largest, shown) for it in passage]
+            [_span(fitted, it, it.share_of(words), largest, shown) for it in passage]
             for passage in _passages(fitted, inputs, row)
         ]
         worked.append(Worked(texts, _steps(fitted, parts, words, shown), prediction))
@@ -103,7 +103,9 @@ def _span(
     text = piece.text if _is_shown(piece, shown) else _WITHHELD
     if not part:
         return Span(text)
-    return Span(text, scale_of(fitted).size(part), direction(part), (abs(part) / largest) ** 0.7)
+    return Span(
+        text, scale_of(fitted).size(part), direction(part), min(abs(part) / largest, 1) ** 0.7
+    )
 
 
 def _steps(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, overload
@@ -15,7 +16,7 @@ from lexigam._arrays import Singles
 from lexigam._columns import Column, Texts, map_texts, text_series
 from lexigam._files import FilePath, as_path, replacing
 from lexigam._progress import progress_bar
-from lexigam.errors import InputError
+from lexigam.errors import InputError, LexigamWarning
 from lexigam.text import Tokenizer, as_tokenizer
 from lexigam.vectors import hub
 from lexigam.vectors.matrices import finite_singles
@@ -73,7 +74,10 @@ class WordVectors(storage.Storable):
         limit = None if limit is None else _checks.whole_number("limit", limit, 1)
         wanted = None if words is None else _checks.word_list("words", words)
         with progress_bar("Reading vectors", "B") as advance:
-            table = _native.Vectors.read(as_path(path), member, limit, wanted, advance)
+            table, left_out = _native.Vectors.read(as_path(path), member, limit, wanted, advance)
+        if left_out:
+            message = f"{path}: left out {left_out:,} of its words for not being UTF-8"
+            warnings.warn(message, LexigamWarning, stacklevel=2)
         return cls._wrap(table, tokenizer)
 
     @classmethod
@@ -247,7 +251,7 @@ class WordVectors(storage.Storable):
         return sparse_rows(texts, len(columns), lambda it: similarity.sparse(self._corpus(it)))
 
     def _corpus(self, texts: object) -> _native.Corpus:
-        return _native.Corpus(text_series(texts), self._table.tokenizer())
+        return self._table.corpus(text_series(texts))
 
     def save_word2vec(self, path: FilePath) -> None:
         """Write word2vec text, which reads back to the same floats."""

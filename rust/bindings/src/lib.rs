@@ -51,7 +51,7 @@ mod _native {
     #[pymodule_export]
     use crate::space::{Dataset, Ranker, RowReader, Space, Trainer, read_starspace};
     #[pymodule_export]
-    use crate::text::{Corpus, count_ngrams, normalize};
+    use crate::text::{Corpus, count_ngrams, normalize, plain_texts};
     #[pymodule_export]
     use crate::vectors::{Similarity, Vectors, input_table_name};
 

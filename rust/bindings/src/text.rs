@@ -2,7 +2,7 @@
 
 use lexigam_core::parallel::Monitor;
 use lexigam_core::text::ngrams::NgramHasher;
-use lexigam_core::text::{self, Text, Token, Tokenizer, Tokens, partition};
+use lexigam_core::text::{self, Reading, Text, Token, Tokenizer, Tokens, partition};
 use lexigam_core::{Result, memory, parallel};
 use numpy::{IntoPyArray, PyArray1};
 use polars_arrow::array::{ArrayRef, PrimitiveArray, Utf8ViewArray, View};
@@ -64,8 +64,7 @@ impl TextFunction for Tokenize {
             views.shrink_to_fit();
             let buffered = buffers.iter().map(Vec::len).sum();
             let buffers = buffers.into_iter().map(Buffer::from).collect();
-            // SAFETY: each view is inline or points into `buffers`, and was made from a `&str`
-            // whose length fits a `u32`: a text has at most 1 GiB, and normalising at most triples it.
+            // SAFETY: each view is inline or points into `buffers`, and was made from a `&str`.
             let strings = unsafe {
                 Utf8ViewArray::new_unchecked(
                     ArrowDataType::Utf8View,
@@ -147,24 +146,35 @@ pub fn normalize(tokenizer: &str, words: Vec<String>) -> PyResult<Vec<String>> {
     Ok(words.iter().map(|word| tokenizer.normalize(word).into_owned()).collect())
 }
 
+/// The texts as they are split: normalised, and without their HTML.
+#[pyfunction]
+pub fn plain_texts(tokenizer: &str, texts: Vec<String>) -> PyResult<Vec<String>> {
+    let tokenizer = tokenizer_from(tokenizer)?;
+    Ok(texts.iter().map(|text| tokenizer.plain_text(text)).collect())
+}
+
 #[pyclass(frozen, module = "lexigam._native")]
 pub struct Corpus {
     pub inner: text::Corpus,
     pub is_null: Vec<bool>,
 }
 
+impl Corpus {
+    pub fn read(py: Python, column: PySeries, reading: Reading) -> PyResult<Self> {
+        let read = |texts: &[Text]| {
+            let is_null = texts.iter().map(Text::is_null).collect();
+            let inner = wait_for_texts(texts, |monitor| text::Corpus::new(texts, reading, monitor));
+            Ok(inner.and_then(|inner| Ok(Self { inner: inner.or_raise()?, is_null })))
+        };
+        py.detach(|| with_texts(&column.0, read)).or_raise()?
+    }
+}
+
 #[pymethods]
 impl Corpus {
     #[new]
     fn new(py: Python, column: PySeries, tokenizer: &str) -> PyResult<Self> {
-        let tokenizer = tokenizer_from(tokenizer)?;
-        let read = |texts: &[Text]| {
-            let is_null = texts.iter().map(Text::is_null).collect();
-            let inner =
-                wait_for_texts(texts, |monitor| text::Corpus::new(texts, &tokenizer, monitor));
-            Ok(inner.and_then(|inner| Ok(Self { inner: inner.or_raise()?, is_null })))
-        };
-        py.detach(|| with_texts(&column.0, read)).or_raise()?
+        Self::read(py, column, (&tokenizer_from(tokenizer)?).into())
     }
 
     fn words(&self) -> Vec<&str> {

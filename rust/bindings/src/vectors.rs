@@ -13,6 +13,7 @@ use numpy::{
 };
 use polars_core::prelude::*;
 use pyo3::prelude::*;
+use pyo3_polars::PySeries;
 
 use crate::columns::{matrix, matrix_dtype};
 use crate::errors::{OrRaise, from_name};
@@ -57,10 +58,10 @@ impl Vectors {
         limit: Option<usize>,
         words: Option<Vec<String>>,
         progress: Py<PyAny>,
-    ) -> PyResult<Self> {
+    ) -> PyResult<(Self, usize)> {
         let options = formats::ReadOptions { member, limit, words };
         wait_for(py, Some(&progress), |monitor| formats::read(&path, &options, monitor))
-            .map(Self::from)
+            .map(|(vectors, undecodable)| (vectors.into(), undecodable))
     }
 
     #[staticmethod]
@@ -82,6 +83,11 @@ impl Vectors {
 
     fn with_tokenizer(&self, settings: &str) -> PyResult<Self> {
         Ok(self.0.with_tokenizer(tokenizer_from(settings)?).into())
+    }
+
+    /// The texts in this table's own spellings.
+    fn corpus(&self, py: Python, column: PySeries) -> PyResult<Corpus> {
+        Corpus::read(py, column, (&*self.0).into())
     }
 
     fn weighted(&self, py: Python, corpus: &Corpus) -> PyResult<Self> {
@@ -155,9 +161,11 @@ impl Vectors {
     }
 
     /// For each word of the corpus, how many subword pieces it needs.
-    fn piece_counts<'py>(&self, py: Python<'py>, corpus: &Corpus) -> Vector<'py, u64> {
-        let count = |word| self.0.piece_count(word) as u64;
-        py.detach(|| corpus.inner.words().iter().map(count).collect::<Vec<_>>()).into_pyarray(py)
+    fn piece_counts<'py>(&self, py: Python<'py>, corpus: &Corpus) -> PyResult<Vector<'py, u64>> {
+        let count = |word| Ok(self.0.piece_count(word)? as u64);
+        let counts =
+            py.detach(|| corpus.inner.words().iter().map(count).collect::<Result<Vec<_>>>());
+        Ok(counts.or_raise()?.into_pyarray(py))
     }
 
     fn embedding(&self) -> Handle {
@@ -178,7 +186,7 @@ impl TextFunction for Embedding {
 
     fn apply(&self, texts: &[Text], monitor: &Monitor) -> Result<Series> {
         Ok(matrix(
-            self.0.embed(&text::Corpus::new(texts, self.0.tokenizer(), monitor)?, monitor)?,
+            self.0.embed(&text::Corpus::new(texts, &*self.0, monitor)?, monitor)?,
             self.0.dim(),
             texts,
         ))
@@ -193,7 +201,7 @@ impl TextFunction for UnknownShare {
     }
 
     fn apply(&self, texts: &[Text], monitor: &Monitor) -> Result<Series> {
-        let corpus = text::Corpus::new(texts, self.0.tokenizer(), monitor)?;
+        let corpus = text::Corpus::new(texts, &*self.0, monitor)?;
         let share = |((text, tokens), known): ((&Text, &[u32]), u64)| {
             (!text.is_null())
                 .then(|| (tokens.len() as u64 - known) as f64 / tokens.len().max(1) as f64)
@@ -211,7 +219,7 @@ impl TextFunction for core::Similarity {
 
     fn apply(&self, texts: &[Text], monitor: &Monitor) -> Result<Series> {
         Ok(matrix(
-            self.dense(&text::Corpus::new(texts, self.vectors().tokenizer(), monitor)?, monitor)?,
+            self.dense(&text::Corpus::new(texts, self.vectors(), monitor)?, monitor)?,
             self.width(),
             texts,
         ))

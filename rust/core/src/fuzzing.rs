@@ -7,22 +7,34 @@ use crate::model_file::{ModelWriter, TensorFile};
 use crate::parallel::Monitor;
 use crate::space::original;
 use crate::text::plain::{tokenize, tokenize_plainly};
-use crate::text::{Corpus, Split, Text};
+use crate::text::{Corpus, Split, Text, Tokenizer, TokenizerSettings};
 use crate::vectors::WordVectors;
 use crate::vectors::formats::{self, ReadOptions};
 
-/// The fast paths give the tokens of the general one, and each token is UTF-8.
+/// The fast paths give the tokens of the general one, and each token is UTF-8. Each is found in the
+/// plain text, and a table of some of the text's own spellings can read it.
 pub fn tokenizer(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     for split in [Split::Words, Split::Whitespace] {
-        for lowercase in [true, false] {
-            let tokens = tokenize(&text, split, lowercase);
+        for (lowercase, version) in [(true, 1), (false, 1), (true, 2), (false, 2)] {
+            let settings = TokenizerSettings { lowercase, split, version, ..Default::default() };
+            let tokens = tokenize(&text, &settings);
             assert!(
                 tokens.iter().all(|it| !it.is_empty() && str::from_utf8(it.as_bytes()).is_ok())
             );
-            assert_eq!(tokens, tokenize_plainly(&text, split, lowercase));
+            assert_eq!(tokens, tokenize_plainly(&text, &settings));
         }
     }
+    let cased = Tokenizer::new(TokenizerSettings { lowercase: false, ..Default::default() });
+    let plain = cased.plain_text(&text);
+    assert!(tokenize(&text, cased.settings()).iter().all(|token| plain.contains(token)));
+
+    let spellings = text.split(' ').step_by(2).chain(text.split_inclusive(|_| true).step_by(3));
+    let words: Vec<String> = spellings.map(String::from).collect();
+    let vectors = WordVectors::new(&words, &vec![1.0; words.len()], 1).unwrap();
+    let corpus = Corpus::with_negation(&[Text::Raw(&text)], &vectors, &Monitor::default()).unwrap();
+    assert_eq!(corpus.marks(0).len(), corpus.token_count());
+    assert!(corpus.words().iter().all(|word| !word.is_empty()));
 }
 
 /// A vector file is refused, or gives a usable table whose start is what `limit` gives.
@@ -32,10 +44,10 @@ pub fn vector_file(bytes: &[u8]) -> bool {
         let read = |limit| {
             formats::read(path, &ReadOptions { limit, ..Default::default() }, &Monitor::default())
         };
-        let Ok(vectors) = read(None) else { return false };
+        let Ok((vectors, _)) = read(None) else { return false };
         check_usable(&vectors);
         if !vectors.is_open() {
-            let first = read(Some(1)).expect("the start of a readable file");
+            let (first, _) = read(Some(1)).expect("the start of a readable file");
             assert!(first.words().iter().eq(vectors.words().iter().take(1)));
             assert!(vectors.matrix().starts_with(first.matrix()));
         }
@@ -84,8 +96,11 @@ fn check_usable(vectors: &WordVectors) {
     let words: Vec<&str> = vectors.words().iter().collect();
     assert_eq!(vectors.vectors(&words).unwrap().concat(), vectors.matrix());
     let texts = [Text::Split(&words), Text::Raw("Hailstorms, 1.5 år 🔥")];
-    let corpus = Corpus::new(&texts, vectors.tokenizer(), &Monitor::default()).unwrap();
-    assert_eq!(vectors.embed(&corpus, &Monitor::default()).unwrap().len(), 2 * vectors.dim());
+    let corpus = Corpus::new(&texts, vectors, &Monitor::default()).unwrap();
+    match vectors.embed(&corpus, &Monitor::default()) {
+        Ok(embeddings) => assert_eq!(embeddings.len(), 2 * vectors.dim()),
+        Err(error) => assert!(error.to_string().contains("tokenizer.json fails on"), "{error}"),
+    }
 
     let (mut writer, mut saved) = (ModelWriter::default(), Vec::new());
     vectors.write_to(&mut writer);
@@ -128,6 +143,7 @@ mod tests {
         )
     }
 
+    const TEXTS: &str = "fuzz/seeds/tokenizer";
     const VECTORS: &str = "fuzz/seeds/vector_file";
     const STARSPACE: &str = "fuzz/seeds/starspace_model";
     const PIECES: &str = "fuzz/seeds/piece_tokenizer";
@@ -156,6 +172,11 @@ mod tests {
 
     proptest! {
         #![proptest_config(seeded(1000))]
+
+        #[test]
+        fn damaged_texts(file in damaged(TEXTS)) {
+            tokenizer(&file);
+        }
 
         #[test]
         fn damaged_vector_files(file in damaged(VECTORS)) {

@@ -63,8 +63,11 @@ def given_words(vectors: WordVectors, words: Iterable[str]) -> list[str]:
     """The user's words as tokens, less the stop words."""
     listed = _checks.word_list("words", words)
     split = tokenize(listed, tokenizer=vectors.tokenizer).to_list()
-    for word, tokens in zip(listed, split, strict=True):
-        if len(tokens) > 1:
+    for at, (word, tokens) in enumerate(zip(listed, split, strict=True)):
+        # A text's tokens also match an entry that they spell, such as "x-ray".
+        if (entry := vectors.tokenizer.normalize([word])[0]) in vectors._corpus([word]).words():
+            split[at] = [entry]
+        elif len(tokens) > 1:
             raise InputError(f"words must be single words, but {word!r} is the tokens {tokens}")
     return list(dict.fromkeys(token for tokens in split for token in tokens))
 

@@ -24,9 +24,9 @@ pub struct MarkedCorpus(pub Arc<text::Corpus>);
 impl MarkedCorpus {
     #[new]
     fn new(py: Python, column: PySeries, vectors: &Vectors) -> PyResult<Self> {
-        let tokenizer = vectors.0.tokenizer();
+        let vectors = &*vectors.0;
         let read = |texts: &[Text]| {
-            Ok(wait_for_texts(texts, |it| text::Corpus::with_negation(texts, tokenizer, it)))
+            Ok(wait_for_texts(texts, |it| text::Corpus::with_negation(texts, vectors, it)))
         };
         let corpus = py.detach(|| with_texts(&column.0, read)).or_raise()??.or_raise()?;
         Ok(Self(Arc::new(corpus)))
@@ -35,6 +35,13 @@ impl MarkedCorpus {
     /// Without the negated tokens.
     fn affirmed(&self, py: Python) -> Corpus {
         Corpus { inner: py.detach(|| self.0.affirmed()), is_null: vec![false; self.0.len()] }
+    }
+
+    /// Each text's words, each with whether it is negated.
+    fn texts(&self) -> Vec<Vec<(&str, bool)>> {
+        let word = |(&id, &is_negated)| (self.0.words().word(id), is_negated);
+        let text = |row| self.0.text(row).iter().zip(self.0.marks(row)).map(word).collect();
+        (0..self.0.len()).map(text).collect()
     }
 
     fn has_tokens<'py>(&self, py: Python<'py>) -> Vector<'py, bool> {

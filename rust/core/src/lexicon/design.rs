@@ -63,13 +63,13 @@ impl<'a> Directions<'a> {
         let words = corpus.words();
         memory::claim::<f32>(words.len(), table.dim())?;
         let direction = |id: usize| {
-            let vector = table.vector(words.word(id as u32));
+            let vector = table.vector(words.word(id as u32))?;
             let vector = vector.unwrap_or_else(|| vec![0.0; table.dim()].into());
-            (inverse_norm(&vector), vector)
+            Ok((inverse_norm(&vector), vector))
         };
         let jobs = parallel::ranges(words.len(), 256);
         let parts = parallel::try_map(jobs, monitor, |ids| ids.map(direction).collect::<Vec<_>>())?;
-        let (scales, vectors) = parts.into_iter().flatten().unzip();
+        let (scales, vectors) = parts.into_iter().flatten().collect::<Result<_>>()?;
         Ok(Self { vectors, scales })
     }
 

@@ -111,8 +111,9 @@ impl Lexicon {
         let mut weights = memory::zeroed::<f32>(wanted.len(), width)?;
         let jobs = wanted.chunks(BLOCK_ROWS).zip(weights.chunks_mut(BLOCK_ROWS * width));
         parallel::try_map(jobs, monitor, |(tokens, out)| {
-            let vector = |&token: &usize| self.vectors.vector(words.word(token as u32 / 2));
-            let vectors: Vec<_> = tokens.iter().filter_map(vector).collect();
+            let word = |&token: &usize| words.word(token as u32 / 2);
+            let found = tokens.iter().filter_map(|it| self.vectors.vector(word(it)).transpose());
+            let vectors = found.collect::<Result<Vec<_>>>()?;
             let scales: Vec<_> = vectors.iter().map(|vector| inverse_norm(vector)).collect();
             self.targets.score(&vectors, |row, first, products| {
                 let own = tokens[row] % 2 * width;
@@ -123,7 +124,10 @@ impl Lexicon {
                         products[target - first] * scales[row] + constant;
                 }
             });
-        })?;
+            Ok(())
+        })?
+        .into_iter()
+        .collect::<Result<()>>()?;
         Ok(Borrowed { places, weights })
     }
 }

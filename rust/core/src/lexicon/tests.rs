@@ -55,7 +55,7 @@ fn counts(text: &str) -> BTreeMap<String, f64> {
 }
 
 fn direction(word: &str) -> Option<DVector<f64>> {
-    let vector = vectors().vector(word.trim_start_matches('!'))?.to_vec();
+    let vector = vectors().vector(word.trim_start_matches('!')).unwrap()?.to_vec();
     Some(DVector::from_vec(vector).cast::<f64>().normalize())
 }
 

@@ -11,7 +11,7 @@ use super::layout::{Feature, Layout, Side};
 use crate::parallel::{self, Monitor};
 use crate::simd::vectorized;
 use crate::text::ngrams::{MAX_ORDER, extend_hash, word_hash};
-use crate::text::{Text, Token, Tokens, Vocabulary, partition};
+use crate::text::{Text, Token, Tokens, Vocabulary, partition, parts};
 use crate::vectors::fold::Fold;
 use crate::vectors::product::inverse_norm;
 use crate::vectors::{Metric, WordVectors};
@@ -282,6 +282,12 @@ impl Space {
                 let spelt =
                     Word::rowless(word_hash(word.text)).spelt(&mut found.char_ngrams, spell);
                 found.features.words.extend(spelt);
+            } else if self.table.tokenizer().reads_prose() {
+                let parts = parts(word.text, &*self.table);
+                found
+                    .features
+                    .words
+                    .extend(parts.iter().flat_map(|&it| known.get(it)).map(Word::in_row));
             }
             if self.layout.ngrams > 1 {
                 found.features.hashes.push(word_hash(word.text));

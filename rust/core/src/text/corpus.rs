@@ -2,7 +2,8 @@ use std::ops::Range;
 
 use hashbrown::HashMap;
 
-use super::{Text, Tokenizer, Tokens, Vocabulary, claim_tokens, expected_tokens, partition};
+use super::{Entries, Text, Tokenizer, Tokens, Vocabulary};
+use super::{claim_tokens, entries, expected_tokens, partition};
 use crate::parallel::Monitor;
 use crate::{Result, memory, parallel};
 
@@ -16,26 +17,49 @@ pub struct Corpus {
     is_negated: Vec<bool>,
 }
 
-trait Tokenize: Fn(Text, &mut Tokens, &mut Vec<bool>) + Sync {}
-impl<T: Fn(Text, &mut Tokens, &mut Vec<bool>) + Sync> Tokenize for T {}
+/// How texts become a corpus.
+#[derive(Clone, Copy)]
+pub struct Reading<'a> {
+    pub(crate) tokenizer: &'a Tokenizer,
+    /// The table whose entries the tokens are fitted to.
+    pub(crate) table: Option<&'a dyn Entries>,
+}
+
+impl<'a> From<&'a Tokenizer> for Reading<'a> {
+    fn from(tokenizer: &'a Tokenizer) -> Self {
+        Self { tokenizer, table: None }
+    }
+}
 
 impl Corpus {
-    pub fn new(texts: &[Text], tokenizer: &Tokenizer, monitor: &Monitor) -> Result<Self> {
-        Self::gather(texts, monitor, |text, tokens, _| tokenizer.tokenize(text, tokens))
+    /// `reading` is a tokenizer, or word vectors.
+    pub fn new<'a>(
+        texts: &[Text],
+        reading: impl Into<Reading<'a>>,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        Self::gather(texts, reading.into(), false, monitor)
     }
 
     /// With a mark on each token that follows one of the tokenizer's negators.
-    pub fn with_negation(texts: &[Text], tokenizer: &Tokenizer, monitor: &Monitor) -> Result<Self> {
-        Self::gather(texts, monitor, |text, tokens, is_negated| {
-            tokenizer.tokenize_marked(text, tokens, is_negated)
-        })
+    pub fn with_negation<'a>(
+        texts: &[Text],
+        reading: impl Into<Reading<'a>>,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        Self::gather(texts, reading.into(), true, monitor)
     }
 
-    fn gather(texts: &[Text], monitor: &Monitor, tokenize: impl Tokenize) -> Result<Self> {
+    fn gather(
+        texts: &[Text],
+        reading: Reading,
+        is_marked: bool,
+        monitor: &Monitor,
+    ) -> Result<Self> {
         claim_tokens::<u32>(texts, 1)?;
         let parts = partition(texts, parallel::threads());
         let mut parts =
-            parallel::map(parts, |part| Self::read(part, &tokenize, monitor)).into_iter();
+            parallel::map(parts, |part| Self::read(part, reading, is_marked, monitor)).into_iter();
         let mut whole = parts.next().transpose()?.unwrap_or_default();
         for part in parts {
             monitor.check()?;
@@ -44,14 +68,29 @@ impl Corpus {
         Ok(whole)
     }
 
-    fn read(texts: &[Text], tokenize: impl Tokenize, monitor: &Monitor) -> Result<Self> {
+    fn read(texts: &[Text], reading: Reading, is_marked: bool, monitor: &Monitor) -> Result<Self> {
+        let Reading { tokenizer, table } = reading;
         let ids = memory::with_capacity(expected_tokens(texts));
         let mut corpus = Self { ids, ends: Vec::with_capacity(texts.len()), ..Self::default() };
-        let mut tokens = Tokens::default();
+        let (mut tokens, mut marks) = (Tokens::default(), Vec::new());
         for &text in texts {
             monitor.check()?;
-            tokenize(text, &mut tokens, &mut corpus.is_negated);
-            corpus.ids.extend(tokens.iter().map(|token| corpus.words.intern(token)));
+            marks.clear();
+            match is_marked {
+                true => tokenizer.tokenize_marked(text, &mut tokens, &mut marks),
+                false => tokenizer.tokenize(text, &mut tokens),
+            }
+            if let Some(table) = table {
+                entries::for_each(&tokens, table, matches!(text, Text::Raw(_)), |origin, entry| {
+                    if !tokenizer.is_stopword(entry) {
+                        corpus.ids.push(corpus.words.intern(entry));
+                        corpus.is_negated.extend(marks.get(origin));
+                    }
+                });
+            } else {
+                corpus.ids.extend(tokens.iter().map(|token| corpus.words.intern(token)));
+                corpus.is_negated.extend_from_slice(&marks);
+            }
             corpus.ends.push(corpus.ids.len());
         }
         Ok(corpus)

@@ -1,7 +1,10 @@
 //! From raw text to tokens, ngram hashes and word ids.
 
 mod ascii;
+mod compatible;
 mod corpus;
+mod entries;
+mod markup;
 mod negation;
 pub mod ngrams;
 #[cfg(any(test, feature = "fuzzing"))]
@@ -10,12 +13,15 @@ mod simplified;
 mod tokenizer;
 mod tokens;
 mod unicode;
+mod unspaced;
 mod vocabulary;
 
-pub use corpus::Corpus;
+pub use corpus::{Corpus, Reading};
+pub(crate) use entries::{Entries, parts};
 pub use negation::NEGATORS;
 pub use tokenizer::{Split, Tokenizer, TokenizerSettings};
 pub use tokens::{Token, Tokens};
+pub(crate) use unspaced::is_ideograph;
 pub use vocabulary::Vocabulary;
 
 /// One row of a text column.

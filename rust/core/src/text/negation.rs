@@ -10,7 +10,7 @@ pub const NEGATORS: [&str; 22] = [
     "n't", "neither", "never", "no", "none", "nor", "not", "nothing", "wasnt", "without", "wont",
     "wouldnt",
 ];
-const CONTRACTION: &str = "n't";
+pub(super) const CONTRACTION: &str = "n't";
 const NEW_CLAUSE: [&str; 7] = ["although", "but", "except", "however", "though", "whereas", "yet"];
 const REACH: usize = 3;
 
@@ -77,9 +77,8 @@ fn add_spellings(words: &mut Vocabulary, word: &str) {
 
 /// Whether a clause ends after the token `before`, which holds its own punctuation if the text was
 /// split at spaces. A hyphen joins, but one beside a space is a dash.
-fn is_break(before: &str, gap: &[u8]) -> bool {
-    before.ends_with(ends_clause)
-        || gap.iter().any(|&byte| ends_clause(char::from(byte)) || (byte == b'-' && gap.len() > 1))
+fn is_break(before: &str, gap: &str) -> bool {
+    before.ends_with(ends_clause) || gap.contains(|c| ends_clause(c) || (c == '-' && gap.len() > 1))
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::negation::{NEGATORS, Negation};
 use super::simplified::Rules;
-use super::{Text, Tokens, Vocabulary, ascii, unicode};
+use super::{Text, Token, Tokens, Vocabulary, ascii, compatible, markup, unicode, unspaced};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -23,12 +23,20 @@ pub struct TokenizerSettings {
     /// Files of format 1 have none.
     #[serde(default)]
     pub negators: Vec<String>,
+    /// Of the rules, which never change under a saved model. Version 1 knows no compatibility
+    /// forms, HTML or dictionaries, and matches a table token for token.
+    #[serde(default = "first_version")]
+    pub version: u8,
+}
+
+fn first_version() -> u8 {
+    1
 }
 
 impl Default for TokenizerSettings {
     fn default() -> Self {
         let negators = NEGATORS.map(String::from).to_vec();
-        Self { lowercase: true, split: Split::Words, stopwords: Vec::new(), negators }
+        Self { lowercase: true, split: Split::Words, stopwords: Vec::new(), negators, version: 2 }
     }
 }
 
@@ -52,13 +60,49 @@ impl Tokenizer {
         &self.settings
     }
 
+    pub fn is_first_version(&self) -> bool {
+        self.settings.version == first_version()
+    }
+
+    /// Whether HTML, scripts without spaces and a table's own spellings are understood.
+    pub(crate) fn reads_prose(&self) -> bool {
+        self.settings.split == Split::Words && !self.is_first_version()
+    }
+
+    pub(crate) fn is_stopword(&self, token: Token) -> bool {
+        !self.stopwords.is_empty() && self.stopwords.get(token).is_some()
+    }
+
     /// `word` as it would appear among the tokens of a text.
     pub fn normalize<'a>(&self, word: &'a str) -> Cow<'a, str> {
         let lowercase = self.settings.lowercase;
         if word.bytes().all(|byte| byte.is_ascii() && !(lowercase && byte.is_ascii_uppercase())) {
             return Cow::Borrowed(word);
         }
-        Cow::Owned(unicode::normalize(word, lowercase))
+        Cow::Owned(unicode::normalize(&self.fold(word), lowercase))
+    }
+
+    /// `text` normalised and without its HTML, so that each of its tokens is found in it.
+    pub fn plain_text(&self, text: &str) -> String {
+        self.with_prepared(text, |text, _| unicode::normalize(text, self.settings.lowercase))
+    }
+
+    fn fold<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        match self.is_first_version() {
+            true => text.into(),
+            false => compatible::fold(text, self.settings.lowercase),
+        }
+    }
+
+    /// Lends the text as it is to be split, and says whether it is known to be ASCII.
+    #[inline]
+    pub(super) fn with_prepared<T>(&self, text: &str, visit: impl FnOnce(&str, bool) -> T) -> T {
+        let text = if self.reads_prose() { markup::strip(text) } else { text.into() };
+        if text.is_ascii() {
+            return visit(&text, true);
+        }
+        let text = if self.reads_prose() { compatible::set_signs_apart(text) } else { text };
+        visit(&self.fold(&text), false)
     }
 
     /// Replaces the content of `tokens` with the tokens of `text`.
@@ -81,7 +125,15 @@ impl Tokenizer {
         tokens.clear();
         match text {
             Text::Null => {}
-            Text::Raw(text) => self.split(text, tokens),
+            Text::Raw(text) => self.with_prepared(text, |mut text, is_ascii| {
+                let may_have_runs = !is_ascii && self.reads_prose() && unspaced::may_be_in(text);
+                while may_have_runs && let Some((before, run, after)) = unspaced::next_run(text) {
+                    self.split(before, false, tokens);
+                    unspaced::split(run, tokens);
+                    text = after;
+                }
+                self.split(text, is_ascii, tokens);
+            }),
             Text::Split(words) => {
                 let words = words.iter().map(|word| self.normalize(word));
                 words.filter(|word| !word.is_empty()).for_each(|word| tokens.push(&word));
@@ -97,9 +149,9 @@ impl Tokenizer {
     }
 
     /// Sends only the space-delimited pieces that cannot be simplified down the general path.
-    fn split(&self, mut text: &str, tokens: &mut Tokens) {
+    fn split(&self, mut text: &str, is_ascii: bool, tokens: &mut Tokens) {
         let TokenizerSettings { lowercase, split, .. } = self.settings;
-        if text.is_ascii() {
+        if is_ascii {
             return ascii::split(text, split, lowercase, tokens);
         }
         let (rules, mut simple) = (Rules { split, lowercase }, std::mem::take(&mut tokens.scratch));
@@ -147,12 +199,15 @@ mod tests {
                 "[À-ӿ ]{0,30}",
                 "[a1_'.,\" ，。：—«’ʼ‿·中のカ한אב״क्ि٣Ⅷ☀\u{fe0f}İſẞ\u{3000}]{0,12}",
                 "[a1'\" .א\u{5b4}\u{5bc}’क\u{93c}\u{94d}ि中\u{200d}☀，\u{64e}ب]{0,8}",
+                "(<|>|&|;|#|/|b|br|amp|lt|39|x|=| |<!--|-->|é|ﬁ|™|火|灾|น|\u{e49}|ำ){0,20}",
                 "\\PC{0,40}",
             ],
             split in prop_oneof![Just(Split::Words), Just(Split::Whitespace)],
             lowercase: bool,
+            version in 1..=2u8,
         ) {
-            prop_assert_eq!(tokenize(&text, split, lowercase), tokenize_plainly(&text, split, lowercase));
+            let settings = TokenizerSettings { lowercase, split, version, ..Default::default() };
+            prop_assert_eq!(tokenize(&text, &settings), tokenize_plainly(&text, &settings));
         }
     }
 
@@ -164,10 +219,10 @@ mod tests {
             let text = format!(
                 "{c}{c}x Z{c}7 2.{c} я{c}中 é'{c} {c}\u{301} x_{c} {c}，{c} 3{c}4 a{c}☀ א{c}' ב{c}א क्{c}"
             );
-            assert_eq!(
-                tokenize(&text, Split::Words, true),
-                tokenize_plainly(&text, Split::Words, true),
-            );
+            for version in [1, 2] {
+                let settings = TokenizerSettings { version, ..Default::default() };
+                assert_eq!(tokenize(&text, &settings), tokenize_plainly(&text, &settings));
+            }
         }
     }
 
@@ -175,7 +230,7 @@ mod tests {
     fn words_may_end_on_any_byte_of_a_block() {
         for len in 1..200 {
             let word = "x".repeat(len);
-            assert_eq!(tokenize(&word, Split::Words, true), [word]);
+            assert_eq!(tokenize(&word, &Default::default()), [word]);
         }
     }
 }

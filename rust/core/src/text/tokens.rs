@@ -1,5 +1,9 @@
 //! The reusable buffer that holds one text's tokens.
 
+use std::ops::Range;
+
+use super::unspaced::Step;
+
 /// A token, with its first eight bytes as a number: enough to hash and compare most words.
 #[derive(Clone, Copy)]
 pub struct Token<'a> {
@@ -25,8 +29,9 @@ pub struct Tokens {
     pub(super) bytes: Vec<u8>,
     /// The start and the end of each token in turn, all on character boundaries.
     pub(super) bounds: Vec<usize>,
-    /// Kept for its memory.
+    /// Kept for their memory.
     pub(super) scratch: String,
+    pub(super) steps: Vec<Step>,
 }
 
 impl Tokens {
@@ -45,14 +50,28 @@ impl Tokens {
         self.bounds.as_chunks().0.iter().map(|&bounds| token_at(&self.bytes, bounds))
     }
 
-    /// What stands between the token before this one and this one. Outside ASCII only the
-    /// punctuation that ends a clause is kept, as a comma.
-    pub(super) fn gap_before(&self, index: usize) -> &[u8] {
-        &self.bytes[self.bounds[2 * index - 1]..self.bounds[2 * index]]
+    /// The tokens with what stands between them. Of punctuation that is not ASCII, only a comma
+    /// may be left where it ended a clause.
+    #[inline]
+    pub(super) fn text(&self) -> &str {
+        // SAFETY: `bytes` is UTF-8 (see the field).
+        unsafe { std::str::from_utf8_unchecked(&self.bytes) }
     }
 
-    pub(super) fn end_clause(&mut self) {
-        self.bytes.push(b',');
+    /// Where a token is in `text`.
+    #[inline]
+    pub(super) fn span(&self, index: usize) -> Range<usize> {
+        self.bounds[2 * index]..self.bounds[2 * index + 1]
+    }
+
+    /// What stands between the token before this one and this one.
+    #[inline]
+    pub(super) fn gap_before(&self, index: usize) -> &str {
+        &self.text()[self.span(index - 1).end..self.span(index).start]
+    }
+
+    pub(super) fn push_gap(&mut self, gap: &str) {
+        self.bytes.extend_from_slice(gap.as_bytes());
     }
 
     pub(super) fn clear(&mut self) {

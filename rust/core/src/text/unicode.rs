@@ -4,7 +4,6 @@ use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 use unicode_properties::UnicodeEmoji;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::negation::ends_clause;
 use super::{Split, Tokens};
 
 /// NFC, with straight apostrophes and without the invisible marks that editors leave in words.
@@ -31,6 +30,7 @@ fn is_invisible(c: char) -> bool {
 /// Appends the tokens of `text`.
 pub(super) fn split(text: &str, split: Split, lowercase: bool, tokens: &mut Tokens) {
     for piece in normalize(text, lowercase).split_whitespace() {
+        tokens.push_gap(" ");
         if split == Split::Whitespace {
             tokens.push(piece);
         } else {
@@ -39,14 +39,14 @@ pub(super) fn split(text: &str, split: Split, lowercase: bool, tokens: &mut Toke
     }
 }
 
-pub(super) fn split_words(piece: &str, tokens: &mut Tokens) {
+fn split_words(piece: &str, tokens: &mut Tokens) {
     for segment in piece.split_word_bounds() {
         let mut start = 0;
         // A segment has `.` or `:` only between two letters or between two digits.
-        for (at, _) in segment.match_indices(['.', ':']) {
+        for (at, mark) in segment.match_indices(['.', ':']) {
             if !segment[at + 1..].starts_with(char::is_numeric) {
                 push_if_word(&segment[start..at], tokens);
-                tokens.end_clause();
+                tokens.push_gap(mark);
                 start = at + 1;
             }
         }
@@ -60,7 +60,7 @@ fn push_if_word(segment: &str, tokens: &mut Tokens) {
     let is_emoji = |c: char| !c.is_ascii() && (c == KEYCAP || c.is_emoji_char());
     if segment.chars().any(|c| c.is_alphanumeric() || is_emoji(c)) {
         tokens.push(segment);
-    } else if segment.contains(ends_clause) {
-        tokens.end_clause();
+    } else {
+        tokens.push_gap(segment);
     }
 }

@@ -91,7 +91,8 @@ impl Cosines {
         let mut rows = Aligned::zeroed(words.len(), stride)?;
         let jobs = words.chunks(BLOCK_ROWS).zip(rows.chunks_mut(BLOCK_ROWS * stride));
         parallel::try_map(jobs, monitor, |(words, out)| {
-            let found: Vec<_> = words.iter().filter_map(|word| vectors.vector(word)).collect();
+            let found = words.iter().filter_map(|word| vectors.vector(word).transpose());
+            let found = found.collect::<Result<Vec<_>>>()?;
             assert_eq!(found.len(), words.len(), "the words are known");
             self.columns.score(
                 &found,
@@ -100,7 +101,10 @@ impl Cosines {
                     out[word * stride + first..][..scores.len()].copy_from_slice(scores)
                 },
             );
-        })?;
+            Ok(())
+        })?
+        .into_iter()
+        .collect::<Result<()>>()?;
         Ok(rows)
     }
 }

@@ -12,10 +12,12 @@ use rand::{Rng, SeedableRng};
 use rand_xoshiro::SplitMix64;
 use tokenizers::{DecodeOptions, EncodeOptions, Override};
 
+use super::WordVectors;
 use super::formats::tokenizer_json;
 use super::product::inverse_norm;
-use super::table::Table;
+use crate::Error;
 use crate::simd::vectorized;
+use crate::text::is_ideograph;
 use crate::text::ngrams::word_hash;
 
 /// Words are split behind this one, as tokenizers differ in whether they add a leading space.
@@ -44,7 +46,7 @@ impl Subwords {
             lengths: OnceLock::new(),
             rows: Vec::new(),
         };
-        subwords.leader_pieces = subwords.split(LEADER).len();
+        subwords.leader_pieces = subwords.split(LEADER)?.len();
         Ok(subwords)
     }
 
@@ -53,27 +55,28 @@ impl Subwords {
     }
 
     /// The pieces of `word` as it stands inside a sentence.
-    pub fn pieces(&self, word: &str) -> Vec<u32> {
-        let mut pieces = self.split(&format!("{LEADER} {word}"));
+    pub fn pieces(&self, word: &str) -> Result<Vec<u32>, Error> {
+        let mut pieces = self.split(&format!("{LEADER} {word}")).map_err(|problem| {
+            Error::Invalid(format!("the table's tokenizer.json fails on \"{word:.40}\": {problem}"))
+        })?;
         pieces.drain(..self.leader_pieces.min(pieces.len()));
-        pieces
+        Ok(pieces)
     }
 
-    fn split(&self, text: &str) -> Vec<u32> {
+    fn split(&self, text: &str) -> Result<Vec<u32>, String> {
         // Files ship with padding and truncation on, which would drown the word.
         let mut options = EncodeOptions::no_specials();
         options.encode_special_tokens = true;
         (options.padding, options.truncation) = (Override::Off, Override::Off);
-        // A word that cannot be split has no pieces, and is known by its spelling alone.
         let mut pieces = Vec::new();
-        let split = guarded(|| self.splitter.encode_into(text, &options, &mut pieces));
-        split.map(|()| pieces.iter().map(|piece| piece.id()).collect()).unwrap_or_default()
+        guarded(|| self.splitter.encode_into(text, &options, &mut pieces))?;
+        Ok(pieces.iter().map(|piece| piece.id()).collect())
     }
 
     /// The word that a piece is on its own, if it is one.
-    pub fn whole_word(&self, piece: u32) -> Option<String> {
+    pub fn whole_word(&self, piece: u32) -> Result<Option<String>, Error> {
         let word = self.decode(&[piece]).trim().to_owned();
-        (!word.is_empty() && self.pieces(&word) == [piece]).then_some(word)
+        Ok((!word.is_empty() && self.pieces(&word)? == [piece]).then_some(word))
     }
 
     fn decode(&self, pieces: &[u32]) -> String {
@@ -102,10 +105,13 @@ impl Subwords {
         len.load(Ordering::Relaxed) as usize
     }
 
-    pub fn compose(&self, word: &str, table: &Table) -> Vec<f32> {
+    pub fn compose(&self, word: &str, vectors: &WordVectors) -> Result<Vec<f32>, Error> {
+        let (table, is_first_version) = (&*vectors.table, vectors.tokenizer().is_first_version());
         let mut meaning = vec![0.0; table.dim];
         let mut covered = 0;
-        for piece in self.pieces(word) {
+        // Version 1 could not run a regular expression. It then found no words, and no pieces.
+        let has_pieces = !(is_first_version && table.words.is_empty());
+        for piece in if has_pieces { self.pieces(word)? } else { Vec::new() } {
             let len = self.remembered_len(piece);
             if let Some(&row) = self.rows.get(piece as usize).filter(|_| len > 1) {
                 add_direction(&mut meaning, table.row(row), len as f32);
@@ -115,9 +121,15 @@ impl Subwords {
         let share = (covered as f32 / word.chars().count().max(1) as f32).min(1.0);
         let spelling = spelling(word, table.dim);
         let mut vector = vec![0.0; table.dim];
-        add_direction(&mut vector, &spelling, 1.0);
+        // Unlike letters, ideographs mean something, which the words that hold them share.
+        let is_compound =
+            !is_first_version && word.chars().nth(1).is_some() && word.chars().all(is_ideograph);
+        add_direction(&mut vector, &spelling, if is_compound { 0.5 } else { 1.0 });
         add_direction(&mut vector, &meaning, share);
-        vector
+        for character in word.split_inclusive(|_| true).take_while(|_| is_compound) {
+            add_direction(&mut vector, &vectors.vector(character)?.unwrap_or_default(), 1.0);
+        }
+        Ok(vector)
     }
 }
 

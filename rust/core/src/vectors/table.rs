@@ -6,7 +6,7 @@ use super::spelling::Spelling;
 use super::subwords::Subwords;
 use super::weighting::Weighting;
 use crate::limits::{check_dim, check_words};
-use crate::text::{Tokenizer, Vocabulary};
+use crate::text::{Entries, Reading, Tokenizer, Vocabulary};
 use crate::{Error, Result, memory, parallel};
 
 /// Words and their rows. A subword table has the rows of its other pieces after those.
@@ -38,9 +38,11 @@ impl Table {
 }
 
 /// Entries that the tokenizer would never produce, such as "Paris", under the token it would.
+#[derive(Default)]
 struct Aliases {
     tokens: Vocabulary,
     rows: Vec<u32>,
+    has_phrases: bool,
 }
 
 /// A table of word vectors with the tokenizer that finds its words in a text.
@@ -148,14 +150,19 @@ impl WordVectors {
 
     fn row_of_token(&self, token: &str) -> Option<u32> {
         self.words().get(token).or_else(|| {
-            let aliases = self.aliases.get_or_init(|| self.find_aliases());
+            let aliases = self.aliases();
             aliases.tokens.get(token).map(|alias| aliases.rows[alias as usize])
         })
     }
 
+    fn aliases(&self) -> &Aliases {
+        self.aliases.get_or_init(|| self.find_aliases())
+    }
+
     fn find_aliases(&self) -> Aliases {
-        let mut aliases = Aliases { tokens: Vocabulary::default(), rows: Vec::new() };
+        let mut aliases = Aliases::default();
         for (row, word) in (0..).zip(self.words().iter()) {
+            aliases.has_phrases |= word.contains(' ');
             let token = self.tokenizer.normalize(word);
             if token != word && aliases.tokens.insert(&token) {
                 aliases.rows.push(row);
@@ -169,17 +176,20 @@ impl WordVectors {
             || (!word.is_empty() && self.knows_token(&self.tokenizer.normalize(word)))
     }
 
-    pub(crate) fn vector(&self, word: &str) -> Option<Cow<'_, [f32]>> {
+    /// An error if a subword table's own tokenizer fails on the word.
+    pub(crate) fn vector(&self, word: &str) -> Result<Option<Cow<'_, [f32]>>> {
         if let Some(row) = self.row_of(word) {
-            return Some(Cow::Borrowed(self.table.row(row)));
+            return Ok(Some(Cow::Borrowed(self.table.row(row))));
         }
         let token = self.tokenizer.normalize(word);
         if let Some(subwords) = self.table.subwords.as_ref().filter(|_| !word.is_empty()) {
-            return Some(Cow::Owned(subwords.compose(&token, &self.table)));
+            return Ok(Some(Cow::Owned(subwords.compose(&token, self)?)));
         }
-        let ((rows, share), mut sum) = (self.table.spell(&token)?, vec![0.0; self.dim()]);
-        Fold::Sum.over(rows.iter().map(|&row| (self.table.row(row), share)), &mut sum);
-        Some(Cow::Owned(sum))
+        Ok(self.table.spell(&token).map(|(rows, share)| {
+            let mut sum = vec![0.0; self.dim()];
+            Fold::Sum.over(rows.iter().map(|&row| (self.table.row(row), share)), &mut sum);
+            Cow::Owned(sum)
+        }))
     }
 
     /// The vector of each word, or an error that names those without one.
@@ -194,7 +204,7 @@ impl WordVectors {
         let (mut found, mut unknown) = (Vec::with_capacity(words.len()), Vec::new());
         let vectors = parallel::map(words.chunks(words_per_job), look_up).into_iter().flatten();
         for (word, vector) in words.iter().zip(vectors) {
-            match vector {
+            match vector? {
                 Some(vector) => found.push(vector),
                 None => unknown.push(word.as_ref().to_owned()),
             }
@@ -203,8 +213,26 @@ impl WordVectors {
     }
 
     /// How many pieces a subword table needs for `word`; one in any other table.
-    pub fn piece_count(&self, word: &str) -> usize {
-        self.table.subwords.as_ref().map_or(1, |subwords| subwords.pieces(word).len())
+    pub fn piece_count(&self, word: &str) -> Result<usize> {
+        self.table.subwords.as_ref().map_or(Ok(1), |subwords| Ok(subwords.pieces(word)?.len()))
+    }
+}
+
+impl Entries for WordVectors {
+    fn has(&self, token: &str) -> bool {
+        self.row_of_token(token).is_some()
+    }
+
+    fn has_phrases(&self) -> bool {
+        self.aliases().has_phrases
+    }
+}
+
+impl<'a> From<&'a WordVectors> for Reading<'a> {
+    /// A subword table has every token, so it needs no fitting.
+    fn from(vectors: &'a WordVectors) -> Self {
+        let is_fitted = vectors.tokenizer.reads_prose() && !vectors.is_open();
+        Self { tokenizer: &vectors.tokenizer, table: is_fitted.then_some(vectors as _) }
     }
 }
 

@@ -19,7 +19,8 @@ pub fn initial_weights(
     if inherited_dim != settings.dim {
         return Err(Error::Invalid(format!("dim must be {inherited_dim}, as it is in init")));
     }
-    Weights::new(layout.rows(), settings.dim, |row, values| {
+    let failure = std::sync::OnceLock::new();
+    let weights = Weights::new(layout.rows(), settings.dim, |row, values| {
         let side = if (row as usize) < layout.rows_per_side() { Side::Query } else { Side::Answer };
         let index = row - layout.first_row(side);
         let same = match &data.start {
@@ -29,7 +30,7 @@ pub fn initial_weights(
         };
         let word = || {
             let table = data.start.table().filter(|_| (index as usize) < layout.words)?;
-            table.vector(data.dictionary.words.word(index))
+            table.vector(data.dictionary.words.word(index)).map_err(|it| failure.set(it)).ok()?
         };
         let is_inherited = same.or_else(word).map(|it| values.copy_from_slice(&it)).is_some();
         let pace = pace(data, lexicon, layout, index as usize, settings.idf);
@@ -39,7 +40,8 @@ pub fn initial_weights(
             fill_uniform(values, pace * settings.init_sd, random);
         }
         pace
-    })
+    });
+    failure.into_inner().map_or(weights, Err)
 }
 
 /// Adds the earlier model's character ngrams to those of one side. Its words include them already,

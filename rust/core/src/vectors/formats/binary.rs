@@ -2,7 +2,7 @@
 
 use super::Rows;
 use super::source::Source;
-use super::text::Layout;
+use super::text::{Layout, not_finite};
 use crate::Result;
 use crate::limits::LINE_BYTES;
 use crate::parallel::Monitor;
@@ -24,18 +24,12 @@ pub(super) fn read(
         let mut rest = block.as_slice();
         while let Some((word, bytes, after)) = split_row(rest, layout.dim) {
             count += 1;
-            let word = std::str::from_utf8(word)
-                .map_err(|_| source.error_at("word", count, "not UTF-8"))?;
             values
                 .iter_mut()
                 .zip(bytes.as_chunks().0)
                 .for_each(|(value, bytes)| *value = f32::from_le_bytes(*bytes));
             if !all_finite(&values) {
-                return Err(source.error_at(
-                    "word",
-                    count,
-                    format!("the vector of {word:?} has a value that is not finite"),
-                ));
+                return Err(source.error_at("word", count, not_finite(word)));
             }
             rows.push(word, &values)?;
             if rows.is_full() {

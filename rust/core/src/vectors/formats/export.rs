@@ -41,5 +41,6 @@ pub fn write_word2vec_text(vectors: &WordVectors, path: &Path, monitor: &Monitor
 
 fn reads_back(word: &str) -> bool {
     let line = format!("{word} 0");
-    !word.contains('\n') && parse_row(line.as_bytes().trim_ascii(), &mut [0.0]) == Ok(word)
+    !word.contains('\n')
+        && parse_row(line.as_bytes().trim_ascii(), &mut [0.0]) == Ok(word.as_bytes())
 }

@@ -34,11 +34,12 @@ pub struct ReadOptions {
 }
 
 /// Reads GloVe, word2vec or fastText vectors, or our own file. The content tells which.
-pub fn read(path: &Path, options: &ReadOptions, monitor: &Monitor) -> Result<WordVectors> {
+/// Beside them comes the number of words that were left out for not being UTF-8.
+pub fn read(path: &Path, options: &ReadOptions, monitor: &Monitor) -> Result<(WordVectors, usize)> {
     source::open(path, options.member.as_deref(), |source| {
         let start = source.peek()?.to_vec();
         if TensorFile::is_start_of_one(&start) && !source.is_packed {
-            return native::read(&TensorFile::open(path)?, options, monitor);
+            return Ok((native::read(&TensorFile::open(path)?, options, monitor)?, 0));
         }
         if let Some(kind) = other_kind(&start) {
             return Err(source.error(format!("{kind}, not a GloVe, word2vec or .vec file")));
@@ -63,7 +64,10 @@ pub fn read(path: &Path, options: &ReadOptions, monitor: &Monitor) -> Result<Wor
                     "the header promises {promised} words, but the file has {count}; is it cut off?"
                 ),
             )),
-            _ => Ok(rows.finish()),
+            _ => {
+                let undecodable = rows.undecodable;
+                Ok((rows.finish(), undecodable))
+            }
         }
     })
 }

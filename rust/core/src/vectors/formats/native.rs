@@ -107,7 +107,7 @@ pub(super) fn read(
             monitor.check()?;
             file.read_values(matrix, row * dim, &mut values)?;
             check_finite(file, &values)?;
-            rows.push(word, &values)?;
+            rows.push(word.as_bytes(), &values)?;
         }
     }
     complete(rows.finish(), file, section, monitor)

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use half::{bf16, f16};
 use safetensors::Dtype;
+use safetensors::tensor::TensorInfo;
 
 use crate::limits::check_dim;
 use crate::model_file::TensorFile;
@@ -13,13 +14,14 @@ use crate::vectors::subwords::Subwords;
 use crate::vectors::table::{Table, all_finite};
 use crate::{Error, Result, memory, parallel};
 
-/// How the table's name ends in BERT, GPT-2, T5, Llama, ModernBERT and static models.
-const TABLE_NAMES: [&str; 7] = [
+/// How the table's name ends in BERT, GPT-2, T5, Llama, ModernBERT, Pythia and static models.
+const TABLE_NAMES: [&str; 8] = [
     "word_embeddings.weight",
     "wte.weight",
     "shared.weight",
     "embed_tokens.weight",
     "tok_embeddings.weight",
+    "embed_in.weight",
     "embedding.weight",
     "embeddings",
 ];
@@ -43,34 +45,34 @@ pub fn read_input_table(weights: &Path, tokenizer_json: &Path) -> Result<WordVec
     })?;
     let info = file.info(name)?;
     let pieces = subwords.piece_ids();
+    // model2vec can share a row among pieces, and give each piece a weight.
+    let of_pieces = |other: &str| {
+        let is_there = name == "embeddings" && names.iter().any(|it| it == other);
+        is_there.then(|| read_list(&file, other, pieces)).transpose()
+    };
+    let (mapping, scales) = (of_pieces("mapping")?, of_pieces("weights")?);
+    let row_of = |piece: usize| mapping.as_ref().map_or(piece as f64, |rows| rows[piece]);
     let dim = match info.shape[..] {
-        [rows, dim] if rows >= pieces => dim,
+        [rows, dim] if (0..pieces).all(|it| (0.0..rows as f64).contains(&row_of(it))) => dim,
         _ => {
             return Err(file.error(format!(
-                "{name} has shape {:?}, but the tokenizer has {pieces} pieces",
+                "{name} has shape {:?}, which lacks a row for some of the tokenizer's {pieces} pieces",
                 info.shape
             )));
         }
     };
     check_dim(dim).map_err(|problem| file.error(problem))?;
-    let convert: fn(&[u8], &mut [f32]) = match info.dtype {
-        Dtype::F32 => |bytes, row| convert_values(bytes, row, f32::from_le_bytes),
-        Dtype::F16 => {
-            |bytes, row| convert_values(bytes, row, |value| f16::from_le_bytes(value).to_f32())
-        }
-        Dtype::BF16 => {
-            |bytes, row| convert_values(bytes, row, |value| bf16::from_le_bytes(value).to_f32())
-        }
-        other => return Err(file.error(format!("{name} holds {other:?} values, not floats"))),
-    };
 
-    let row_bytes = dim * info.dtype.bitsize() / 8;
     let fill = |pieces: &[usize], rows: &mut [f32]| {
-        let (mut bytes, mut rest) = (Vec::new(), rows);
-        for run in pieces.chunk_by(|piece, next| piece + 1 == *next) {
-            bytes.resize(run.len() * row_bytes, 0);
-            file.read_into(info, run[0] * row_bytes, &mut bytes)?;
-            convert(&bytes, rest.split_off_mut(..run.len() * dim).expect("a row for each piece"));
+        let mut rest = &mut *rows;
+        for run in pieces.chunk_by(|&piece, &next| row_of(piece) + 1.0 == row_of(next)) {
+            let out = rest.split_off_mut(..run.len() * dim).expect("a row for each piece");
+            read_numbers(&file, info, row_of(run[0]) as usize * dim, out, |it| it as f32)?;
+        }
+        if let Some(scales) = &scales {
+            for (&piece, row) in pieces.iter().zip(rows.chunks_mut(dim)) {
+                row.iter_mut().for_each(|value| *value *= scales[piece] as f32);
+            }
         }
         Ok(())
     };
@@ -102,7 +104,7 @@ fn subword_table(
     not_finite: impl FnOnce() -> Error,
 ) -> Result<WordVectors> {
     let pieces = subwords.piece_ids();
-    let (words, order) = whole_words_first(&subwords, pieces);
+    let (words, order) = whole_words_first(&subwords, pieces)?;
     subwords.rows = vec![0; pieces];
     (0..).zip(&order).for_each(|(row, &piece)| subwords.rows[piece] = row);
 
@@ -125,24 +127,56 @@ fn subword_table(
 
 const JOB: usize = 2048;
 
-fn convert_values<const SIZE: usize>(
-    bytes: &[u8],
-    row: &mut [f32],
-    convert: impl Fn([u8; SIZE]) -> f32,
-) {
-    row.iter_mut().zip(bytes.as_chunks().0).for_each(|(value, bytes)| *value = convert(*bytes));
+/// A tensor with a number for each piece.
+fn read_list(file: &TensorFile, name: &str, pieces: usize) -> Result<Vec<f64>> {
+    let (info, mut list) = (file.info(name)?, vec![0.0; pieces]);
+    if info.shape.len() != 1 || info.shape[0] < pieces {
+        return Err(file.error(format!("{name} lacks a number for each of the {pieces} pieces")));
+    }
+    read_numbers(file, info, 0, &mut list, |it| it).map(|()| list)
+}
+
+/// Fills `out` with a tensor's values from the `first` on.
+fn read_numbers<T>(
+    file: &TensorFile,
+    info: &TensorInfo,
+    first: usize,
+    out: &mut [T],
+    narrow: impl Fn(f64) -> T,
+) -> Result<()> {
+    let size = info.dtype.bitsize() / 8;
+    let mut bytes = vec![0; out.len() * size];
+    file.read_into(info, first * size, &mut bytes)?;
+    macro_rules! convert {
+        ($kind:ty, $widen:expr) => {
+            for (out, bytes) in out.iter_mut().zip(bytes.as_chunks().0) {
+                *out = narrow($widen(<$kind>::from_le_bytes(*bytes)));
+            }
+        };
+    }
+    match info.dtype {
+        Dtype::F64 => convert!(f64, f64::from),
+        Dtype::F32 => convert!(f32, f64::from),
+        Dtype::F16 => convert!(f16, |it: f16| f64::from(it.to_f32())),
+        Dtype::BF16 => convert!(bf16, |it: bf16| f64::from(it.to_f32())),
+        Dtype::I8 => convert!(i8, f64::from),
+        Dtype::I32 => convert!(i32, f64::from),
+        Dtype::I64 => convert!(i64, |it| it as f64),
+        other => return Err(file.error(format!("its {other:?} values cannot be read as vectors"))),
+    }
+    Ok(())
 }
 
 /// The pieces that are words on their own, and every piece id with those first.
-fn whole_words_first(subwords: &Subwords, pieces: usize) -> (Vocabulary, Vec<usize>) {
+fn whole_words_first(subwords: &Subwords, pieces: usize) -> Result<(Vocabulary, Vec<usize>)> {
     let find = |ids: std::ops::Range<usize>| {
-        ids.map(|piece| subwords.whole_word(piece as u32)).collect::<Vec<_>>()
+        ids.map(|piece| subwords.whole_word(piece as u32)).collect::<Result<Vec<_>>>()
     };
-    let found: Vec<_> =
-        parallel::map(parallel::ranges(pieces, JOB), find).into_iter().flatten().collect();
+    let found = parallel::map(parallel::ranges(pieces, JOB), find);
+    let found = found.into_iter().collect::<Result<Vec<_>>>()?.concat();
     let mut words = Vocabulary::default();
     let (mut order, others): (Vec<_>, Vec<_>) = (0..pieces)
         .partition(|&piece| found[piece].as_ref().is_some_and(|word| words.insert(word)));
     order.extend(others);
-    (words, order)
+    Ok((words, order))
 }

@@ -13,6 +13,8 @@ pub(super) struct Rows {
     wanted: Option<Vocabulary>,
     words: Vocabulary,
     values: Vec<f32>,
+    /// How many words were left out for not being UTF-8.
+    pub undecodable: usize,
 }
 
 impl Rows {
@@ -31,6 +33,7 @@ impl Rows {
                 .map(|words| words.iter().map(|word| word.to_lowercase()).collect()),
             words: Vocabulary::default(),
             values: memory::with_capacity(capacity),
+            undecodable: 0,
         }
     }
 
@@ -43,7 +46,12 @@ impl Rows {
         !self.is_full() && self.wanted.as_ref().is_none_or(is_listed)
     }
 
-    pub fn push(&mut self, word: &str, values: &[f32]) -> Result<()> {
+    /// word2vec cuts long words at a byte, so one may end within a character.
+    pub fn push(&mut self, word: &[u8], values: &[f32]) -> Result<()> {
+        let Ok(word) = str::from_utf8(word) else {
+            self.undecodable += usize::from(!self.is_full());
+            return Ok(());
+        };
         if self.wants(word) && self.words.insert(word) {
             check_words(self.words.len()).map_err(Error::Invalid)?;
             memory::claim::<u8>(word.len() + Vocabulary::BYTES_PER_WORD, 1)?;

@@ -40,9 +40,15 @@ fn first_line(bytes: &[u8]) -> &[u8] {
 
 impl Layout {
     pub fn of(bytes: &[u8]) -> std::result::Result<Self, String> {
-        let content = without_bom(bytes).trim_ascii_start();
+        let mut content = without_bom(bytes);
+        while !content.is_empty() && first_line(content).trim_ascii().is_empty() {
+            content = &content[first_line(content).len()..];
+        }
         let line = first_line(content);
-        let first: Vec<&[u8]> = fields(line.trim_ascii()).collect();
+        let mut first: Vec<&[u8]> = fields(line.trim_ascii()).collect();
+        if line.starts_with(b"\t") && first.iter().all(|field| number(field).is_some()) {
+            first.insert(0, b"");
+        }
         let whole = |field: &[u8]| std::str::from_utf8(field).ok()?.parse::<usize>().ok();
         let layout = |dim, count, rest: &[u8], is_binary| {
             let start = bytes.len() - rest.len();
@@ -122,6 +128,7 @@ pub(super) fn read(
                     .words
                     .iter()
                     .zip(piece.values.chunks(layout.dim))
+                    .filter(|(word, _)| !word.is_empty())
                     .try_for_each(|(word, row)| rows.push(word, row))?;
                 (lines, count) = (lines + piece.lines, count + piece.words.len());
                 if let Some(problem) = piece.problem.as_ref().filter(|_| !rows.is_full()) {
@@ -165,7 +172,7 @@ pub(super) fn read(
 /// The rows of a run of lines, up to the first faulty one.
 #[derive(Default)]
 struct Piece {
-    words: Vec<String>,
+    words: Vec<Vec<u8>>,
     values: Vec<f32>,
     lines: usize,
     problem: Option<String>,
@@ -191,8 +198,7 @@ impl Piece {
             let (line, rest) = run.split_at(first_line(run).len());
             run = rest;
             self.lines += 1;
-            let line =
-                &line[line.iter().take_while(|byte| is_separator(byte)).count()..].trim_ascii_end();
+            let line = line.trim_ascii_end();
             if line.is_empty() {
                 continue;
             }
@@ -206,19 +212,23 @@ impl Piece {
     }
 }
 
-/// Fills `values` from a trimmed line and returns its word.
+/// Fills `values` from a line and returns its word. StarSpace writes an empty one, and then a tab.
 pub(super) fn parse_row<'a>(
     line: &'a [u8],
     values: &mut [f32],
-) -> std::result::Result<&'a str, String> {
+) -> std::result::Result<&'a [u8], String> {
+    let indent = line.iter().take_while(|byte| is_separator(byte)).count();
+    let has_no_word = line.starts_with(b"\t") && fields(line).count() == values.len();
+    let line = if has_no_word { line } else { &line[indent..] };
     let word = match parse_plain_row(line, values) {
         Some(word) => word,
         None => parse_any_row(line, values)?,
     };
-    if !all_finite(values) {
-        return Err(format!("the vector of {} has a value that is not finite", excerpt(word)));
-    }
-    std::str::from_utf8(word).map_err(|_| format!("the word {} is not UTF-8", excerpt(word)))
+    if all_finite(values) { Ok(word) } else { Err(not_finite(word)) }
+}
+
+pub(super) fn not_finite(word: &[u8]) -> String {
+    format!("the vector of {} has a value that is not finite", excerpt(word))
 }
 
 /// The usual row: a word without spaces, and one separator before each value.
