@@ -7,7 +7,7 @@ use unicode_normalization::char::is_combining_mark;
 
 use super::negation::{CONTRACTION, ends_clause};
 use super::unspaced::{self, Script};
-use super::{Token, Tokens};
+use super::{Token, Tokens, Vocabulary};
 
 /// The most tokens, or parts of a token, that an entry is looked for in.
 const LONGEST: usize = 6;
@@ -15,8 +15,35 @@ const LONGEST: usize = 6;
 /// What a table tells about its entries.
 pub trait Entries: Sync {
     fn has(&self, token: &str) -> bool;
+    fn compounds(&self) -> &Compounds;
+}
+
+/// What rules out most spans of a text without a search of the table.
+#[derive(Default)]
+pub struct Compounds {
+    /// Of each entry with punctuation or spaces, the rest from each of its words on.
+    endings: Vocabulary,
     /// Whether any entry has a space, as `new york` does.
-    fn has_phrases(&self) -> bool;
+    has_phrases: bool,
+}
+
+impl Compounds {
+    pub fn add(&mut self, entry: &str) {
+        const MOST_BYTES: usize = 64;
+        let is_gap = |c: char| c == ' ' || c.is_ascii_punctuation();
+        if entry.len() > MOST_BYTES || !entry.contains(is_gap) {
+            return;
+        }
+        self.has_phrases |= entry.contains(' ');
+        let starts = entry.match_indices(is_gap).map(|(at, _)| at + 1).chain([0]);
+        starts.for_each(|start| _ = self.endings.insert(&entry[start..]));
+    }
+
+    /// Outside ASCII, words can meet with nothing between them.
+    #[inline]
+    fn may_end_with(&self, span: &str) -> bool {
+        !span.is_ascii() || self.endings.get(span).is_some()
+    }
 }
 
 /// Visits each token, or else its parts, and then any entries that end with it, each with the
@@ -28,7 +55,7 @@ pub(super) fn for_each(
     may_join: bool,
     mut visit: impl FnMut(usize, Token),
 ) {
-    let (bytes, has_phrases) = (tokens.text().as_bytes(), table.has_phrases());
+    let (bytes, has_phrases) = (tokens.text().as_bytes(), table.compounds().has_phrases);
     let may_have_runs = unspaced::may_be_in(tokens.text());
     let mut joiners = memchr::memchr2_iter(b'\'', b'_', bytes);
     let mut joiner = joiners.next().unwrap_or(usize::MAX);
@@ -57,27 +84,36 @@ fn for_each_joined(
     table: &dyn Entries,
     visit: &mut impl FnMut(usize, Token),
 ) {
-    let (text, own) = (tokens.text(), tokens.span(last));
+    let (text, own, compounds) = (tokens.text(), tokens.span(last), table.compounds());
     let is_mark = |at: usize| text.as_bytes().get(at).is_some_and(u8::is_ascii_punctuation);
     let after = (own.end..own.end + 2).take_while(|&at| is_mark(at)).count();
     // `fire.` and `"fire"` are the word `fire`, even in a table that has them. `c++` is not `c`.
-    let is_new = |entry: &str| {
-        let bare = entry.trim_matches(|c| ends_clause(c) || c == '"' || c == '\'');
-        bare.len() > own.len() || !table.has(&text[own.clone()])
-    };
-    let longest_from = |start: usize| {
-        let mut entries = (own.end..own.end + after + 1).rev().map(|end| &text[start..end]);
-        entries.find(|entry| entry.len() > own.len() && table.has(entry) && is_new(entry))
+    let is_new = |entry: &&str| {
+        let bare = || entry.trim_matches(|c| ends_clause(c) || c == '"' || c == '\'');
+        entry.len() > own.len()
+            && table.has(entry)
+            && (bare().len() > own.len() || !table.has(&text[own.clone()]))
     };
     // A gap with letters holds a stop word.
-    let joins = |byte: u8| byte.is_ascii_punctuation() || (byte == b' ' && table.has_phrases());
-    for first in (last.saturating_sub(LONGEST - 1)..last + 1).rev() {
-        let start = tokens.span(first).start;
-        let marked = start.checked_sub(1).filter(|&at| is_mark(at));
-        if let Some(entry) = marked.and_then(longest_from).or_else(|| longest_from(start)) {
-            visit(first, entry.into());
+    let joins = |byte: u8| byte.is_ascii_punctuation() || (byte == b' ' && compounds.has_phrases);
+    for end in (own.end..own.end + after + 1).rev() {
+        let mut is_found = false;
+        for first in (last.saturating_sub(LONGEST - 1)..last + 1).rev() {
+            let start = tokens.span(first).start;
+            if !compounds.may_end_with(&text[start..end]) {
+                break;
+            }
+            let starts = start.checked_sub(1).filter(|&at| is_mark(at)).into_iter().chain([start]);
+            if let Some(entry) = starts.map(|start| &text[start..end]).find(is_new) {
+                visit(first, entry.into());
+                is_found = true;
+            }
+            if first == 0 || !tokens.gap_before(first).bytes().all(joins) {
+                break;
+            }
         }
-        if first == 0 || !tokens.gap_before(first).bytes().all(joins) {
+        // A table may have both `u.s.` and `u.s`.
+        if is_found {
             return;
         }
     }

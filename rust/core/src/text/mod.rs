@@ -17,7 +17,7 @@ mod unspaced;
 mod vocabulary;
 
 pub use corpus::{Corpus, Reading};
-pub(crate) use entries::{Entries, parts};
+pub(crate) use entries::{Compounds, Entries, parts};
 pub use negation::NEGATORS;
 pub use tokenizer::{Split, Tokenizer, TokenizerSettings};
 pub use tokens::{Token, Tokens};

@@ -6,7 +6,7 @@ use super::spelling::Spelling;
 use super::subwords::Subwords;
 use super::weighting::Weighting;
 use crate::limits::{check_dim, check_words};
-use crate::text::{Entries, Reading, Tokenizer, Vocabulary};
+use crate::text::{Compounds, Entries, Reading, Tokenizer, Vocabulary};
 use crate::{Error, Result, memory, parallel};
 
 /// Words and their rows. A subword table has the rows of its other pieces after those.
@@ -42,7 +42,7 @@ impl Table {
 struct Aliases {
     tokens: Vocabulary,
     rows: Vec<u32>,
-    has_phrases: bool,
+    compounds: Compounds,
 }
 
 /// A table of word vectors with the tokenizer that finds its words in a text.
@@ -162,8 +162,8 @@ impl WordVectors {
     fn find_aliases(&self) -> Aliases {
         let mut aliases = Aliases::default();
         for (row, word) in (0..).zip(self.words().iter()) {
-            aliases.has_phrases |= word.contains(' ');
             let token = self.tokenizer.normalize(word);
+            aliases.compounds.add(&token);
             if token != word && aliases.tokens.insert(&token) {
                 aliases.rows.push(row);
             }
@@ -223,8 +223,8 @@ impl Entries for WordVectors {
         self.row_of_token(token).is_some()
     }
 
-    fn has_phrases(&self) -> bool {
-        self.aliases().has_phrases
+    fn compounds(&self) -> &Compounds {
+        &self.aliases().compounds
     }
 }
 
