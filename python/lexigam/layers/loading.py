@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from lexigam._files import as_path
+from lexigam._hub import hub_failure
 from lexigam.errors import (
     FormatError,
     InputError,
@@ -19,7 +20,6 @@ from lexigam.errors import (
     TooLargeError,
     first_line,
 )
-from lexigam.layers.files import hub_failure
 
 try:
     import torch

@@ -42,7 +42,9 @@ def derive(
         training = replace(training, family=fitted.family, estimates_theta=False)
     firsts = first_equals(fitted.batch(training.inputs).texts)
     training = replace(training, repeats=repeats(training, firsts))
-    columns: list[Column] = [TextColumn(name, all_foldings()) for name in layout.texts]
+    columns: list[Column] = [
+        TextColumn(name, all_foldings(), drops_html=True) for name in layout.texts
+    ]
     columns += [covariate_column(it, table[it.name]) for it in fitted.candidates.covariates]
     values = [it.gather(training.rows) for it in read_columns(columns, table)]
     splits = folds.split(training.row_count, training.rows, training.strata, firsts)
