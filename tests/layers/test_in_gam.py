@@ -12,7 +12,8 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 import lexigam as lx
-from lexigam.errors import FormatError, InputError, MissingFileError
+from lexigam.cli import main
+from lexigam.errors import FileError, InputError
 
 WORDS = ["storm", "wind", "hail", "fire", "roof", "damage", "to", "the", "school", "water"]
 WORDS += ["stormy", "fireproof", "hydrants"]
@@ -154,12 +155,15 @@ def test_a_saved_model_checks_its_encoder(tiny_folder, make_model, vectors, rows
     model = lx.TextGAM("text", vectors, encoder=folder).fit(rows[:300], "y")
     model.save(path := tmp_path / "model")
     moved = folder.rename(tmp_path / "moved")
-    with pytest.raises(MissingFileError, match="with_encoder"):
+    with pytest.raises(FileError, match="with_encoder"):
         lx.load(path).predict(["hail"])
+    rows.write_parquet(table := tmp_path / "in.parquet")
+    with pytest.raises(lx.LexigamError, match="encoder cannot be loaded"):
+        lx.batch.predict(path, table, tmp_path / "out.parquet", on_error="null")
     shutil.copytree(make_model("bert", intermediate_size=32), folder)
-    with pytest.raises(FormatError, match="does not have the weights"):
+    with pytest.raises(FileError, match="does not have the weights"):
         lx.load(path).predict(["hail"])
-    with pytest.raises(FormatError, match="does not have the weights"):
+    with pytest.raises(FileError, match="does not have the weights"):
         model.with_encoder(folder)
     lx.load(path).with_encoder(moved).save(path)
     assert lx.load(path).predict(["hail"]) == model.predict(["hail"])
@@ -182,11 +186,32 @@ model.predict(["hail"])"""
     assert b'pip install ".[transformers]"' in run.stderr.splitlines()[-1]
 
 
+def test_the_commands(tiny_folder, model, vectors, rows, tmp_path, monkeypatch, capsys):
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["lexigam", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        assert stop.value.code == 0
+        return capsys.readouterr().out
+
+    monkeypatch.chdir(tmp_path)
+    rows[:900].write_parquet("in.parquet")
+    vectors.save("words.lexigam")
+    fit = "fit in.parquet --text text --target y --vectors words.lexigam --out m.lexigam"
+    assert "layer 2 of bert" in run(f"{fit} --encoder {tiny_folder} --layers 2 --report m.html")
+    assert str(tiny_folder) in run("info m.lexigam")
+    run("predict m.lexigam in.parquet --out out --shard-rows 400")
+    found = pl.read_parquet("out/*.parquet")["prediction"]
+    assert_allclose(found, model.predict(rows[:900]), atol=1e-4)
+    run("explain m.lexigam in.parquet --out why.parquet")
+    assert pl.read_parquet("why.parquet").height >= 900
+
+
 def test_bad_settings_are_named(tiny, vectors, rows):
     for settings, message in [
-        ({"layers": -1}, "need encoder="),
+        ({"layers": -1}, "need `encoder`"),
         ({"encoder": tiny, "layers": 9}, "no layer 9"),
-        ({"encoder": tiny, "lexicon": False}, "lexicon=True"),
+        ({"encoder": tiny, "lexicon": False}, "join the lexicon"),
         ({"encoder": 3}, "name on the hub or a folder"),
     ]:
         with pytest.raises(InputError, match=message):

@@ -13,7 +13,7 @@ from lexigam.batch.operations import Operation
 from lexigam.batch.options import Options, column_names
 from lexigam.batch.schemas import conform
 from lexigam.batch.summary import MAX_NAMED_ROWS, Counts
-from lexigam.errors import FileError, InputError, LexigamError
+from lexigam.errors import FileError, InputError, LexigamError, MissingExtraError
 from lexigam.protocol import Role
 from lexigam.tables import Table, TableFile, open_table
 from lexigam.tables.faults import UNREADABLE, Fault, unreadable_in
@@ -154,6 +154,9 @@ class Work(NamedTuple):
         some = rows[chosen] if len(chosen) < len(rows) else rows
         try:
             yield pl.DataFrame(self.operation.results(some))
+        except (FileError, MissingExtraError):
+            # A model that cannot load its encoder would refuse every row.
+            raise
         except LexigamError as error:
             if len(chosen) == 1:
                 faults[chosen[0]] = Fault(chosen[0], None, str(error))

@@ -1,6 +1,5 @@
 """`lexigam embed`."""
 
-import re
 from typing import Annotated, Any
 
 import typer
@@ -43,7 +42,7 @@ def embed(
         str | None, _for_transformers("TEXT", "put before each text, such as 'query: '.")
     ] = None,
     precision: Annotated[
-        str | None, _for_transformers("TYPE", "float32 (default) or bfloat16.")
+        str | None, _for_transformers("TYPE", "float32 (default), bfloat16 or int8.")
     ] = None,
     device: Annotated[
         str | None, _for_transformers("NAME", "such as cpu. Default: a GPU if there is one.")
@@ -78,7 +77,7 @@ def embed(
         trust_remote_code=trust_remote_code or None,
     )
     rules = _given(
-        layers=None if layers is None else _parse_layers(layers),
+        layers=None if layers is None else options.layers(layers),
         across_layers=across_layers,
         across_tokens=across_tokens,
         tokens_select=tokens_select,
@@ -96,11 +95,3 @@ def embed(
 
 def _given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
-
-
-def _parse_layers(layers: str) -> str | list[int]:
-    if layers == "all":
-        return layers
-    if not re.fullmatch(r" *-?\d{1,9} *(, *-?\d{1,9} *)*", layers):
-        raise InputError(f"--layers must be all, or numbers such as -2 or 11,12, not {layers!r}")
-    return [int(layer) for layer in layers.split(",")]

@@ -49,6 +49,18 @@ def fit(
             help="A vector file, a model folder, a hub name, or train. [default: all-MiniLM-L6-v2]",
         ),
     ] = None,
+    encoder: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="A transformer's name or folder, whose layers join in."),
+    ] = None,
+    layers: Annotated[
+        str | None,
+        typer.Option(metavar="LIST", help="Of the encoder: all, or such as 11,12. [default: -2]"),
+    ] = None,
+    precision: Annotated[
+        Literal["float32", "bfloat16", "int8"] | None,
+        typer.Option(help="Of the encoder. [default: float32]"),
+    ] = None,
     covariates: Annotated[
         list[str] | None, _columns("Other columns: numbers as smooths, the rest as factors.")
     ] = None,
@@ -129,6 +141,8 @@ def fit(
         check_output(report, inputs, overwrite, is_report)
         if report.resolve() == out.resolve():
             raise InputError("--out and --report name the same file")
+    if encoder is None and (layers or precision):
+        raise InputError("--layers and --precision are those of a transformer: add --encoder")
     reading = TableOptions(encoding, separator, decimal, date_order, sheet)
     most_curves, ceiling, ways = _most_curves(max_selected), _cap(cap), _ways(monotone)
     others, factors = options.split(covariates), options.split(categorical)
@@ -160,6 +174,7 @@ def fit(
         min_texts=min_texts,
         max_selected=most_curves,
         lexicon=False if no_lexicon else "auto",
+        layers=-2 if layers is None else options.layers(layers),
         cap=ceiling,
         monotone={table.column(name): way for name, way in ways.items()} or None,
         cv=folds,
@@ -172,6 +187,8 @@ def fit(
     # A validation table that lacks a column fails before the fit, not after it.
     for file in held_out_files:
         open_table(file, scored, reading)
+    if encoder is not None:
+        model.set_params(encoder=lx.Encoder(encoder, precision or "float32"))
     print(f"Fitting {frame.height:,} rows of {TableFile(data)}", file=sys.stderr)
     model.fit(frame, target).save(out)
     print(describe(model.fitted_), flush=True)

@@ -81,6 +81,8 @@ def _gam(model: Any) -> dict[str, str]:
     facts = {"family": model.family + ", of the log" * model.fitted_.outcome.is_logged}
     if hasattr(model, "classes_"):
         facts["classes"] = _some(model.classes_.tolist())
+    if (layers := model.fitted_.layers) is not None:
+        facts["encoder"] = _some(asdict(layers.states.source))
     if hasattr(model, "input_columns_"):
         return facts | {"reads": _some(model.input_columns_)} | _vectors(model.vectors_)
     unnamed = f"{model.n_features_in_:,} unnamed columns"

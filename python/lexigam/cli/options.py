@@ -2,11 +2,12 @@
 
 import inspect
 import logging
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import wraps
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -147,3 +148,11 @@ def _describe(summary: Any, out: str) -> str:
     counts = {"null": summary.null, "empty": summary.empty, "with no known word": summary.unmatched}
     found = ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
     return f"{line}. Texts: {found}." if found else f"{line}."
+
+
+def layers(given: str) -> Literal["all"] | list[int]:
+    if given == "all":
+        return "all"
+    if not re.fullmatch(r" *-?\d{1,9} *(, *-?\d{1,9} *)*", given):
+        raise InputError(f"--layers must be all, or numbers such as -2 or 11,12, not {given!r}")
+    return [int(layer) for layer in given.split(",")]

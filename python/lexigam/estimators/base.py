@@ -4,7 +4,7 @@ import os
 import warnings
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -49,30 +49,36 @@ def _asks_for_classes(model: Any) -> bool:
     return isinstance(model.family, str) and model.family in CLASS_FAMILIES
 
 
-class StagedGAM(Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
+@dataclass(kw_only=True, eq=False, repr=False)
+class _SharedParameters:
+    """Those whose defaults are the same for both estimators."""
+
+    power: float = 1.5
+    theta: float | None = None
+    cap: float | Literal["auto"] | None = "auto"
+    monotone: Mapping[Any, str] | None = None
+    cv: Any = 5
+    n_penalties: int = 120
+    penalty_ratio: float = 0.89
+    penalties: Sequence[float] | None = None
+    adaptive_penalties: Sequence[float] | None = None
+    select: bool = True
+    shrink: bool = True
+    random_state: int | None = 0
+    progress: bool | None = None
+
+
+class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  # type: ignore[misc]
     """The base of both estimators; `ThreeStageGAM` documents the shared parameters."""
 
     _kind: ClassVar[str]
     _facts: ClassVar[tuple[str, ...]]
     """The subclass's own attributes that are saved."""
     family: str
-    power: float
-    theta: float | None
     n_splines: int
     roughness: float
     ridge: float
-    cap: float | Literal["auto"] | None
-    monotone: Mapping[Any, str] | None
     max_selected: int | None
-    cv: Any
-    n_penalties: int
-    penalty_ratio: float
-    penalties: Sequence[float] | None
-    adaptive_penalties: Sequence[float] | None
-    select: bool
-    shrink: bool
-    random_state: int | None
-    progress: bool | None
 
     @abstractmethod
     def _read(self, X: Any, y: Any, offset: Any, exposure: Any, weights: Any) -> Rows:

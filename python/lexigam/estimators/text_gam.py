@@ -1,12 +1,10 @@
 """The three-stage GAM for text, with or without other columns beside it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import reduce
-from itertools import islice
 from typing import TYPE_CHECKING, Any, Literal, Self, cast, overload
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
@@ -17,12 +15,13 @@ from lexigam._columns import as_expression, as_strings
 from lexigam._files import FilePath
 from lexigam.errors import InputError
 from lexigam.estimators.base import StagedGAM
+from lexigam.estimators.text_terms import candidate_words, resolve_vectors
 from lexigam.gam.data.families import has_log_link
 from lexigam.gam.data.frames import as_series, column_names, is_frame
 from lexigam.gam.data.rows import Rows
 from lexigam.gam.fitting.curves_model import fit_curves
 from lexigam.gam.fitting.design import Candidates
-from lexigam.gam.fitting.distinct import distinct_rows, first_equals, repeats
+from lexigam.gam.fitting.distinct import first_equals, repeats
 from lexigam.gam.fitting.folds import Folds
 from lexigam.gam.fitting.joined_model import curves_per_target, fit_joined
 from lexigam.gam.fitting.stages import Plan
@@ -41,15 +40,14 @@ from lexigam.layers.rules import Layers
 from lexigam.layers.word_states import WordStates
 from lexigam.protocol import Input
 from lexigam.report.explanation import Explanation
-from lexigam.text import Tokenizer, as_tokenizer, tokenize
-from lexigam.vectors.word_vectors import WordVectors, as_word_vectors
+from lexigam.text import Tokenizer, tokenize
+from lexigam.vectors.word_vectors import WordVectors
 
 if TYPE_CHECKING:
     from lexigam.report.worked import Worked
     from lexigam.scorecard.model import Scorecard
 
 _COVARIATE_SMOOTHING = Smoothing(10, 0.001)
-_HALVED = WeakKeyDictionary[WordVectors, WordVectors]()
 
 
 @dataclass(eq=False, repr=False)
@@ -103,8 +101,6 @@ class TextGAM(StagedGAM):
     covariates: Sequence[str] | None = None
     family: str = "gaussian"
     _: KW_ONLY
-    power: float = 1.5
-    theta: float | None = None
     categorical: Sequence[str] | None = None
     select_covariates: bool = False
     log_target: bool = False
@@ -121,21 +117,10 @@ class TextGAM(StagedGAM):
     lexicon: bool | Literal["auto"] = "auto"
     encoder: Encoder | FilePath | None = None
     layers: Layers = -2
-    cap: float | Literal["auto"] | None = "auto"
-    monotone: Mapping[Any, str] | None = None
     tokenizer: Tokenizer | None = None
     n_splines: int = 6
     roughness: float = 0.01
     ridge: float = 12.0
-    cv: Any = 5
-    n_penalties: int = 120
-    penalty_ratio: float = 0.89
-    penalties: Sequence[float] | None = None
-    adaptive_penalties: Sequence[float] | None = None
-    select: bool = True
-    shrink: bool = True
-    random_state: int | None = 0
-    progress: bool | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Fit to a frame, or to the texts alone. `y` is the outcome, or its column's name."""
@@ -172,7 +157,8 @@ class TextGAM(StagedGAM):
         has_lexicon = self._has_lexicon()
         training = self._training(rows, covariates, bool(self.log_target))
         states = self._word_states()
-        vectors = self._resolve_vectors(training.inputs.texts, has_lexicon)
+        asked, seed = (self.vectors, self.tokenizer, self.exclude_words), self.random_state or 0
+        vectors = resolve_vectors(*asked, training.inputs.texts, seed, halve=has_lexicon)
         batch = Batch(training.inputs, vectors)
         firsts = first_equals(batch.texts)
         training = replace(training, repeats=repeats(training, firsts))
@@ -341,10 +327,10 @@ class TextGAM(StagedGAM):
     def _word_states(self) -> WordStates | None:
         if self.encoder is None:
             if not np.array_equal(cast(Any, self.layers), -2):
-                raise InputError("layers are those of a transformer, so they need encoder=")
+                raise InputError("layers are those of a transformer, so they need `encoder`")
             return None
         if not self._has_lexicon():
-            raise InputError("an encoder's layers join the lexicon, so they need lexicon=True")
+            raise InputError("an encoder's layers join the lexicon, so the model needs one")
         return WordStates.of(self._as_encoder(self.encoder), self.layers)
 
     def _expression(
@@ -456,37 +442,10 @@ class TextGAM(StagedGAM):
         ).with_gaps(training)
 
     def _candidate_words(self, column: TextColumn) -> list[str]:
-        """Beside a lexicon, curves are few and for reading, so their words are common and plain."""
         if self.words is not None:
             return word_choice.given_words(column.vectors, self.words)
-        rows, has_lexicon = distinct_rows(column), self._has_lexicon()
-        least, most = (
-            (min(max(len(rows) // 200, FEWEST_TEXTS), 20), 1000)
-            if has_lexicon
-            else (FEWEST_TEXTS, 2000)
-        )
-        if self.min_texts is not None:
-            least = _checks.whole_number("min_texts", self.min_texts, 1)
-        if self.max_words is not None:
-            most = _checks.whole_number("max_words", self.max_words, 1)
-        words = word_choice.common_words(column, rows, least)
-        readable = word_choice.readable_words(words, column.vectors.tokenizer)
-        return list(islice(readable if has_lexicon else words, most))
-
-    def _resolve_vectors(self, texts: list[pl.Series], is_halved: bool) -> WordVectors:
-        vectors = None if self.vectors == "train" else as_word_vectors(self.vectors)
-        tokenizer = as_tokenizer(self.tokenizer or (None if vectors is None else vectors.tokenizer))
-        if self.exclude_words is not None:
-            tokenizer = word_choice.without_words(tokenizer, self.exclude_words)
-        if vectors is None:
-            from lexigam.space import vectors_for_texts
-
-            tokens = pl.concat(
-                tokenize(column, tokenizer=tokenizer).alias("text") for column in texts
-            )
-            vectors = vectors_for_texts(tokens, tokenizer, self.random_state or 0)
-        vectors = _halved(vectors) if is_halved else vectors
-        return vectors if tokenizer == vectors.tokenizer else vectors.with_tokenizer(tokenizer)
+        limits = self.min_texts, self.max_words
+        return candidate_words(column, *limits, has_lexicon=self._has_lexicon())
 
     @classmethod
     def _restore(cls, model: dict[str, Any], file: _native.ModelFile) -> Self:
@@ -499,14 +458,6 @@ def _listed_words(model: TextGAM, rows: pl.DataFrame) -> pl.Series:
     lines = explain_words(model._fitted, model._read(rows, None, None, None, None).inputs)
     listed = lines.group_by("row", maintain_order=True).agg(lines=pl.struct(pl.exclude("row")))
     return listed["lines"]
-
-
-def _halved(vectors: WordVectors) -> WordVectors:
-    """The table is most of a model's file. Models of one table share its rounded copy."""
-    if vectors not in _HALVED:
-        table = _native.halved_vectors(vectors._table)
-        _HALVED[vectors] = WordVectors._wrap(table or vectors._table)
-    return _HALVED[vectors]
 
 
 def _names(argument: str, names: str | Sequence[str] | None) -> list[str]:

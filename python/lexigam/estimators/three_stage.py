@@ -1,9 +1,9 @@
 """The three-stage GAM for any matrix or frame."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -73,25 +73,12 @@ class ThreeStageGAM(StagedGAM):
 
     family: str = "gaussian"
     _: KW_ONLY
-    power: float = 1.5
-    theta: float | None = None
     categorical: Sequence[str | int] | None = None
     keep: Sequence[str | int] | None = None
     max_selected: int | None = None
-    cap: float | Literal["auto"] | None = "auto"
-    monotone: Mapping[Any, str] | None = None
     n_splines: int = 10
     roughness: float = 0.001
     ridge: float = 0.0
-    cv: Any = 5
-    n_penalties: int = 120
-    penalty_ratio: float = 0.89
-    penalties: Sequence[float] | None = None
-    adaptive_penalties: Sequence[float] | None = None
-    select: bool = True
-    shrink: bool = True
-    random_state: int | None = 0
-    progress: bool | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

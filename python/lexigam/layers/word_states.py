@@ -11,7 +11,7 @@ import polars as pl
 from lexigam import _native
 from lexigam._arrays import Indices, Singles
 from lexigam._progress import progress_bar
-from lexigam.errors import FormatError, LexigamError, MissingExtraError
+from lexigam.errors import FileError, LexigamError, MissingExtraError
 from lexigam.layers.encoder import Encoder
 from lexigam.layers.rules import Layers, choose_layers
 
@@ -80,7 +80,8 @@ class WordStates:
         except MissingExtraError:
             raise
         except LexigamError as error:
-            raise type(error)(
+            # Never an InputError, which a batch job would put down to a row.
+            raise FileError(
                 f"the model's encoder cannot be loaded: {error}. "
                 "To give it another copy, call with_encoder(lx.Encoder(...))"
             ) from error
@@ -89,7 +90,7 @@ class WordStates:
         source = self.source
         is_same = (encoder.weights_digest, encoder.dim) == (source.digest, source.dim)
         if not is_same or max(source.layers) > encoder.n_layers:
-            raise FormatError(
+            raise FileError(
                 f"{encoder.name} does not have the weights and vocabulary that the model was "
                 f"fitted with, in {source.precision}; restore those, or fit it again"
             )

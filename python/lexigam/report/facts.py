@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from datetime import datetime
+from pathlib import PurePath
 from typing import NamedTuple
 
 import polars as pl
@@ -83,6 +84,12 @@ def makeup(fitted: Fitted) -> str:
     parts = [counted(words, "word curve")] * (words > 0)
     if fitted.lexicon is not None:
         parts.append(f"a lexicon of {fitted.lexicon.size:,} entries")
+    if fitted.layers is not None:
+        source = fitted.layers.states.source
+        layers = "layer" + "s" * (len(source.layers) > 1)
+        parts.append(
+            f"{layers} {listed(list(map(str, source.layers)))} of {PurePath(source.name).name}"
+        )
     if others:
         parts.append(counted(others, "other term" if parts else "term"))
     parts += ["a calibration"] * (fitted.lexicon is not None)

@@ -268,7 +268,7 @@ class Space(storage.Storable):
         search is among the words, or among the labels of a model without text.
         """
         k = _checks.whole_number("k", k, 1)
-        among = among or ("words" if self._takes_text else "labels")
+        among = among or ("words" if self.takes_text else "labels")
         return inspection.nearest(self._space, self.labels, self.embed, query, k, among)
 
     def similarity_distribution(
