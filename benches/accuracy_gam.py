@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
+import cores
 import lexigam as lx
 import publish
 from harness import DATA, duration, markdown, timed
@@ -44,10 +45,8 @@ def race(data: TextSet) -> tuple[list[str], np.ndarray]:
     theirs, peer = timed(partial(fit_peer, train.texts.to_list(), train.y), 3)
     copies = PREDICTED_WORDS // lx.tokenize(test.texts).list.len().sum() + 1
     many = pl.concat([test.texts] * copies)
-    speedup = (
-        timed(partial(peer.predict, many.to_list()), 1)[0]
-        / timed(partial(model.predict, many), 3)[0]
-    )
+    shared_out = cores.fastest(peer.predict, cores.split(many.to_list()), [cores.PROCESSES], 1)
+    speedup = shared_out.seconds / timed(partial(model.predict, many), 3)[0]
     print(data.title, f"{megabytes(model):.1f} MB", "" if is_class else coverage(model, *test))
     return [
         data.title,

@@ -9,6 +9,7 @@ from functools import cache, partial
 import numpy as np
 import polars as pl
 
+import cores
 import lexigam as lx
 from harness import DATA, Result, duration, forget_peak, peak_megabytes, short_texts, timed
 from peers import on_engines
@@ -39,9 +40,9 @@ def aggregate() -> Iterator[Result]:
     frame, states, bounds = stored_states()
 
     # The peer is handed each text's slice; lexigam finds and checks them in the frame.
-    def with_numpy(across_layers: str) -> np.ndarray:
-        out = np.empty((len(bounds) - 1, 768 * (2 if across_layers == "concatenate" else 1)), "f4")
-        for text, row in enumerate(out):
+    def with_numpy(across_layers: str, texts: range) -> np.ndarray:
+        out = np.empty((len(texts), 768 * (2 if across_layers == "concatenate" else 1)), "f4")
+        for text, row in zip(texts, out, strict=True):
             own = states[bounds[text] : bounds[text + 1]]
             tokens = own.reshape(len(own), -1) if across_layers == "concatenate" else own.mean(1)
             tokens.mean(axis=0, out=row)
@@ -49,10 +50,12 @@ def aggregate() -> Iterator[Result]:
 
     for how, done in [("concatenate", "concatenated"), ("mean", "averaged")]:
         ours, found = timed(lambda how=how: lx.aggregate_layers(frame, across_layers=how), runs=9)
-        theirs, expected = timed(lambda how=how: with_numpy(how), runs=9)
-        np.testing.assert_allclose(found["embedding"], expected, atol=1e-5)
+        theirs = cores.fastest(partial(with_numpy, how), cores.split(range(len(found))), runs=9)
+        np.testing.assert_allclose(found["embedding"], np.vstack(theirs.results), atol=1e-5)
         work = f"Aggregate stored hidden states, 4,000 texts, 2 layers {done}"
-        yield Result(work, ours, "NumPy, text by text", theirs, 3, f"{states.nbytes / 1e6:.0f} MB")
+        yield Result(
+            work, ours, theirs.of("NumPy"), theirs.seconds, 3, f"{states.nbytes / 1e6:.0f} MB"
+        )
 
 
 @cache

@@ -41,7 +41,12 @@ WITH_PEERS = {
         space.embed_and_classify,
         space.tag_with_threshold,
     ],
-    "layers": [layers.aggregate, layers.encode_short, layers.encode_long, layers.encode_bfloat16],
+    "layers": [
+        layers.aggregate,
+        layers.encode_float32,
+        layers.encode_int8,
+        layers.encode_beside_sentence_transformers,
+    ],
 }
 SECTIONS = WITH_PEERS | {
     "threads": [machine.kernel_threads, space.training_threads],

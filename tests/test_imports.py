@@ -10,7 +10,17 @@ PACKAGE = Path(__file__).parents[1] / "python" / "lexigam"
 # From left to right. A module belongs to the longest name that it starts with. "" is the public
 # interface, `__init__`, and "_" the private modules.
 ORDER = [
-    *("errors", "_", "protocol", "storage", "text", "vectors", "layers", "vectors.transformers", "space"),
+    *(
+        "errors",
+        "_",
+        "protocol",
+        "storage",
+        "text",
+        "vectors",
+        "layers",
+        "vectors.transformers",
+        "space",
+    ),
     *("gam.data", "gam.terms", "gam.model", "gam.reading", "gam.fitting", "gam"),
     *("report", "tables", "scorecard", "estimators", "namespace", "", "batch", "cli", "__main__"),
 ]

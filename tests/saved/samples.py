@@ -17,6 +17,7 @@ import lexigam as lx
 
 WORDS = ["storm", "wind", "hail", "fire", "roof", "school", "water", "café", "Paris"]
 TEXTS = ["Storm, and the roof", "fire at the school café", "hailstorms in paris", "🔥", "", None]
+WRITTEN = ["ﬁre &amp; roof<br />", "the school's water-roof", "学校火灾 hail"]
 LINKS = [[1, "next"], [4, "next^-1"], [2, "double"], [99, "next"]]
 ROWS = pl.DataFrame(
     {
@@ -117,6 +118,7 @@ def answers(model):
             "words": model.words,
             "tokenizer": vars(model.tokenizer),
             "embed": model.embed(TEXTS),
+            "written": model.embed(WRITTEN),
             "similarity": model.similarity(TEXTS, ["storm", "paris"]),
         }
     elif isinstance(model, lx.Space):
