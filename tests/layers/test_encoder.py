@@ -275,7 +275,7 @@ print(lx.Encoder(sys.argv[1], "int8").embed(sys.argv[2:]).to_list())"""
 
 
 def test_a_model_that_reads_its_linear_weights_keeps_them(x86, make_model, plain_model, texts):
-    folder = make_model("mamba", state_size=4)
+    folder = make_model("bloom", pretraining_tp=2, slow_but_exact=True)
     expected = [plain_model(folder)(text)[-1].mean(axis=0) for text in texts[:3]]
     assert_allclose(lx.Encoder(folder).embed(texts[:3], -1), expected, atol=1e-5)
     with pytest.raises(InputError, match="does not suit the architecture"):
