@@ -26,7 +26,6 @@ from lexigam.tables import TableFile, output_format, write_table
 from lexigam.tables.file import is_url
 from lexigam.tables.listing import Data
 from lexigam.tables.unnamed import standard_input, table_or_lines
-from lexigam.tables.writer import ParquetStyle
 
 
 def run(
@@ -84,12 +83,9 @@ def _write_file(work: Work, files: list[TableFile], out: Path) -> Summary:
             surveys.append(work.survey(file, file.stamp()))
             schema = widen(schema, surveys[-1].schema, file)
             advance(1)
-    sizes = [(work.group_rows(it, part), part.rows) for it in surveys for part in it.parts]
-    # A part that fills no row group says little about how large one would be.
-    group_rows = min([group for group, rows in sizes if group < rows] or [min(sizes)[0]])
-    style = ParquetStyle(group_rows, work.operation.compression)
-    summary, total = Summary(shards=1, written=1), sum(rows for _, rows in sizes)
+    summary = Summary(shards=1, written=1)
+    total = sum(part.rows for survey in surveys for part in survey.parts)
     with progress_bar(work.operation.name, " rows", total, show=show) as advance:
         batches = chain.from_iterable(work.batches(it, schema, summary, advance) for it in surveys)
-        summary.escaped = write_table(batches, out, style, work.options.overwrite)
+        summary.escaped = write_table(batches, out, work.style(surveys), work.options.overwrite)
     return summary

@@ -1,6 +1,7 @@
 """The record of what a folder of shards holds. docs/batch.md describes the file."""
 
 import json
+from base64 import b64decode, b64encode
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -9,7 +10,6 @@ import polars as pl
 from polars.exceptions import PolarsError
 
 from lexigam._files import replacing
-from lexigam.batch import schemas
 from lexigam.batch.summary import Counts, Summary
 from lexigam.errors import FormatError, first_line
 
@@ -74,6 +74,8 @@ class Manifest:
 
     def save(self, folder: Path) -> None:
         summary = self.summary()
+        # An Arrow stream with no rows, which any later Polars reads.
+        stream = pl.DataFrame(schema=self.schema).write_ipc_stream(None).getvalue()
         content = {
             "format": _FORMAT,
             "complete": self.is_complete,
@@ -82,7 +84,7 @@ class Manifest:
             "model": self.model,
             "job": self.job,
             "columns": {name: str(dtype) for name, dtype in self.schema.items()},
-            "schema": schemas.encode(self.schema),
+            "schema": b64encode(stream).decode(),
             "inputs": {name: asdict(it) for name, it in self.inputs.items()},
         }
         with replacing(folder / NAME) as temporary:
@@ -98,7 +100,7 @@ class Manifest:
                 name: Input(**it | {"shards": list(map(_shard, it["shards"]))})
                 for name, it in content["inputs"].items()
             }
-            schema = schemas.decode(content["schema"])
+            schema = pl.read_ipc_stream(b64decode(content["schema"])).schema
             return cls(dict(content["job"]), content["model"], schema, inputs)
         except (OSError, ValueError, LookupError, TypeError, AttributeError, PolarsError) as error:
             raise FormatError(

@@ -1,6 +1,5 @@
 """One schema for the output of files that differ, so that its shards can be read together."""
 
-import base64
 from collections.abc import Iterable
 
 import polars as pl
@@ -36,15 +35,6 @@ def conform(frame: pl.DataFrame, schema: pl.Schema, file: object) -> pl.DataFram
     return pl.DataFrame(
         {name: _cast(present.get(name, nulls), dtype, file) for name, dtype in schema.items()}
     )
-
-
-def encode(schema: pl.Schema) -> str:
-    """As an Arrow stream with no rows, which any later Polars reads."""
-    return base64.b64encode(pl.DataFrame(schema=schema).write_ipc_stream(None).getvalue()).decode()
-
-
-def decode(text: str) -> pl.Schema:
-    return pl.read_ipc_stream(base64.b64decode(text)).schema
 
 
 def _spellings(names: Iterable[str], schema: pl.Schema) -> dict[str, str]:

@@ -12,7 +12,7 @@ from lexigam.batch.summary import Counts
 from lexigam.batch.work import Advance, Survey, Work
 from lexigam.errors import LexigamError
 from lexigam.tables import TableFile
-from lexigam.tables.writer import ParquetStyle, write_batches, writing
+from lexigam.tables.writer import write_batches, writing
 
 
 class Task(NamedTuple):
@@ -64,10 +64,10 @@ def write_shard(
     """
     temporary, counts = scratch_file(path.parent, path.stem), Counts()
     batches = work.batches(survey, schema, counts, advance)
-    style = ParquetStyle(work.group_rows(survey, *survey.parts), work.operation.compression)
     try:
         with writing(path), temporary.open("xb") as file:
-            return temporary, counts, write_batches(batches, file, path.suffix[1:], style)
+            escaped = write_batches(batches, file, path.suffix[1:], work.style([survey]))
+        return temporary, counts, escaped
     except BaseException:
         temporary.unlink(missing_ok=True)
         raise

@@ -20,6 +20,7 @@ from lexigam.tables.faults import UNREADABLE, Fault, unreadable_in
 from lexigam.tables.margins import starts_plainly
 from lexigam.tables.source import Part, frame_bytes
 from lexigam.tables.table import Layout
+from lexigam.tables.writer import ParquetStyle
 
 BATCH_BYTES = 48 << 20
 """Of the rows and results that are computed at once, and of a row group of the output."""
@@ -76,10 +77,17 @@ class Work(NamedTuple):
         schema = pl.Schema({name: table.schema[name] for name in kept} | added)
         return Survey(file, stamp, table.layout, kept, roles, schema, row_bytes, parts)
 
-    def group_rows(self, survey: Survey, part: Part) -> int:
-        """The rows of a part that fill about one batch."""
-        text_bytes = part.size // max(part.rows, 1) * (1 + self.operation.bytes_per_text_byte)
-        return max(1, BATCH_BYTES // (survey.row_bytes + text_bytes))
+    def style(self, surveys: list[Survey]) -> ParquetStyle:
+        """With row groups that fill about one batch."""
+        growth = 1 + self.operation.bytes_per_text_byte
+        groups = [
+            (BATCH_BYTES // (it.row_bytes + part.size // max(part.rows, 1) * growth), part.rows)
+            for it in surveys
+            for part in it.parts
+        ]
+        # A part that fills no row group says little about how large one would be.
+        rows = min([group for group, rows in groups if group < rows] or [min(groups)[0]])
+        return ParquetStyle(max(rows, 1), self.operation.compression)
 
     def batches(
         self, survey: Survey, schema: pl.Schema, counts: Counts, advance: Advance

@@ -1,4 +1,4 @@
-"""The one way in which commands and batch jobs read and write tables."""
+"""The one way in which tables are read and written."""
 
 from lexigam.tables.file import TableFile
 from lexigam.tables.listing import find_tables

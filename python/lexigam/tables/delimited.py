@@ -122,7 +122,7 @@ class _Body:
                 rows.append([*[None] * width, f"line {line}: {fault}"])
             # A blank line is a row only in a table of one column.
             elif cells or len(row.cells) > 1 or len(self.names) == 1:
-                if self.may_warn and 0 < len(cells) <= max(self.names):
+                if 0 < len(cells) < width and self.may_warn and len(cells) <= max(self.names):
                     self.may_warn, short = False, f"only {len(cells)} of {width} fields"
                     warn(f"{self.file}, line {line}: {short}; the rest of such rows is left empty")
                 rows.append([*cells, *[None] * (width + 1 - len(cells))])

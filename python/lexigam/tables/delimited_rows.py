@@ -38,12 +38,15 @@ class Dialect:
         """Their texts add up to `text`. `width` is that of the header, once it is known."""
         at = 0
         while line := _LINE.match(text, at):
-            match = self._row.match(text, at) if '"' in line[0] or self.is_spaced else None
-            if match and not self._joins_rows(match[0], width):
+            if '"' not in line[0] and not self.is_spaced:
+                at = line.end()
+                yield self._split(line[0])
+                continue
+            if (match := self._row.match(text, at)) and not self._joins_rows(match[0], width):
                 cells = self._cell.findall(self.separator + match[0])
                 rows = [Row(match[0], [it.replace('""', '"') or bare for it, bare in cells])]
             # TSV is often written with no quoting, so `"Stop" he said` is a cell.
-            elif '"' not in line[0] or (self.separator == "\t" and line[0].count('"') % 2 == 0):
+            elif self.separator == "\t" and line[0].count('"') % 2 == 0:
                 rows = [self._split(line[0])]
             else:
                 first, *later = self._spoilt(text, at)

@@ -66,11 +66,8 @@ class TableFile:
     shown_as: str | None = None
 
     def __repr__(self) -> str:
-        return self.shown_as or self._public_address
-
-    @property
-    def _public_address(self) -> str:
-        return without_credentials(self.address) if self.is_remote else self.address
+        public = without_credentials(self.address) if self.is_remote else self.address
+        return self.shown_as or public
 
     @property
     def is_remote(self) -> bool:
@@ -89,7 +86,7 @@ class TableFile:
     def format(self) -> str | None:
         if self.given_format:
             return self.given_format
-        name = self._public_address.lower()
+        name = (str(self) if self.is_remote else self.address).lower()
         found = FORMATS.get(PurePosixPath(name.removesuffix(".gz")).suffix)
         return found if found in _TEXT_FORMATS or not name.endswith(".gz") else None
 

@@ -34,10 +34,7 @@ class ParquetStyle(NamedTuple):
 def output_format(out: Path) -> str:
     found = "csv" if str(out) == "-" else FORMATS.get(out.suffix.lower(), "")
     if found not in WRITTEN_FORMATS or out.suffix.lower() == ".txt":
-        raise InputError(
-            f"cannot write {out}: end the name in .parquet, .csv, .tsv or .jsonl, "
-            "or in / for a folder of shards, or give - for CSV on standard output"
-        )
+        raise InputError(f"cannot write {out}: end the name in .parquet, .csv, .tsv or .jsonl")
     return found
 
 
@@ -111,7 +108,7 @@ def _write_parquet(batches: Iterator[pl.DataFrame], file: BinaryIO, style: Parqu
             room.release()
             yield batch
 
-    write = register_io_source(source, schema=first.schema).sink_parquet
+    write: Any = register_io_source(source, schema=first.schema).sink_parquet
     with ThreadPoolExecutor(1) as thread:
         sink = thread.submit(write, file, **style._asdict())
         sink.add_done_callback(lambda _: room.release())

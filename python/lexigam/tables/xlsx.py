@@ -33,11 +33,8 @@ def open_xlsx(path: TableFile, needed: list[str], options: TableOptions) -> Sour
     data = [cells[row] for block in kept for row in block.frame["row"]]
     columns = {name: [row[at] for row in data] for at, name in names.items()}
     frame = pl.DataFrame({name: _column(values) for name, values in columns.items()})
-    numbers = {
-        name: [_text(it) for it in set(values) if isinstance(it, float)]
-        for name, values in columns.items()
-        if frame[name].dtype == pl.String
-    }
+    mixed = {it.name: set(columns[it.name]) for it in frame if it.dtype == pl.String}
+    numbers = {name: [_text(it) for it in mixed[name] if type(it) is float] for name in mixed}
     whole = [Block(Place(), frame)]
     return Source(frame.schema, lambda *_: iter(whole), is_localised=True, true_numbers=numbers)
 
