@@ -266,6 +266,15 @@ def test_int8_is_close_and_does_not_depend_on_the_batch(x86, tiny, tiny_folder, 
     assert_series_equal(alone.embed(texts), found, **ROUNDING)
 
 
+def test_int8_reads_weights_that_are_not_aligned_in_their_file(x86, folder, tiny_folder, texts):
+    content = (file := folder / "model.safetensors").read_bytes()
+    size = int.from_bytes(content[:8], "little")
+    header, weights = content[8 : 8 + size] + b" ", content[8 + size :]
+    file.write_bytes(len(header).to_bytes(8, "little") + header + weights)
+    found, expected = (lx.Encoder(it, "int8").embed(texts) for it in (folder, tiny_folder))
+    assert_series_equal(found, expected, **ROUNDING)
+
+
 def test_int8_does_not_overflow_without_vnni(x86, tiny, tiny_folder, texts):
     script = """import sys, lexigam as lx
 print(lx.Encoder(sys.argv[1], "int8").embed(sys.argv[2:]).to_list())"""

@@ -98,7 +98,8 @@ def _in_bytes(weight: Any, bias: Any, has_gelu: bool) -> Product:
     whole = (weight / scales[:, None]).round_()
     multiply = _product_of_bytes(whole.to(torch.int8), scales)
     totals = (whole.sum(dim=1) * scales).numpy()
-    offsets = np.zeros_like(totals) if bias is None else bias.detach().numpy()
+    # Weights are mapped from their file, where those of RoBERTa and GPT-2 are not aligned.
+    offsets = np.zeros_like(totals) if bias is None else bias.detach().numpy().copy()
 
     def product(x: Any) -> Any:
         values = x.contiguous().numpy()
