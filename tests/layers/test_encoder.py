@@ -254,7 +254,7 @@ def x86(extra):
 
     from lexigam.layers.linear import can_pack
 
-    if not can_pack(torch.device("cpu")):
+    if not can_pack(torch.device("cpu"), "int8"):
         pytest.skip("int8 needs an x86 CPU")
 
 
@@ -275,9 +275,11 @@ def test_int8_reads_weights_that_are_not_aligned_in_their_file(x86, folder, tiny
     assert_series_equal(found, expected, **ROUNDING)
 
 
-def test_int8_does_not_overflow_without_vnni(x86, tiny, tiny_folder, texts):
-    script = """import sys, lexigam as lx
-print(lx.Encoder(sys.argv[1], "int8").embed(sys.argv[2:]).to_list())"""
+@pytest.mark.parametrize("precision", ["int8", "bfloat16"])
+def test_a_cpu_with_only_avx2_runs_every_precision(x86, tiny, tiny_folder, texts, precision):
+    """It has no bfloat16 in oneDNN, and adds products of bytes in 16 bits."""
+    script = f"""import sys, lexigam as lx
+print(lx.Encoder(sys.argv[1], {precision!r}).embed(sys.argv[2:]).to_list())"""
     older = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
     found = subprocess.check_output([sys.executable, "-c", script, tiny_folder, *texts], env=older)
     assert lx.pairwise_similarity(json.loads(found), tiny.embed(texts)).diagonal().min() > 0.997

@@ -19,9 +19,11 @@ _USUAL_ROWS = 512
 Product = Callable[[Any], Any]
 
 
-def can_pack(device: Any) -> bool:
+def can_pack(device: Any, precision: str) -> bool:
     is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    return device.type == "cpu" and is_x86 and torch.backends.mkldnn.is_available()
+    if not (device.type == "cpu" and is_x86 and torch.backends.mkldnn.is_available()):
+        return False
+    return precision != "bfloat16" or bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
 def pack_linear_layers(model: Any, precision: str, probe: Callable[[], Any]) -> bool:

@@ -30,16 +30,17 @@ class Network:
         self._model, self._device, self._name = model, device, name
         self._blocks: str | None = None
         self._is_on_cpu = device.type == "cpu"
+        may_pack = can_pack(device, precision)
         try:
             self._probe()
             self.mixes_padding = self._probe_padding()
-            is_packed = can_pack(device) and pack_linear_layers(model, precision, self._sample)
+            is_packed = may_pack and pack_linear_layers(model, precision, self._sample)
         except (TypeError, ValueError, AttributeError, LookupError, RuntimeError) as error:
             raise FormatError(f"{name} does not give a vector for each token: {error}") from error
         if precision == "int8" and not is_packed:
             raise InputError(
                 f"precision='int8' does not suit the architecture of {name}"
-                if can_pack(device)
+                if may_pack
                 else "precision='int8' needs device='cpu', and an x86 processor"
             )
         # However many threads call, as those of Polars do, no more batches than this run at once.
