@@ -169,6 +169,13 @@ def test_a_saved_model_checks_its_encoder(tiny_folder, make_model, vectors, rows
     assert lx.load(path).predict(["hail"]) == model.predict(["hail"])
 
 
+@pytest.mark.filterwarnings("ignore:this CPU has no bfloat16")
+def test_the_same_weights_serve_in_another_precision(model, tiny_folder, rows, tmp_path):
+    model.with_encoder(lx.Encoder(tiny_folder, "bfloat16")).save(tmp_path / "model")
+    errors = lx.load(tmp_path / "model").predict(rows[:100]) - model.predict(rows[:100])
+    assert 1e-4 < np.abs(errors).mean() < 0.05
+
+
 def test_without_the_extra_it_can_be_read_but_not_run(model, tmp_path):
     model.save(tmp_path / "model")
     script = """import sys

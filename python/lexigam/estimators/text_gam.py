@@ -309,8 +309,8 @@ class TextGAM(StagedGAM):
     def with_encoder(self, encoder: Encoder | FilePath) -> Self:
         """A copy that runs this encoder, which must have the weights of the one it was fitted with.
 
-        It may lie in another folder, run on another device or in int8, or be trusted to run its
-        own code.
+        It may lie in another folder, run on another device or in another precision, or be trusted
+        to run its own code.
         """
         lexicon = self._fitted.lexicon
         if lexicon is None or lexicon.layers is None:

@@ -64,7 +64,7 @@ class Encoder:
 
     Attributes:
         revision: The commit that was loaded from the hub.
-        weights_digest: A hash of the weights, as loaded, and of the vocabulary.
+        weights_digest: A hash of the weights, rounded to bfloat16, and of the vocabulary.
     """
 
     def __init__(

@@ -101,8 +101,8 @@ def load_pretrained(
 
 
 def _digest(weights: list[Any], vocabulary: dict[str, int]) -> str:
-    """Blind to the names and the order that a release of transformers gives the weights."""
-    parts = (it.detach().reshape(-1).view(torch.uint8).numpy() for it in weights)
+    """The same in every precision, whatever names and order transformers gives the weights."""
+    parts = (it.detach().bfloat16().reshape(-1).view(torch.uint8).numpy() for it in weights)
     digests = sorted(hashlib.sha256(it).hexdigest() for it in parts)
     return hashlib.sha256(json.dumps([digests, vocabulary], sort_keys=True).encode()).hexdigest()
 

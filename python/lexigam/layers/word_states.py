@@ -92,7 +92,7 @@ class WordStates:
         if not is_same or max(source.layers) > encoder.n_layers:
             raise FileError(
                 f"{encoder.name} does not have the weights and vocabulary that the model was "
-                f"fitted with, in {source.precision}; restore those, or fit it again"
+                "fitted with; restore those, or fit it again"
             )
 
     def read(self, words: pl.Series, lengths: Indices) -> Iterator[Pieces]:
