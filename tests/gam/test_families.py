@@ -243,3 +243,10 @@ X = np.arange(20.0).reshape(10, 2)
 def test_bad_input_is_named(settings, y, columns, message):
     with pytest.raises(lx.LexigamError, match=message):
         lx.ThreeStageGAM(**settings).fit(X, y, **columns)
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_a_target_of_text_is_pointed_to_the_class_families(dtype):
+    labels = pl.Series(["hail", "fire"] * 20, dtype=dtype)
+    with pytest.raises(lx.LexigamError, match=r'numeric in the gaussian family.*"binomial"'):
+        lx.ThreeStageGAM().fit(np.arange(40.0)[:, np.newaxis], labels)

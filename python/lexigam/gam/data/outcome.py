@@ -47,7 +47,13 @@ class Outcome:
 
     def responses(self, y: Any, rows: int, family: Family) -> Floats:
         """The outcome, its log, or whether it is each class."""
-        values = complete_numbers("the target", y, rows)
+        column = as_series("the target", y, rows)
+        if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+            raise InputError(
+                f"the target must be numeric in the {family.name} family, but is text; for "
+                'classes, fit with `family="binomial"` or `family="multinomial"`'
+            )
+        values = complete_numbers("the target", column, rows)
         check_range(family, values)
         if self.is_logged:
             refuse_rows(
