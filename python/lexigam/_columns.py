@@ -83,10 +83,11 @@ def as_series(name: str, values: Any, *, strict: bool = True) -> pl.Series:
     """A list, an array or a pandas column as a Series. Mixed types are an error if `strict`."""
     if isinstance(values, pl.Series):
         return values
-    if hasattr(values, "isna") and values.ndim == 1 and values.hasnans and strict:
+    if hasattr(values, "convert_dtypes") and values.ndim == 1 and values.hasnans and strict:
         # One missing value makes pandas turn whole numbers into floats.
         values = values.convert_dtypes().astype(object)
-    if hasattr(values, "__array__") and not hasattr(values, "columns"):
+    is_masked = hasattr(values, "fill_value")
+    if hasattr(values, "__array__") and not hasattr(values, "columns") and not is_masked:
         array = values.__array__()
         if array.ndim == 1 and (kind := array.dtype.kind) in "biufMm":
             return pl.Series(name, array.astype(f"{kind}8[us]") if kind in "Mm" else array)

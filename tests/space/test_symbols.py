@@ -95,3 +95,15 @@ def test_commands_apply_a_saved_space(tmp_path):
     run = lexigam("train", data, "--set", f"checkpoint={data}", "--out", tmp_path / "n.lexigam")
     assert "also an input" in run.stderr
     assert pl.read_csv(data).equals(ROWS)
+
+
+def test_items_may_be_the_arrays_of_pandas_or_masked():
+    space = lx.train_pagespace({"user": [1, 1, 1, 2, 2], "item": [10, 11, 12, 12, 13]}, dim=8)
+    for items in (
+        pd.array(["10", None], "string"),
+        pd.array([10, None]),
+        pd.Categorical(["10", None]),
+        pd.Index(["10", None]),
+        np.ma.array([10, 11], mask=[False, True]),
+    ):
+        assert space.embed(items).equals(space.embed([10, None]))
