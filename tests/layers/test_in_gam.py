@@ -4,6 +4,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ from sklearn.base import clone
 import lexigam as lx
 from lexigam.cli import main
 from lexigam.errors import FileError, InputError
+from lexigam.layers.word_states import WordStates
 
 WORDS = ["storm", "wind", "hail", "fire", "roof", "damage", "to", "the", "school", "water"]
 WORDS += ["stormy", "fireproof", "hydrants"]
@@ -167,6 +169,13 @@ def test_a_saved_model_checks_its_encoder(tiny_folder, make_model, vectors, rows
         model.with_encoder(folder)
     lx.load(path).with_encoder(moved).save(path)
     assert lx.load(path).predict(["hail"]) == model.predict(["hail"])
+
+
+@pytest.mark.parametrize("max_length", [2, 35])
+def test_a_saved_length_that_the_encoder_cannot_read_is_refused(model, max_length):
+    damaged = replace(model._fitted.layers.states.source, max_length=max_length)
+    with pytest.raises(FileError, match="max_length"):
+        WordStates(damaged).encoder()
 
 
 @pytest.mark.filterwarnings("ignore:this CPU has no bfloat16")

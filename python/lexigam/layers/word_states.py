@@ -75,8 +75,9 @@ class WordStates:
 
     def _load(self) -> Encoder:
         source = self.source
+        options: dict[str, Any] = {"revision": source.revision, "max_length": source.max_length}
         try:
-            return Encoder(source.name, source.precision, revision=source.revision, progress=False)
+            return Encoder(source.name, source.precision, progress=False, **options)
         except MissingExtraError:
             raise
         except LexigamError as error:
