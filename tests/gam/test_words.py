@@ -125,3 +125,17 @@ def test_a_copy_without_words_is_blind_to_them(model, tmp_path):
     assert np.ptp(model.without(["description: hail"]).predict(["roof hail", "roof"])) == 0
     with pytest.raises(lx.LexigamError, match="'not' negates other words"):
         model.without(["not hail"])
+
+
+def test_a_name_is_left_out_with_its_possessive():
+    rng = np.random.default_rng(0)
+    words = ["ann's", "roof", "hail", "fire", "wall", "door", "pipe", "shed"]
+    vectors = lx.WordVectors(words, rng.normal(size=(len(words), 16)))
+    texts = [" ".join(rng.choice(words, 4)) for _ in range(400)]
+    y = [("ann's" in it) + ("fire" in it) + rng.normal(0, 0.1) for it in texts]
+    model = lx.TextGAM(vectors=vectors).fit(texts, y)
+    assert "ann's" in model.word_effects_["word"]
+    refitted = lx.TextGAM(vectors=vectors, exclude_words=["Ann"]).fit(texts, y)
+    for blind in (model.without(["Ann"]), refitted):
+        assert np.ptp(blind.predict(["Ann\u2019s roof", "roof"])) == 0
+        assert not blind.word_effects_["word"].str.contains("ann").any()

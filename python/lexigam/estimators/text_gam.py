@@ -302,7 +302,8 @@ class TextGAM(StagedGAM):
             )
         vectors = self.vectors_.with_tokenizer(word_choice.without_words(tokenizer, listed))
         other = copy(self)
-        other._fit = self._fitted.without(vectors, tokens | {*tokenizer.normalize(listed)})
+        hidden = {*word_choice.with_possessives(tokens), *tokenizer.normalize(listed)}
+        other._fit = self._fitted.without(vectors, hidden)
         other.exclude_words = [*(self.exclude_words or []), *listed]
         return other
 

@@ -73,7 +73,13 @@ def given_words(vectors: WordVectors, words: Iterable[str]) -> list[str]:
 def without_words(tokenizer: Tokenizer, words: Iterable[str]) -> Tokenizer:
     """With each token of these words, which may be names of several, as a stop word."""
     split = tokenize(_checks.word_list("exclude_words", words), tokenizer=tokenizer).to_list()
-    return replace(tokenizer, stopwords=(*tokenizer.stopwords, *chain.from_iterable(split)))
+    tokens = with_possessives(chain.from_iterable(split))
+    return replace(tokenizer, stopwords=(*tokenizer.stopwords, *tokens))
+
+
+def with_possessives(tokens: Iterable[str]) -> list[str]:
+    """A name that is left out must not come back as "ann's", which is a token of its own."""
+    return [form for token in tokens for form in (token, f"{token}'s")]
 
 
 def text_terms(
