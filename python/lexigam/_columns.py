@@ -86,6 +86,7 @@ def as_series(name: str, values: Any, *, strict: bool = True) -> pl.Series:
     if hasattr(values, "convert_dtypes") and values.ndim == 1 and values.hasnans and strict:
         # One missing value makes pandas turn whole numbers into floats.
         values = values.convert_dtypes().astype(object)
+    # A plain array would show what a mask hides.
     is_masked = hasattr(values, "fill_value")
     if hasattr(values, "__array__") and not hasattr(values, "columns") and not is_masked:
         array = values.__array__()
