@@ -73,7 +73,7 @@ def test_a_space_reads_text_as_people_write_it():
     rows = pl.DataFrame(
         {"text": ["neighbor fire", "发生火灾", "roof hail"] * 20, "tag": [*"abc"] * 20}
     )
-    space = lx.train_tagspace(rows, text="text", labels="tag", ngrams=1)
+    space = lx.train_tagspace(rows, text="text", labels="tag", ngrams=1, char_ngrams=False)
     written = space.embed(["neighbor's<br>ﬁre", "这是火灾"]).to_numpy()
     assert np.array_equal(written, space.embed(["neighbor fire", "火灾"]).to_numpy())
     assert written.any(axis=1).all()
