@@ -138,7 +138,7 @@ def test_a_script_without_spaces_loses_no_letter(text):
 
 
 @pytest.mark.parametrize(
-    "unit", ["火灾", "น้ำ", "ฮ", "<", "<!--", "<script", "&", "&amp;", "amp;", "™"]
+    "unit", ["火灾", "น้ำ", "ฮ", "<", "<!--", "<style", "&", "&amp;", "amp;", "™"]
 )
 def test_time_is_linear_in_the_length(unit):
     def seconds(repeats):

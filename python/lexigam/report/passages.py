@@ -9,10 +9,11 @@ import polars as pl
 
 from lexigam.gam.terms.batch import TextColumn
 from lexigam.gam.terms.words import is_negator, negated
-from lexigam.text import tokenize
+from lexigam.text import Tokenizer, tokenize
 from lexigam.vectors.word_vectors import WordVectors
 
 _MOST_TOKENS = 120
+_MARKUP = re.compile(r"<[^<>]*>|&#?\w+;")
 
 
 class Piece(NamedTuple):
@@ -41,16 +42,16 @@ def pieces(cell: str | pl.Series | None, vectors: WordVectors, prefix: str) -> l
     # Stop words may be excluded names, so they must not pass for punctuation.
     tokens = tokenize([text], tokenizer=replace(vectors.tokenizer, stopwords=()))[0].to_list()
     kept = tokens[:_MOST_TOKENS]
-    if (places := _places(text, kept)) is None:
-        text = replace(vectors.tokenizer, lowercase=False)._plain([text])[0]
+    cased = replace(vectors.tokenizer, lowercase=False)
+    if (places := _places(_blank_markup(text, cased), kept)) is None:
+        text = cased._plain([text])[0]
     if (places := places or _places(text, kept)) is None:
         text = " ".join(kept)
         ends = accumulate(len(it) + 1 for it in kept)
         places = [(end - 1 - len(it), end - 1) for it, end in zip(kept, ends, strict=True)]
     # A token's readings are what it adds, with the punctuation after it, to the words before it.
-    stops = [start for start, _ in places] + [
-        end + 2 * (len(kept) == len(tokens)) for _, end in places[-1:]
-    ]
+    stops = [start for start, _ in places]
+    stops += [end + 2 * (len(kept) == len(tokens)) for _, end in places[-1:]]
     beginnings = pl.Series([text[:stop] for stop in stops], dtype=pl.String)
     steps = pairwise(TextColumn(beginnings, vectors).marked.texts())
     found, done = [Piece(prefix)], 0
@@ -63,6 +64,16 @@ def pieces(cell: str | pl.Series | None, vectors: WordVectors, prefix: str) -> l
         done = end
     found.append(Piece(" …" if len(kept) < len(tokens) else text[done:][:40]))
     return [it for it in found if it.text]
+
+
+def _blank_markup(text: str, tokenizer: Tokenizer) -> str:
+    """With as many spaces in place of each tag or reference that is read as no word."""
+
+    def blank(match: re.Match[str]) -> str:
+        is_word = any(map(str.isalnum, tokenizer._plain([match[0]])[0]))
+        return match[0] if is_word else " " * len(match[0])
+
+    return _MARKUP.sub(blank, text)
 
 
 def _places(text: str, tokens: list[str]) -> list[tuple[int, int]] | None:

@@ -7,7 +7,7 @@ use unicode_normalization::char::is_combining_mark;
 
 use super::negation::{CONTRACTION, ends_clause};
 use super::unspaced::{self, Script};
-use super::{Token, Tokens, Vocabulary};
+use super::{Split, Token, Tokens, Vocabulary, ascii};
 
 /// The most tokens, or parts of a token, that an entry is looked for in.
 const LONGEST: usize = 6;
@@ -21,7 +21,7 @@ pub trait Entries: Sync {
 /// What rules out most spans of a text without a search of the table.
 #[derive(Default)]
 pub struct Compounds {
-    /// Of each entry with punctuation or spaces, the rest from each of its words on.
+    /// Of each entry that is more than a token, the rest from each of its words on.
     endings: Vocabulary,
     /// Whether any entry has a space, as `new york` does.
     has_phrases: bool,
@@ -32,6 +32,11 @@ impl Compounds {
         const MOST_BYTES: usize = 64;
         let is_gap = |c: char| c == ' ' || c.is_ascii_punctuation();
         if entry.len() > MOST_BYTES || !entry.contains(is_gap) {
+            return;
+        }
+        let mut tokens = Tokens::default();
+        ascii::split(entry, Split::Words, false, &mut tokens);
+        if tokens.is_empty() || tokens.span(0).len() == entry.len() {
             return;
         }
         self.has_phrases |= entry.contains(' ');
@@ -57,6 +62,7 @@ pub(super) fn for_each(
 ) {
     let (bytes, has_phrases) = (tokens.text().as_bytes(), table.compounds().has_phrases);
     let may_have_runs = unspaced::may_be_in(tokens.text());
+    let may_join = may_join && (may_have_runs || !table.compounds().endings.is_empty());
     let mut joiners = memchr::memchr2_iter(b'\'', b'_', bytes);
     let mut joiner = joiners.next().unwrap_or(usize::MAX);
     for (index, token) in tokens.iter().enumerate() {

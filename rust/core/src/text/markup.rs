@@ -12,13 +12,8 @@ const ELEMENTS: &str = "a abbr address article aside b big blockquote body br bu
     textarea tfoot th thead title tr tt u ul wbr";
 
 /// How each part that holds no text for a reader opens and closes.
-const HIDDEN: [(&str, &str); 5] = [
-    ("<!--", "-->"),
-    ("<!doctype", ">"),
-    ("<?xml", ">"),
-    ("<script", "</script>"),
-    ("<style", "</style>"),
-];
+const HIDDEN: [(&str, &str); 4] =
+    [("<!--", "-->"), ("<!doctype", ">"), ("<?xml", ">"), ("<style", "</style>")];
 
 #[inline]
 pub(super) fn strip(text: &str) -> Cow<'_, str> {
