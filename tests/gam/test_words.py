@@ -125,3 +125,26 @@ def test_a_copy_without_words_is_blind_to_them(model, tmp_path):
     assert np.ptp(model.without(["description: hail"]).predict(["roof hail", "roof"])) == 0
     with pytest.raises(lx.LexigamError, match="'not' negates other words"):
         model.without(["not hail"])
+
+
+def test_a_chinese_character_speaks_in_a_word_that_training_lacks():
+    good, bad, plain = (
+        ["好吃", "美好", "好看", "良好"],
+        ["很差", "差劲", "误差"],
+        ["今天", "米饭", "我们"],
+    )
+    words, rng = [*good, *bad, *plain, "好听", "难听"], np.random.default_rng(0)
+    vectors = lx.WordVectors(words, np.eye(len(words)))
+    rows = [list(rng.choice(good + bad + plain, 3)) for _ in range(300)]
+    y = [sum((it in good) - (it in bad) for it in row) + rng.normal(0, 0.2) for row in rows]
+    texts = pl.Series([" ".join(row) for row in rows])
+    model = lx.TextGAM(vectors=vectors, max_selected=1).fit(texts, y)
+    with_good, without = model.predict(["米饭 好听", "米饭 难听"])
+    assert with_good > without + 0.2
+
+    lines = model.explain(["好吃 米饭 美好"], by="word")
+    assert lines["contribution"].sum() == pytest.approx(model.predict(["好吃 米饭 美好"])[0])
+    assert (lines.filter(pl.col("word").is_in(good))["contribution"] > 0.5).sum() == 2
+    held = texts.filter(texts.str.contains("好吃")).unique()
+    fall = np.mean(model.predict(held) - model.predict(held.str.replace_all("好吃", "")))
+    assert model.word_effects_.filter(word="好吃")["effect"].item() == pytest.approx(fall, abs=2e-3)

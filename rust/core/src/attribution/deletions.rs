@@ -196,7 +196,7 @@ impl<'a> Text<'a> {
         let Some((scoring, reader)) = &self.lexicon else {
             return self.after.copy_from_slice(&self.rests);
         };
-        let key = |position: usize| scoring.keys[self.tokens[position] as usize];
+        let key = |position: usize| scoring.keys.of_tokens[self.tokens[position] as usize];
         let pair =
             |first, second| u64::from(pair_key(key(first), key(second))) << 32 | u64::from(PAIR);
         self.changes.clear();
@@ -205,7 +205,9 @@ impl<'a> Text<'a> {
             let words =
                 (start..end).map(|at| u64::from(key(at)) << 32 | u64::from(self.tokens[at]));
             let pairs = (start.max(1)..self.tokens.len().min(end + 1)).map(|at| pair(at - 1, at));
-            self.changes.extend(words.chain(pairs).map(|feature| (feature, -1)));
+            let within = self.tokens[start..end].iter().flat_map(|&it| scoring.keys.within(it));
+            let within = within.map(|key| u64::from(key) << 32 | u64::from(PAIR));
+            self.changes.extend(words.chain(pairs).chain(within).map(|feature| (feature, -1)));
             if start > 0 && end < self.tokens.len() {
                 self.changes.push((pair(start - 1, end), 1));
             }
@@ -218,7 +220,7 @@ impl<'a> Text<'a> {
             .for_each(|(sum, score)| *sum = score * length);
         for run in self.changes.chunk_by(|a, b| a.0 == b.0) {
             let Some(feature) = reader.look_up(run[0].0) else { continue };
-            let count = reader.count(run[0].0);
+            let count = reader.uses(run[0].0).len();
             let left = count.saturating_add_signed(run.iter().map(|it| it.1 as isize).sum());
             let [old, new] = [count, left].map(|count| frequency(count) * feature.value);
             squares += new * new - old * old;

@@ -29,7 +29,8 @@ pub struct Shares {
 ///
 /// A curve is of the highest cosine, and is zero for no words. Its Shapley values then split each
 /// step between one token's value and the next equally among the tokens that reach it. In the
-/// lexicon a word keeps its own weight, and gets half of each pair's.
+/// lexicon a word keeps its own weight, with those of its Chinese characters, and gets half of
+/// each pair's.
 pub fn word_shares(
     corpus: &Corpus,
     cosines: Cosines,
@@ -94,13 +95,15 @@ impl Shares {
             part.lengths.push((part.tokens.len() - first) as u32);
             part.values.resize(part.tokens.len() * width, 0.0);
             let Some((scoring, reader)) = &mut reader else { continue };
-            for feature in reader.read(row) {
-                let pair = feature.pair_position().map(|second| [text[second - 1], text[second]]);
-                for token in pair.unwrap_or([feature.token; 2]) {
+            reader.read(row);
+            for feature in &reader.features {
+                reader.for_each_owner(feature, &text, |token, share| {
                     let sums = &mut part.values[(ends[token as usize] as usize - 1) * width..];
                     let terms = sums.iter_mut().zip(scoring.weights(feature));
-                    terms.for_each(|(sum, weight)| *sum += f64::from(feature.value * weight) / 2.0);
-                }
+                    terms.for_each(|(sum, weight)| {
+                        *sum += f64::from(feature.value * weight) * share
+                    });
+                });
             }
         }
         part

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::features::{Index, NONE, PAIR, ROWS_PER_JOB, Reader, token_keys};
+use super::features::{Index, Keys, NONE, PAIR, ROWS_PER_JOB, Reader};
 use super::scoring::Lexicon;
 use crate::parallel::{self, Monitor};
 use crate::simd::vectorized;
@@ -103,7 +103,7 @@ impl Design {
             let directions = Directions::of(&corpus, &vectors, monitor)?;
             let centre = directions.mean(&corpus.counts_among(counted), vectors.dim());
             let first = columns.last().map_or(0, |column| column.places.end);
-            readings.push((token_keys(&corpus), directions));
+            readings.push((Keys::of(&corpus), directions));
             columns.push(Column { places: first..first + index.keys.len(), corpus, index, centre });
         }
         let tokens: usize = columns.iter().map(|column| column.corpus.token_count()).sum();
@@ -164,7 +164,7 @@ impl Design {
 }
 
 impl Part {
-    fn new(rows: Range<usize>, columns: &[Column], readings: &[(Vec<u32>, Directions)]) -> Self {
+    fn new(rows: Range<usize>, columns: &[Column], readings: &[(Keys, Directions)]) -> Self {
         let mut part = Self { starts: vec![(0, 0)], ..Self::default() };
         let columns = columns.iter().zip(readings);
         let mut readers: Vec<_> = columns

@@ -5,8 +5,8 @@ use rayon::prelude::*;
 
 use crate::model_file::halves;
 use crate::parallel::{self, Monitor};
-use crate::text::Corpus;
 use crate::text::ngrams::{extend_hash, word_hash};
+use crate::text::{Corpus, is_ideograph};
 use crate::{Result, memory};
 
 /// Rows that one thread takes at a time.
@@ -15,6 +15,8 @@ pub(crate) const ROWS_PER_JOB: usize = 256;
 pub(crate) const NONE: u32 = u32::MAX;
 /// Above every token, and every position in a text.
 pub(crate) const PAIR: u32 = 1 << 31;
+/// The same, for a Chinese character within a word.
+pub(crate) const IDEOGRAPH: u32 = PAIR | 1 << 30;
 
 /// A word of a corpus, plain or negated: twice its id, plus one if it is negated.
 pub fn tokens(corpus: &Corpus, row: usize) -> impl Iterator<Item = u32> + Clone {
@@ -22,11 +24,39 @@ pub fn tokens(corpus: &Corpus, row: usize) -> impl Iterator<Item = u32> + Clone 
     marked.map(|(&word, &is_negated)| 2 * word + u32::from(is_negated))
 }
 
-/// The key of every token that the corpus could hold.
-pub(super) fn token_keys(corpus: &Corpus) -> Vec<u32> {
-    const NEGATED: u32 = 1;
-    let both = |word| [word_hash(word) as u32, pair_key(NEGATED, word_hash(word) as u32)];
-    corpus.words().iter().flat_map(both).collect()
+/// The keys of all that a corpus could hold.
+pub(crate) struct Keys {
+    pub of_tokens: Vec<u32>,
+    /// Each word's Chinese characters, which have meanings of their own, and where they end.
+    ideographs: Vec<u32>,
+    ends: Vec<usize>,
+}
+
+impl Keys {
+    pub fn of(corpus: &Corpus) -> Self {
+        const NEGATED: u32 = 1;
+        let (mut of_tokens, mut ideographs, mut ends) = (Vec::new(), Vec::new(), vec![0]);
+        for word in corpus.words().iter() {
+            let key = word_hash(word) as u32;
+            of_tokens.extend([key, pair_key(NEGATED, key)]);
+            if !word.is_ascii() {
+                ideographs.extend(word.chars().filter(|&c| is_ideograph(c)).map(u32::from));
+            }
+            ends.push(ideographs.len());
+        }
+        Self { of_tokens, ideographs, ends }
+    }
+
+    /// The keys of a token's Chinese characters.
+    #[inline]
+    pub fn within(&self, token: u32) -> impl Iterator<Item = u32> {
+        let word = token as usize / 2;
+        let own = match self.ideographs.is_empty() {
+            true => &[],
+            false => &self.ideographs[self.ends[word]..self.ends[word + 1]],
+        };
+        own.iter().map(move |&c| pair_key(2 + token % 2, c))
+    }
 }
 
 #[inline]
@@ -34,14 +64,15 @@ pub(crate) fn pair_key(first: u32, second: u32) -> u32 {
     (extend_hash(first.into(), second.into()).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
 }
 
-/// Leaves in `sorted` the key of each token and pair of a text, above its `Feature::token`.
-fn list_features(corpus: &Corpus, keys: &[u32], row: usize, sorted: &mut Vec<u64>) {
+/// Leaves in `sorted` the key of each feature of a text, above its `Feature::token`.
+fn list_features(corpus: &Corpus, keys: &Keys, row: usize, sorted: &mut Vec<u64>) {
     sorted.clear();
     let mut before = None;
-    for (pair, token) in (PAIR..).zip(tokens(corpus, row)) {
-        let key = keys[token as usize];
+    for (at, token) in (0..).zip(tokens(corpus, row)) {
+        let key = keys.of_tokens[token as usize];
         sorted.push(u64::from(key) << 32 | u64::from(token));
-        sorted.extend(before.map(|it| u64::from(pair_key(it, key)) << 32 | u64::from(pair)));
+        sorted.extend(before.map(|it| u64::from(pair_key(it, key)) << 32 | u64::from(PAIR | at)));
+        sorted.extend(keys.within(token).map(|it| u64::from(it) << 32 | u64::from(IDEOGRAPH | at)));
         before = Some(key);
     }
     sorted.sort_unstable();
@@ -64,7 +95,7 @@ impl Index {
     /// The `most` commonest features that two or more of the `counted` texts hold.
     pub fn of(corpus: &Corpus, counted: &[usize], most: usize, monitor: &Monitor) -> Result<Self> {
         memory::claim::<u32>(corpus.token_count(), 4)?;
-        let keys = token_keys(corpus);
+        let keys = Keys::of(corpus);
         let parts = parallel::try_map(counted.chunks(ROWS_PER_JOB), monitor, |rows| {
             let (mut found, mut sorted) = (Vec::new(), Vec::new());
             for &row in rows {
@@ -99,19 +130,12 @@ impl Index {
 pub(crate) struct Feature {
     /// In the index, or `NONE`.
     pub place: u32,
-    /// For a pair, `PAIR` plus the position of its second token.
+    /// For a pair, `PAIR` plus the position of its second token; likewise with `IDEOGRAPH`.
     pub token: u32,
     pub value: f32,
 }
 
-impl Feature {
-    #[inline]
-    pub fn pair_position(&self) -> Option<usize> {
-        self.token.checked_sub(PAIR).map(|position| position as usize)
-    }
-}
-
-/// A listed feature without a pair's position, so that equal pairs are equal.
+/// A listed feature without its position, so that equal ones are equal.
 #[inline]
 fn identity(listed: u64) -> u64 {
     if listed as u32 >= PAIR { listed & !u64::from(PAIR - 1) } else { listed }
@@ -120,20 +144,20 @@ fn identity(listed: u64) -> u64 {
 /// Reads the texts of a corpus, one at a time.
 pub(crate) struct Reader<'a> {
     corpus: &'a Corpus,
-    keys: &'a [u32],
+    keys: &'a Keys,
     index: &'a Index,
     sorted: Vec<u64>,
-    features: Vec<Feature>,
+    pub features: Vec<Feature>,
     /// The squared length of the last text before it was scaled.
     pub squares: f32,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(corpus: &'a Corpus, keys: &'a [u32], index: &'a Index) -> Self {
+    pub fn new(corpus: &'a Corpus, keys: &'a Keys, index: &'a Index) -> Self {
         Self { corpus, keys, index, sorted: Vec::new(), features: Vec::new(), squares: 0.0 }
     }
 
-    /// A text's tokens and known pairs, valued `(1 + log count) * idf` and scaled to unit length.
+    /// A text's tokens and other known features, valued `(1 + log count) * idf` and scaled to unit length.
     pub fn read(&mut self, row: usize) -> &[Feature] {
         list_features(self.corpus, self.keys, row, &mut self.sorted);
         self.features.clear();
@@ -149,7 +173,7 @@ impl<'a> Reader<'a> {
         &self.features
     }
 
-    /// A key above its token as a feature that occurs once, unless it is an unknown pair.
+    /// A key above its token as a feature that occurs once, unless it is unknown and no token.
     #[inline]
     pub fn look_up(&self, listed: u64) -> Option<Feature> {
         let (place, token) = (self.index.place((listed >> 32) as u32), listed as u32);
@@ -157,11 +181,29 @@ impl<'a> Reader<'a> {
         (place != NONE || token < PAIR).then_some(Feature { place, token, value })
     }
 
-    /// How often the last text has it.
+    /// Each time that the last text has it.
     #[inline]
-    pub fn count(&self, listed: u64) -> usize {
+    pub fn uses(&self, listed: u64) -> &[u64] {
         let from = &self.sorted[self.sorted.partition_point(|&it| it < identity(listed))..];
-        from.iter().take_while(|&&it| identity(it) == identity(listed)).count()
+        &from[..from.iter().take_while(|&&it| identity(it) == identity(listed)).count()]
+    }
+
+    /// Visits the tokens that make up a feature of the last text, each with its share.
+    #[inline]
+    pub fn for_each_owner(&self, feature: &Feature, text: &[u32], mut visit: impl FnMut(u32, f64)) {
+        let position = |listed: u32| (listed & !IDEOGRAPH) as usize;
+        match feature.token {
+            ..PAIR => visit(feature.token, 1.0),
+            pair @ PAIR..IDEOGRAPH => {
+                text[position(pair) - 1..][..2].iter().for_each(|&token| visit(token, 0.5))
+            }
+            IDEOGRAPH.. => {
+                let key = self.index.keys[feature.place as usize];
+                let uses = self.uses(u64::from(key) << 32 | u64::from(IDEOGRAPH));
+                uses.iter()
+                    .for_each(|&it| visit(text[position(it as u32)], 1.0 / uses.len() as f64))
+            }
+        }
     }
 }
 

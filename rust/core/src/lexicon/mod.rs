@@ -1,4 +1,5 @@
-//! The lexicon: a ridge regression on hashed words, negated words and pairs of words.
+//! The lexicon: a ridge regression on hashed words, negated words, pairs of words and Chinese
+//! characters.
 //!
 //! A word's weight has a part of its own and a part `vector . slopes`, so that rare and unseen
 //! words borrow from their neighbours. A [`Design`] holds the training texts, [`solve`] makes many

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::features::{Feature, Index, NONE, ROWS_PER_JOB, Reader, token_keys, tokens};
+use super::features::{Feature, Index, Keys, NONE, ROWS_PER_JOB, Reader, tokens};
 use crate::model_file::halves;
 use crate::parallel::{self, Monitor};
 use crate::simd::vectorized;
@@ -60,7 +60,7 @@ impl Lexicon {
     /// Adds to the weight of each of the corpus's words what it gets from its vector, so that
     /// scoring needs the vectors of rare words only. The sum is rounded, to keep the file small.
     pub(super) fn with_vectors_added(mut self, corpus: &Corpus, monitor: &Monitor) -> Result<Self> {
-        let keys = token_keys(corpus);
+        let keys = Keys::of(corpus).of_tokens;
         let borrowed =
             self.borrow(corpus, |token| self.index.place(keys[token]) != NONE, monitor)?;
         for (&key, &row) in keys.iter().zip(&borrowed.places).filter(|(_, row)| **row != NONE) {
@@ -136,16 +136,18 @@ impl Lexicon {
 pub(crate) struct Scoring<'a> {
     lexicon: &'a Lexicon,
     corpus: &'a Corpus,
-    /// Of each token.
-    pub keys: Vec<u32>,
+    pub keys: Keys,
     rare: Borrowed,
 }
 
 impl<'a> Scoring<'a> {
     pub fn new(lexicon: &'a Lexicon, corpus: &'a Corpus, monitor: &Monitor) -> Result<Self> {
-        let keys = token_keys(corpus);
-        let rare =
-            lexicon.borrow(corpus, |token| lexicon.index.place(keys[token]) == NONE, monitor)?;
+        let keys = Keys::of(corpus);
+        let rare = lexicon.borrow(
+            corpus,
+            |token| lexicon.index.place(keys.of_tokens[token]) == NONE,
+            monitor,
+        )?;
         Ok(Self { lexicon, corpus, keys, rare })
     }
 

@@ -10,6 +10,18 @@ const VOWELS: [(&str, &str); 2] = [("\u{e4d}\u{e32}", "\u{e33}"), ("\u{ecd}\u{eb
 /// Unicode's lower case of `İ` keeps the dot as a second character.
 const DOTTED: [(&str, &str); 2] = [("İ", "I"), ("i\u{307}", "i")];
 
+/// A quick test that nothing here would change a text: it has only ASCII, Latin-1's letters,
+/// Cyrillic, Chinese characters and Korean syllables.
+pub(super) fn is_settled(text: &str) -> bool {
+    let is_settled = |byte: u8| {
+        (byte < 0xc0)
+            | (byte == 0xc3)
+            | (byte | 1 == 0xd1)
+            | (byte.wrapping_sub(0xe4) < 9) & (byte != 0xea)
+    };
+    text.bytes().fold(true, |all, byte| all & is_settled(byte))
+}
+
 /// NFKC, made ready for `lowercase`.
 pub(super) fn fold(text: &str, lowercase: bool) -> Cow<'_, str> {
     let folded = match NFKC.normalize(text) {
@@ -38,4 +50,17 @@ fn replaced<'a>(text: Cow<'a, str>, pairs: [(&str, &str); 2]) -> Cow<'a, str> {
         false => text,
     };
     pairs.into_iter().fold(text, replace)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_settled_character_is_its_own_fold() {
+        let texts = (char::MIN..=char::MAX).map(|c| format!("i{c}{c}"));
+        for text in texts.filter(|text| is_settled(text)) {
+            assert_eq!(fold(&set_signs_apart(text.as_str().into()), true), text);
+        }
+    }
 }

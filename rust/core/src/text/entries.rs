@@ -23,6 +23,8 @@ pub trait Entries: Sync {
 pub struct Compounds {
     /// Of each entry that is more than a token, the rest from each of its words on.
     endings: Vocabulary,
+    /// The last token of each of those.
+    lasts: Vocabulary,
     /// Whether any entry has a space, as `new york` does.
     has_phrases: bool,
 }
@@ -39,6 +41,7 @@ impl Compounds {
         if tokens.is_empty() || tokens.span(0).len() == entry.len() {
             return;
         }
+        self.lasts.insert(&tokens.text()[tokens.span(tokens.len() - 1)]);
         self.has_phrases |= entry.contains(' ');
         let starts = entry.match_indices(is_gap).map(|(at, _)| at + 1).chain([0]);
         starts.for_each(|start| _ = self.endings.insert(&entry[start..]));
@@ -60,15 +63,18 @@ pub(super) fn for_each(
     may_join: bool,
     mut visit: impl FnMut(usize, Token),
 ) {
-    let (bytes, has_phrases) = (tokens.text().as_bytes(), table.compounds().has_phrases);
+    let (bytes, Compounds { lasts, has_phrases, .. }) =
+        (tokens.text().as_bytes(), table.compounds());
     let may_have_runs = unspaced::may_be_in(tokens.text());
-    let may_join = may_join && (may_have_runs || !table.compounds().endings.is_empty());
+    let may_join = may_join && (may_have_runs || !lasts.is_empty());
     let mut joiners = memchr::memchr2_iter(b'\'', b'_', bytes);
     let mut joiner = joiners.next().unwrap_or(usize::MAX);
     for (index, token) in tokens.iter().enumerate() {
         let Range { start, end } = tokens.span(index);
-        let may_part = joiner < end || (may_have_runs && !token.text.is_ascii());
-        if may_part && let found @ [_, ..] = &parts(token.text, table)[..] {
+        let may_be_unspaced = may_have_runs && !token.text.is_ascii();
+        if (joiner < end || may_be_unspaced)
+            && let found @ [_, ..] = &parts(token.text, table)[..]
+        {
             found.iter().for_each(|&part| visit(index, part.into()));
         } else {
             visit(index, token);
@@ -76,8 +82,10 @@ pub(super) fn for_each(
         if joiner < end {
             joiner = joiners.find(|&at| at >= end).unwrap_or(usize::MAX);
         }
-        let stands_alone = (bytes[start.saturating_sub(1)] == b' ') & (bytes[end] == b' ');
-        if may_join && (has_phrases || !stands_alone) {
+        let stands_alone = (bytes[start.saturating_sub(1)] <= b' ') & (bytes[end] <= b' ');
+        if (may_join & (has_phrases | !stands_alone))
+            && (may_be_unspaced || lasts.get(token).is_some())
+        {
             for_each_joined(tokens, index, table, &mut visit);
         }
     }

@@ -101,6 +101,9 @@ impl Tokenizer {
         if text.is_ascii() {
             return visit(&text, true);
         }
+        if compatible::is_settled(&text) {
+            return visit(&text, false);
+        }
         let text = if self.reads_prose() { compatible::set_signs_apart(text) } else { text };
         visit(&self.fold(&text), false)
     }
