@@ -40,6 +40,9 @@ def write(name, bad, newline="\n"):
         ("in.csv", 'x,"a "big" fire\n5" pipe,y'),
         ("in.tsv", 'x\t"fire\ny\troof"'),
         ("in.jsonl", '{"id": "x", "text": "cut'),
+        ("in.jsonl", "null"),
+        ("in.jsonl", "5"),
+        ("in.jsonl", '{"id": "x", "text": "cut \\ud83d"}'),
         ("in.jsonl", 'null\n[1]\n{"text": "\\ude00"}'),
     ],
 )

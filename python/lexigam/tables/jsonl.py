@@ -17,7 +17,10 @@ from lexigam.tables.source import Block, Extent, Part, Source, TableOptions, lin
 _LONG = r"-?(?:\d{16}|[0.]*[1-9](?:\.?\d){17})"
 # A number that Polars would spell in its own way in a column of strings, as 1.1 for 1.10.
 _RESPELT = r"-?\d+[.eE]|-0"
+# Half of an emoji, left by cutting a text short. Polars would read it as the character NUL.
+_HALF_PAIR = r"\\u[dD][89abAB]..(?:[^\\]|\\[^u])"
 
+_Reader = Callable[[bytes], pl.DataFrame]
 _decode_as_typed = json.JSONDecoder(parse_int=str, parse_float=str).decode
 _decode = json.JSONDecoder(
     # Polars has no integer of over 38 digits.
@@ -33,9 +36,10 @@ def open_jsonl(file: TableFile, options: TableOptions, known: pl.Schema | None) 
     def blocks(part: Part | None, columns: list[str]) -> Iterator[Block]:
         read = partial(pl.read_ndjson, schema=schema)
         for place, block in line_blocks(file, options.encoding, part):
-            if not block.decode().isspace():
-                respelt = _keys_with(block, strings, _RESPELT)
-                frame, faults = _parse(file, place.line, block, read, respelt)
+            if not (decoded := block.decode()).isspace():
+                typed = _keys_with(text := pl.Series([decoded]), strings, _RESPELT)
+                is_safe = not (typed or text.str.contains(_HALF_PAIR)[0])
+                frame, faults = _parse(file, place.line, block, read, None if is_safe else typed)
                 causes = [pl.Series(UNREADABLE, faults, pl.String)] if faults else []
                 yield Block(place, frame.hstack(causes))
 
@@ -51,14 +55,14 @@ def _survey(file: TableFile, encoding: str) -> tuple[pl.Schema, list[Extent]]:
         return pl.concat([empty, pl.DataFrame(schema=schema)], how="diagonal_relaxed")
 
     for place, block in line_blocks(file, encoding, None):
-        if not block.decode().isspace():
-            empty, faults = _parse(file, place.line, block, widen, set())
-            rows = len(faults) or pl.Series([block.decode()]).str.count_matches(r"(?m)\}\s*$")[0]
-            extents.append((place, rows, len(block)))
+        if not (decoded := "\n" + block.decode()).isspace():
+            lines = (text := pl.Series([decoded])).str.count_matches(r"\n\s*\S")[0]
+            empty, faults = _parse(file, place.line, block, widen, None)
+            extents.append((place, len(faults) or lines, len(block)))
             first_fault = first_fault or next(filter(None, faults), None)
             plain = [it.name for it in empty if it.dtype.is_numeric() or it.dtype == pl.Boolean]
-            long |= _keys_with(block, plain, _LONG)
-            flags |= _keys_with(block, plain, "true|false")
+            long |= _keys_with(text, plain, _LONG)
+            flags |= _keys_with(text, plain, "true|false")
     if not empty.width:
         raise FormatError(f"{file}, {first_fault or 'every line: no JSON object with a key'}")
     mixed = [it for it in long if empty[it].dtype.is_float()]
@@ -66,22 +70,22 @@ def _survey(file: TableFile, encoding: str) -> tuple[pl.Schema, list[Extent]]:
     return pl.Schema({**empty.schema, **dict.fromkeys(mixed, pl.String())}), extents
 
 
-def _keys_with(block: bytes, keys: list[str], value: str) -> set[str]:
+def _keys_with(text: pl.Series, keys: list[str], value: str) -> set[str]:
     """Those of `keys` that are somewhere followed by the pattern `value`."""
     spelt = {json.dumps(key, ensure_ascii=how): key for key in keys for how in (True, False)}
     if not spelt:
         return set()
     names = "|".join(map(pl.escape_regex, spelt))
-    pairs = pl.Series([block.decode()]).str.extract_all(rf"(?:{names})\s*:\s*(?:{value})")[0]
+    pairs = text.str.extract_all(rf"(?:{names})\s*:\s*(?:{value})")[0]
     return {spelt[it] for it in pairs.str.replace(r"\s*:[^:]*$", "").unique()}
 
 
 def _parse(
-    file: TableFile, top: int, block: bytes, read: Callable[[bytes], pl.DataFrame], typed: set[str]
+    file: TableFile, top: int, block: bytes, read: _Reader, typed: set[str] | None
 ) -> tuple[pl.DataFrame, list[str | None]]:
-    """What `read` makes of the block; and if it had to be read line by line, each row's fault."""
+    """The block's rows, and their faults if it is read line by line, as it is given `typed`."""
     with suppress(pl.exceptions.PolarsError, OSError):
-        if not typed:
+        if typed is None:
             return read(block), []
     texts = (line.decode().strip() for line in block.splitlines())
     lines = {number: text for number, text in enumerate(texts, top) if text}
@@ -100,13 +104,13 @@ def _parse(
         raise FormatError(f"{file}, line {line}: {cause}") from error
 
 
-def _record(line: str, number: int, typed: set[str]) -> tuple[bytes, str | None]:
+def _record(line: str, number: int, typed: set[str] | None) -> tuple[bytes, str | None]:
     """As Polars takes it, or empty and with its fault. The keys `typed` keep their digits."""
     text = line.removeprefix("\ufeff")
     try:
         if not isinstance(record := _decode(text), dict):
             raise ValueError("it is another kind of value")
-        if numbers := [key for key in typed if type(record.get(key)) in (int, float)]:
+        if numbers := [key for key in typed or () if type(record.get(key)) in (int, float)]:
             record |= {key: it for key, it in _decode_as_typed(text).items() if key in numbers}
         return json.dumps(record, ensure_ascii=False).encode(), None
     except (ValueError, RecursionError) as error:
