@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import time
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
@@ -193,6 +194,13 @@ def test_a_long_cell_beside_a_stray_quote_changes_no_limit_of_the_process(table)
     text, limit = "a\n" * 200_000, csv.field_size_limit()
     assert table(f'text,y\n5" pipe,1\n"{text}",2\n').read()["text"].to_list() == ['5" pipe', text]
     assert csv.field_size_limit() == limit < len(text)
+
+
+def test_stray_quotes_on_every_line_take_linear_time(table):
+    start = time.process_time()
+    opened = table("a,text,c\n" + '5",b,"c\n' * 20_000, every_row=True)
+    assert opened.read().height == 20_000
+    assert time.process_time() - start < 15
 
 
 def test_a_separator_can_be_given(table):

@@ -32,17 +32,19 @@ class Dialect:
         mark, space = re.escape(separator), " *(?! )" * is_spaced
         cell = rf'{space}(?:"([^"]*(?:""[^"]*)*)"|(?!")([^{mark}\r\n]*))'
         self._cell = re.compile(mark + cell)
-        self._row = re.compile(rf"{cell}(?:{mark}{cell})*(?:\r\n?|\n|\Z)")
+        self._pattern = rf"{cell}(?:{mark}{cell}){{0,MOST}}(?:\r\n?|\n|\Z)"
+        self._row = re.compile(self._pattern.replace("MOST", ""))
 
     def rows(self, text: str, width: int = 0) -> Iterator[Row]:
         """Their texts add up to `text`. `width` is that of the header, once it is known."""
-        at = 0
+        # With no limit, stray quotes could make each line start a match of all that follow.
+        at, whole = 0, re.compile(self._pattern.replace("MOST", str(width + 100) * bool(width)))
         while line := _LINE.match(text, at):
             if '"' not in line[0] and not self.is_spaced:
                 at = line.end()
                 yield self._split(line[0])
                 continue
-            if (match := self._row.match(text, at)) and not self._joins_rows(match[0], width):
+            if (match := whole.match(text, at)) and not self._joins_rows(match[0], width):
                 cells = self._cell.findall(self.separator + match[0])
                 rows = [Row(match[0], [it.replace('""', '"') or bare for it, bare in cells])]
             # TSV is often written with no quoting, so `"Stop" he said` is a cell.
