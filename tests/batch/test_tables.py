@@ -132,6 +132,7 @@ class TestCsv:
             ("4,cut", "line 5: only 2 of 3", [("4", "cut", None)]),
             ("Total,,8.5\n\n", "row of totals", []),
             (CLEAN, "repeat the header", ROWS),
+            ("\ufeff" + CLEAN, "repeat the header", ROWS),
         ],
     )
     def test_a_doubtful_row_is_reported(self, table, last, message, extra):

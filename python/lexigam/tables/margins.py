@@ -10,6 +10,7 @@ from lexigam.tables.numbers import UNIT, Cells
 from lexigam.tables.source import Block
 
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal"}
+_BOM = "\ufeff"
 
 
 def data_rows(
@@ -24,8 +25,9 @@ def data_rows(
     for place, frame in blocks:
         # The first column alone usually shows that a block has no such row.
         first = frame.to_series().fill_null("")
-        if len(header) > 1 and (first == header[0]).any():
-            is_header = (pl.nth(index).fill_null("") == it for index, it in enumerate(header))
+        if len(header) > 1 and ((first == header[0]) | first.str.starts_with(_BOM)).any():
+            cells = (pl.nth(at).fill_null("").str.strip_prefix(_BOM) for at in range(len(header)))
+            is_header = (cell == name for cell, name in zip(cells, header, strict=True))
             frame = frame.filter(~pl.all_horizontal(is_header))
             has_headers |= frame.height < len(first)
         if len(header) == 1 or (every_row and not is_whole):
