@@ -247,3 +247,9 @@ def test_a_column_that_parquet_cannot_store_is_named(embed):
     Path("in.jsonl").write_text('{"text": "fire", "meta": {"tags": {}}}\n')
     with pytest.raises(InputError, match=r"column 'meta'.*`keep`"):
         embed("in.jsonl", "out.parquet")
+
+
+def test_a_link_to_nothing_is_a_missing_file():
+    Path("link.csv").symlink_to("gone.csv")
+    with pytest.raises(FileNotFoundError, match=r"there is no file link\.csv"):
+        find_tables("link.csv")

@@ -75,7 +75,7 @@ def _expand(source: TableFile, gate: Gate) -> list[str]:
     matches = [name]
     if not source.path.is_dir():
         # `Path.glob` takes no absolute pattern.
-        found = glob.glob(name, recursive=True)  # noqa: PTH207
+        found = glob.glob(name, recursive=True) if is_pattern else []  # noqa: PTH207
         if not (matches := found and _visible(source, found, name)):
             absence = "no file matches" if is_pattern else "there is no file"
             raise MissingFileError(f"{absence} {name}")
