@@ -63,14 +63,21 @@ def test_python_jobs_and_scorecards_match_levels_alike(run, costs, vectors):
 
 def test_messages_name_the_flags_of_the_command(run, later):
     Path("bad.csv").write_text("text,age\nhail,old\n")
+    run("predict m later.csv --out shards/")
     Path("open.csv").write_text("text;age\nhail;1.234\n")
     for line, flags in [
         ("bad.csv --out o.csv", "(--on-error null gives"),
         ("open.csv --out o.csv", "--decimal . or --decimal ,"),
         ("later.csv --out bad.csv", "pass --overwrite to"),
         ("later.csv --out o.csv --prune", "--scheduler, --shard-rows and --prune need"),
+        ("later.csv --out o.csv --on-error skip", "--on-error must be"),
+        ("later.csv --out o/ --shard-rows 0", "--shard-rows must be"),
+        ("later.csv --out shards/ --date-order dmy", "made with --date-order as None"),
     ]:
         assert flags in run(f"predict m {line}")[0]
+    fit = "fit later.csv --text text --target cost --vectors v.lexigam --out fitted"
+    assert "--folds must be" in run(f"{fit} --folds 1")[0]
+    assert "give --words" in run("similarity v.lexigam later.csv --text text --out o.csv")[0]
     assert with_flags("`keep` or `my_name`", ["--keep"]) == "--keep or `my_name`"
 
 

@@ -82,8 +82,8 @@ def _resume(fresh: Manifest, files: list[TableFile], folder: Path, prune: bool) 
         name = next(it for it in fresh.job | old.job if old.job.get(it) != fresh.job.get(it))
         was = f"another model ({old.model})" if name == "model" else None
         raise InputError(
-            f"{folder} was made with {was or f'{name} {old.job.get(name)!r:.200}'}; choose another "
-            "folder, or start again with `overwrite=True`"
+            f"{folder} was made with {was or f'`{name}` as {old.job.get(name)!r:.200}'}; choose "
+            "another folder, or start again with `overwrite=True`"
         )
     for name in sorted(old.inputs.keys() - {file.identity for file in files}):
         if old.inputs.pop(name).finished() and not prune:

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Collection
 
-_ARGUMENT = re.compile(r'`(\w+)(?:="?([^`"]+)"?)?`')
-_RENAMED = {"client": "scheduler"}
+# The checks of arguments start with a bare name.
+_ARGUMENT = re.compile(r'`(\w+)(?:="?([^`"]+)"?)?`|^(\w+)(?= must )')
+_RENAMED = {"client": "scheduler", "cv": "folds", "random_state": "seed"}
 
 
 def with_flags(message: str, flags: Collection[str]) -> str:
     """`on_error="null"` becomes --on-error null, if the command has that flag."""
 
     def flag(match: re.Match[str]) -> str:
-        name, value = match.groups()
+        name, value = match[1] or match[3], match[2]
         spelt = "--" + _RENAMED.get(name, name).replace("_", "-")
         if spelt not in flags:
             return match[0]
