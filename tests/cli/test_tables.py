@@ -23,6 +23,13 @@ def test_train_does_not_replace_a_file_of_its_folder(run, data):
     assert ("also an input" in error, Path("in/a.tsv").read_text()) == (True, content)
 
 
+def test_similarity_does_not_replace_its_file_of_words(run):
+    Path("w.csv").write_text("fire\n")
+    line = "similarity v.lexigam claims.csv --text description --words-file w.csv --out w.csv"
+    error = run(f"{line} --overwrite")[0]
+    assert ("also an input" in error, Path("w.csv").read_text()) == (True, "fire\n")
+
+
 def test_dates_that_fit_both_orders_need_the_flag(run, costs):
     days = pl.Series([date(2023, 1 + at % 12, 1) + timedelta(at % 11) for at in range(len(costs))])
     costs.with_columns(day=days.dt.to_string("%m/%d/%Y")).write_csv("costs.csv")

@@ -6,7 +6,7 @@ from typing import Annotated, Any, cast
 import typer
 
 import lexigam as lx
-from lexigam._files import as_path
+from lexigam._files import as_path, refuse_input
 from lexigam.cli import options
 from lexigam.errors import FormatError
 
@@ -41,6 +41,7 @@ def similarity(
       lexigam similarity glove.txt claims.csv --text description --words fire,hail --out s.csv
       lexigam similarity m.lexigam 'claims/*.parquet' --text description --keep claim_id --out s/
     """
+    refuse_input(out, [as_path(words_file)] if words_file else [])
     listed = options.split(words) + ([] if words_file is None else _read_words(words_file))
     return lx.batch.similarity(
         model,
