@@ -168,9 +168,9 @@ def test_another_model_or_setting_is_refused(embed, vectors, rows):
     before, other = listed(), lx.WordVectors(vectors.words, vectors.matrix * 2)
     for change, message in [
         ({"model": other}, "another model"),
-        ({"keep": "id"}, "keep None"),
-        ({"text": "peril"}, r"text \['text'\]"),
-        ({"format": "csv"}, "format 'parquet'"),
+        ({"keep": "id"}, "`keep` as None"),
+        ({"text": "peril"}, r"`text` as \['text'\]"),
+        ({"format": "csv"}, "`format` as 'parquet'"),
         ({"text": "misspelt", "overwrite": True}, "no column 'misspelt'"),
     ]:
         with pytest.raises(lx.LexigamError, match=message):

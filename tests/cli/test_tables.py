@@ -84,7 +84,7 @@ def test_messages_name_the_flags_of_the_command(run, later):
         assert flags in run(f"predict m {line}")[0]
     fit = "fit later.csv --text text --target cost --vectors v.lexigam --out fitted"
     assert "--folds must be" in run(f"{fit} --folds 1")[0]
-    assert "give --words" in run("similarity v.lexigam later.csv --text text --out o.csv")[0]
+    assert "with --words" in run("similarity v.lexigam later.csv --text text --out o.csv")[0]
     assert with_flags("`keep` or `my_name`", ["--keep"]) == "--keep or `my_name`"
 
 

@@ -80,7 +80,7 @@ def similarity(
         is_named = models.names_a_transformer(model)
         opened: Any = (lx.WordVectors.from_pretrained if is_named else models.open_model)(model)
         if words is None and models.kind_of(opened) != "TextGAM":
-            raise InputError("give `words` to compare the texts with; only a TextGAM has its own")
+            raise InputError("name the words with `words`; only a TextGAM has its own")
         listed = _checks.word_list("words", opened.words_ if words is None else words)
         if len(set(listed)) < len(listed):
             raise InputError(f"the word {max(listed, key=listed.count)!r} is listed twice")
