@@ -43,17 +43,19 @@ def test_a_cluster_agrees_with_one_machine_and_loads_the_model_once(client, corp
         lexigam.loads = []
         lexigam.load = lambda path, **how: lexigam.loads.append(path) or load(path, **how)
 
-    def loads_and_threads():
+    def loads():
         import lexigam
 
-        return len(lexigam.loads), pl.thread_pool_size()
+        return len(lexigam.loads)
 
+    environments = client.run(lambda: dict(os.environ))
     client.run(count_loads)
     how = {"text": "text", "words": ["fire", "roof"], "shard_rows": 20}
     summary = lx.batch.similarity(vectors, corpus, "cluster", client=client, **how)
     assert summary == lx.batch.similarity(vectors, corpus, "here", **how)
     assert_frame_equal(read("cluster"), read("here"), check_exact=True)
-    assert list(client.run(loads_and_threads).values()) == [(1, 1), (1, 1)]
+    assert list(client.run(loads).values()) == [1, 1]
+    assert client.run(lambda: dict(os.environ)) == environments
     assert lx.batch.similarity(vectors, corpus, "cluster", **how).written == 0
 
 

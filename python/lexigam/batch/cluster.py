@@ -1,8 +1,6 @@
 """Running a job's tasks on Dask, which schedules them and redoes those of a lost worker."""
 
-import os
 import secrets
-import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,8 +9,6 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
-
-import polars as pl
 
 from lexigam import __version__
 from lexigam._warn import collected_warnings, warn
@@ -38,8 +34,7 @@ def on_cluster(work: Work, snapshot: Snapshot) -> Iterator[Runner]:
         ) from error
     client, key = work.options.client, secrets.token_hex(8)
     prepare = partial(type(work.operation), **work.operation.settings)
-    origin = __version__, socket.gethostname(), os.getpid()
-    load = partial(_load, prepare, snapshot, replace(work.options, client=None), origin)
+    load = partial(_load, prepare, snapshot, replace(work.options, client=None), __version__)
 
     def run(tasks: list[Task], advance: Advance) -> Outcomes:
         # Dask would look for keys and futures inside a tuple, but not inside a partial.
@@ -99,21 +94,10 @@ def _unload(key: str) -> None:
 
 
 def _load(
-    prepare: Callable[[Any], Any],
-    snapshot: Snapshot,
-    options: Options,
-    origin: tuple[str, str, int],
+    prepare: Callable[[Any], Any], snapshot: Snapshot, options: Options, release: str
 ) -> Work:
-    """`origin` is the client's release, host and process."""
-    if origin[0] != __version__:
-        raise InputError(f"a worker has lexigam {__version__}, not {origin[0]}")
+    if release != __version__:
+        raise InputError(f"a worker has lexigam {__version__}, not {release}")
     if isinstance(snapshot.content, Path) and not snapshot.content.exists():
         raise FileError(f"a worker cannot see {snapshot.content.parent}; it must be shared")
-    # Workers inside the user's own process must leave its thread pools as they are.
-    if origin[1:] != (socket.gethostname(), os.getpid()):
-        threads = import_module("distributed").get_worker().state.nthreads
-        threads = int(os.environ.setdefault("POLARS_MAX_THREADS", str(threads)))
-        pl.Config.reload_env_vars()
-        if (size := pl.thread_pool_size()) > threads:
-            warn(f"a worker has {size} Polars threads; start it with POLARS_MAX_THREADS={threads}")
     return Work(prepare(snapshot.load()), options)
