@@ -22,7 +22,8 @@ ORDER = [
         "space",
     ),
     *("gam.data", "gam.terms", "gam.model", "gam.reading", "gam.fitting", "gam"),
-    *("report", "tables", "scorecard", "estimators", "namespace", "", "batch", "cli", "__main__"),
+    *("report", "tables", "scorecard", "estimators", "namespace", ""),
+    *("models", "batch", "cli", "__main__"),
 ]
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal, Unpack
 
 import lexigam as lx
-from lexigam import _checks
+from lexigam import _checks, models
 from lexigam._files import FilePath
-from lexigam.batch import job, models, predictions
+from lexigam.batch import job, predictions
 from lexigam.batch.operations import Embed, Operation, Similarity
 from lexigam.batch.options import JobOptions, column_names
 from lexigam.batch.summary import Summary

@@ -14,7 +14,6 @@ from lexigam._files import FilePath, as_path, check_destination, refuse_existing
 from lexigam._progress import progress_bar
 from lexigam._warn import warn
 from lexigam.batch.folder import find_inputs
-from lexigam.batch.models import is_path
 from lexigam.batch.operations import Operation
 from lexigam.batch.options import JobOptions, Options
 from lexigam.batch.schemas import widen
@@ -22,6 +21,7 @@ from lexigam.batch.sharded import write_shards
 from lexigam.batch.summary import Summary
 from lexigam.batch.work import Work
 from lexigam.errors import InputError
+from lexigam.models import is_path
 from lexigam.tables import TableFile, output_format, write_table
 from lexigam.tables.file import is_url
 from lexigam.tables.listing import Data

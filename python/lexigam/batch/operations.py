@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import polars as pl
 
-from lexigam.batch.models import kind_of, text_model, word_vectors_of
+from lexigam.models import kind_of, text_model, word_vectors_of
 from lexigam.protocol import Input, Vocabulary
 
 

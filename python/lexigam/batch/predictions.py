@@ -5,9 +5,9 @@ from typing import Any
 import polars as pl
 
 from lexigam import _checks
-from lexigam.batch.models import text_model
 from lexigam.batch.operations import Operation
 from lexigam.errors import InputError
+from lexigam.models import text_model
 from lexigam.protocol import Input, Predictor
 
 

@@ -18,12 +18,13 @@ from lexigam.batch import folder as own
 from lexigam.batch import schemas
 from lexigam.batch.cluster import on_cluster
 from lexigam.batch.manifest import NAME, Input, Manifest, Shard
-from lexigam.batch.models import Snapshot, kind_of
+from lexigam.batch.models import Snapshot
 from lexigam.batch.options import column_names
 from lexigam.batch.summary import IncompleteError, Summary
 from lexigam.batch.tasks import Runner, Task, inspect_file, run_here, write_shard
 from lexigam.batch.work import Survey, Work
 from lexigam.errors import InputError, LexigamError
+from lexigam.models import kind_of
 from lexigam.tables import TableFile, TableOptions
 
 _NAMED_FAILURES = 3

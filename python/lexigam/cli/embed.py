@@ -66,7 +66,7 @@ def embed(
       lexigam embed google-bert/bert-base-uncased survey.csv --text answer \\
           --layers 11,12 --out out.parquet
     """
-    from lexigam.batch.models import names_a_transformer
+    from lexigam.models import names_a_transformer
 
     settings = _given(
         precision=precision,

@@ -39,8 +39,8 @@ def evaluate(
       lexigam evaluate m.lexigam later.csv --target paid --by region
     """
     from lexigam.batch.folder import find_inputs
-    from lexigam.batch.models import text_gam
     from lexigam.cli.fit_rows import scored_rows
+    from lexigam.models import text_gam
     from lexigam.report import facts
 
     files, opened = find_inputs(data), text_gam(model, "lexigam evaluate")

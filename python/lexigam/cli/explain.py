@@ -48,8 +48,8 @@ def _first_rows(
     path: Path, data: list[str], most: int, text: list[str] | None, job: dict[str, Any]
 ) -> list[str]:
     from lexigam.batch.folder import find_inputs
-    from lexigam.batch.models import text_gam
     from lexigam.batch.predictions import Explain
+    from lexigam.models import text_gam
 
     file, *_ = find_inputs(data, job["storage_options"])
     model = text_gam(path, "lexigam explain")

@@ -31,7 +31,7 @@ def info(
     Example:
       lexigam info m.lexigam
     """
-    from lexigam.batch.models import kind_of, open_model
+    from lexigam.models import kind_of, open_model
 
     path = as_path(model)
     try:

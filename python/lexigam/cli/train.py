@@ -90,7 +90,7 @@ def train(
       lexigam train cooking.train --set loss=hinge --validation cooking.valid --out m.lexigam
     """
     from lexigam.batch.folder import find_inputs
-    from lexigam.batch.models import open_model
+    from lexigam.models import open_model
     from lexigam.space.tasks import TASKS
     from lexigam.space.train import train_task
 
