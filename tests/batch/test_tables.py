@@ -12,10 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
+from lexigam.cli.categories import is_numeric
 from lexigam.errors import FormatError, InputError, LexigamError, LexigamWarning
 from lexigam.tables import TableOptions, open_table, output_format, source, write_table
 from lexigam.tables.delimited_clean import parse_clean
-from lexigam.tables.numbers import is_numeric
 
 CLEAN = 'id,text,y\n00123,café,1.5\n2,NA,\n3,"a, ""b""",7\n'
 ROWS = [("00123", "café", "1.5"), ("2", "NA", None), ("3", 'a, "b"', "7")]

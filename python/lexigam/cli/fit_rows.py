@@ -6,13 +6,13 @@ import polars as pl
 
 import lexigam as lx
 from lexigam.batch.schemas import conform, widen
+from lexigam.cli.categories import is_numeric, without_slips
 from lexigam.errors import InputError
 from lexigam.gam.data.families import CLASS_FAMILIES
 from lexigam.protocol import Role
 from lexigam.tables import Table, TableFile, TableOptions, open_table
-from lexigam.tables.categories import without_slips
 from lexigam.tables.kinds import TEXT_TYPES, is_dates
-from lexigam.tables.numbers import Cells, is_missing, is_numeric
+from lexigam.tables.numbers import Cells, is_missing
 
 
 def usual_family(tables: list[Table], target: str) -> str:

@@ -26,16 +26,6 @@ def is_missing(text: pl.Series) -> pl.Series:
     return text.str.strip_chars().str.to_lowercase().is_in(_MISSING).fill_null(True)
 
 
-def is_numeric(column: pl.Series) -> bool:
-    """Whether a column is numbers rather than categories or codes."""
-    if column.dtype != pl.String:
-        return column.dtype.is_numeric()
-    cells = Cells(column.unique())
-    # A stray word among many numbers is a fault to be named, not a reason for categories.
-    words, has_codes = int(cells.no_number().sum()), cells.digits.str.contains("^0[0-9]").any()
-    return not has_codes and cells.digits.count() - words > 10 * words
-
-
 def unmistakable(number: str, decimal: str) -> str:
     """With that decimal mark, and a further zero where 1.234 could be taken for thousands."""
     return number.replace(".", decimal) + "0" * bool(re.match(_EITHER, number))

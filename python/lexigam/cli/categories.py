@@ -1,11 +1,22 @@
-"""Categories that people typed in several ways, such as `South`, `SOUTH` and `South.`."""
+"""Which columns `fit` takes for categories, and which of their spellings it joins."""
 
 import polars as pl
 
 from lexigam._spelling import plain_spelling
 from lexigam._warn import warn
+from lexigam.tables.numbers import Cells
 
 _RARE = 0.1
+
+
+def is_numeric(column: pl.Series) -> bool:
+    """Whether a column is numbers rather than categories or codes."""
+    if column.dtype != pl.String:
+        return column.dtype.is_numeric()
+    cells = Cells(column.unique())
+    # A stray word among many numbers is a fault to be named, not a reason for categories.
+    words, has_codes = int(cells.no_number().sum()), cells.digits.str.contains("^0[0-9]").any()
+    return not has_codes and cells.digits.count() - words > 10 * words
 
 
 def without_slips(column: pl.Series) -> pl.Series:
