@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from lexigam import __version__
+from lexigam._urls import without_credentials
 from lexigam._warn import collected_warnings, warn
 from lexigam.batch.models import Snapshot
 from lexigam.batch.options import Options
 from lexigam.batch.tasks import Outcomes, Runner, Task, attempt
 from lexigam.batch.work import Advance, Work
 from lexigam.errors import FileError, InputError, LexigamError, MissingExtraError, first_line
-from lexigam.tables.file import without_credentials
 
 # A worker's models, by job. That of a killed job is never unloaded, so only the newest stay.
 _loaded: dict[str, Work] = {}

@@ -12,6 +12,7 @@ import polars as pl
 
 from lexigam._files import FilePath, as_path, check_destination, refuse_existing, refuse_input
 from lexigam._progress import progress_bar
+from lexigam._urls import is_url
 from lexigam._warn import warn
 from lexigam.batch.folder import find_inputs
 from lexigam.batch.operations import Operation
@@ -23,7 +24,6 @@ from lexigam.batch.work import Work
 from lexigam.errors import InputError
 from lexigam.models import is_path
 from lexigam.tables import TableFile, output_format, write_table
-from lexigam.tables.file import is_url
 from lexigam.tables.listing import Data
 from lexigam.tables.unnamed import standard_input, table_or_lines
 

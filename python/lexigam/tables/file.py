@@ -12,12 +12,12 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, TextIO
-from urllib.parse import unquote, urlsplit
 
 import polars as pl
 
 from lexigam import errors
 from lexigam._files import file_digest
+from lexigam._urls import is_url, safe_cause, without_credentials
 from lexigam.errors import FileError, FormatError, InputError, first_line
 
 FORMATS = {
@@ -32,21 +32,6 @@ READ_FORMATS = (*dict.fromkeys(FORMATS.values()), "fasttext")
 _TEXT_FORMATS = ("csv", "tsv", "jsonl", "fasttext")
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
-# Shorter values of storage options, such as "true" or a region, are settings and not secrets.
-_SHORTEST_SECRET = 10
-
-
-def is_url(address: str) -> bool:
-    return re.match(r"[A-Za-z][A-Za-z0-9+]+://", address) is not None
-
-
-def without_credentials(text: str) -> str:
-    """With the password and the query, which may be a signature, cut from every URL."""
-    # A key can hold a slash, which is not that after a port.
-    password = r"[^/\s:@]*:(?:[^/\s]*|(?!\d+/)[^\s@]*)"
-    text = re.sub(rf"(://){password}@|(https?://)[^/\s]*@", r"\1\2", text)
-    # Outside HTTP, a question mark can also be a wildcard.
-    return re.sub(r"(https?://[^\s?]*)\?\S*|(://[^\s?]*)\?[\w-]+=\S*", r"\1\2", text)
 
 
 @dataclass(frozen=True, repr=False)
@@ -178,27 +163,18 @@ class TableFile:
             ) from error
         except (OSError, EOFError, zlib.error, *POLARS_ERRORS) as error:
             kind = FileError if isinstance(error, OSError) else FormatError
-            # A traceback would show the other error as it is, credentials included.
-            cause = None if self.is_remote else error
-            raise kind(f"cannot read {self}: {self._describe(error)}") from cause
+            if self.is_remote:
+                cause = safe_cause(error, self.address, self.storage_options)
+                # A traceback would show the other error as it is, credentials included.
+                raise kind(f"cannot read {self}: {cause}") from None
+            cause = getattr(error, "strerror", None) or first_line(error)
+            raise kind(f"cannot read {self}: {cause}") from error
 
     def _undecodable_line(self, encoding: str) -> str:
         failures = suppress(StopIteration, UnicodeError, OSError, EOFError)
         with failures, self._open_text(encoding, "surrogateescape") as file:
             return next(f", line {at}" for at, it in enumerate(file, 1) if _SURROGATE.search(it))
         return ""
-
-    def _describe(self, error: BaseException) -> str:
-        if not self.is_remote:
-            return getattr(error, "strerror", None) or first_line(error)
-        # A store's XML reply can quote the key.
-        message = re.sub(r"(?s)<(?:.*?<Code>(\w+)</Code>)?.*", r"\1", str(error))
-        url = urlsplit(self.address)
-        values = (str(it) for it in (self.storage_options or {}).values())
-        secrets = [it for it in values if len(it) >= _SHORTEST_SECRET and not is_url(it)]
-        for secret in filter(None, [url.query, unquote(url.query), url.password, *secrets]):
-            message = message.replace(secret, "***")
-        return " ".join(without_credentials(message).split())[:400]
 
 
 def _is_utf8(encoding: str) -> bool:

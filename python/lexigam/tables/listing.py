@@ -11,9 +11,10 @@ from urllib.parse import unquote
 import polars as pl
 
 from lexigam._files import FilePath, as_path
+from lexigam._urls import is_url, without_credentials
 from lexigam._warn import warn
 from lexigam.errors import InputError, MissingFileError
-from lexigam.tables.file import TableFile, is_url, without_credentials
+from lexigam.tables.file import TableFile
 from lexigam.tables.header import listing
 
 Data: TypeAlias = FilePath | Sequence[FilePath]
