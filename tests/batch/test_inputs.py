@@ -253,3 +253,12 @@ def test_a_link_to_nothing_is_a_missing_file():
     Path("link.csv").symlink_to("gone.csv")
     with pytest.raises(FileNotFoundError, match=r"there is no file link\.csv"):
         find_tables("link.csv")
+
+
+@pytest.mark.parametrize("data", ["delta/**/*.parquet", "*/*/*.parquet", "delta/year=1", "delta"])
+def test_no_way_into_a_delta_table_reads_its_deleted_rows(data):
+    for folder in ("delta/_delta_log", "delta/year=1"):
+        Path(folder).mkdir(parents=True)
+    pl.DataFrame({"text": "fire"}).write_parquet("delta/year=1/a.parquet")
+    with pytest.raises(InputError, match=r"^delta is a Delta table"):
+        find_tables(data)

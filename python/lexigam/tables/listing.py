@@ -24,6 +24,10 @@ Gate: TypeAlias = Callable[[Path, bool], bool]
 
 _HIDDEN = (".", "_", "~$")
 _WILDCARD = re.compile(r"[*?[]")
+_DELTA = (
+    "is a Delta table, whose files also hold deleted rows; export it first, "
+    "with pl.scan_delta(...).sink_parquet(...)"
+)
 
 
 def find_tables(
@@ -82,7 +86,11 @@ def _expand(source: TableFile, gate: Gate) -> list[str]:
             raise MissingFileError(f"{absence} {name}")
     # As when a shell expands the pattern, a folder that matches is read whole.
     with source.reading():
-        return _tables(source, [it for top in matches for it in _walk(Path(top), gate, set())])
+        found = [it for top in matches for it in _walk(Path(top), gate, set())]
+        for folder in {Path(it).parent for it in found if it.endswith(".parquet")}:
+            for top in (it for it in (folder, *folder.parents) if (it / "_delta_log").exists()):
+                raise InputError(f"{top} {_DELTA}")
+    return _tables(source, found)
 
 
 def _list_objects(source: TableFile, pattern: str) -> list[str]:
@@ -108,7 +116,8 @@ def _visible(source: TableFile, addresses: list[str], pattern: str) -> list[str]
     if any(part.startswith(_HIDDEN) for part in parts[fixed:]):
         return addresses
     below = {address: PurePath(address).parts[fixed:] for address in addresses}
-    _refuse_delta(source, [names[0] for names in below.values() if names])
+    if any("_delta_log" in names for names in below.values()):
+        raise InputError(f"{source} {_DELTA}")
     return [it for it, names in below.items() if not any(n.startswith(_HIDDEN) for n in names)]
 
 
@@ -117,18 +126,8 @@ def _walk(path: Path, gate: Gate, seen: set[Path]) -> Iterator[str]:
         yield str(path)
     elif path.resolve() not in seen and gate(path, not seen):
         seen.add(path.resolve())
-        entries = sorted(path.iterdir())
-        _refuse_delta(path, [entry.name for entry in entries])
-        for entry in entries:
+        for entry in sorted(path.iterdir()):
             yield from [] if entry.name.startswith(_HIDDEN) else _walk(entry, gate, seen)
-
-
-def _refuse_delta(folder: object, names: list[str]) -> None:
-    if "_delta_log" in names:
-        raise InputError(
-            f"{folder} is a Delta table, whose files also hold deleted rows; export it first, "
-            "with pl.scan_delta(...).sink_parquet(...)"
-        )
 
 
 def _tables(source: TableFile, addresses: list[str]) -> list[str]:
