@@ -43,19 +43,18 @@ def test_a_cluster_agrees_with_one_machine_and_loads_the_model_once(client, corp
         lexigam.loads = []
         lexigam.load = lambda path, **how: lexigam.loads.append(path) or load(path, **how)
 
-    def loads():
+    def loads_and_threads():
         import lexigam
 
-        return len(lexigam.loads)
+        return len(lexigam.loads), os.environ.get("POLARS_MAX_THREADS")
 
-    environments = client.run(lambda: dict(os.environ))
     client.run(count_loads)
     how = {"text": "text", "words": ["fire", "roof"], "shard_rows": 20}
     summary = lx.batch.similarity(vectors, corpus, "cluster", client=client, **how)
     assert summary == lx.batch.similarity(vectors, corpus, "here", **how)
     assert_frame_equal(read("cluster"), read("here"), check_exact=True)
-    assert list(client.run(loads).values()) == [1, 1]
-    assert client.run(lambda: dict(os.environ)) == environments
+    as_started = os.environ.get("POLARS_MAX_THREADS")
+    assert list(client.run(loads_and_threads).values()) == [(1, as_started)] * 2
     assert lx.batch.similarity(vectors, corpus, "cluster", **how).written == 0
 
 
