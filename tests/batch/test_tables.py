@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import time
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
@@ -11,10 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
+from lexigam.cli.categories import is_numeric
 from lexigam.errors import FormatError, InputError, LexigamError, LexigamWarning
 from lexigam.tables import TableOptions, open_table, output_format, source, write_table
 from lexigam.tables.delimited_clean import parse_clean
-from lexigam.tables.numbers import is_numeric
 
 CLEAN = 'id,text,y\n00123,café,1.5\n2,NA,\n3,"a, ""b""",7\n'
 ROWS = [("00123", "café", "1.5"), ("2", "NA", None), ("3", 'a, "b"', "7")]
@@ -131,6 +132,7 @@ class TestCsv:
             ("4,cut", "line 5: only 2 of 3", [("4", "cut", None)]),
             ("Total,,8.5\n\n", "row of totals", []),
             (CLEAN, "repeat the header", ROWS),
+            ("\ufeff" + CLEAN, "repeat the header", ROWS),
         ],
     )
     def test_a_doubtful_row_is_reported(self, table, last, message, extra):
@@ -193,6 +195,13 @@ def test_a_long_cell_beside_a_stray_quote_changes_no_limit_of_the_process(table)
     text, limit = "a\n" * 200_000, csv.field_size_limit()
     assert table(f'text,y\n5" pipe,1\n"{text}",2\n').read()["text"].to_list() == ['5" pipe', text]
     assert csv.field_size_limit() == limit < len(text)
+
+
+def test_stray_quotes_on_every_line_take_linear_time(table):
+    start = time.process_time()
+    opened = table("a,text,c\n" + '5",b,"c\n' * 20_000, every_row=True)
+    assert opened.read().height == 20_000
+    assert time.process_time() - start < 15
 
 
 def test_a_separator_can_be_given(table):

@@ -23,6 +23,13 @@ def test_train_does_not_replace_a_file_of_its_folder(run, data):
     assert ("also an input" in error, Path("in/a.tsv").read_text()) == (True, content)
 
 
+def test_similarity_does_not_replace_its_file_of_words(run):
+    Path("w.csv").write_text("fire\n")
+    line = "similarity v.lexigam claims.csv --text description --words-file w.csv --out w.csv"
+    error = run(f"{line} --overwrite")[0]
+    assert ("also an input" in error, Path("w.csv").read_text()) == (True, "fire\n")
+
+
 def test_dates_that_fit_both_orders_need_the_flag(run, costs):
     days = pl.Series([date(2023, 1 + at % 12, 1) + timedelta(at % 11) for at in range(len(costs))])
     costs.with_columns(day=days.dt.to_string("%m/%d/%Y")).write_csv("costs.csv")
@@ -63,14 +70,21 @@ def test_python_jobs_and_scorecards_match_levels_alike(run, costs, vectors):
 
 def test_messages_name_the_flags_of_the_command(run, later):
     Path("bad.csv").write_text("text,age\nhail,old\n")
+    run("predict m later.csv --out shards/")
     Path("open.csv").write_text("text;age\nhail;1.234\n")
     for line, flags in [
         ("bad.csv --out o.csv", "(--on-error null gives"),
         ("open.csv --out o.csv", "--decimal . or --decimal ,"),
         ("later.csv --out bad.csv", "pass --overwrite to"),
         ("later.csv --out o.csv --prune", "--scheduler, --shard-rows and --prune need"),
+        ("later.csv --out o.csv --on-error skip", "--on-error must be"),
+        ("later.csv --out o/ --shard-rows 0", "--shard-rows must be"),
+        ("later.csv --out shards/ --date-order dmy", "made with --date-order as None"),
     ]:
         assert flags in run(f"predict m {line}")[0]
+    fit = "fit later.csv --text text --target cost --vectors v.lexigam --out fitted"
+    assert "--folds must be" in run(f"{fit} --folds 1")[0]
+    assert "with --words" in run("similarity v.lexigam later.csv --text text --out o.csv")[0]
     assert with_flags("`keep` or `my_name`", ["--keep"]) == "--keep or `my_name`"
 
 

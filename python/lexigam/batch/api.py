@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal, Unpack
 
 import lexigam as lx
-from lexigam import _checks
+from lexigam import _checks, models
 from lexigam._files import FilePath
-from lexigam.batch import job, models, predictions
+from lexigam.batch import job, predictions
 from lexigam.batch.operations import Embed, Operation, Similarity
 from lexigam.batch.options import JobOptions, column_names
 from lexigam.batch.summary import Summary
@@ -80,7 +80,7 @@ def similarity(
         is_named = models.names_a_transformer(model)
         opened: Any = (lx.WordVectors.from_pretrained if is_named else models.open_model)(model)
         if words is None and models.kind_of(opened) != "TextGAM":
-            raise InputError("name the words to compare the texts with; only a TextGAM has its own")
+            raise InputError("name the words with `words`; only a TextGAM has its own")
         listed = _checks.word_list("words", opened.words_ if words is None else words)
         if len(set(listed)) < len(listed):
             raise InputError(f"the word {max(listed, key=listed.count)!r} is listed twice")

@@ -12,9 +12,9 @@ import polars as pl
 
 from lexigam._files import FilePath, as_path, check_destination, refuse_existing, refuse_input
 from lexigam._progress import progress_bar
+from lexigam._urls import is_url
 from lexigam._warn import warn
 from lexigam.batch.folder import find_inputs
-from lexigam.batch.models import is_path
 from lexigam.batch.operations import Operation
 from lexigam.batch.options import JobOptions, Options
 from lexigam.batch.schemas import widen
@@ -22,8 +22,8 @@ from lexigam.batch.sharded import write_shards
 from lexigam.batch.summary import Summary
 from lexigam.batch.work import Work
 from lexigam.errors import InputError
+from lexigam.models import is_path
 from lexigam.tables import TableFile, output_format, write_table
-from lexigam.tables.file import is_url
 from lexigam.tables.listing import Data
 from lexigam.tables.unnamed import standard_input, table_or_lines
 

@@ -18,12 +18,13 @@ from lexigam.batch import folder as own
 from lexigam.batch import schemas
 from lexigam.batch.cluster import on_cluster
 from lexigam.batch.manifest import NAME, Input, Manifest, Shard
-from lexigam.batch.models import Snapshot, kind_of
+from lexigam.batch.models import Snapshot
 from lexigam.batch.options import column_names
 from lexigam.batch.summary import IncompleteError, Summary
 from lexigam.batch.tasks import Runner, Task, inspect_file, run_here, write_shard
 from lexigam.batch.work import Survey, Work
 from lexigam.errors import InputError, LexigamError
+from lexigam.models import kind_of
 from lexigam.tables import TableFile, TableOptions
 
 _NAMED_FAILURES = 3
@@ -82,8 +83,8 @@ def _resume(fresh: Manifest, files: list[TableFile], folder: Path, prune: bool) 
         name = next(it for it in fresh.job | old.job if old.job.get(it) != fresh.job.get(it))
         was = f"another model ({old.model})" if name == "model" else None
         raise InputError(
-            f"{folder} was made with {was or f'{name} {old.job.get(name)!r:.200}'}; choose another "
-            "folder, or start again with `overwrite=True`"
+            f"{folder} was made with {was or f'`{name}` as {old.job.get(name)!r:.200}'}; choose "
+            "another folder, or start again with `overwrite=True`"
         )
     for name in sorted(old.inputs.keys() - {file.identity for file in files}):
         if old.inputs.pop(name).finished() and not prune:

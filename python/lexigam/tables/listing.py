@@ -11,9 +11,10 @@ from urllib.parse import unquote
 import polars as pl
 
 from lexigam._files import FilePath, as_path
+from lexigam._urls import is_url, without_credentials
 from lexigam._warn import warn
 from lexigam.errors import InputError, MissingFileError
-from lexigam.tables.file import TableFile, is_url, without_credentials
+from lexigam.tables.file import TableFile
 from lexigam.tables.header import listing
 
 Data: TypeAlias = FilePath | Sequence[FilePath]
@@ -23,6 +24,10 @@ Gate: TypeAlias = Callable[[Path, bool], bool]
 
 _HIDDEN = (".", "_", "~$")
 _WILDCARD = re.compile(r"[*?[]")
+_DELTA = (
+    "is a Delta table, whose files also hold deleted rows; export it first, "
+    "with pl.scan_delta(...).sink_parquet(...)"
+)
 
 
 def find_tables(
@@ -75,13 +80,17 @@ def _expand(source: TableFile, gate: Gate) -> list[str]:
     matches = [name]
     if not source.path.is_dir():
         # `Path.glob` takes no absolute pattern.
-        found = glob.glob(name, recursive=True)  # noqa: PTH207
+        found = glob.glob(name, recursive=True) if is_pattern else []  # noqa: PTH207
         if not (matches := found and _visible(source, found, name)):
             absence = "no file matches" if is_pattern else "there is no file"
             raise MissingFileError(f"{absence} {name}")
     # As when a shell expands the pattern, a folder that matches is read whole.
     with source.reading():
-        return _tables(source, [it for top in matches for it in _walk(Path(top), gate, set())])
+        found = [it for top in matches for it in _walk(Path(top), gate, set())]
+        for folder in {Path(it).parent for it in found if it.endswith(".parquet")}:
+            for top in (it for it in (folder, *folder.parents) if (it / "_delta_log").exists()):
+                raise InputError(f"{top} {_DELTA}")
+    return _tables(source, found)
 
 
 def _list_objects(source: TableFile, pattern: str) -> list[str]:
@@ -107,7 +116,8 @@ def _visible(source: TableFile, addresses: list[str], pattern: str) -> list[str]
     if any(part.startswith(_HIDDEN) for part in parts[fixed:]):
         return addresses
     below = {address: PurePath(address).parts[fixed:] for address in addresses}
-    _refuse_delta(source, [names[0] for names in below.values() if names])
+    if any("_delta_log" in names for names in below.values()):
+        raise InputError(f"{source} {_DELTA}")
     return [it for it, names in below.items() if not any(n.startswith(_HIDDEN) for n in names)]
 
 
@@ -116,18 +126,8 @@ def _walk(path: Path, gate: Gate, seen: set[Path]) -> Iterator[str]:
         yield str(path)
     elif path.resolve() not in seen and gate(path, not seen):
         seen.add(path.resolve())
-        entries = sorted(path.iterdir())
-        _refuse_delta(path, [entry.name for entry in entries])
-        for entry in entries:
+        for entry in sorted(path.iterdir()):
             yield from [] if entry.name.startswith(_HIDDEN) else _walk(entry, gate, seen)
-
-
-def _refuse_delta(folder: object, names: list[str]) -> None:
-    if "_delta_log" in names:
-        raise InputError(
-            f"{folder} is a Delta table, whose files also hold deleted rows; export it first, "
-            "with pl.scan_delta(...).sink_parquet(...)"
-        )
 
 
 def _tables(source: TableFile, addresses: list[str]) -> list[str]:
