@@ -135,7 +135,14 @@ def batch_on_dask() -> Iterator[Result]:
     """Shards of ten rows take next to no computing, so their time is the overhead."""
     from distributed import Client, LocalCluster
 
-    shards, loopback = 200, {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    shards = 200
+    cluster = partial(
+        LocalCluster,
+        threads_per_worker=1,
+        env={"POLARS_MAX_THREADS": "1"},
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+    )
     with _inputs(10 * shards, MILLION) as folder:
         job = _operation(folder, "embed")[0]
 
@@ -149,10 +156,7 @@ def batch_on_dask() -> Iterator[Result]:
             one, many = (seconds(10 * shards, it, client) for it in (10 * shards, 10))
             return (many - one) / (shards - 1), one
 
-        with (
-            LocalCluster(n_workers=1, threads_per_worker=1, **loopback) as one,
-            Client(one) as client,
-        ):
+        with cluster(n_workers=1) as one, Client(one) as client:
             start = time.process_time()
             (ours, fixed), spent = per_shard(client), time.process_time() - start
         note = (
@@ -162,10 +166,8 @@ def batch_on_dask() -> Iterator[Result]:
         yield Result("A shard of 10 rows on Dask", ours, "No Dask", per_shard(None)[0], None, note)
 
         workers = pl.thread_pool_size()
-        with (
-            LocalCluster(n_workers=workers, threads_per_worker=1, **loopback) as many,
-            Client(many) as client,
-        ):
+        with cluster(n_workers=workers) as many, Client(many) as client:
+            assert set(client.run(pl.thread_pool_size).values()) == {1}
             ours, theirs = (seconds(MILLION, MILLION // 4, it) for it in (client, None))
         for shard in (folder / "here").glob("*.parquet"):
             assert pl.read_parquet(shard).equals(pl.read_parquet(folder / "cluster" / shard.name))
