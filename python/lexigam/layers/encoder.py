@@ -21,7 +21,6 @@ from lexigam._files import FilePath, as_path
 from lexigam._progress import progress_bar
 from lexigam.errors import FormatError, InputError, LexigamWarning
 from lexigam.layers import words as word_forms
-from lexigam.layers.files import ModelFiles
 from lexigam.layers.pieces import PieceTokenizer
 from lexigam.layers.reader import Reader
 from lexigam.layers.recipe import Recipe, lower
@@ -91,6 +90,7 @@ class Encoder:
 
         # First, as it explains how to install what the other imports.
         from lexigam.layers import loading  # isort: skip
+        from lexigam.layers.files import ModelFiles
         from lexigam.layers.network import Network
         from lexigam.layers.sentence import read_sentence_model
 
