@@ -85,6 +85,15 @@ def test_the_target_the_family_and_the_parts_are_named(model, report):
     assert "a lexicon of" in page.text
 
 
+@pytest.mark.parametrize("lexicon", [True, False])
+def test_the_page_starts_a_prediction_where_explain_does(text_gam, losses, report, lexicon):
+    model = text_gam(log_target=True, lexicon=lexicon).fit(losses, "loss")
+    lines = model.explain(["hail w1"], by="word")
+    start = np.exp(lines.filter(kind="start")["contribution"].item())
+    stated = re.search(r"A prediction starts from ([\d,.]*\d)", report(model).text)[1]
+    assert float(stated.replace(",", "")) == pytest.approx(start, rel=1e-3)
+
+
 def test_a_model_of_curves_alone_claims_no_lexicon(text_gam, losses, report, summary):
     model = text_gam(lexicon=False, tokenizer=lx.Tokenizer(negators=[])).fit(losses, "loss")
     for text in (report(model).text, summary(model).text):

@@ -211,6 +211,7 @@ def outcome_at(fitted: Fitted, link: float) -> str | None:
 
 
 def starting_value(fitted: Fitted) -> str | None:
-    """The prediction where every term is at its average and there is no offset."""
-    intercept = fitted.components[0].stage3.intercept
-    return outcome_at(fitted, intercept + math.log(fitted.outcome.amount_factor))
+    """The prediction for average covariates, no offset and a text whose words say nothing."""
+    component = fitted.components[0]
+    start = component.stage3.intercept + component.blank_effect
+    return outcome_at(fitted, start + math.log(fitted.outcome.amount_factor))

@@ -51,7 +51,7 @@ class Component:
     Attributes:
         columns: The terms of `stage3`'s smooths.
         constant: The linear predictor, less the offset, of a model with no terms.
-        ceiling: The most that it may be in any row, for amounts.
+        ceiling: The highest linear predictor, less the offset, in a model of amounts or counts.
         blank: The sum of the words' `curves` for a word that says nothing.
     """
 
@@ -67,6 +67,11 @@ class Component:
     def stage3(self) -> AdditiveModel:
         """The curve of each column, on the scale of the link."""
         return self.curves
+
+    @property
+    def blank_effect(self) -> float:
+        """What a text whose words say nothing adds to `stage3`'s intercept."""
+        return self.blank
 
     def eta(self, x: NDArray[Any], scores: Floats | None) -> Floats:
         """The linear predictor, less the offset."""
@@ -115,6 +120,10 @@ class JoinedComponent(Component):
     def stage3(self) -> AdditiveModel:
         """The texts' curves at the calibration's average slope, and the covariates' curves."""
         return self.curves.scaled(self.slope).beside(self._covariates)
+
+    @property
+    def blank_effect(self) -> float:
+        return float(self.calibration.effect(0, np.array([self.curves.intercept + self.blank]))[0])
 
     @cached_property
     def _covariates(self) -> AdditiveModel:

@@ -146,15 +146,11 @@ def _effects(
     totals, lengths = (np.bincount(entries.rows, it, len(x)) for it in (shares, entries.counts))
     if isinstance(component, JoinedComponent):
         assert scores is not None
-        is_known, blank = (
-            ~np.isnan(scores),
-            np.array([component.curves.intercept + component.blank]),
-        )
-        blanks = component.calibration.effect(0, blank) * is_known
+        blanks = component.blank_effect * ~np.isnan(scores)
         rises, runs = component.text_effects(x, scores) - blanks, totals - component.blank
         slopes = np.divide(rises, runs, np.full(len(x), component.slope), where=np.abs(runs) > 1e-4)
     else:
-        blanks = component.blank * (totals != 0)
+        blanks = component.blank_effect * (totals != 0)
         rises, slopes = totals - blanks, np.ones(len(x))
     per_token = (rises - slopes * totals) / np.maximum(lengths, 1)
     return blanks, shares * slopes[entries.rows] + per_token[entries.rows] * entries.counts
