@@ -94,6 +94,19 @@ def test_the_workbook_holds_text_and_no_formula(cards, tmp_path):
     )
 
 
+def test_the_workbook_says_how_a_level_matches(cards, new_rows, tmp_path):
+    card = cards["gamma"]
+    card.export(path := tmp_path / "card.xlsx")
+    sheet = CalamineWorkbook.from_path(path).get_sheet_by_name("About", load_merged_cells=False)
+    assert "another letter case or spacing" in dict(sheet.to_python())["level"]
+    column = card.table.row(by_predicate=pl.col("entry") == "O'Brien", named=True)["column"]
+    listed, respelt = (
+        card.predict(new_rows.with_columns(pl.lit(it).alias(column)))
+        for it in ("O'Brien", " o'brien ")
+    )
+    assert listed.tolist() == respelt.tolist()
+
+
 def test_the_csv_protects_formulas(cards, tmp_path):
     cards["gamma"].export(tmp_path / "card.csv")
     found, table = pl.read_csv(tmp_path / "card.csv"), cards["gamma"].table

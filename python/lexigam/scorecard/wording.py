@@ -8,7 +8,7 @@ _RULES = {
     "words": "A word or phrase counts once if the text holds it whole, in any letter case. "
     "Punctuation counts as a space.",
     "band": "A number in no band gets no points. Dates count in days since 1970.",
-    "level": "A level matches as it is written. Other levels get no points.",
+    "level": "A level also matches in another letter case or spacing. Other levels get no points.",
     "missing": "A missing value gets the points of its column's (missing) entry, or none.",
 }
 
