@@ -1,4 +1,4 @@
-"""Checks of arguments, each naming the argument at fault."""
+"""Checks of arguments and of loaded models, each naming what is at fault."""
 
 import math
 from collections.abc import Collection, Iterable
@@ -41,3 +41,15 @@ def word_list(name: str, words: object) -> list[str]:
         if not isinstance(word, str):
             raise InputError(f"{name} must hold strings, but item {position} is {word!r}")
     return listed
+
+
+def name_list(name: str, names: object) -> list[str]:
+    """No column, one or several, each named once."""
+    listed = [] if names is None else [names] if isinstance(names, str) else names
+    return list(dict.fromkeys(word_list(name, listed)))
+
+
+def require(part: str, is_sound: object) -> None:
+    """Refuse a loaded model whose `part`, a plural, is damaged."""
+    if not is_sound:
+        raise InputError(f"its {part} do not match the rest")

@@ -19,6 +19,8 @@ Column: TypeAlias = str | pl.Expr
 Texts: TypeAlias = pl.Series | Iterable[str | Iterable[str] | None]
 """Texts in hand: a Series, a list, a NumPy array or a pandas Series."""
 
+TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
+
 _Values = TypeVar("_Values", pl.Series, pl.Expr)
 _PLUGIN = Path(_native.__file__)
 

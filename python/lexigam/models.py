@@ -56,7 +56,7 @@ def text_gam(model: Any, use: str) -> lx.TextGAM:
     return model
 
 
-def text_model(space: lx.Space) -> lx.Space:
+def text_space(space: lx.Space) -> lx.Space:
     if not space.takes_text:
         raise InputError("this is a model of items, not of texts; use its methods in Python")
     return space

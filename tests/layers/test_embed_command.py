@@ -8,7 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import lexigam as lx
-from lexigam.batch.models import Snapshot
+from lexigam.batch.snapshot import Snapshot
 from lexigam.cli import main
 
 TABLE = pl.DataFrame(

@@ -8,7 +8,7 @@ from lexigam import _checks, models
 from lexigam._files import FilePath
 from lexigam.batch import job, predictions
 from lexigam.batch.operations import Embed, Operation, Similarity
-from lexigam.batch.options import JobOptions, column_names
+from lexigam.batch.options import JobOptions
 from lexigam.batch.summary import Summary
 from lexigam.errors import InputError
 from lexigam.tables.listing import Data
@@ -123,14 +123,14 @@ def predict(
 
     def prepare() -> Operation:
         opened = lx.load(model) if models.is_path(model) else model
-        kind, texts = models.kind_of(opened), column_names("text", text)
+        kind, texts = models.kind_of(opened), _checks.name_list("text", text)
         if kind in ("WordVectors", "Encoder"):
             raise InputError(f"{kind} predicts nothing; that takes a GAM or a tagspace")
         if kind != "Space":
             _refuse("a tagspace", k=k, threshold=threshold)
         if kind == "ThreeStageGAM":
             known = {role: it for role, it in [("offset", offset), ("exposure", exposure)] if it}
-            names = column_names("features", features)
+            names = _checks.name_list("features", features)
             return predictions.PredictFromNumbers(opened, texts, column, names, known)
         _refuse("a ThreeStageGAM", features=features, offset=offset, exposure=exposure)
         if kind == "Space":
@@ -161,13 +161,13 @@ def explain(
 
     def prepare() -> Operation:
         opened = models.text_gam(model, "explaining words")
-        return predictions.Explain(opened, column_names("text", text), column)
+        return predictions.Explain(opened, _checks.name_list("text", text), column)
 
     return job.run(model, prepare, data, out, options)
 
 
 def _texts(text: str | Sequence[str]) -> list[str]:
-    if not (names := column_names("text", text)):
+    if not (names := _checks.name_list("text", text)):
         raise InputError("text must name at least one column")
     return names
 

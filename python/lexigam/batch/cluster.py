@@ -13,8 +13,8 @@ from typing import Any
 from lexigam import __version__
 from lexigam._urls import without_credentials
 from lexigam._warn import collected_warnings, warn
-from lexigam.batch.models import Snapshot
 from lexigam.batch.options import Options
+from lexigam.batch.snapshot import Snapshot
 from lexigam.batch.tasks import Outcomes, Runner, Task, attempt
 from lexigam.batch.work import Advance, Work
 from lexigam.errors import FileError, InputError, LexigamError, MissingExtraError, first_line

@@ -51,8 +51,10 @@ def run(
             files = [replace(it, given_format=options.input_format) for it in files]
         elif work.operation.takes_lines:
             files = [table_or_lines(it, work.operation.inputs[0].name, options) for it in files]
-        write = write_shards(work, files, path, model_name) if is_folder else None
-        summary = write or _write_file(work, files, path)
+        if is_folder:
+            summary = write_shards(work, files, path, model_name)
+        else:
+            summary = _write_file(work, files, path)
     if summary.escaped:
         warn(f"{summary.escaped:,} cells gained an apostrophe, as a spreadsheet would run them", 3)
     if summary.bad:

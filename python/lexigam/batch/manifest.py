@@ -30,7 +30,7 @@ class Shard:
 
 
 @dataclass
-class Input:
+class InputFile:
     """A file. Its `number`, given when it is first seen, puts its shards in order."""
 
     number: int
@@ -54,7 +54,7 @@ class Manifest:
     job: dict[str, Any]
     model: str
     schema: pl.Schema = field(default_factory=pl.Schema)
-    inputs: dict[str, Input] = field(default_factory=dict)
+    inputs: dict[str, InputFile] = field(default_factory=dict)
 
     @property
     def is_complete(self) -> bool:
@@ -97,7 +97,7 @@ class Manifest:
             if content["format"] != _FORMAT:
                 raise ValueError(f"its format is {content['format']}")
             inputs = {
-                name: Input(**it | {"shards": list(map(_shard, it["shards"]))})
+                name: InputFile(**it | {"shards": list(map(_shard, it["shards"]))})
                 for name, it in content["inputs"].items()
             }
             schema = pl.read_ipc_stream(b64decode(content["schema"])).schema

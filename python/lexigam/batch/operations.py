@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import polars as pl
 
-from lexigam.models import kind_of, text_model, word_vectors_of
+from lexigam.models import kind_of, text_space, word_vectors_of
 from lexigam.protocol import Input, Vocabulary
 
 
@@ -65,7 +65,7 @@ class Embed(Operation):
                 # Four bytes a value, and about four bytes of text a token.
                 self.bytes_per_text_byte = model.dim * len(rules["layers"])
         else:
-            self.vocabulary = model = (text_model if kind == "Space" else word_vectors_of)(model)
+            self.vocabulary = model = (text_space if kind == "Space" else word_vectors_of)(model)
         super().__init__(model, text=text, rules=rules)
 
     def results(self, rows: pl.DataFrame) -> list[pl.Series]:

@@ -56,8 +56,3 @@ class Options(TableOptions):
         _checks.one_of("input_format", self.input_format or "csv", READ_FORMATS)
         if not (isinstance(self.overwrite, bool) and isinstance(self.prune, bool)):
             raise InputError("overwrite and prune must be True or False")
-
-
-def column_names(argument: str, names: str | Sequence[str] | None) -> list[str]:
-    listed = [names] if isinstance(names, str) else [] if names is None else names
-    return list(dict.fromkeys(_checks.word_list(argument, listed)))

@@ -7,7 +7,7 @@ import polars as pl
 from lexigam import _checks
 from lexigam.batch.operations import Operation
 from lexigam.errors import InputError
-from lexigam.models import text_model
+from lexigam.models import text_space
 from lexigam.protocol import Input, Predictor
 
 
@@ -100,7 +100,7 @@ class PredictLabels(Operation):
             k = _checks.whole_number("k", 1 if k is None else k, 1)
         elif threshold is None:
             threshold = 0.5
-        self.vocabulary, self.takes_lines = text_model(model), not text
+        self.vocabulary, self.takes_lines = text_space(model), not text
         text = text or [model.columns.get("text", "text")]
         super().__init__(model, text=text, column=column, k=k, threshold=threshold)
         self.batch_rows = max(1, self.batch_rows // (k or (8 if threshold else len(model.labels))))

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from lexigam._columns import TEXT_TYPES
 from lexigam._spelling import plain_spelling
 from lexigam.errors import InputError
-from lexigam.tables.kinds import TEXT_TYPES
 
 
 def widen(schema: pl.Schema, other: pl.Schema, file: object, is_settled: bool = False) -> pl.Schema:

@@ -11,15 +11,14 @@ from typing import Any
 
 import polars as pl
 
-from lexigam import __version__
+from lexigam import __version__, _checks
 from lexigam._files import sync
 from lexigam._progress import progress_bar
 from lexigam.batch import folder as own
 from lexigam.batch import schemas
 from lexigam.batch.cluster import on_cluster
-from lexigam.batch.manifest import NAME, Input, Manifest, Shard
-from lexigam.batch.models import Snapshot
-from lexigam.batch.options import column_names
+from lexigam.batch.manifest import NAME, InputFile, Manifest, Shard
+from lexigam.batch.snapshot import Snapshot
 from lexigam.batch.summary import IncompleteError, Summary
 from lexigam.batch.tasks import Runner, Task, inspect_file, run_here, write_shard
 from lexigam.batch.work import Survey, Work
@@ -63,7 +62,7 @@ def _identity(work: Work, snapshot: Snapshot) -> dict[str, Any]:
     """Every shard of a folder must have been made with these."""
     operation, options = work
     identity = {"operation": operation.name, "release": __version__, "model": snapshot.digest}
-    keep = None if options.keep is None else column_names("keep", options.keep)
+    keep = None if options.keep is None else _checks.name_list("keep", options.keep)
     names = ["format", "input_format", *(it.name for it in fields(TableOptions))]
     reading = {name: getattr(options, name) for name in names}
     return json.loads(json.dumps(identity | operation.settings | {"keep": keep} | reading))
@@ -97,11 +96,11 @@ def _resume(fresh: Manifest, files: list[TableFile], folder: Path, prune: bool) 
 
 def _inspect(
     manifest: Manifest, files: list[TableFile], run: Runner, progress: bool | None
-) -> list[tuple[Input, Survey]]:
+) -> list[tuple[InputFile, Survey]]:
     """Brings the inputs' records up to date, and surveys those with work to do."""
     first = max((it.number + 1 for it in manifest.inputs.values()), default=0)
     new = [it.identity for it in files if it.identity not in manifest.inputs]
-    manifest.inputs |= {name: Input(number) for number, name in enumerate(new, first)}
+    manifest.inputs |= {name: InputFile(number) for number, name in enumerate(new, first)}
     entries, is_resumed = [manifest.inputs[it.identity] for it in files], bool(manifest.finished())
     pairs = zip(files, entries, strict=True)
     tasks = [Task(partial(inspect_file, file, entry), str(file), 1) for file, entry in pairs]
@@ -123,7 +122,7 @@ def _inspect(
 
 
 def _plan(
-    manifest: Manifest, surveys: list[tuple[Input, Survey]], folder: Path, format: str | None
+    manifest: Manifest, surveys: list[tuple[InputFile, Survey]], folder: Path, format: str | None
 ) -> list[tuple[Shard, Task]]:
     """Settles the schema, and lists the shards to write."""
     is_settled = bool(manifest.finished())

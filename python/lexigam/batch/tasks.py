@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import polars as pl
 
 from lexigam.batch.folder import scratch_file
-from lexigam.batch.manifest import Input
+from lexigam.batch.manifest import InputFile
 from lexigam.batch.summary import Counts
 from lexigam.batch.work import Advance, Survey, Work
 from lexigam.errors import LexigamError
@@ -41,7 +41,7 @@ def run_here(work: Work, tasks: list[Task], advance: Advance) -> Outcomes:
 
 
 def inspect_file(
-    file: TableFile, known: Input, work: Work, advance: Advance
+    file: TableFile, known: InputFile, work: Work, advance: Advance
 ) -> tuple[list[int] | None, str, Survey | LexigamError | None]:
     """Its stamp and digest, and its survey unless it is finished and as the manifest has it."""
     file.check_readable()

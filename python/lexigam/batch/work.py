@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from lexigam import _checks
 from lexigam.batch.operations import Operation
-from lexigam.batch.options import Options, column_names
+from lexigam.batch.options import Options
 from lexigam.batch.schemas import conform
 from lexigam.batch.summary import MAX_NAMED_ROWS, Counts
 from lexigam.errors import FileError, InputError, LexigamError, MissingExtraError
@@ -19,7 +20,7 @@ from lexigam.tables import Table, TableFile, open_table
 from lexigam.tables.faults import UNREADABLE, Fault, unreadable_in
 from lexigam.tables.margins import starts_plainly
 from lexigam.tables.source import Part, frame_bytes
-from lexigam.tables.table import Layout
+from lexigam.tables.table import TableLayout
 from lexigam.tables.writer import ParquetStyle
 
 BATCH_BYTES = 48 << 20
@@ -40,7 +41,7 @@ class Survey(NamedTuple):
 
     file: TableFile
     stamp: list[int] | None
-    layout: Layout
+    layout: TableLayout
     kept: list[str]
     roles: dict[str, Role]
     schema: pl.Schema
@@ -58,7 +59,9 @@ class Work(NamedTuple):
         roles = {table.column(it.name): it.role for it in inputs}
         if len(roles) < len(inputs):
             raise InputError(f"a column is named twice in {[it.name for it in inputs]}")
-        named = table.columns if keep is None else map(table.column, column_names("keep", keep))
+        named = (
+            table.columns if keep is None else map(table.column, _checks.name_list("keep", keep))
+        )
         kept = list(dict.fromkeys(named))
         try:
             rows = table.checked(pl.DataFrame(schema=table.schema), roles)
@@ -116,8 +119,10 @@ class Work(NamedTuple):
         if survey.file.stamp() != survey.stamp:
             raise FileError(f"{survey.file} changed while it was read; run the job again")
 
-    def _open(self, file: TableFile, layout: Layout | None = None) -> Table:
-        needed = [it.name for it in self.operation.inputs] + column_names("keep", self.options.keep)
+    def _open(self, file: TableFile, layout: TableLayout | None = None) -> Table:
+        needed = [it.name for it in self.operation.inputs] + _checks.name_list(
+            "keep", self.options.keep
+        )
         return open_table(file, list(dict.fromkeys(needed)), self.options, layout)
 
     def _compute(

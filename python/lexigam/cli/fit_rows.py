@@ -5,13 +5,14 @@ from __future__ import annotations
 import polars as pl
 
 import lexigam as lx
+from lexigam._columns import TEXT_TYPES
 from lexigam.batch.schemas import conform, widen
 from lexigam.cli.categories import is_numeric, without_slips
 from lexigam.errors import InputError
 from lexigam.gam.data.families import CLASS_FAMILIES
 from lexigam.protocol import Role
 from lexigam.tables import Table, TableFile, TableOptions, open_table
-from lexigam.tables.kinds import TEXT_TYPES, is_dates
+from lexigam.tables.kinds import is_dates
 from lexigam.tables.numbers import Cells, is_missing
 
 

@@ -1,7 +1,6 @@
 """What `ThreeStageGAM` and `TextGAM` share. They differ only in how they read the user's data."""
 
 import os
-import warnings
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
@@ -19,7 +18,7 @@ from lexigam import _checks, _native, storage
 from lexigam._arrays import Floats, Indices
 from lexigam._files import FilePath
 from lexigam._warn import warn
-from lexigam.errors import InputError, LexigamWarning
+from lexigam.errors import InputError
 from lexigam.estimators.results import Results, check_width
 from lexigam.gam.data.families import CLASS_FAMILIES, Target, family_from, has_log_link
 from lexigam.gam.data.frames import as_series, get_columns, refuse_rows
@@ -190,17 +189,12 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         may_add = len(kept) < len(candidates.terms) or bool(candidates.batch.texts)
         adds = fitted.lexicon is not None or any(term not in kept for term in fitted.chosen)
         if not adds and not fitted.chosen:
-            warnings.warn(
+            warn(
                 "nothing predicts better than the mean, so the model has only an intercept",
-                LexigamWarning,
                 stacklevel=3,
             )
         elif not adds and may_add:
-            warnings.warn(
-                "nothing adds to the kept columns, so the model has only those",
-                LexigamWarning,
-                stacklevel=3,
-            )
+            warn("nothing adds to the kept columns, so the model has only those", stacklevel=3)
         numbers = (
             rows.inputs.numbers[rows.checked_weights() > 0]
             if rows.weights is not None

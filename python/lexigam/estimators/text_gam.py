@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, Literal, Self, cast, overload
 
 import numpy as np
@@ -11,7 +11,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lexigam import _checks, _native
-from lexigam._columns import as_expression, as_strings
 from lexigam._files import FilePath
 from lexigam.errors import InputError
 from lexigam.estimators.base import StagedGAM
@@ -124,8 +123,8 @@ class TextGAM(StagedGAM):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Fit to a frame, or to the texts alone. `y` is the outcome, or its column's name."""
-        categorical = _names("categorical", self.categorical)
-        names = list(dict.fromkeys(_names("covariates", self.covariates) + categorical))
+        categorical = _checks.name_list("categorical", self.categorical)
+        names = list(dict.fromkeys(_checks.name_list("covariates", self.covariates) + categorical))
         if isinstance(y, str) and y in (*names, *self._text_names()):
             raise InputError(f"the target {y!r} is also among the inputs")
         for name in ("words", "exclude_words", "layers"):
@@ -338,21 +337,8 @@ class TextGAM(StagedGAM):
         self, X: str | pl.Expr | None, dtype: Any, apply: Callable[[Any, pl.DataFrame], Any]
     ) -> pl.Expr:
         """Over the columns of training, with `X` in place of the text."""
-        names = self.input_columns_
-        columns = [as_expression(name) for name in names]
-        if X is not None:
-            if len(self._layout.texts) > 1:
-                raise InputError(
-                    "a model of several text columns reads them by name; call predict()"
-                )
-            columns[0] = cast(pl.Expr, as_strings(X)).alias(names[0])
         # A copy, so that refitting this model does not change a query already built.
-        frozen = copy(self)
-
-        def run(rows: pl.Series) -> pl.Series:
-            return pl.Series(apply(frozen, rows.struct.unnest()), dtype=dtype)
-
-        return pl.struct(columns).map_batches(run, dtype, is_elementwise=True)
+        return self._layout.expression(self.input_columns_, X, dtype, partial(apply, copy(self)))
 
     def scorecard(
         self, X: Any, y: Any, max_terms: int = 50, *, sample_weight: Any = None, groups: Any = None
@@ -362,7 +348,7 @@ class TextGAM(StagedGAM):
         It has this model's columns, family, folds and excluded words. Pass the training rows, so
         that the two held-out scores compare.
         """
-        from lexigam.scorecard.candidates import Vocabulary
+        from lexigam.scorecard.candidates import WordRules
         from lexigam.scorecard.derive import MAX_TERMS, derive
 
         fitted, layout, covariates = self._fitted, self._layout, self._covariates()
@@ -380,14 +366,14 @@ class TextGAM(StagedGAM):
         folds = Folds(self.cv, self.random_state, table.get(group, groups), table.get(self.time))
         # Without a lexicon, a model's `words` are all that it may read.
         is_limited = self.words is not None and not self._has_lexicon()
-        vocabulary = Vocabulary(
+        rules = WordRules(
             min_texts=max(FEWEST_TEXTS, self.min_texts or 0),
             excluded=list(self.vectors_.tokenizer.stopwords),
             allowed=_checks.word_list("words", self.words) if is_limited else None,
         )
         directions = self._directions(training, covariates)
         return derive(
-            fitted, layout, table, training, folds, directions, vocabulary, max_terms, self.progress
+            fitted, layout, table, training, folds, directions, rules, max_terms, self.progress
         )
 
     @property
@@ -395,7 +381,7 @@ class TextGAM(StagedGAM):
         return Layout(**self.columns_)
 
     def _text_names(self) -> list[str]:
-        return _names("text", self.text) or [BARE_TEXT]
+        return _checks.name_list("text", self.text) or [BARE_TEXT]
 
     def _covariates(self) -> list[Covariate]:
         return self._fitted.candidates.covariates
@@ -459,13 +445,3 @@ def _listed_words(model: TextGAM, rows: pl.DataFrame) -> pl.Series:
     lines = explain_words(model._fitted, model._read(rows, None, None, None, None).inputs)
     listed = lines.group_by("row", maintain_order=True).agg(lines=pl.struct(pl.exclude("row")))
     return listed["lines"]
-
-
-def _names(argument: str, names: str | Sequence[str] | None) -> list[str]:
-    if names is None:
-        return []
-    return (
-        [names]
-        if isinstance(names, str)
-        else list(dict.fromkeys(_checks.word_list(argument, names)))
-    )

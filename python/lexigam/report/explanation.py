@@ -12,7 +12,7 @@ _TEXTS_SHOWN = 10
 
 
 class Explanation(pl.DataFrame):
-    """A plain frame, but that a notebook shows its first texts above it, their words coloured.
+    """A frame above which a notebook shows its first texts, with their words coloured.
 
     A frame that is derived from it has other rows, and shows as any frame does.
     """

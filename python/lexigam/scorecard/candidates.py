@@ -27,7 +27,7 @@ _UNREADABLE = r" [0-9']+ |^ [a-z] $"
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class WordRules:
     """Which words may be spelt out. `allowed` is `None` for any."""
 
     min_texts: int
@@ -61,14 +61,14 @@ class _Block(NamedTuple):
     least: int
 
 
-class Candidates:
+class CandidateEntries:
     """A number's candidates are steps away from its median, which add up to bands.
 
     Attributes:
         matrix: 1 where an entry holds for a row.
     """
 
-    def __init__(self, columns: list[Column], values: list[pl.Series], words: Vocabulary) -> None:
+    def __init__(self, columns: list[Column], values: list[pl.Series], words: WordRules) -> None:
         self._blocks = [
             _text_block(source, own, words)
             if isinstance(column, TextColumn)
@@ -91,7 +91,7 @@ class Candidates:
         return np.concatenate(found)
 
 
-def _text_block(source: int, texts: pl.Series, words: Vocabulary) -> _Block:
+def _text_block(source: int, texts: pl.Series, words: WordRules) -> _Block:
     distinct = texts.unique(maintain_order=True)
     owners = texts.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64)
     parts = math.ceil(distinct.str.len_bytes().cast(pl.Int64).sum() / _PART_BYTES)
@@ -106,7 +106,7 @@ def _text_block(source: int, texts: pl.Series, words: Vocabulary) -> _Block:
     return _Block(entries, sparse.vstack(holders, "csr"), owners, words.min_texts)
 
 
-def _common_needles(texts: pl.Series, words: Vocabulary) -> pl.Series:
+def _common_needles(texts: pl.Series, words: WordRules) -> pl.Series:
     needle = pl.col("needle")
     is_spaced = needle.str.starts_with(" ")
     # Of equals, a word reads better than a phrase, and a run of characters than a part of it.

@@ -9,7 +9,7 @@ import polars as pl
 
 from lexigam._annotations import check_fields
 from lexigam._arrays import Floats
-from lexigam.errors import InputError
+from lexigam._checks import require
 from lexigam.gam.data.families import Family, has_log_link
 from lexigam.gam.data.outcome import Outcome, TwoClasses
 from lexigam.gam.terms.layout import Layout
@@ -124,37 +124,32 @@ class Card:
         check_fields(self)
         columns, classes, is_logged = self.columns, self.classes, self.loading is not None
         texts = [it for it in columns if isinstance(it, TextColumn)]
-        _require("columns", texts and columns[: len(texts)] == texts)
-        _require("columns", [it.name for it in texts] == self.layout.texts)
-        _require(
+        require("columns", texts and columns[: len(texts)] == texts)
+        require("columns", [it.name for it in texts] == self.layout.texts)
+        require(
             "foldings", all(len(a) == 1 <= len(b) for it in texts for a, b in it.foldings.items())
         )
-        _require("foldings", all(it.foldings for it in texts))
+        require("foldings", all(it.foldings for it in texts))
         for line in self.lines:
             source = line.entry.source
-            _require("entries", 0 <= source < len(columns) and line.entry.suits(columns[source]))
-            _require("entries", 0 <= line.rows < 2**63)
-        _require(
+            require("entries", 0 <= source < len(columns) and line.entry.suits(columns[source]))
+            require("entries", 0 <= line.rows < 2**63)
+        require(
             "families", self.family.native and (not is_logged or self.family.name == "gaussian")
         )
-        _require(
+        require(
             "links", self.layout.is_multiplicative == (is_logged or has_log_link(self.family.name))
         )
-        _require("links", self.layout.is_multiplicative == (self.ceiling is not None))
-        _require("links", self.layout.is_multiplicative or self.layout.exposure is None)
-        _require("classes", (classes is not None) == (self.family.name == "binomial"))
+        require("links", self.layout.is_multiplicative == (self.ceiling is not None))
+        require("links", self.layout.is_multiplicative or self.layout.exposure is None)
+        require("classes", (classes is not None) == (self.family.name == "binomial"))
         if classes is not None:
             first, second = classes
-            _require("classes", type(first) is type(second) in (str, int, float, bool))
-            _require("classes", first != second)
-        _require("amounts", self.outcome.amount_factor > 0)
-        _require("points", self.table()["points"].is_finite().all())
+            require("classes", type(first) is type(second) in (str, int, float, bool))
+            require("classes", first != second)
+        require("amounts", self.outcome.amount_factor > 0)
+        require("points", self.table()["points"].is_finite().all())
 
 
 def _of_kind(kinds: dict[str, Any], kind: str, **fields: Any) -> Any:
     return kinds[kind](**fields)
-
-
-def _require(part: str, is_sound: object) -> None:
-    if not is_sound:
-        raise InputError(f"its {part} do not match the rest")

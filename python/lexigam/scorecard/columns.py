@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Literal, cast
 
 import polars as pl
 
-from lexigam._columns import as_strings, text_series
+from lexigam._columns import TEXT_TYPES, as_strings, text_series
 from lexigam._spelling import plain_spelling, spelling_pattern
 from lexigam._warn import warn
-from lexigam.gam.data.frames import as_levels, as_series, level_names
+from lexigam.gam.data.frames import as_levels, as_series, distinct_levels
 from lexigam.gam.terms.kinds import Covariate, Factor, Number
 from lexigam.protocol import Input
 from lexigam.scorecard.dialects import Dialect, identifier
@@ -129,8 +129,8 @@ def covariate_column(term: Covariate, values: Any) -> Column:
     column = as_series(f"column {term.name!r}", values)
     dtype = column.dtype
     if isinstance(term, Factor):
-        levels = level_names(column.drop_nulls().unique().sort()).unique(maintain_order=True)
-        is_text = dtype in (pl.String, pl.Categorical, pl.Enum)
+        levels = distinct_levels(column)
+        is_text = dtype in TEXT_TYPES
         return FactorColumn(term.name, levels.to_list(), is_text)
     if dtype in (pl.Date, pl.Datetime):
         return NumberColumn(term.name, "date")

@@ -1,19 +1,19 @@
 """A scorecard with the columns, family and folds of a `TextGAM`."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
-from lexigam.errors import InputError, LexigamWarning
+from lexigam._warn import warn
+from lexigam.errors import InputError
 from lexigam.gam.fitting.distinct import first_equals, repeats
 from lexigam.gam.fitting.folds import Folds
 from lexigam.gam.fitting.training import Training
 from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.terms.layout import Layout
-from lexigam.scorecard.candidates import Vocabulary
+from lexigam.scorecard.candidates import WordRules
 from lexigam.scorecard.card import Validation
 from lexigam.scorecard.columns import Column, TextColumn, covariate_column, read_columns
-from lexigam.scorecard.fitting import Task, fit_card
+from lexigam.scorecard.fitting import CardTask, fit_card
 from lexigam.scorecard.matching import all_foldings
 from lexigam.scorecard.model import Scorecard
 
@@ -28,7 +28,7 @@ def derive(
     training: Training,
     folds: Folds,
     directions: dict[str, int],
-    vocabulary: Vocabulary,
+    rules: WordRules,
     max_terms: int,
     progress: bool | None,
 ) -> Scorecard:
@@ -49,12 +49,11 @@ def derive(
     values = [it.gather(training.rows) for it in read_columns(columns, table)]
     splits = folds.split(training.row_count, training.rows, training.strata, firsts)
 
-    task = Task(layout, columns, values, training, splits, directions)
-    card, held_out = fit_card(task, vocabulary, max_terms, progress)
+    task = CardTask(layout, columns, values, training, splits, directions)
+    card, held_out = fit_card(task, rules, max_terms, progress)
     if not card.lines:
-        warnings.warn(
+        warn(
             "no entry predicts better than the mean, so the scorecard has only its base",
-            LexigamWarning,
             stacklevel=3,
         )
     null_error = held_out.mean_deviance((card.constant + held_out.offset)[None])

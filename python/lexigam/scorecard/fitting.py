@@ -23,7 +23,7 @@ from lexigam.gam.fitting.training import Training
 from lexigam.gam.fitting.working import working_targets
 from lexigam.gam.reading.scores import Scored
 from lexigam.gam.terms.layout import Layout
-from lexigam.scorecard.candidates import Candidates, Vocabulary
+from lexigam.scorecard.candidates import CandidateEntries, WordRules
 from lexigam.scorecard.card import Card, Line
 from lexigam.scorecard.choice import Choice, choose
 from lexigam.scorecard.columns import Column, TextColumn
@@ -42,7 +42,7 @@ _BALANCING_STEPS = 50
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class CardTask:
     """The training rows as a scorecard reads them.
 
     Attributes:
@@ -67,10 +67,10 @@ class _Scores(NamedTuple):
 
 @one_blas_thread()
 def fit_card(
-    task: Task, vocabulary: Vocabulary, max_terms: int, progress: bool | None
+    task: CardTask, rules: WordRules, max_terms: int, progress: bool | None
 ) -> tuple[Card, Scored]:
     """The card, and the rows with their predictors from the folds that held them out."""
-    fitter = _Fitter(task, Candidates(task.columns, task.values, vocabulary), max_terms)
+    fitter = _Fitter(task, CandidateEntries(task.columns, task.values, rules), max_terms)
     splits, can_judge = informative_splits(task.splits, fitter.target)
     with warnings.catch_warnings():
         # The lasso only screens, so a path that ends early does no harm.
@@ -86,8 +86,8 @@ def fit_card(
 
 @dataclass(frozen=True, eq=False)
 class _Fitter:
-    task: Task
-    candidates: Candidates
+    task: CardTask
+    candidates: CandidateEntries
     max_terms: int
 
     @cached_property

@@ -33,7 +33,7 @@ _ARABIC_LIGATURES = range(0xFBEA, 0xFDFE)
 
 
 def separator_pattern(escapes: tuple[str, str] = BRACED) -> str:
-    """A run of other characters. Apostrophes alone are none, so that `don't` is one word."""
+    """What stands between two words. Apostrophes alone do not, so that `don't` is one word."""
 
     def spell(digits: str) -> str:
         point = int(digits, 16)

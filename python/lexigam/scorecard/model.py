@@ -1,6 +1,6 @@
 """The scorecard as users hold it."""
 
-from typing import Any, Literal, Self, cast, overload
+from typing import Any, Literal, Self, overload
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from lexigam import _checks, _native, storage
 from lexigam._annotations import check_fields
 from lexigam._arrays import Floats
-from lexigam._columns import as_expression, as_strings
 from lexigam._files import FilePath, as_path, replacing
 from lexigam.errors import InputError
 from lexigam.gam.data.frames import column_names, is_frame
@@ -148,20 +147,9 @@ class Scorecard(storage.Storable):
         return card.eta(read_columns(card.columns, table), rows.inputs.offset), rows
 
     def _expression(self, text: str | pl.Expr | None) -> pl.Expr:
-        classes, names = self._card.classes, self.input_columns_
-        columns = [as_expression(name) for name in names]
-        if text is not None:
-            if len(self._card.layout.texts) > 1:
-                raise InputError(
-                    "a model of several text columns reads them by name; call predict()"
-                )
-            columns[0] = cast(pl.Expr, as_strings(text)).alias(names[0])
+        classes, layout = self._card.classes, self._card.layout
         dtype = pl.Float64 if classes is None else pl.Series(classes).dtype
-
-        def run(rows: pl.Series) -> pl.Series:
-            return pl.Series(self.predict(rows.struct.unnest()), dtype=dtype)
-
-        return pl.struct(columns).map_batches(run, dtype, is_elementwise=True).alias("prediction")
+        return layout.expression(self.input_columns_, text, dtype, self.predict).alias("prediction")
 
     def _contents(self) -> storage.Contents:
         model = {"card": self._card.to_json(), "validation": vars(self._validation)}

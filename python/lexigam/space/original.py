@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import warnings
 import zlib
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +12,8 @@ import polars as pl
 
 from lexigam import _checks, _native
 from lexigam._files import FilePath, as_path, file_start, replacing
-from lexigam.errors import FormatError, InputError, LexigamWarning
+from lexigam._warn import warn
+from lexigam.errors import FormatError, InputError
 from lexigam.space.record import NATIVE_OPTIONS, Record
 from lexigam.space.settings import checked, with_defaults
 from lexigam.space.tasks import TASKS
@@ -119,7 +119,7 @@ def write_tsv(space: _native.Space, record: Record, path: FilePath, prefix: str)
     if options["buckets"] or (not options["share_embeddings"] and record.task != "word"):
         lost = "ngram buckets" if options["buckets"] else "second side of unshared embeddings"
         message = f"TSV has no room for the {lost}, so the file will not predict as this model does"
-        warnings.warn(message, LexigamWarning, stacklevel=3)
+        warn(message, stacklevel=3)
     rows = pl.DataFrame(np.vstack([table.matrix(), space.label_matrix("answer")]), orient="row")
     with replacing(path) as temporary, temporary.open("wb") as file:
         rows.insert_column(0, terms).write_csv(

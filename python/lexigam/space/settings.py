@@ -84,7 +84,7 @@ _SHORT_TEXT = 25
 _CHAR_NGRAMS = (3, 5)
 _LONG_TEXT = 100
 _FEW_TOKENS = 1_000_000
-"""Character ngrams multiply the work by five or so, which on more than this few tasks repay."""
+"""Character ngrams multiply the work by five or so, which seldom pays on more tokens."""
 
 
 def checked(options: Mapping[str, Any]) -> dict[str, Any]:

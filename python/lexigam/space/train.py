@@ -4,14 +4,13 @@
 of Polars frames. It is read once, in batches. A column is a name or an expression.
 """
 
-import warnings
 from collections.abc import Mapping
 from typing import Any, Unpack
 
 import polars as pl
 
 from lexigam._columns import Column
-from lexigam.errors import LexigamWarning
+from lexigam._warn import warn
 from lexigam.space import session
 from lexigam.space.model import Space
 from lexigam.space.options import Options
@@ -88,7 +87,7 @@ def train_task(name: str, data: Data, columns: list[Column], options: Mapping[st
     if space.skipped:
         count, reasons = sum(space.skipped.values()), session.describe(space.skipped)
         message = f"{count:,} of the rows gave no training pair ({reasons})"
-        warnings.warn(message, LexigamWarning, stacklevel=3)
+        warn(message, stacklevel=3)
     return space
 
 

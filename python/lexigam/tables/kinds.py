@@ -10,7 +10,6 @@ from lexigam.tables.dates import DATE, UNORDERED, orders_shown, read_dates
 from lexigam.tables.faults import Fault, faults_in
 from lexigam.tables.numbers import Cells, is_missing
 
-TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _TRUE_OR_FALSE = r"(?i)^\s*(true|false)\s*$"
 _PLAIN_NUMBER = r"^-?[0-9]{1,20}(?:\.[0-9]+)?$"
 

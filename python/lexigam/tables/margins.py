@@ -18,7 +18,7 @@ def data_rows(
 ) -> Iterator[Block]:
     """Of blocks whose strings are the cells. In a single column, every row is data.
 
-    Even `every_row` lacks the headers of joined files, and the empty rows below the last of all.
+    Repeated headers and the empty rows at the end are left out even with `every_row`.
     """
     held: list[Block] = []
     is_top, has_headers = True, False

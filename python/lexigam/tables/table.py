@@ -6,20 +6,21 @@ from typing import NamedTuple
 
 import polars as pl
 
+from lexigam._columns import TEXT_TYPES
 from lexigam._spelling import plain_spelling
 from lexigam.errors import FormatError, InputError
 from lexigam.protocol import Role
 from lexigam.tables.faults import UNREADABLE, Fault, unreadable_in
 from lexigam.tables.file import TableFile
 from lexigam.tables.header import find_column
-from lexigam.tables.kinds import TEXT_TYPES, Notation, convert
+from lexigam.tables.kinds import Notation, convert
 from lexigam.tables.numbers import Cells, unmistakable
 from lexigam.tables.source import Block, Part, Source, TableOptions, frame_bytes
 
 Weigh = Callable[[pl.DataFrame], pl.Series]
 
 
-class Layout(NamedTuple):
+class TableLayout(NamedTuple):
     """What takes a whole table to find out, and so is handed to the readers of its parts."""
 
     schema: pl.Schema
@@ -31,7 +32,7 @@ class Table:
 
     def __init__(self, file: TableFile, source: Source, options: TableOptions) -> None:
         self.file, self._source, self._options = file, source, options
-        self.layout = Layout(source.schema, {})
+        self.layout = TableLayout(source.schema, {})
         stored = set(map(plain_spelling, source.schema))
         added = [name for name in file.partitions if plain_spelling(name) not in stored]
         self._added = {name: file.partitions[name] for name in added}
@@ -163,7 +164,10 @@ class Table:
 
 
 def open_table(
-    file: TableFile | Path, needed: list[str], options: TableOptions, layout: Layout | None = None
+    file: TableFile | Path,
+    needed: list[str],
+    options: TableOptions,
+    layout: TableLayout | None = None,
 ) -> Table:
     """Open a table that must have the columns `needed`."""
     file = file if isinstance(file, TableFile) else TableFile(str(file))
@@ -179,7 +183,7 @@ def open_table(
 
 
 def _open_source(
-    file: TableFile, needed: list[str], options: TableOptions, layout: Layout | None
+    file: TableFile, needed: list[str], options: TableOptions, layout: TableLayout | None
 ) -> Source:
     # Not at the top, as the commands must start without NumPy.
     from lexigam.tables import columnar, delimited, fasttext, jsonl, xlsx

@@ -15,11 +15,11 @@ from typing import Any, BinaryIO, Literal, NamedTuple
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from lexigam._columns import TEXT_TYPES
 from lexigam._files import remove_abandoned, replacing, try_lock
 from lexigam.errors import FileError, InputError, LexigamError, first_line
 from lexigam.tables.file import FORMATS, POLARS_ERRORS
 from lexigam.tables.formulas import protect
-from lexigam.tables.kinds import TEXT_TYPES
 
 WRITTEN_FORMATS = ("parquet", "csv", "tsv", "jsonl")
 

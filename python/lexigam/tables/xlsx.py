@@ -13,7 +13,7 @@ from lexigam.tables.header import HEADER_ROWS, count_needed, find_header, listin
 from lexigam.tables.margins import data_rows
 from lexigam.tables.source import Block, Place, Source, TableOptions
 
-Rows = Sequence[Sequence[object]]
+_Sheet = Sequence[Sequence[object]]
 
 
 def open_xlsx(path: TableFile, needed: list[str], options: TableOptions) -> Source:
@@ -41,7 +41,7 @@ def open_xlsx(path: TableFile, needed: list[str], options: TableOptions) -> Sour
 
 def _choose_sheet(
     path: TableFile, book: CalamineWorkbook, needed: list[str], asked: str | None
-) -> Rows:
+) -> _Sheet:
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if asked is None:
         names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
@@ -63,7 +63,7 @@ def _choose_sheet(
     return loaded[best[0]]
 
 
-def _cells(book: CalamineWorkbook, name: str) -> Rows:
+def _cells(book: CalamineWorkbook, name: str) -> _Sheet:
     sheet = book.get_sheet_by_name(name, load_merged_cells=True)
     rows = sheet.to_python(skip_empty_area=False)
     # A cell merged down several rows is the value of each.
@@ -73,7 +73,7 @@ def _cells(book: CalamineWorkbook, name: str) -> Rows:
     return rows
 
 
-def _as_text(rows: Rows) -> list[list[str]]:
+def _as_text(rows: _Sheet) -> list[list[str]]:
     return [[_text(cell) for cell in row] for row in rows]
 
 

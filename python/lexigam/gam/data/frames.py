@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from lexigam import _columns
 from lexigam._arrays import Floats
-from lexigam._columns import spell_floats
+from lexigam._columns import TEXT_TYPES, spell_floats
 from lexigam._spelling import plain_spelling
 from lexigam.errors import InputError
 
@@ -85,6 +85,11 @@ def level_names(column: pl.Series) -> pl.Series:
     return spell_floats(column) if column.dtype.is_float() else column.cast(pl.String)
 
 
+def distinct_levels(column: pl.Series) -> pl.Series:
+    """Sorted by value, not by spelling."""
+    return level_names(column.drop_nulls().unique().sort()).unique(maintain_order=True)
+
+
 def level_indices(column: pl.Series, levels: list[str]) -> pl.Series:
     """Where each value is among the levels, or null.
 
@@ -115,7 +120,7 @@ def level_indices(column: pl.Series, levels: list[str]) -> pl.Series:
 
 def without_blanks(column: pl.Series, levels: list[str]) -> pl.Series:
     """An empty cell is missing, as it is in a CSV file, unless training had it as a level."""
-    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+    if column.dtype not in TEXT_TYPES:
         return column
     blanks = {it for it in column.drop_nulls().unique() if not it.strip()} - set(levels)
     return column.cast(pl.String).replace(list(blanks), None) if blanks else column

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy.special import log_expit, log_softmax
 
 from lexigam._arrays import Floats, Indices
+from lexigam._columns import TEXT_TYPES
 from lexigam.errors import InputError
 from lexigam.gam.data.families import Family, check_range
 from lexigam.gam.data.frames import (
@@ -48,7 +49,7 @@ class Outcome:
     def responses(self, y: Any, rows: int, family: Family) -> Floats:
         """The outcome, its log, or whether it is each class."""
         column = as_series("the target", y, rows)
-        if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        if column.dtype in TEXT_TYPES:
             raise InputError(
                 f"the target must be numeric in the {family.name} family, but is text; for "
                 'classes, fit with `family="binomial"` or `family="multinomial"`'

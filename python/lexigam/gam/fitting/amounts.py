@@ -3,14 +3,13 @@
 It is fitted to capped amounts, and then loaded to give the real total.
 """
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from lexigam._arrays import Floats
-from lexigam.errors import LexigamWarning
+from lexigam._warn import warn
 from lexigam.gam.data.families import Family, Target
 from lexigam.gam.fitting.smoothing import Smoothed
 from lexigam.gam.fitting.training import Training
@@ -22,7 +21,7 @@ _HEAVY_EXCESS = 0.05
 _TIMES_EXPECTED = 5
 """An amount within this factor of its prediction is no outlier, however large it is."""
 _EVEN_SHARE = 0.4
-"""Of the loading, which all rows bear alike, as a large loss can strike any."""
+"""The share of the loading that all rows bear alike, as a large loss can strike any."""
 _RISKIEST = 0.98
 """Above this quantile of the rates, the loading grows no further."""
 _MOST_EXTREME_ROWS, _FEWEST_FLAGGED, _MOST_GIANTS = 20, 3, 10
@@ -74,12 +73,11 @@ def _below_giants(training: Training, amounts: Floats) -> float:
         )
         if stand_apart and weights[giants] @ amounts[giants] > weights @ amounts / 2:
             rows = ", ".join(map(str, training.rows[giants]))
-            warnings.warn(
+            warn(
                 f"{'rows' if count > 1 else 'row'} {rows} (counting from 0) held up to "
                 f"{amounts.max():,.0f}, over half of the total and 20 times the next, and "
                 f"{following:,.2f} is used instead; correct that, or set cap= to a number, or to "
                 "None to keep it",
-                LexigamWarning,
                 stacklevel=5,
             )
             return float(following)

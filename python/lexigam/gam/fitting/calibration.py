@@ -25,7 +25,7 @@ _TAIL_SHARE, _MOST_TAIL_ROWS = 0.005, 50
 """The curve is flat beyond these, where too few rows lie to fit it."""
 _SWEEPS = 2
 _NEGLIGIBLE_EDF = 0.002
-"""Per row. With fewer degrees of freedom, the fit flatters itself too little to be worth folds."""
+"""Degrees of freedom per row. A calibration with fewer overfits too little to need folds."""
 
 
 class Calibration(NamedTuple):

@@ -31,7 +31,7 @@ from lexigam.layers.word_states import WordStates
 
 _SCREENED_PER_CURVE = 3
 _LEAST_EVIDENCE = 3
-"""In standard errors. A text with less is left out. Folds share rows, so chance reaches 2 often."""
+"""The standard errors that a text needs to stay. Folds share rows, so chance often reaches 2."""
 
 
 def curves_per_target(most_curves: int | None, targets: int) -> int | None:

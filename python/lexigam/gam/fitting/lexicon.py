@@ -23,7 +23,7 @@ from lexigam.gam.terms.batch import Batch
 
 _LANES = 16
 _HEAVIEST_ROW = 10
-"""In mean weights. What a text's words cannot explain does not shrink with its weight."""
+"""The cap on a row's weight, in mean weights. A heavy row's text is as noisy as any other."""
 _FILE_BYTES, _FEWEST_FEATURES = 4_000_000, 1 << 15
 _STEP, _TIE = 2.5, 0.002
 _SEARCH_TOLERANCE, _FINAL_TOLERANCE = 5e-3, 5e-4

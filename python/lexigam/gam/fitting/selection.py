@@ -4,7 +4,6 @@ The method is that of Huang, Horowitz and Wei, "Variable selection in nonparamet
 models" (2010).
 """
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
@@ -15,7 +14,8 @@ import polars as pl
 from lexigam import _native
 from lexigam._arrays import Floats, Indices
 from lexigam._progress import progress_bar
-from lexigam.errors import InputError, LexigamWarning
+from lexigam._warn import warn
+from lexigam.errors import InputError
 from lexigam.gam.data.families import Target
 from lexigam.gam.fitting.design import Design
 from lexigam.gam.fitting.folds import SMALL_DATA, TEST, TRAIN, Splits
@@ -115,7 +115,7 @@ class _Lasso:
                 progress=advance,
             )
         if not fit.converged:
-            warnings.warn(f"{name} did not converge at every penalty", LexigamWarning, stacklevel=2)
+            warn(f"{name} did not converge at every penalty", stacklevel=2)
         return fit
 
     def norms(self, path: _native.PathFit, fit: int = 0) -> Floats:
@@ -216,10 +216,9 @@ def informative_splits(splits: Splits, target: Target) -> tuple[Splits, bool]:
     if not len(usable):
         raise InputError("every fold trains on only one class, or on no event; use other folds")
     if len(usable) < len(splits):
-        warnings.warn(
+        warn(
             f"{len(splits) - len(usable)} of {len(splits)} folds are left out, as their training "
             "rows have no event or only one class",
-            LexigamWarning,
             stacklevel=2,
         )
     return usable, target.has_events((usable == TEST).any(axis=0))

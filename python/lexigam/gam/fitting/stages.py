@@ -1,6 +1,5 @@
 """The three stages in turn, for each of a model's targets, on all rows and in each fold."""
 
-import warnings
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -9,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lexigam._arrays import Floats, Indices
-from lexigam.errors import InputError, LexigamWarning
+from lexigam._warn import warn
+from lexigam.errors import InputError
 from lexigam.gam.data.families import Target
 from lexigam.gam.fitting.amounts import fit_loaded
 from lexigam.gam.fitting.basis import Columns
@@ -124,11 +124,7 @@ class _Smoother:
                 break
             chosen, may_drop = chosen[matters], not is_monotone
         if fit == 0 and not smoothed.has_converged:
-            warnings.warn(
-                "stage 3 did not converge; its curves may be unreliable",
-                LexigamWarning,
-                stacklevel=2,
-            )
+            warn("stage 3 did not converge; its curves may be unreliable", stacklevel=2)
         covariates = np.flatnonzero([not self.candidates.terms[it].reads_text for it in chosen])
         other = columns.subset(covariates).predict(smoothed.model.part(covariates), len(target.y))
         if len(covariates) == len(chosen):

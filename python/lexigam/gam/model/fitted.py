@@ -53,7 +53,7 @@ class Fitted:
 
     Attributes:
         profiles: One for each of `selected`.
-        terms: A row for each component's each term.
+        terms: A row for each term of each component.
         word_effects: `None` for a model without texts, and in files of format 1.
         spread: What prediction intervals come from, where not from the family.
         target: The outcome's name, if it had one.
@@ -161,7 +161,7 @@ class Fitted:
         )
 
     def null_eta(self, offset: Floats) -> Floats:
-        """The same for a model with no terms."""
+        """The linear predictors of a model with no terms."""
         return np.array([component.constant + offset for component in self.components])
 
     def limited(self, eta: Floats, offset: Floats) -> Floats:

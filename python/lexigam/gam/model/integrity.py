@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from lexigam._annotations import check_fields, conforms
-from lexigam.errors import InputError
+from lexigam._checks import require
 from lexigam.gam.model.component import Component, JoinedComponent
 from lexigam.gam.model.fitted import WORD_EFFECTS, Fitted
 from lexigam.gam.model.profile import Profile
@@ -21,20 +21,15 @@ _PATH = pl.Schema({"penalty": pl.Float64, "cv_error": pl.Float64, "n_terms": pl.
 def check_fit(fitted: Fitted, state: dict[str, Any]) -> None:
     """`state` holds the estimator's own attributes."""
     check_fields(fitted)
-    _require("terms", conforms(list(fitted.candidates), list[Term]))
+    require("terms", conforms(list(fitted.candidates), list[Term]))
     _check_sources(fitted.candidates, state)
     _check_outcome(fitted)
     _check_lexicon(fitted, state)
     for component in fitted.components:
         _check_component(component, fitted.candidates)
-    _require("profiles", len(fitted.profiles) == len(fitted.chosen))
-    _require("profiles", all(map(_is_profile_of, fitted.profiles, fitted.chosen)))
+    require("profiles", len(fitted.profiles) == len(fitted.chosen))
+    require("profiles", all(map(_is_profile_of, fitted.profiles, fitted.chosen)))
     _check_tables(fitted)
-
-
-def _require(part: str, is_sound: object) -> None:
-    if not is_sound:
-        raise InputError(f"its {part} do not match the rest")
 
 
 def _check_sources(terms: Terms, state: dict[str, Any]) -> None:
@@ -43,72 +38,66 @@ def _check_sources(terms: Terms, state: dict[str, Any]) -> None:
     if "columns_" in state:
         names = dict(state["columns_"])
         texts, is_multiplicative = names.pop("texts"), names.pop("is_multiplicative")
-        _require("columns", texts and conforms(texts, list[str]))
-        _require("columns", names.keys() == {"exposure", "offset", "weights"})
-        _require("columns", conforms(names, dict[str, str | None]))
-        _require(
-            "columns", conforms(is_multiplicative, bool) and conforms(state["n_missing_"], int)
-        )
+        require("columns", texts and conforms(texts, list[str]))
+        require("columns", names.keys() == {"exposure", "offset", "weights"})
+        require("columns", conforms(names, dict[str, str | None]))
+        require("columns", conforms(is_multiplicative, bool) and conforms(state["n_missing_"], int))
     else:
-        _require("terms", state["n_features_in_"] == len(covariates))
-    _require("terms", covariates == list(range(len(covariates))))
-    _require("terms", all(0 <= it.source < len(texts) for it in terms if it.reads_text))
-    _require("terms", all(0 <= it.source < len(covariates) for it in terms.of_kind(Gap)))
-    _require("terms", all(0 <= it.source < len(texts) for it in terms.of_kind(TextGap)))
-    _require(
-        "limits", all(it.limits is None or len(it.limits) == 2 for it in terms.of_kind(Number))
-    )
-    _require("levels", all(len(set(it.levels)) == len(it.levels) for it in terms.of_kind(Factor)))
+        require("terms", state["n_features_in_"] == len(covariates))
+    require("terms", covariates == list(range(len(covariates))))
+    require("terms", all(0 <= it.source < len(texts) for it in terms if it.reads_text))
+    require("terms", all(0 <= it.source < len(covariates) for it in terms.of_kind(Gap)))
+    require("terms", all(0 <= it.source < len(texts) for it in terms.of_kind(TextGap)))
+    require("limits", all(it.limits is None or len(it.limits) == 2 for it in terms.of_kind(Number)))
+    require("levels", all(len(set(it.levels)) == len(it.levels) for it in terms.of_kind(Factor)))
 
 
 def _check_outcome(fitted: Fitted) -> None:
     classes, count = fitted.outcome.classes, len(fitted.components)
-    _require("classes", (classes is not None) == (fitted.family.name == "binomial"))
+    require("classes", (classes is not None) == (fitted.family.name == "binomial"))
     if classes is not None:
         kind = type(classes[0])
-        _require("classes", kind in (str, int, float, bool))
-        _require("classes", all(type(label) is kind for label in classes))
-        _require("classes", len(set(classes)) == len(classes) > 1)
-    _require("classes", count == len(fitted.outcome.component_classes()))
-    _require("amounts", fitted.outcome.amount_factor > 0)
+        require("classes", kind in (str, int, float, bool))
+        require("classes", all(type(label) is kind for label in classes))
+        require("classes", len(set(classes)) == len(classes) > 1)
+    require("classes", count == len(fitted.outcome.component_classes()))
+    require("amounts", fitted.outcome.amount_factor > 0)
     logs = fitted.outcome.expected_logs
-    _require("amounts", logs is None or {len(pair) for pair in logs} == {2})
-    _require("intervals", fitted.spread is None or fitted.spread.is_sound)
+    require("amounts", logs is None or {len(pair) for pair in logs} == {2})
+    require("intervals", fitted.spread is None or fitted.spread.is_sound)
 
 
 def _check_lexicon(fitted: Fitted, state: dict[str, Any]) -> None:
     lexicon = fitted.lexicon
     joined = [it for it in fitted.components if isinstance(it, JoinedComponent)]
-    _require("components", len(joined) == (0 if lexicon is None else len(fitted.components)))
+    require("components", len(joined) == (0 if lexicon is None else len(fitted.components)))
     for it in joined:
         reads_text = [term.reads_text for term in fitted.candidates.subset(it.columns)]
         words, others = len(it.curves.smooths), len(it.calibration.smooths) - 1
-        _require("calibrations", others >= 0 and reads_text == [True] * words + [False] * others)
-        _require("calibrations", abs(it.slope) < 1e150 and it.doubt >= 0)
+        require("calibrations", others >= 0 and reads_text == [True] * words + [False] * others)
+        require("calibrations", abs(it.slope) < 1e150 and it.doubt >= 0)
     if lexicon is not None:
         widths = [it.width for it in lexicon.native]
-        _require("lexicons", widths == [len(joined)] * len(state["columns_"]["texts"]))
+        require("lexicons", widths == [len(joined)] * len(state["columns_"]["texts"]))
     if (layers := fitted.layers) is not None:
         source = layers.states.source
         check_fields(source)
-        _require("layers", source.layers and min(source.layers) >= 0 and source.max_length > 0)
-        _require("layers", layers.weights.shape[1] == len(joined))
+        require("layers", source.layers and min(source.layers) >= 0 and source.max_length > 0)
+        require("layers", layers.weights.shape[1] == len(joined))
 
 
 def _check_component(component: Component, candidates: Terms) -> None:
     model, columns = component.stage3, component.columns
-    _require("families", model.family.native)
-    _require("scales", model.scale >= 0 and math.isfinite(model.scale * model.scale))
+    require("families", model.family.native)
+    require("scales", model.scale >= 0 and math.isfinite(model.scale * model.scale))
     for stage in filter(None, (component.stage1, component.stage2)):
-        _require("stages", len(stage.path) and stage.path.schema == _PATH)
-        _require("stages", not stage.path["n_terms"].has_nulls())
-        _require("stages", stage.selected.ndim == 1 and stage.selected.shape == stage.norms.shape)
-    _require("columns", columns.ndim == 1 and (columns >= 0).all() and (np.diff(columns) > 0).all())
+        require("stages", len(stage.path) and stage.path.schema == _PATH)
+        require("stages", not stage.path["n_terms"].has_nulls())
+        require("stages", stage.selected.ndim == 1 and stage.selected.shape == stage.norms.shape)
+    require("columns", columns.ndim == 1 and (columns >= 0).all() and (np.diff(columns) > 0).all())
     for term, smooth in zip(candidates.subset(columns), model.smooths, strict=True):
-        _require("smooths", term.suits(smooth.shape, candidates.vectors))
-        _require(
-            "smooths", len(smooth.means) == smooth.shape.size and len(smooth.shape.anchors) > 1
-        )
+        require("smooths", term.suits(smooth.shape, candidates.vectors))
+        require("smooths", len(smooth.means) == smooth.shape.size and len(smooth.shape.anchors) > 1)
 
 
 def _is_profile_of(profile: Profile, term: Term) -> bool:
@@ -120,23 +109,23 @@ def _check_tables(fitted: Fitted) -> None:
     """Without a query, as those can hang in a forked child."""
     classes = fitted.outcome.component_classes()
     lead = ["class"] if fitted.outcome.has_component_per_class else []
-    _require("terms", fitted.terms.columns == lead + _TERMS)
+    require("terms", fitted.terms.columns == lead + _TERMS)
     expected = [
         (*[label] * len(lead), term.name, term.kind)
         for component, label in zip(fitted.components, classes, strict=True)
         for term in fitted.candidates.subset(component.columns)
     ]
-    _require("terms", [row[: len(lead) + 2] for row in fitted.terms.rows()] == expected)
-    _require("terms", not any(column.has_nulls() for column in fitted.terms))
+    require("terms", [row[: len(lead) + 2] for row in fitted.terms.rows()] == expected)
+    require("terms", not any(column.has_nulls() for column in fitted.terms))
     if (effects := fitted.word_effects) is not None:
-        _require("word effects", effects.columns == lead + list(WORD_EFFECTS))
-        _require("word effects", not any(effects[it].has_nulls() for it in effects.columns[:-2]))
-        _require("word effects", effects["lower"].is_null().equals(effects["upper"].is_null()))
-        _require("word effects", not lead or set(effects["class"]) <= set(classes))
+        require("word effects", effects.columns == lead + list(WORD_EFFECTS))
+        require("word effects", not any(effects[it].has_nulls() for it in effects.columns[:-2]))
+        require("word effects", effects["lower"].is_null().equals(effects["upper"].is_null()))
+        require("word effects", not lead or set(effects["class"]) <= set(classes))
     if (table := fitted.validation.deciles) is not None:
         numbers = map(table.get_column, ("decile", "n_rows", "expected", "actual"))
-        _require("deciles", len(table) and all(map(_is_complete_number, numbers)))
-        _require("deciles", not lead or set(table["class"]) == set(classes))
+        require("deciles", len(table) and all(map(_is_complete_number, numbers)))
+        require("deciles", not lead or set(table["class"]) == set(classes))
 
 
 def _is_complete_number(column: pl.Series) -> bool:

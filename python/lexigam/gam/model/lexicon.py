@@ -25,7 +25,7 @@ class Table(NamedTuple):
 
 
 class Lexicon:
-    """It has a table for each text column, and gives a score for each component."""
+    """A table for each text column, from which each component gets a score."""
 
     def __init__(
         self, vectors: WordVectors, tables: list[Table], layers: LayerWeights | None

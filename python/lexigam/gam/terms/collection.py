@@ -19,7 +19,7 @@ T = TypeVar("T", bound=Term)
 
 
 class Terms(Sequence[Term]):
-    """With the word vectors that those of a text need. The texts' come before the covariates."""
+    """Text terms and then covariates, with the word vectors that the text terms need."""
 
     def __init__(self, terms: Iterable[Term], vectors: WordVectors | None) -> None:
         self._terms, self.vectors = list(terms), vectors

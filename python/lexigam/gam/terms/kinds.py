@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
@@ -16,12 +15,12 @@ from numpy.typing import NDArray
 from lexigam import _native
 from lexigam._arrays import Floats, Indices
 from lexigam._warn import warn
-from lexigam.errors import InputError, LexigamWarning
+from lexigam.errors import InputError
 from lexigam.gam.data.frames import (
     as_numbers,
+    distinct_levels,
     is_numeric,
     level_indices,
-    level_names,
     without_blanks,
 )
 from lexigam.gam.terms.batch import Batch
@@ -47,7 +46,7 @@ class Smoothing(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """Neighbouring terms of one kind, which are computed together. A text's share their column."""
+    """Neighbouring terms that are computed together: of one kind and, for text, of one column."""
 
     terms: list[Any]
     vectors: WordVectors | None
@@ -315,17 +314,16 @@ def covariate(name: str, source: int, column: pl.Series, is_categorical: bool) -
         return Number(name, source, _is_date(column))
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
         raise InputError(f"column {name!r} has type {column.dtype}, which is no number or category")
-    levels = level_names(column.drop_nulls().unique().sort()).unique(maintain_order=True)
+    levels = distinct_levels(column)
     if len(levels) > MAX_LEVELS:
         raise InputError(
             f"column {name!r} has {len(levels):,} categories, over the limit of {MAX_LEVELS:,}; "
             "group them, or pass numbers as numbers"
         )
     if len(levels) > max(50, len(column) // 2):
-        warnings.warn(
+        warn(
             f"column {name!r} is a factor with {len(levels):,} levels in {len(column):,} rows, "
             "all of which the model will hold; parse dates, and leave identifiers out",
-            LexigamWarning,
             stacklevel=2,
         )
     if column.null_count() >= FEWEST_MISSING and len(levels) and MISSING not in levels:

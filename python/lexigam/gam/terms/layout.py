@@ -1,10 +1,13 @@
 """Which of a frame's columns a `TextGAM` reads."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, cast
+
+import polars as pl
 
 from lexigam import _native
-from lexigam._columns import text_series
+from lexigam._columns import as_expression, as_strings, text_series
 from lexigam.errors import InputError
 from lexigam.gam.data.frames import as_series, column_names, get_columns, is_frame
 from lexigam.gam.data.offsets import total_offset
@@ -64,3 +67,24 @@ class Layout:
         offset, exposure = table.get(self.offset, offset), table.get(self.exposure, exposure)
         known = total_offset(len(texts[0]), offset, exposure, self.is_multiplicative)
         return Inputs(texts, encode(covariates, columns, len(known)), known)
+
+    def expression(
+        self,
+        names: list[str],
+        text: str | pl.Expr | None,
+        dtype: Any,
+        apply: Callable[[pl.DataFrame], Any],
+    ) -> pl.Expr:
+        """Applies a model to the columns `names`, with any `text` in place of the first."""
+        columns = [as_expression(name) for name in names]
+        if text is not None:
+            if len(self.texts) > 1:
+                raise InputError(
+                    "a model of several text columns reads them by name; call predict()"
+                )
+            columns[0] = cast(pl.Expr, as_strings(text)).alias(names[0])
+
+        def run(rows: pl.Series) -> pl.Series:
+            return pl.Series(apply(rows.struct.unnest()), dtype=dtype)
+
+        return pl.struct(columns).map_batches(run, dtype, is_elementwise=True)

@@ -1,6 +1,5 @@
 """Which of a text column's words are candidates."""
 
-import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
@@ -9,7 +8,8 @@ import numpy as np
 
 from lexigam import _checks, _native
 from lexigam._arrays import Indices
-from lexigam.errors import InputError, LexigamWarning
+from lexigam._warn import warn
+from lexigam.errors import InputError
 from lexigam.gam.terms.batch import TextColumn
 from lexigam.gam.terms.kinds import Term, Word, WordCount
 from lexigam.text import Tokenizer, tokenize
@@ -116,8 +116,7 @@ def check_coverage(column: TextColumn, name: str) -> None:
         )
     else:
         return
-    warnings.warn(
+    warn(
         f"{problem}; use vectors='train', or a multilingual table such as {MULTILINGUAL_MODEL!r}",
-        LexigamWarning,
         stacklevel=4,
     )
