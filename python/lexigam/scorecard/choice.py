@@ -1,4 +1,4 @@
-"""Choosing a few entries by least squares: a lasso screens them, and the weakest are pruned."""
+"""Choosing a few entries by least squares: LARS screens them, and the weakest are pruned."""
 
 from typing import NamedTuple
 
@@ -61,7 +61,7 @@ def choose(
 
 
 def _screen(moments: _Moments, is_open: NDArray[np.bool_], count: int) -> Choice:
-    """The lasso runs on a working set, which those most like the residuals join in each round."""
+    """Least angle regression on a working set. Those most like the residuals join each round."""
     choice, scales = Choice(np.empty(0, np.int64), np.empty(0)), np.sqrt(moments.squares)
     # Of two entries that hold for the same rows, the first must win.
     scales = scales * (1 + np.linspace(0, 1e-3, len(scales)))
@@ -79,7 +79,7 @@ def _screen(moments: _Moments, is_open: NDArray[np.bool_], count: int) -> Choice
             moments.gram(working, _RIDGE) / np.outer(own, own),
             n_samples=1,
             max_iter=count,
-            method="lasso",
+            method="lar",
             return_path=False,
         )
         choice = Choice(working[solution != 0], (solution / own)[solution != 0])

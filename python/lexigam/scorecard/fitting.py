@@ -1,7 +1,6 @@
 """From training rows to a card: choose, fit, calibrate on held-out rows, round and balance."""
 
 import math
-import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -11,7 +10,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
 
 from lexigam._arrays import Floats
 from lexigam.gam.data.families import Target, has_log_link
@@ -72,11 +70,8 @@ def fit_card(
     """The card, and the rows with their predictors from the folds that held them out."""
     fitter = _Fitter(task, CandidateEntries(task.columns, task.values, rules), max_terms)
     splits, can_judge = informative_splits(task.splits, fitter.target)
-    with warnings.catch_warnings():
-        # The lasso only screens, so a path that ends early does no harm.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        row_sets = [np.ones(splits.shape[1], bool), *(splits == TRAIN)]
-        whole, *folds = in_parallel(fitter.scores, row_sets, "Scorecard", progress)
+    row_sets = [np.ones(splits.shape[1], bool), *(splits == TRAIN)]
+    whole, *folds = in_parallel(fitter.scores, row_sets, "Scorecard", progress)
     slope = fitter.slope(splits, folds) if can_judge else 0.0
     etas = (
         fitter.eta(slope * it.centred, rows) for it, rows in zip(folds, row_sets[1:], strict=True)
