@@ -61,7 +61,7 @@ def race(data: TextSet) -> tuple[list[str], np.ndarray]:
 
 
 def beside_tfidf() -> Iterator[list[str]]:
-    yield ["Data", "Rows", "lexigam", "TF-IDF", "Curves", "Fit", "Its fit", "Predicting"]
+    yield ["Data", "Rows", "lexigam", "TF-IDF", "Curves", "Fit", "TF-IDF's fit", "Predicting"]
     totals = np.zeros(2)
     for data in SETS.values():
         row, seconds = race(data)

@@ -88,7 +88,7 @@ def fit(
         str, typer.Option(metavar="N", help="The most word curves; 0 or none for no limit.")
     ] = "40",
     no_lexicon: Annotated[
-        bool, typer.Option("--no-lexicon", help="Fit curves alone, as TAGAM does.")
+        bool, typer.Option("--no-lexicon", help="Fit curves alone.")
     ] = False,
     cap: Annotated[
         str,
