@@ -1,5 +1,6 @@
 import time
 import unicodedata
+import zlib
 
 import polars as pl
 import pytest
@@ -102,12 +103,21 @@ def test_bad_arguments_are_named(call, message):
         ("ﬁre oﬃce ＦＩＲＥ１２ 𝐅𝐢𝐫𝐞 ⓕire", "fire office fire12 fire fire"),
         ("20 m² ﬁne… ｶﾞｽ ⽕", "20 m2 fine ガス 火"),
         ("Acme™ 1½", "acme tm 1 1⁄2"),
+        ("Acme™Pro ①fire", "acme tm pro 1 fire"),
+        ("fire¹ roof¹² ¹The 10⁶ 20cm² CO₂", "fire 1 roof 12 1 the 10 6 20cm2 co2"),
+        ("didn\u00b4t", "didn't"),
+        ("น\u0e4d\u0e32", "น\u0e33"),
         ("İZMİR I\u0307stanbul i\u0307zmir STRAẞE", "izmir istanbul izmir straße"),
         ("doors &amp; windows<br />didn&#39;t", "doors windows didn't"),
         ("caf&eacute;&nbsp;didn&amp;#x2019;t &amp;amp; &#xFB01;re", "café didn't fire"),
         ('<P class="x y">hail</P><a href=x>roof</a><o:p></o:p>', "hail roof"),
         ("<!DOCTYPE html><!-- <b>no</b> --><STYLE>p {x: y}</STYLE>fire", "fire"),
+        ("fire<br / >", "fire"),
+        ("<p id=a style='b: c'>hail<td width=3 nowrap><div hidden id=\"a\">", "hail"),
         ("a<b", "a b"),
+        ("a<b n=30 and c>d", "a b n 30 and c d"),
+        ('a<b and name="x" or c>d', "a b and name x or c d"),
+        ("<5 years, or >9", "5 years or 9"),
         ("if a<b and c>d, or 1 < 2 > 0", "if a b and c d or 1 2 0"),
         ("<unk> <ann@x.org> &lt;b&gt; <!-- open", "unk ann x org b open"),
         ("R&D; cut&copy &nothing; AT&T", "r d cut copy nothing at t"),
@@ -132,13 +142,22 @@ def test_version_1_gives_the_tokens_that_it_always_gave():
     assert tokens("ﬁre İ &amp;<br>火灾", version=1) == ["ﬁre", "i\u0307", "amp", "br", "火", "灾"]
 
 
+def test_a_file_with_the_rules_of_a_later_release_is_refused(tmp_path):
+    path = tmp_path / "v"
+    lx.WordVectors(["fire"], [[1.0]]).save(path)
+    content = path.read_bytes()[:-4].replace(rb"\"version\":2", rb"\"version\":3")
+    path.write_bytes(content + zlib.crc32(content).to_bytes(4, "little"))
+    with pytest.raises(lx.errors.FormatError, match="version 3 needs a newer lexigam"):
+        lx.load(path)
+
+
 @given(st.text("火灾发生的𠮷のはน้ำท่วมกรุงภາສាខ្មែမြန်"))
 def test_a_script_without_spaces_loses_no_letter(text):
     assert list(filter(str.isalpha, "".join(tokens(text)))) == list(filter(str.isalpha, text))
 
 
 @pytest.mark.parametrize(
-    "unit", ["火灾", "น้ำ", "ฮ", "<", "<!--", "<style", "&", "&amp;", "amp;", "™"]
+    "unit", ["火灾", "น้ำ", "ฮ", "<", "<!--", "<style", "&", "&amp;", "amp;", "™", "²"]
 )
 def test_time_is_linear_in_the_length(unit):
     def seconds(repeats):

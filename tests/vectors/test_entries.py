@@ -39,6 +39,8 @@ def matched(text, vectors):
         ("保险", "保 险"),
         ("在火灾现场", "火灾 火灾现场"),
         ("火灾，现场", "火灾"),
+        ("火灾 现场, 火灾“现场”", "火灾"),
+        ("x\u2011ray", "x ray x-ray"),
     ],
 )
 def test_a_text_finds_the_entries_that_it_spells(text, expected):
@@ -53,7 +55,8 @@ def test_a_token_that_the_table_has_is_not_parted():
 
 def test_an_entry_may_have_spaces():
     vectors = table(["new york", "york"])
-    assert matched("in New York", vectors) == {"new york", "york"}
+    for text in ("in New York", "New York—a city", "a city—New York", "a—New York😀"):
+        assert matched(text, vectors) == {"new york", "york"}
     assert matched("new, york", vectors) == {"york"}
 
 

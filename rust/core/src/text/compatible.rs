@@ -24,24 +24,46 @@ pub(super) fn is_settled(text: &str) -> bool {
 
 /// NFKC, made ready for `lowercase`.
 pub(super) fn fold(text: &str, lowercase: bool) -> Cow<'_, str> {
-    let folded = match NFKC.normalize(text) {
-        Cow::Owned(changed) => replaced(changed.into(), VOWELS),
-        same => same,
-    };
+    let folded = replaced(NFKC.normalize(text), VOWELS);
     if lowercase { replaced(folded, DOTTED) } else { folded }
 }
 
-/// With a space before each sign that NFKC would glue to a word: `Acme™` and `1½` are not
-/// `AcmeTM` and `11⁄2`.
-pub(super) fn set_signs_apart(text: Cow<'_, str>) -> Cow<'_, str> {
-    let is_sign = |c| matches!(c, '™' | '℠' | '¼'..='¾' | '⅐'..='⅟');
-    let starts = memchr::memchr2_iter(0xc2, 0xe2, text.as_bytes());
-    let (mut spaced, mut copied) = (String::new(), 0);
-    for at in starts.filter(|&at| at > 0 && text[at..].starts_with(is_sign)) {
-        spaced.extend([&text[copied..at], " "]);
-        copied = at;
+/// Rewrites the signs with which NFKC would spoil a word or a number.
+pub(super) fn respell_signs(text: Cow<'_, str>) -> Cow<'_, str> {
+    let (mut typed, mut copied) = (String::new(), 0);
+    for at in memchr::memchr2_iter(0xc2, 0xe2, text.as_bytes()) {
+        let (before, rest) = text.split_at(at);
+        let (sign, after) = rest.split_at(rest.ceil_char_boundary(1));
+        if let Some(spelling) = respelt(before, sign, after) {
+            typed.push_str(&text[copied..at]);
+            typed.extend(spelling);
+            copied = at + sign.len();
+        }
     }
-    if copied == 0 { text } else { (spaced + &text[copied..]).into() }
+    if copied == 0 { text } else { (typed + &text[copied..]).into() }
+}
+
+/// The sign's spelling, between the spaces that it needs.
+fn respelt<'a>(before: &str, sign: &'a str, after: &str) -> Option<[&'a str; 3]> {
+    let is_raised = |c| matches!(c, '¹' | '²' | '³' | '⁰' | '⁴'..='⁹');
+    let space = |is_needed| if is_needed { " " } else { "" };
+    let space_after = || space(after.starts_with(|c: char| c.is_alphanumeric() && !is_raised(c)));
+    Some(match sign.chars().next()? {
+        '´' => ["", "'", ""],
+        '\u{2010}' | '\u{2011}' => ["", "-", ""],
+        // Without its full stop, `No` would negate what follows.
+        '№' => [" ", "No.", ""],
+        'º' if before.ends_with(['n', 'N']) => ["", "o.", ""],
+        // `Acme™` and `1½` are not `AcmeTM` and `11⁄2`.
+        '™' | '℠' | '¼'..='¾' | '⅐'..='⅟' | '①'..='⑳' => [" ", sign, space_after()],
+        // `10⁶` is not `106`, and a footnote is no part of `fire¹`. A unit such as `cm²` is whole.
+        c if is_raised(c) => {
+            let letters = before.chars().rev().take(3).take_while(|c| c.is_alphabetic()).count();
+            let is_joined = matches!(letters, 1 | 2) || before.ends_with(is_raised);
+            [space(!is_joined), sign, space_after()]
+        }
+        _ => return None,
+    })
 }
 
 fn replaced<'a>(text: Cow<'a, str>, pairs: [(&str, &str); 2]) -> Cow<'a, str> {
@@ -60,7 +82,7 @@ mod tests {
     fn a_settled_character_is_its_own_fold() {
         let texts = (char::MIN..=char::MAX).map(|c| format!("i{c}{c}"));
         for text in texts.filter(|text| is_settled(text)) {
-            assert_eq!(fold(&set_signs_apart(text.as_str().into()), true), text);
+            assert_eq!(fold(&respell_signs(text.as_str().into()), true), text);
         }
     }
 }

@@ -53,14 +53,21 @@ fn reference(text: &str) -> Option<(usize, Cow<'static, str>)> {
     (escapes > 1).then(|| (escapes, "&".into()))
 }
 
-/// Its length. The first attribute must have a value, which tells a tag from `a<b and c>d`.
+/// Its length. Attributes have values, which tells a tag from `a<b and c>d`.
 fn tag(text: &str) -> Option<usize> {
     let end = 1 + memchr2(b'<', b'>', &text.as_bytes()[1..])?;
     let inside = text[1..=end].strip_suffix('>')?;
-    let mut fields = inside.strip_prefix('/').unwrap_or(inside).split([' ', '\t', '\r', '\n', '/']);
+    let inside = inside.strip_prefix('/').unwrap_or(inside).trim_end_matches([' ', '/']);
+    let mut fields = inside.split(|c: char| c.is_ascii_whitespace());
     let name = fields.next()?;
-    let is_tag = fields.find(|it| !it.is_empty()).is_none_or(|it| it.contains('='))
-        || inside.contains("=\"");
+    let mut have_values = fields.filter(|it| !it.is_empty()).map(|it| it.contains('='));
+    let starts_with_value = have_values.next().unwrap_or(true);
+    let has_quotes = || inside.contains("=\"") || inside.contains("='");
+    let is_tag = match name.len() {
+        // One letter may well be a variable, as in `a<b n=30 and c>d`.
+        1 => starts_with_value && (have_values.all(|it| it) || has_quotes()),
+        _ => starts_with_value || has_quotes(),
+    };
     (is_tag && ELEMENTS.split(' ').any(|it| it.eq_ignore_ascii_case(name))).then_some(end + 1)
 }
 

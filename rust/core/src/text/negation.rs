@@ -102,6 +102,7 @@ mod tests {
             ("No fire in the basement", "no [fire] [in] [the] basement"),
             ("no fire, water", "no [fire] water"),
             ("No. 5 boiler", "no 5 boiler"),
+            ("№ 5 boiler, nº7 pump", "no 5 boiler no 7 pump"),
             ("no fire but smoke", "no [fire] but smoke"),
             ("no fire - smoke", "no [fire] smoke"),
             ("not 1,000 x-rays", "not [1,000] [x] [rays]"),

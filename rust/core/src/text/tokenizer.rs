@@ -1,7 +1,8 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use serde::{Deserialize, Serialize};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::negation::{NEGATORS, Negation};
 use super::simplified::Rules;
@@ -25,18 +26,33 @@ pub struct TokenizerSettings {
     pub negators: Vec<String>,
     /// Of the rules, which never change under a saved model. Version 1 knows no compatibility
     /// forms, HTML or dictionaries, and matches a table token for token.
-    #[serde(default = "first_version")]
+    #[serde(default = "first_version", deserialize_with = "known_version")]
     pub version: u8,
 }
+
+const LATEST_VERSION: u8 = 2;
 
 fn first_version() -> u8 {
     1
 }
 
+fn known_version<'de, D: Deserializer<'de>>(field: D) -> Result<u8, D::Error> {
+    match u8::deserialize(field)? {
+        known @ 1..=LATEST_VERSION => Ok(known),
+        other => Err(D::Error::custom(format!("tokenizer version {other} needs a newer lexigam"))),
+    }
+}
+
 impl Default for TokenizerSettings {
     fn default() -> Self {
         let negators = NEGATORS.map(String::from).to_vec();
-        Self { lowercase: true, split: Split::Words, stopwords: Vec::new(), negators, version: 2 }
+        Self {
+            lowercase: true,
+            split: Split::Words,
+            stopwords: Vec::new(),
+            negators,
+            version: LATEST_VERSION,
+        }
     }
 }
 
@@ -104,7 +120,7 @@ impl Tokenizer {
         if compatible::is_settled(&text) {
             return visit(&text, false);
         }
-        let text = if self.reads_prose() { compatible::set_signs_apart(text) } else { text };
+        let text = if self.reads_prose() { compatible::respell_signs(text) } else { text };
         visit(&self.fold(&text), false)
     }
 
@@ -169,11 +185,14 @@ impl Tokenizer {
                 simple.clear();
                 rules.simplify(&text[..hard.start], &mut simple).expect("it has been simplified");
             }
-            // A lone space between two hard pieces is not worth a call.
-            if simple != " " {
-                ascii::split(&simple, split, lowercase, tokens);
-            }
-            if !hard.is_empty() {
+            // Both paths start with a space of their own, and a second would hide `new york`.
+            let easy = simple.strip_prefix(' ').unwrap_or(&simple);
+            if hard.is_empty() {
+                ascii::split(easy, split, lowercase, tokens);
+            } else {
+                if !easy.is_empty() {
+                    ascii::split(easy.strip_suffix(' ').unwrap_or(easy), split, lowercase, tokens);
+                }
                 unicode::split(&text[hard.clone()], split, lowercase, tokens);
             }
             text = &text[hard.end..];
@@ -202,7 +221,7 @@ mod tests {
                 "[À-ӿ ]{0,30}",
                 "[a1_'.,\" ，。：—«’ʼ‿·中のカ한אב״क्ि٣Ⅷ☀\u{fe0f}İſẞ\u{3000}]{0,12}",
                 "[a1'\" .א\u{5b4}\u{5bc}’क\u{93c}\u{94d}ि中\u{200d}☀，\u{64e}ب]{0,8}",
-                "(<|>|&|;|#|/|b|br|amp|lt|39|x|=| |<!--|-->|é|ﬁ|™|火|灾|น|\u{e49}|ำ){0,20}",
+                "(<|>|&|;|#|/|b|br|amp|lt|39|x|=| |<!--|-->|é|ﬁ|™|²|№|´|火|灾|น|\u{e49}|ำ){0,20}",
                 "\\PC{0,40}",
             ],
             split in prop_oneof![Just(Split::Words), Just(Split::Whitespace)],

@@ -41,7 +41,7 @@ impl Script {
     }
 }
 
-/// Whether this is a character with a meaning of its own, as those of Chinese are.
+/// Whether this is a Chinese character, which has a meaning of its own, or hiragana.
 pub fn is_ideograph(c: char) -> bool {
     Script::of(c) == Some(Script::Han)
 }
