@@ -20,7 +20,8 @@ from lexigam.tables.faults import UNREADABLE
 
 SAVED = Path(__file__).parents[1] / "tests" / "saved"
 SAMPLES = runpy.run_path(str(SAVED / "samples.py"))
-FILES = [path.read_bytes() for path in sorted(SAVED.glob("format*/*.lexigam"))]
+# A damaged name of an encoder would be looked up on the hub.
+FILES = [it.read_bytes() for it in sorted(SAVED.glob("*/*.lexigam")) if it.stem != "text_encoder"]
 ODD_VALUES = [None, True, -1, 0, 1, 2, 2**40, 2**64 - 1, 0.5, -1e300, "", "x", [], [1], ["x"], {}]
 ODD_VALUES += [[[]], "factor", "word", "binomial", "poisson", "items", "page", "Boolean", "Int8"]
 TASKS = ["tag", "word", "page", "graph", "pair", "doc"]

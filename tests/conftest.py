@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,13 @@ def shared():
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop(f"no reference data in {folder}; set LEXIGAM_SHARED")
     return folder
+
+
+@pytest.fixture(scope="session")
+def extra():
+    if not all(map(find_spec, ["torch", "transformers"])):
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop('needs torch and transformers: pip install ".[transformers]"')
 
 
 @pytest.fixture(scope="session")

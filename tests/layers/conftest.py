@@ -1,6 +1,4 @@
-import os
 from functools import cache
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -11,13 +9,6 @@ WORDS = ["storm", "wind", "hail", "fire", "roof", "damage", "to", "the", "a", "a
 WORDS += ["it", "s", "hydrant", "water"]
 SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 PIECES = [*SPECIAL, *WORDS, "##s", "##y", "##proof", ".", ",", "'", "café"]
-
-
-@pytest.fixture(scope="session")
-def extra():
-    if not all(map(find_spec, ["torch", "transformers"])):
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop('needs torch and transformers: pip install ".[transformers]"')
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 """A small model of each kind, from synthetic data, and what each one answers.
 
-When the format changes, `python tests/saved/samples.py tests/saved/format2` adds a folder. The
-folders of released formats are never made again: they stand for the files that users hold.
+For a release, `python tests/saved/samples.py tests/saved/format2-0.3.0` adds a folder. Older
+folders are never made again: they stand for the files that users hold.
 """
 
 import json
@@ -18,6 +18,7 @@ import lexigam as lx
 WORDS = ["storm", "wind", "hail", "fire", "roof", "school", "water", "café", "Paris"]
 TEXTS = ["Storm, and the roof", "fire at the school café", "hailstorms in paris", "🔥", "", None]
 WRITTEN = ["ﬁre &amp; roof<br />", "the school's water-roof", "学校火灾 hail"]
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 LINKS = [[1, "next"], [4, "next^-1"], [2, "double"], [99, "next"]]
 ROWS = pl.DataFrame(
     {
@@ -108,6 +109,9 @@ def models():
             loss,
         ),
         "text_classes": lx.TextGAM("text", plain, family="multinomial", **short).fit(rows, perils),
+        "text_encoder": lx.TextGAM("text", plain, encoder=ENCODER, layers=[2, 1], **short).fit(
+            rows, np.log(loss) + rows["text"].str.starts_with("roof").to_numpy()
+        ),
     }
 
 

@@ -2,6 +2,8 @@
 
 import json
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -42,12 +44,25 @@ def test_every_kind_has_a_sample():
 
 
 @each_sample
-def test_a_saved_model_gives_the_answers_it_gave(path):
+def test_a_saved_model_gives_the_answers_it_gave(path, request):
+    model, tolerances = lx.load(path), (1e-5, 1e-6)
+    if path.stem == "text_encoder":
+        request.getfixturevalue("extra")
+        # A mirror of the hub may lack the saved commit. The weights are still checked.
+        model = model.with_encoder(model.encoder)
+        # A transformer's rounding depends on the processor.
+        tolerances = 1e-4, 1e-4
     expected = leaves(json.loads(path.with_suffix(".json").read_text()))
-    found = leaves(answers(lx.load(path)))
+    found = leaves(answers(model))
     for place, value in expected.items():
-        close = pytest.approx(value, 1e-5, 1e-6) if isinstance(value, float) else value
+        close = pytest.approx(value, *tolerances) if isinstance(value, float) else value
         assert found[place] == close, place
+
+
+def test_a_gam_opens_without_loading_the_hubs_client():
+    code = "import sys, lexigam; lexigam.load(sys.argv[1]); print('huggingface_hub' in sys.modules)"
+    command = [sys.executable, "-c", code, FOLDER / "format2" / "text_gam.lexigam"]
+    assert subprocess.check_output(command, text=True) == "False\n"
 
 
 @each_sample
