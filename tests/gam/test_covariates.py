@@ -127,6 +127,7 @@ def test_a_factor_of_many_levels_is_shrunk():
     )
     refitted = model.gam_.fit(model.features(x), y)
     np.testing.assert_allclose(refitted.predict(model.features(x)), model.predict(x), atol=1e-6)
+    assert np.isnan(refitted.statistics_["p_values"]).all()
 
 
 def test_text_that_adds_nothing_leaves_the_covariates(make, frame):

@@ -104,11 +104,18 @@ class CountOrAmountDist(Distribution):  # type: ignore[misc]
         return generator.gamma(generator.poisson(rate) * shape, mu / (rate * shape))
 
 
-class _Summary:
+class _WithoutPValues:
+    """After selection no p-value is valid."""
+
+    terms: TermList
     statistics_: dict[str, Any]
 
+    def _estimate_p_values(self) -> list[float]:
+        # pyGAM's `fit` asks for them. Its own can fail to converge on a factor of many levels.
+        return [np.nan] * len(self.terms)
+
     def summary(self) -> None:
-        """Print each term's effective degrees of freedom. After selection no p-value is valid."""
+        """Print each term's effective degrees of freedom."""
         statistics = self.statistics_
         print(
             f"{statistics['n_samples']} rows, {statistics['edof']:.1f} effective degrees of "
@@ -118,11 +125,11 @@ class _Summary:
             print(f"{edf:8.2f}  {name}")
 
 
-class SelectedGAM(_Summary, pygam.GAM):  # type: ignore[misc]
+class SelectedGAM(_WithoutPValues, pygam.GAM):  # type: ignore[misc]
     """A `GAM` whose terms were chosen on the data that it was fitted to."""
 
 
-class SelectedLinearGAM(_Summary, pygam.LinearGAM):  # type: ignore[misc]
+class SelectedLinearGAM(_WithoutPValues, pygam.LinearGAM):  # type: ignore[misc]
     """The same for a `LinearGAM`, which also has prediction intervals."""
 
 
