@@ -140,7 +140,7 @@ def test_no_work_is_wasted(tiny, layer_inputs):
 
 def test_a_huge_text_is_read_within_the_batch_budget(tiny, layer_inputs):
     assert tiny.embed(["hail storm " * 3000], layers=1).null_count() == 0
-    assert max(rows * length for rows, length in layer_inputs) <= 1024
+    assert max(rows * length for rows, length in layer_inputs) <= 512
 
 
 @pytest.mark.parametrize("engine", ["in-memory", "streaming"])

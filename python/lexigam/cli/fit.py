@@ -87,9 +87,7 @@ def fit(
     max_selected: Annotated[
         str, typer.Option(metavar="N", help="The most word curves; 0 or none for no limit.")
     ] = "40",
-    no_lexicon: Annotated[
-        bool, typer.Option("--no-lexicon", help="Fit curves alone.")
-    ] = False,
+    no_lexicon: Annotated[bool, typer.Option("--no-lexicon", help="Fit curves alone.")] = False,
     cap: Annotated[
         str,
         typer.Option(

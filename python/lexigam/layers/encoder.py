@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from lexigam.layers.sentence import SentenceModel
 
 # The tokens of a batch, and the padding that costs as much as starting another batch.
-_CPU_BATCH = (1024, 48)
+_CPU_BATCH = (512, 24)
 _GPU_BATCH = (16_384, 2048)
 # transformers gives 1e30 as the length of a tokenizer that states none.
 _LONGEST_REAL_LIMIT = 2**32

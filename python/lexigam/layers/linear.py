@@ -84,7 +84,12 @@ class _Linear(torch.nn.Module):  # type: ignore[misc]
         super().__init__()
         weight = original.weight
         self.register_buffer("weight", weight.new_tensor(torch.nan).expand(weight.shape))
-        self.bias, self.forward = original.bias, product
+        self.bias, self._product = original.bias, product
+
+    def forward(self, x: Any) -> Any:
+        # Or every step would pass through `NativeAttention`, in Python.
+        with torch._C.DisableTorchFunction():
+            return self._product(x)
 
 
 def _packed(weight: Any, bias: Any, has_gelu: bool) -> Product:
@@ -108,8 +113,8 @@ def _in_bytes(weight: Any, bias: Any, has_gelu: bool) -> Product:
         rounded = np.empty(values.shape, np.uint8)
         ranges = _native.to_bytes(values, rounded)
         out = multiply(torch.from_numpy(rounded))
-        _native.restore_products(out.numpy(), ranges, totals, offsets)
-        return torch.ops.aten.gelu_.default(out) if has_gelu else out
+        _native.restore_products(out.numpy(), ranges, totals, offsets, has_gelu)
+        return out
 
     return product
 

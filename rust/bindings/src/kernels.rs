@@ -51,8 +51,9 @@ pub fn restore_products(
     ranges: PyReadonlyArray1<f32>,
     totals: PyReadonlyArray1<f32>,
     bias: PyReadonlyArray1<f32>,
+    has_gelu: bool,
 ) -> PyResult<()> {
     let (products, ranges) = (products.as_slice_mut()?, ranges.as_slice()?.as_chunks().0);
     let (totals, bias) = (totals.as_slice()?, bias.as_slice()?);
-    py.detach(|| bytes::restore(products, ranges, totals, bias)).or_raise()
+    py.detach(|| bytes::restore(products, ranges, totals, bias, has_gelu)).or_raise()
 }

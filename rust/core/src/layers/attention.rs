@@ -52,7 +52,17 @@ impl WithSimd for Job<'_> {
         let mut value_panels = Aligned::zeroed(dim.next_multiple_of(width), tokens)?;
         let mut scores = Aligned::zeroed(TILE_ROWS, stride)?;
         let mut weights = Aligned::zeroed(TILE_ROWS, stride)?;
+        // One text's bias in whole panels, which also hides the keys past its end.
+        let bias_rows = if bias.is_empty() { 1 } else { tokens };
+        let mut added = Aligned::zeroed(bias_rows, stride)?;
+        added.chunks_exact_mut(stride).for_each(|row| row[tokens..].fill(f32::NEG_INFINITY));
         for (text, head) in (0..texts * heads).map(|it| (it / heads, it % heads)) {
+            if head == 0 {
+                let rows = bias.chunks_exact(tokens).skip(text * tokens);
+                for (own, row) in added.chunks_exact_mut(stride).zip(rows) {
+                    own[..tokens].copy_from_slice(row);
+                }
+            }
             let start = |token: usize| ((text * tokens + token) * heads + head) * dim;
             for token in 0..tokens {
                 let panel = &mut key_panels[token / width * width * dim..][..width * dim];
@@ -73,9 +83,10 @@ impl WithSimd for Job<'_> {
                 }
                 let mut totals = [1.0; TILE_ROWS];
                 for (row, own) in scores.chunks_exact_mut(stride).take(count).enumerate() {
-                    let added = bias.get((text * tokens + first + row) * tokens..).unwrap_or(&[]);
-                    own[..tokens].iter_mut().zip(added).for_each(|(score, it)| *score += it);
-                    own[tokens..].fill(f32::NEG_INFINITY);
+                    let added = &added[(first + row).min(bias_rows - 1) * stride..][..stride];
+                    for (score, &it) in cast_slice_mut(own).iter_mut().zip(cast_slice(added)) {
+                        *score = simd.add_f32s(*score, it);
+                    }
                     // A query that may see no key gets zeros, as in torch.
                     let top = largest(simd, own).max(f32::MIN);
                     let total = exponentiate(simd, own, top, 1.0, &mut weights[row * stride..]);

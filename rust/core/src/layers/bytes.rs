@@ -16,9 +16,15 @@ pub fn to_bytes(values: &[f32], width: usize, bytes: &mut [u8]) -> Result<Vec<Ra
     Ok(dispatch(Rounding { values, width, bytes }))
 }
 
-/// Turns the products of bytes with some weights into those of the values, plus a bias. `totals`
-/// has the sum of each output's weights.
-pub fn restore(products: &mut [f32], ranges: &[Range], totals: &[f32], bias: &[f32]) -> Result<()> {
+/// Turns the products of bytes with some weights into those of the values, plus a bias, and then
+/// through a GELU if there is one. `totals` has the sum of each output's weights.
+pub fn restore(
+    products: &mut [f32],
+    ranges: &[Range],
+    totals: &[f32],
+    bias: &[f32],
+    has_gelu: bool,
+) -> Result<()> {
     let width = totals.len();
     check(width > 0 && bias.len() == width && products.len() == ranges.len() * width)?;
     vectorized(
@@ -28,10 +34,27 @@ pub fn restore(products: &mut [f32], ranges: &[Range], totals: &[f32], bias: &[f
                 for ((product, total), bias) in row.iter_mut().zip(totals).zip(bias) {
                     *product = step * *product + (low * total + bias);
                 }
+                if has_gelu {
+                    for value in row {
+                        *value = gelu(*value);
+                    }
+                }
             }
         },
     );
     Ok(())
+}
+
+/// A minimax fit of the normal distribution on -4 to 4. The result is within 0.0003, which is far
+/// less than a byte's step.
+#[inline(always)]
+fn gelu(value: f32) -> f32 {
+    let inside = value.clamp(-4.0, 4.0);
+    let mut series = 2.144665e-8;
+    for it in [-1.52937e-6, 4.656707e-5, -8.004948e-4, 8.706849e-3, -6.442982e-2, 0.3977816] {
+        series = series * (inside * inside) + it;
+    }
+    value * (0.5 + inside * series).clamp(0.0, 1.0)
 }
 
 fn check(fits: bool) -> Result<()> {
@@ -78,6 +101,23 @@ mod tests {
     use crate::testing::uniform;
 
     #[test]
+    fn gelu_is_a_value_times_its_normal_probability() {
+        let table = [
+            (-1e20, 0.0),
+            (-2.7, 0.003_467),
+            (-1.0, 0.158_655),
+            (0.5, 0.691_462),
+            (2.0, 0.977_25),
+            (1e20, 1.0),
+        ];
+        for (value, probability) in table {
+            let mut found = [value];
+            restore(&mut found, &[[0.0, 1.0]], &[0.0], &[0.0], true).unwrap();
+            assert!((found[0] - value * probability).abs() < 3e-4, "{value}");
+        }
+    }
+
+    #[test]
     fn a_value_comes_back_within_half_a_step() {
         for width in [1, 7, 100] {
             let values: Vec<_> = uniform(5 * width, 1).iter().map(|it| 3.0 * it + 1.0).collect();
@@ -85,7 +125,7 @@ mod tests {
             let ranges = to_bytes(&values, width, &mut bytes).unwrap();
             // The products with an identity matrix.
             let mut found: Vec<_> = bytes.into_iter().map(f32::from).collect();
-            restore(&mut found, &ranges, &vec![1.0; width], &vec![10.0; width]).unwrap();
+            restore(&mut found, &ranges, &vec![1.0; width], &vec![10.0; width], false).unwrap();
             for (found, value) in found.iter().zip(values) {
                 assert!((found - 10.0 - value).abs() <= 6.0 / 255.0 / 2.0 + 1e-5);
             }
