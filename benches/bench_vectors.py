@@ -54,6 +54,8 @@ def similarity() -> Iterator[Result]:
         (claims()[0], common_words(claims()[0], 3)),
     ]:
         frame = texts.to_frame("text")
+        # With punctuation, ours also finds entries such as x-ray, which can only raise a cosine.
+        is_plain = ~texts.str.contains("[^A-Za-z0-9 ]").to_numpy()
         peer = on_numpy.Similarity(texts, words)
         product, table = timed(peer.cosines, runs=3)
         # Its loop holds the GIL, so processes fill one shared result, which is made untimed.
@@ -74,8 +76,10 @@ def similarity() -> Iterator[Result]:
         }
         for interface, job in interfaces.items():
             ours, found = timed(job, runs=5)
-            assert np.allclose(found.to_numpy(), expected, atol=1e-5)
-            del found
+            gains = found.to_numpy() - expected
+            assert gains.min() > -1e-5
+            assert gains.max(axis=1)[is_plain].max() < 1e-5
+            del found, gains
             yield Result(
                 f"Similarity, {len(texts):,} texts x {len(words):,} words, {interface}",
                 ours,
