@@ -133,16 +133,15 @@ def batch_jobs(names: tuple[str, ...] = OPERATIONS) -> Iterator[Result]:
 
 def batch_on_dask() -> Iterator[Result]:
     """Shards of ten rows take next to no computing, so their time is the overhead."""
+    import dask
     from distributed import Client, LocalCluster
 
     shards = 200
     cluster = partial(
-        LocalCluster,
-        threads_per_worker=1,
-        env={"POLARS_MAX_THREADS": "1"},
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
+        LocalCluster, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     )
+    # Before a worker starts, as it imports this file and with it Polars.
+    dask.config.set({"distributed.nanny.pre-spawn-environ.POLARS_MAX_THREADS": 1})
     with _inputs(10 * shards, MILLION) as folder:
         job = _operation(folder, "embed")[0]
 
