@@ -1,6 +1,7 @@
 """All that a scorecard holds, and the sum that it stands for."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -15,6 +16,7 @@ from lexigam.gam.data.outcome import Outcome, TwoClasses
 from lexigam.gam.terms.layout import Layout
 from lexigam.scorecard.columns import Column, FactorColumn, NumberColumn, TextColumn
 from lexigam.scorecard.entries import Band, Entry, Level, Missing, Words
+from lexigam.scorecard.matching import points_held
 
 _COLUMNS = {kind.kind: kind for kind in (TextColumn, NumberColumn, FactorColumn)}
 _ENTRIES = {kind.kind: kind for kind in (Words, Band, Level, Missing)}
@@ -70,12 +72,16 @@ class Card:
 
     def totals(self, values: list[pl.Series]) -> Floats:
         """`values` are `columns` as they were read."""
-        frame = pl.DataFrame({str(at): it for at, it in enumerate(values)})
-        tests = (it.entry.holds(pl.nth(it.entry.source)) for it in self.lines)
-        held = frame.select(it.fill_null(False).alias(str(at)) for at, it in enumerate(tests))
-        totals = np.full(len(frame), self.base + (self.loading or 0), float)
-        for line, holds in zip(self.lines, held, strict=True):
-            totals += line.points * holds.to_numpy()
+        totals = np.full(len(values[0]), self.base + (self.loading or 0), float)
+        needles = defaultdict[int, dict[str, float]](dict)
+        for line in self.lines:
+            if isinstance(entry := line.entry, Words):
+                needles[entry.source][entry.needle] = line.points
+            else:
+                holds = values[entry.source].to_frame().select(entry.holds(pl.first()))
+                totals += line.points * holds.to_series().fill_null(False).to_numpy()
+        for source, points in needles.items():
+            totals += points_held(values[source], points)
         return totals if self.ceiling is None else np.minimum(totals, self.ceiling)
 
     def eta(self, values: list[pl.Series], offset: Floats) -> Floats:

@@ -5,7 +5,10 @@ import unicodedata
 from collections.abc import Iterable
 from functools import cache
 
+import numpy as np
 import polars as pl
+
+from lexigam._arrays import Floats
 
 _WORD_CHARACTERS = (
     "30-39 41-5a 61-7a c0-d6 d8-f6 f8-5ff 620-669 66e-6d3 6d5-963 966-1fff 3005-3007 3041-30fa "
@@ -34,13 +37,17 @@ _ARABIC_LIGATURES = range(0xFBEA, 0xFDFE)
 
 def separator_pattern(escapes: tuple[str, str] = BRACED) -> str:
     """What stands between two words. Apostrophes alone do not, so that `don't` is one word."""
+    letters = _letters(escapes)
+    return f"'*[^'{letters}][^{letters}]*"
 
+
+@cache
+def _letters(escapes: tuple[str, str]) -> str:
     def spell(digits: str) -> str:
         point = int(digits, 16)
         return chr(point) if point < 0x80 else escapes[point > 0xFFFF].format(point)
 
-    letters = "".join("-".join(map(spell, it.split("-"))) for it in _WORD_CHARACTERS.split())
-    return f"'*[^'{letters}][^{letters}]*"
+    return "".join("-".join(map(spell, it.split("-"))) for it in _WORD_CHARACTERS.split())
 
 
 @cache
@@ -67,4 +74,17 @@ def foldings_for(words: Iterable[str]) -> dict[str, str]:
 def normalised(texts: pl.Expr, foldings: dict[str, str]) -> pl.Expr:
     """In small letters, with one space before and after each word. A null text is empty."""
     folded = texts.fill_null("").str.replace_many(list(foldings), list(foldings.values()))
-    return (" " + folded + " ").str.replace_all(separator_pattern(), " ")
+    # `separator_pattern`, less a lone space. Replacing each by itself would take most of the time.
+    letters = _letters(BRACED)
+    pattern = f"(?:'+[^'{letters}]|[^' {letters}]| [^{letters}])[^{letters}]*"
+    return (" " + folded + " ").str.replace_all(pattern, " ")
+
+
+def points_held(texts: pl.Series, points: dict[str, float]) -> Floats:
+    """For each normalised text, the sum over the needles that it holds. One pass finds them all."""
+    found = texts.str.extract_many(list(points), overlapping=True)
+    needles = found.explode(empty_as_null=False).cast(pl.Enum(list(points))).to_physical()
+    rows = np.repeat(np.arange(len(texts)), found.list.len().to_numpy())
+    pairs = np.sort(rows * len(points) + needles.to_numpy())
+    rows, held = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], len(points))
+    return np.bincount(rows, np.array(list(points.values()))[held], len(texts)).astype(float)
