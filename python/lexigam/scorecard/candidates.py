@@ -110,7 +110,7 @@ def _common_needles(texts: pl.Series, words: WordRules) -> pl.Series:
     needle = pl.col("needle")
     is_spaced = needle.str.starts_with(" ")
     # Of equals, a word reads better than a phrase, and a run of characters than a part of it.
-    length = needle.str.len_chars() * pl.when(is_spaced).then(1).otherwise(-1)
+    length = needle.str.len_chars().cast(pl.Int64) * pl.when(is_spaced).then(1).otherwise(-1)
     counts = pl.concat(_needles(texts)).unique().group_by(needle).len().collect()
     common = counts.filter(pl.col("len") >= words.min_texts).filter(
         words.permits(needle), is_spaced != needle.str.contains(UNSPACED)
