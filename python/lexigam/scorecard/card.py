@@ -73,13 +73,17 @@ class Card:
     def totals(self, values: list[pl.Series]) -> Floats:
         """`values` are `columns` as they were read."""
         totals = np.full(len(values[0]), self.base + (self.loading or 0), float)
-        needles = defaultdict[int, dict[str, float]](dict)
+        needles, others = defaultdict[int, dict[str, float]](dict), []
         for line in self.lines:
             if isinstance(entry := line.entry, Words):
                 needles[entry.source][entry.needle] = line.points
             else:
-                holds = values[entry.source].to_frame().select(entry.holds(pl.first()))
-                totals += line.points * holds.to_series().fill_null(False).to_numpy()
+                others.append(line)
+        frame = pl.DataFrame({str(at): it for at, it in enumerate(values)})
+        tests = (it.entry.holds(pl.nth(it.entry.source)) for it in others)
+        held = frame.select(it.fill_null(False).alias(str(at)) for at, it in enumerate(tests))
+        for line, holds in zip(others, held, strict=True):
+            totals += line.points * holds.to_numpy()
         for source, points in needles.items():
             totals += points_held(values[source], points)
         return totals if self.ceiling is None else np.minimum(totals, self.ceiling)
