@@ -32,13 +32,16 @@ class Dialect:
         mark, space = re.escape(separator), " *(?! )" * is_spaced
         cell = rf'{space}(?:"([^"]*(?:""[^"]*)*)"|(?!")([^{mark}\r\n]*))'
         self._cell = re.compile(mark + cell)
-        self._pattern = rf"{cell}(?:{mark}{cell}){{0,MOST}}(?:\r\n?|\n|\Z)"
-        self._row = re.compile(self._pattern.replace("MOST", ""))
+        self._first_cell = cell
+        self._row = self._row_pattern("*")
+
+    def _row_pattern(self, repeats: str) -> re.Pattern[str]:
+        return re.compile(rf"{self._first_cell}(?:{self._cell.pattern}){repeats}(?:\r\n?|\n|\Z)")
 
     def rows(self, text: str, width: int = 0) -> Iterator[Row]:
         """Their texts add up to `text`. `width` is that of the header, once it is known."""
         # With no limit, stray quotes could make each line start a match of all that follow.
-        at, whole = 0, re.compile(self._pattern.replace("MOST", str(width + 100) * bool(width)))
+        at, whole = 0, self._row_pattern(f"{{0,{width + 100}}}") if width else self._row
         while line := _LINE.match(text, at):
             if '"' not in line[0] and not self.is_spaced:
                 at = line.end()

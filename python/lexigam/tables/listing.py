@@ -87,8 +87,9 @@ def _expand(source: TableFile, gate: Gate) -> list[str]:
     # As when a shell expands the pattern, a folder that matches is read whole.
     with source.reading():
         found = [it for top in matches for it in _walk(Path(top), gate, set())]
-        for folder in {Path(it).parent for it in found if it.endswith(".parquet")}:
-            for top in (it for it in (folder, *folder.parents) if (it / "_delta_log").exists()):
+        folders = {Path(it).parent for it in found if it.endswith(".parquet")}
+        for top in sorted(folders.union(*(it.parents for it in folders)), reverse=True):
+            if (top / "_delta_log").exists():
                 raise InputError(f"{top} {_DELTA}")
     return _tables(source, found)
 
