@@ -14,6 +14,7 @@ ORDER = [
         "errors",
         "_",
         "protocol",
+        "cells",
         "storage",
         "text",
         "vectors",

@@ -24,6 +24,13 @@ def number(name: str, value: object, low: float = -math.inf, high: float = math.
     raise InputError(f"{name} must be a finite number{span}, not {value!r}")
 
 
+def seed(random_state: object) -> int | None:
+    """A seed as it is, or the next draw of NumPy's `RandomState` or `Generator`."""
+    if draw := getattr(random_state, "integers", getattr(random_state, "randint", None)):
+        return int(draw(0, 2**31 - 1))
+    return None if random_state is None else whole_number("random_state", random_state, 0)
+
+
 def one_of(name: str, value: object, choices: Collection[str]) -> str:
     if isinstance(value, str) and value in choices:
         return value

@@ -6,21 +6,33 @@ from typing import Any
 def upgraded(header: dict[str, Any]) -> dict[str, Any]:
     """The `model` of a file's header, as the newest format would have it."""
     model: dict[str, Any] = header["model"]
-    if header["format"] > 1:
-        return model
-    if header["kind"] in ("ThreeStageGAM", "TextGAM"):
+    if header["format"] < 2:
+        _to_format_2(header["kind"], model)
+    if header["format"] < 3:
+        _to_format_3(header["kind"], model)
+    return model
+
+
+def _to_format_3(kind: str, model: dict[str, Any]) -> None:
+    if kind == "TextGAM":
+        _fill(model["state"], notations_={}, _found_roles=None, _has_default_vectors=False)
+    if kind == "Scorecard":
+        _fill(model["card"]["layout"], notations={})
+
+
+def _to_format_2(kind: str, model: dict[str, Any]) -> None:
+    if kind in ("ThreeStageGAM", "TextGAM"):
         fitted = model["fitted"]
         _fill(fitted, word_effects=None, spread=None, target=None, validates_model=False)
         for component in fitted["components"]:
             _fill(component, ceiling=None, blank=0.0)
-    if header["kind"] == "TextGAM":
+    if kind == "TextGAM":
         _fill(model["parameters"], lexicon=False)
         columns = model["state"]["columns_"]
         for name in ("exposure", "offset", "weights"):
             # Release 0.1.0 took a number here, ignored it and saved it.
             if isinstance(columns[name], int | float):
                 columns[name] = None
-    return model
 
 
 def _fill(saved: dict[str, Any], **defaults: Any) -> None:

@@ -11,11 +11,17 @@ Role: TypeAlias = Literal[
 
 
 class Input(NamedTuple):
-    """A column that a model reads, under its name in training. A category has its `levels`."""
+    """A column that a model reads, under its name in training.
+
+    Attributes:
+        levels: Of a category. A large factor lists only some, if any.
+        notation: How its strings were written in training, if the model knows.
+    """
 
     name: str
     role: Role
     levels: Sequence[str] = ()
+    notation: str | None = None
 
 
 class Predictor(Protocol):

@@ -1,4 +1,4 @@
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from pathlib import Path
 
 import polars as pl
@@ -47,6 +47,26 @@ def test_an_order_is_not_guessed_where_both_fit_or_neither():
     assert convert(["3/4/2023", "1/1/2023"])[1] == [0]
     assert convert(["3/4/2023", "13/1/2023", "1/13/2023"])[1] == [0, 1, 2]
     assert convert(["23/03/04"], date_order="ymd") == ([MARCH_4], [])
+
+
+def test_dates_with_a_short_year_or_a_months_name():
+    cells = ["4-Mar-23", "04 MAR 23", "4.3.23", "Mar. 4th 2023", "4 March, 2023", "2023.03.04"]
+    assert convert(cells) == ([MARCH_4] * len(cells), [])
+    days = [(2024, 1, 21, 17, 18), (2017, 10, 16), (2017, 11, 1), (1999, 9, 5, 17, 30)]
+    found = convert(["21-Jan-24 17:18", "16.10.17", "November 2017", "5 Sept 99, 5:30pm"])
+    assert found == ([datetime(*it, tzinfo=UTC) for it in days], [])
+
+
+def test_a_short_year_between_dashes_could_come_first():
+    assert convert(["23-03-04", "24-01-21"])[1] == [0, 1]
+    assert convert(["23-03-04"], date_order="ymd") == ([MARCH_4], [])
+    assert convert(["03-04-23", "10-16-17"])[0][0] == MARCH_4
+
+
+def test_times_of_day():
+    values, faults = convert(["17:18", "9:05:30", "5:18 PM", "12:01am", "NA", "25:00"])
+    assert values == [time(17, 18), time(9, 5, 30), time(17, 18), time(0, 1), None, None]
+    assert faults == [5]
 
 
 def test_one_faulty_cell_does_not_condemn_its_column():

@@ -14,10 +14,12 @@ from lexigam.batch.operations import Operation
 from lexigam.batch.options import Options
 from lexigam.batch.schemas import conform
 from lexigam.batch.summary import MAX_NAMED_ROWS, Counts
+from lexigam.cells.faults import Fault
+from lexigam.cells.notation import remembered
 from lexigam.errors import FileError, InputError, LexigamError, MissingExtraError
 from lexigam.protocol import Role
 from lexigam.tables import Table, TableFile, open_table
-from lexigam.tables.faults import UNREADABLE, Fault, unreadable_in
+from lexigam.tables.faults import UNREADABLE, unreadable_in
 from lexigam.tables.margins import starts_plainly
 from lexigam.tables.source import Part, frame_bytes
 from lexigam.tables.table import TableLayout
@@ -76,7 +78,9 @@ class Work(NamedTuple):
         usual_rows = min(self.operation.shard_rows, max(1, SHARD_BYTES // row_bytes))
         read = list(dict.fromkeys([*kept, *roles]))
         parts = table.divide(read, self.options.shard_rows or usual_rows, PART_BYTES)
-        table.learn(roles)
+        table.learn(
+            roles, known={table.column(name): it for name, it in remembered(inputs).items()}
+        )
         schema = pl.Schema({name: table.schema[name] for name in kept} | added)
         return Survey(file, stamp, table.layout, kept, roles, schema, row_bytes, parts)
 

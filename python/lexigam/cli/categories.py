@@ -4,7 +4,7 @@ import polars as pl
 
 from lexigam._spelling import plain_spelling
 from lexigam._warn import warn
-from lexigam.tables.numbers import Cells
+from lexigam.cells.numbers import Cells
 
 _RARE = 0.1
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import lexigam as lx
+from lexigam.cells.notation import remembered
 from lexigam.cli import options
 from lexigam.cli.terminal import paragraph, table
 from lexigam.errors import InputError
@@ -56,7 +57,7 @@ def _first_rows(
     operation = Explain(model, text or [], "explanation")
     roles = {it.name: it.role for it in operation.inputs}
     source = open_table(file, list(roles), TableOptions(*(job[name] for name in _READING)))
-    source.learn(roles, cells := source.read(roles))
+    source.learn(roles, cells := source.read(roles), remembered(operation.inputs))
     worked = model.work_out(operation.named(source.checked(cells.head(most), roles)))
     lines = []
     for row in worked:

@@ -7,13 +7,13 @@ import polars as pl
 import lexigam as lx
 from lexigam._columns import TEXT_TYPES
 from lexigam.batch.schemas import conform, widen
+from lexigam.cells.notation import kind_written
+from lexigam.cells.numbers import Cells, is_missing
 from lexigam.cli.categories import is_numeric, without_slips
 from lexigam.errors import InputError
 from lexigam.gam.data.families import CLASS_FAMILIES
 from lexigam.protocol import Role
 from lexigam.tables import Table, TableFile, TableOptions, open_table
-from lexigam.tables.kinds import is_dates
-from lexigam.tables.numbers import Cells, is_missing
 
 
 def usual_family(tables: list[Table], target: str) -> str:
@@ -78,7 +78,11 @@ def _role_of_cells(tables: list[Table], cells: list[pl.DataFrame], name: str) ->
         [it[table.column(name)].to_frame(name) for table, it in zip(tables, cells, strict=True)],
         how="vertical_relaxed",
     ).to_series()
-    return "number or date" if is_numeric(column) or is_dates(column) else "category"
+    return (
+        "number or date"
+        if is_numeric(column) or (column.dtype == pl.String and kind_written(column) == "date")
+        else "category"
+    )
 
 
 def _join(

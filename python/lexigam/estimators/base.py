@@ -19,9 +19,10 @@ from lexigam._arrays import Floats, Indices
 from lexigam._files import FilePath
 from lexigam._warn import warn
 from lexigam.errors import InputError
+from lexigam.estimators.calls import spelt_call
 from lexigam.estimators.results import Results, check_width
 from lexigam.gam.data.families import CLASS_FAMILIES, Target, family_from, has_log_link
-from lexigam.gam.data.frames import as_series, get_columns, refuse_rows
+from lexigam.gam.data.frames import as_series, check_indexes, get_columns, refuse_rows
 from lexigam.gam.data.outcome import Outcome, TwoClasses, outcome_of_labels
 from lexigam.gam.data.rows import Rows
 from lexigam.gam.fitting.amounts import protected
@@ -63,7 +64,7 @@ class _SharedParameters:
     adaptive_penalties: Sequence[float] | None = None
     select: bool = True
     shrink: bool = True
-    random_state: int | None = 0
+    random_state: Any = 0
     progress: bool | None = None
 
 
@@ -119,6 +120,7 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
             None if most is None else _checks.whole_number("max_selected", most, 1),
             may_follow_stage1=shrink,
         )
+        folds = replace(folds, random_state=_checks.seed(self.random_state))
         splits = folds.split(training.row_count, training.rows, training.strata, firsts)
         if not training.outcome.has_component_per_class:
             splits, _ = informative_splits(splits, training.targets()[0])
@@ -134,6 +136,11 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
             raise InputError("there are no rows to fit")
         if log_target and self.family != "gaussian":
             raise InputError(f"log_target goes with the gaussian family, not with {self.family}")
+        if self.family == "gaussian" and as_series("the target", rows.y).dtype == pl.Boolean:
+            raise InputError(
+                'the target is true or false; fit with `family="binomial"`, or cast it to numbers '
+                "for a gaussian model"
+            )
         outcome = (
             outcome_of_labels(rows.y, self.family, rows.weights is not None)
             if _asks_for_classes(self)
@@ -214,6 +221,7 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         self.has_weights_ = rows.weights is not None
 
     def _predicted_eta(self, X: Any, offset: Any, exposure: Any, weights: Any) -> Floats:
+        check_indexes(X, offset=offset, exposure=exposure)
         fitted, inputs = self._fitted, self._read(X, None, offset, exposure, weights).inputs
         outside = {it.name: it.is_outside(inputs.numbers) for it in fitted.chosen.of_kind(Number)}
         if names := [name for name, rows in outside.items() if rows.any()]:
@@ -296,6 +304,7 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         return explain(self._fitted, self._read(X, None, offset, exposure, sample_weight).inputs)
 
     def _scored(self, X: Any, y: Any, offset: Any, exposure: Any, weights: Any) -> Scored:
+        check_indexes(X, y=y, offset=offset, exposure=exposure, sample_weight=weights)
         return self._scored_rows(self._fitted, self._read(X, y, offset, exposure, weights))
 
     @staticmethod
@@ -380,6 +389,7 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         fitted = self._fitted
         if X is None:
             return write_report(fitted, path)
+        check_indexes(X, y=y, offset=offset, exposure=exposure, sample_weight=sample_weight)
         rows = self._read(X, y, offset, exposure, sample_weight)
         scored = self._scored_rows(fitted, rows)
         validation = replace(fitted.validation, deciles=scored.deciles())
@@ -393,7 +403,12 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         shown = ", ".join(ranked.head(5)) + (", ..." if len(ranked) > 5 else "")
         parts = [f"{len(ranked)} terms ({shown})"] if len(ranked) else []
         parts += [] if self._fitted.lexicon is None else ["a lexicon"]
-        return f"{super().__repr__()} fitted: {' and '.join(parts) or 'intercept only'}"
+        makeup = " ".join(" and ".join(parts).split()) or "intercept only"
+        return f"{spelt_call(type(self), self._arguments())}  # fitted: {makeup}"
+
+    def _arguments(self) -> dict[str, Any]:
+        """Those of a call that makes this model again."""
+        return dict(self.get_params(deep=False))
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         if not self.__sklearn_is_fitted__():
@@ -431,6 +446,8 @@ def _plain(name: str, value: Any) -> Any:
         return {str(key): it for key, it in value.items()}
     if name == "encoder" and value is not None:
         return os.fspath(value) if isinstance(value, str | os.PathLike) else value.name
+    if isinstance(value, np.random.RandomState | np.random.Generator):
+        return None
     if name == "cv" and not isinstance(value, int | np.integer):
         return 5
     if isinstance(value, Iterable) and not isinstance(value, str):

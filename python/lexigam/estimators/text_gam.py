@@ -1,6 +1,6 @@
 """The three-stage GAM for text, with or without other columns beside it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial, reduce
@@ -11,12 +11,20 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lexigam import _checks, _native
+from lexigam._annotations import conforms
 from lexigam._files import FilePath
 from lexigam.errors import InputError
 from lexigam.estimators.base import StagedGAM
+from lexigam.estimators.text_columns import (
+    ROLES,
+    check_columns,
+    given_notations,
+    named_roles,
+    text_names,
+)
 from lexigam.estimators.text_terms import candidate_words, resolve_vectors
 from lexigam.gam.data.families import has_log_link
-from lexigam.gam.data.frames import as_series, column_names, is_frame
+from lexigam.gam.data.frames import as_series, check_indexes, column_names, is_frame
 from lexigam.gam.data.rows import Rows
 from lexigam.gam.fitting.curves_model import fit_curves
 from lexigam.gam.fitting.design import Candidates
@@ -31,8 +39,8 @@ from lexigam.gam.reading.words import explain_words
 from lexigam.gam.terms import words as word_choice
 from lexigam.gam.terms.batch import Batch, TextColumn
 from lexigam.gam.terms.collection import Terms
-from lexigam.gam.terms.kinds import Covariate, Smoothing, Word, covariate
-from lexigam.gam.terms.layout import BARE_TEXT, Layout
+from lexigam.gam.terms.kinds import Covariate, Number, Smoothing, Word, covariate
+from lexigam.gam.terms.layout import Layout
 from lexigam.gam.terms.words import FEWEST_TEXTS
 from lexigam.layers.encoder import Encoder
 from lexigam.layers.rules import Layers
@@ -56,16 +64,23 @@ class TextGAM(StagedGAM):
     A word's curve is over the text's highest cosine with that word, so it also speaks for similar
     words, seen in training or not. The lexicon gives a weight to every other word, negated word
     and pair of words. Their sum is calibrated on held-out rows. A text that is null or of which
-    nothing is known gets the average effect.
+    nothing is known gets the average effect. It guesses nothing: `lexigam.fit` finds the arguments
+    that suit a table.
 
     Args:
-        text: The name of the text column, or of several. Omit it to pass the texts alone.
+        text: The name of the text column, or of several. Omit it to pass the texts alone, and
+            give `[]` for a table without text.
         vectors: `WordVectors`, a vector file, a model folder or a hub name. By default the input
             table of all-MiniLM-L6-v2, downloaded once. "train" learns vectors from the texts
             themselves, with no download; the model then holds every word of them.
         covariates: Other columns: numbers get a smooth, and anything else a factor.
         family: As for `ThreeStageGAM`.
         categorical: Covariates to treat as factors although they are numbers.
+        notations: How columns of strings are written, as in `{"price": "0,0 €", "day": "dmy"}`.
+            They are read so in training and in new rows. A number's form has its decimal mark and
+            any currency or percent sign. A date is "dmy", "mdy" or "ymd", or "date" if no order is
+            in doubt. "time" is a time of day, and "list" a text that comes as a list of strings.
+            With " or missing" at the end, a cell that is written otherwise is missing.
         select_covariates: Let selection drop covariates too.
         log_target: Fit to the log of the target, and predict amounts that add up to the training
             total.
@@ -93,7 +108,14 @@ class TextGAM(StagedGAM):
     """
 
     _kind = "TextGAM"
-    _facts = ("n_missing_", "columns_", "has_weights_")
+    _facts = (
+        "n_missing_",
+        "columns_",
+        "notations_",
+        "has_weights_",
+        "_found_roles",
+        "_has_default_vectors",
+    )
 
     text: str | Sequence[str] | None = None
     vectors: WordVectors | FilePath | None = None
@@ -101,6 +123,7 @@ class TextGAM(StagedGAM):
     family: str = "gaussian"
     _: KW_ONLY
     categorical: Sequence[str] | None = None
+    notations: Mapping[str, str] | None = None
     select_covariates: bool = False
     log_target: bool = False
     exposure: str | None = None
@@ -125,18 +148,14 @@ class TextGAM(StagedGAM):
         """Fit to a frame, or to the texts alone. `y` is the outcome, or its column's name."""
         categorical = _checks.name_list("categorical", self.categorical)
         names = list(dict.fromkeys(_checks.name_list("covariates", self.covariates) + categorical))
-        if isinstance(y, str) and y in (*names, *self._text_names()):
-            raise InputError(f"the target {y!r} is also among the inputs")
+        check_columns(vars(self), X, y)
+        check_indexes(X, y=y, sample_weight=sample_weight, groups=groups)
         for name in ("words", "exclude_words", "layers"):
             if isinstance(getattr(self, name), Iterator):
                 raise InputError(f"{name} must be a list, as an iterator can be read only once")
-        for name in ("exposure", "offset", "weights", "group", "time"):
-            if not isinstance(column := getattr(self, name), str | None):
-                raise InputError(f"{name} must be a column's name, not {type(column).__name__}")
         is_multiplicative = has_log_link(self.family) or bool(self.log_target)
-        layout = Layout(
-            self._text_names(), self.exposure, self.offset, self.weights, is_multiplicative
-        )
+        known, notations = (self.exposure, self.offset, self.weights), given_notations(vars(self))
+        layout = Layout(text_names(self.text), *known, is_multiplicative, notations)
         table = layout.table(X, [*names, y, self.weights, self.group, self.time])
         if isinstance(y, str):
             table[y] = as_series("the target", table[y]).alias(y)
@@ -156,7 +175,10 @@ class TextGAM(StagedGAM):
         has_lexicon = self._has_lexicon()
         training = self._training(rows, covariates, bool(self.log_target))
         states = self._word_states()
-        asked, seed = (self.vectors, self.tokenizer, self.exclude_words), self.random_state or 0
+        asked, seed = (
+            (self.vectors, self.tokenizer, self.exclude_words),
+            _checks.seed(self.random_state) or 0,
+        )
         vectors = resolve_vectors(*asked, training.inputs.texts, seed, halve=has_lexicon)
         batch = Batch(training.inputs, vectors)
         firsts = first_equals(batch.texts)
@@ -170,8 +192,22 @@ class TextGAM(StagedGAM):
         )
         self._adopt(fitted, candidates, rows)
         self.n_missing_ = sum(int(np.isnan(column.log_lengths).sum()) for column in batch.texts)
-        self.columns_ = vars(layout)
+        numbers = [it.name for it in covariates if isinstance(it, Number)]
+        self.columns_ = dict(vars(layout.with_plain_notations(table, numbers)))
+        self.notations_: dict[str, str] = self.columns_.pop("notations")
+        self._found_roles: list[list[str]] | None = None
+        self._has_default_vectors = self.vectors is None and self.tokenizer is None
         return self
+
+    @property
+    def roles_(self) -> pl.DataFrame:
+        """Each `column` with its `role`, and the `reason` for it.
+
+        After `lexigam.fit` these are all the table's columns, also those that were left out.
+        Otherwise they are the columns that the arguments name.
+        """
+        named = named_roles(vars(self), self.inputs_, self._fitted.target)
+        return pl.DataFrame(self._found_roles or named, ROLES, orient="row")
 
     @property
     def words_(self) -> list[str]:
@@ -216,7 +252,7 @@ class TextGAM(StagedGAM):
 
     @property
     def inputs_(self) -> list[Input]:
-        """The same, each with its `name`, its `role` and any `levels`."""
+        """The same, each with its `name`, its `role`, and any `levels` and `notation`."""
         return self._layout.described([it.input for it in self._covariates()])
 
     def features(self, X: Any) -> NDArray[Any]:
@@ -238,8 +274,9 @@ class TextGAM(StagedGAM):
     ) -> pl.Expr | NDArray[Any]:
         """The expected outcome of each row, or its likeliest class.
 
-        For a frame or texts this is an array. Without an argument it is an expression over the
-        columns of training, named `prediction`; a name or an expression replaces the text column.
+        For a frame, texts, a dict that is one record or a list of such dicts, this is an array.
+        Without an argument it is an expression over the columns of training, named `prediction`;
+        a name or an expression replaces the text column.
         """
         if X is not None and not isinstance(X, str | pl.Expr):
             return super().predict(X, offset=offset, exposure=exposure, sample_weight=sample_weight)
@@ -358,12 +395,14 @@ class TextGAM(StagedGAM):
             raise InputError(f"the target {y!r} is also among the inputs")
         if self.has_weights_ and layout.weights is None and sample_weight is None:
             raise InputError("the model was fitted with sample_weight, so pass it here too")
+        check_indexes(X, y=y, sample_weight=sample_weight, groups=groups)
         weights = layout.weights if sample_weight is None else None
         group = self.group if groups is None else None
         table = layout.table(X, [*names, y, weights, group, self.time])
         rows = self._read(table, y, None, None, sample_weight)
         training = self._training(rows, covariates, fitted.outcome.is_logged)
-        folds = Folds(self.cv, self.random_state, table.get(group, groups), table.get(self.time))
+        seed = _checks.seed(self.random_state)
+        folds = Folds(self.cv, seed, table.get(group, groups), table.get(self.time))
         # Without a lexicon, a model's `words` are all that it may read.
         is_limited = self.words is not None and not self._has_lexicon()
         rules = WordRules(
@@ -378,10 +417,12 @@ class TextGAM(StagedGAM):
 
     @property
     def _layout(self) -> Layout:
-        return Layout(**self.columns_)
+        return Layout(**self.columns_, notations=self.notations_)
 
-    def _text_names(self) -> list[str]:
-        return _checks.name_list("text", self.text) or [BARE_TEXT]
+    def _arguments(self) -> dict[str, Any]:
+        # A saved model holds its vectors, but a call need not name the default ones.
+        is_default = self._has_default_vectors and self.vectors is self._fitted.candidates.vectors
+        return super()._arguments() | ({"vectors": None} if is_default else {})
 
     def _covariates(self) -> list[Covariate]:
         return self._fitted.candidates.covariates
@@ -410,7 +451,7 @@ class TextGAM(StagedGAM):
     def _candidates(
         self, batch: Batch, covariates: list[Covariate], plan: Plan, training: Training
     ) -> Candidates:
-        names, taken, found = self._text_names(), [it.name for it in covariates], []
+        names, taken, found = text_names(self.text), [it.name for it in covariates], []
         most = None if plan.search is None else plan.search.max_selected
         has_curves = (
             not self._has_lexicon() or curves_per_target(most, len(training.responses)) != 0
@@ -439,6 +480,12 @@ class TextGAM(StagedGAM):
         self = super()._restore(model, file)
         self.vectors = self.vectors_
         return self
+
+    def _check_restored(self) -> None:
+        super()._check_restored()
+        _checks.require("notations", conforms(self._layout.notations, dict[str, str]))
+        _checks.require("roles", conforms(self._found_roles, list[list[str]] | None))
+        _checks.require("roles", all(len(it) == len(ROLES) for it in self._found_roles or []))
 
 
 def _listed_words(model: TextGAM, rows: pl.DataFrame) -> pl.Series:

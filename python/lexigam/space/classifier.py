@@ -77,7 +77,8 @@ class TagSpaceClassifier(ClassifierMixin, _TextTransformer):  # type: ignore[mis
             )
         options = self.get_params(deep=False)
         _checks.number("threshold", options.pop("threshold"), 0, 1)
-        options["seed"], further = options.pop("random_state"), options.pop("options") or {}
+        options["seed"] = _checks.seed(options.pop("random_state"))
+        further = options.pop("options") or {}
         options["loss"] = self.loss or (None if form == "classes" else "ova")
         rows = {"text": texts, "labels": codes}
         if sample_weight is not None:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from lexigam._warn import warn
+from lexigam.cells.numbers import UNIT, Cells
 from lexigam.tables.file import TableFile
-from lexigam.tables.numbers import UNIT, Cells
 from lexigam.tables.source import Block
 
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal"}

@@ -1,6 +1,7 @@
 """A table file of any format, as batches of rows."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,13 +9,15 @@ import polars as pl
 
 from lexigam._columns import TEXT_TYPES
 from lexigam._spelling import plain_spelling
+from lexigam.cells.faults import Fault
+from lexigam.cells.notation import Notation, settle_decimals
+from lexigam.cells.numbers import unmistakable
+from lexigam.cells.reading import convert
 from lexigam.errors import FormatError, InputError
 from lexigam.protocol import Role
-from lexigam.tables.faults import UNREADABLE, Fault, unreadable_in
+from lexigam.tables.faults import UNREADABLE, unreadable_in
 from lexigam.tables.file import TableFile
 from lexigam.tables.header import find_column
-from lexigam.tables.kinds import Notation, convert
-from lexigam.tables.numbers import Cells, unmistakable
 from lexigam.tables.source import Block, Part, Source, TableOptions, frame_bytes
 
 Weigh = Callable[[pl.DataFrame], pl.Series]
@@ -98,24 +101,29 @@ class Table:
                 done += room
         return parts
 
-    def learn(self, roles: dict[str, Role], cells: pl.DataFrame | None = None) -> None:
-        """Finds how the columns write numbers and dates: from all their `cells`, or by reading."""
+    def learn(
+        self,
+        roles: dict[str, Role],
+        cells: pl.DataFrame | None = None,
+        known: Mapping[str, Notation] | None = None,
+    ) -> None:
+        """Finds how the columns write numbers and dates: from all their `cells`, or by reading.
+
+        What is `known` of a column, as from training, settles what its cells leave in doubt.
+        """
         decimal, order = self._options.decimal, self._options.date_order
+        known = {self.column(name): it for name, it in (known or {}).items() if name in roles}
         names = [self.column(it) for it in roles if roles[it] not in ("text", "category")]
         names = [it for it in dict.fromkeys(names) if self.schema[it] in TEXT_TYPES]
-        notations = {it: Notation(decimal, {order} if order else set()) for it in names}
+        notations = {it: known.get(it, Notation()).fresh(decimal, order) for it in names}
         frames = self.frames(names.copy()) if cells is None else iter([cells])
         while names and (frame := next(frames, None)) is not None:
             texts = (self._unmistakable(frame[name].cast(pl.String)) for name in names)
             is_localised = self._source.is_localised
             names = [it.name for it in texts if not notations[it.name].learn(it, is_localised)]
-        if doubtful := [it for it in notations.values() if it.is_doubtful and not it.decimal]:
-            # The other numeric columns at the top of the file may agree on a mark.
-            top = next(self.frames()).head(1000)
-            others = (Cells(column) for column in top if column.dtype == pl.String)
-            marks = {it.decimal() for it in others if not it.no_number().any()} - {None}
-            for notation in doubtful if len(marks) == 1 else []:
-                (notation.decimal,) = marks
+        settle_decimals(notations.values(), (it for top in islice(self.frames(), 1) for it in top))
+        for name in notations.keys() & known.keys():
+            notations[name].fall_back_on(known[name])
         self.layout.notations.update(notations)
 
     def convert(
@@ -135,7 +143,8 @@ class Table:
         if fault.column == UNREADABLE:
             return f"{self.file}, {fault.cause}"
         column = "" if fault.column is None else f", column {fault.column!r}"
-        return f"{self.file}{column}, row {rows_before + fault.row + 1}: {fault.cause}"
+        cause = "; ".join(filter(None, [fault.cause, fault.remedy]))
+        return f"{self.file}{column}, row {rows_before + fault.row + 1}: {cause}"
 
     def checked(
         self, cells: pl.DataFrame, roles: dict[str, Role], rows_before: int = 0

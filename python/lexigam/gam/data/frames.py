@@ -1,6 +1,7 @@
 """Frames and columns as users pass them: Polars, pandas, NumPy or plain Python."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping, Sized
+from itertools import chain, pairwise
 from numbers import Real
 from typing import Any
 
@@ -11,23 +12,32 @@ from numpy.typing import NDArray
 from lexigam import _columns
 from lexigam._arrays import Floats
 from lexigam._columns import TEXT_TYPES, spell_floats
+from lexigam._row_names import name_rows
 from lexigam._spelling import plain_spelling
 from lexigam.errors import InputError
 
 
 def is_frame(data: Any) -> bool:
+    """A data frame, a dict of columns, one record or a list of records."""
     is_dict = isinstance(data, Mapping) and not hasattr(data, "toarray")
-    return is_dict or isinstance(data, pl.LazyFrame) or hasattr(data, "columns")
+    return (
+        is_dict or _is_records(data) or isinstance(data, pl.LazyFrame) or hasattr(data, "columns")
+    )
 
 
 def column_names(frame: Any) -> list[Any]:
     if isinstance(frame, pl.LazyFrame):
         return frame.collect_schema().names()
+    if _is_records(frame):
+        return list(dict.fromkeys(chain.from_iterable(frame)))
     return list(frame if isinstance(frame, Mapping) else frame.columns)
 
 
-def get_columns(frame: Any, names: list[Any]) -> dict[Any, Any]:
-    """The named columns of a frame or a dict. A lazy query runs once, so that rows line up."""
+def get_columns(frame: Any, names: list[Any], lists: Container[Any] = ()) -> dict[Any, Any]:
+    """The named columns. A lazy query runs once, so that rows line up.
+
+    A dict of single values is one record. In the columns `lists`, a single value is a list.
+    """
     if not is_frame(frame):
         raise InputError(
             f"expected a data frame with the columns {names[:20]}, not {type(frame).__name__}"
@@ -40,10 +50,43 @@ def get_columns(frame: Any, names: list[Any]) -> dict[Any, Any]:
         )
     if isinstance(frame, pl.LazyFrame):
         frame = frame.select(pl.selectors.by_name(*dict.fromkeys(names))).collect()
+    elif isinstance(frame, Mapping) and any(_is_single(frame[name]) for name in names):
+        if several := [it for it in names if not _is_single(frame[it]) and it not in lists]:
+            raise InputError(
+                f"{several[0]!r} has several values and other keys have one; give each key one "
+                "value for a record, or a list of all its rows for a table"
+            )
+        frame = [frame]
+    if _is_records(frame):
+        return {name: [record.get(name) for record in frame] for name in names}
     columns = {name: frame[name] for name in names}
     if len({len(column) for column in columns.values()}) > 1:
         raise InputError("the columns differ in length")
     return columns
+
+
+def _is_records(data: Any) -> bool:
+    is_list = isinstance(data, list | tuple) and len(data) > 0
+    return is_list and all(isinstance(it, Mapping) for it in data)
+
+
+def _is_single(value: Any) -> bool:
+    return isinstance(value, str | bytes) or not isinstance(value, Sized)
+
+
+def check_indexes(X: Any, **others: Any) -> None:
+    """Rows are matched by position, which is wrong for pandas objects in different orders."""
+    indexes: dict[str, Any] = {
+        name: getattr(it, "index", None) for name, it in {"X": X, **others}.items()
+    }
+    indexed = [(name, it) for name, it in indexes.items() if hasattr(it, "get_indexer")]
+    for (first, index), (name, other) in pairwise(indexed):
+        if len(index) == len(other) and not index.equals(other):
+            raise InputError(
+                f"the pandas indexes of {first} and {name} differ, so their rows may not match; "
+                f"align them with {name}.loc[{first}.index], or pass {name}.to_numpy() to match "
+                "them by position"
+            )
 
 
 def as_series(name: str, column: Any, rows: int | None = None) -> pl.Series:
@@ -169,8 +212,7 @@ def frame_to_json(frame: pl.DataFrame) -> list[tuple[str, list[Any]]]:
 
 def refuse_rows(faulty: NDArray[np.bool_], problem: str, remedy: str) -> None:
     if faulty.any():
-        count, first = int(faulty.sum()), int(faulty.argmax())
+        count, first = int(faulty.sum()), name_rows([int(faulty.argmax())])
         raise InputError(
-            f"{problem} in {count:,} of {len(faulty):,} rows, first in row {first} (counting from "
-            f"0); {remedy}"
+            f"{problem} in {count:,} of {len(faulty):,} rows, first in {first}; {remedy}"
         )

@@ -8,8 +8,10 @@ import polars as pl
 
 from lexigam import _native
 from lexigam._columns import as_expression, as_strings, text_series
+from lexigam.cells.notation import Notation, plain_notation
+from lexigam.cells.reading import read_column
 from lexigam.errors import InputError
-from lexigam.gam.data.frames import as_series, column_names, get_columns, is_frame
+from lexigam.gam.data.frames import as_series, get_columns, is_frame
 from lexigam.gam.data.offsets import total_offset
 from lexigam.gam.data.rows import Inputs
 from lexigam.gam.terms.kinds import Covariate, encode
@@ -20,13 +22,26 @@ BARE_TEXT = "text"
 
 @dataclass(frozen=True)
 class Layout:
-    """The names that a model reads, fixed when it is fitted."""
+    """The names that a model reads and how their strings are written, fixed when it is fitted."""
 
     texts: list[str]
     exposure: str | None
     offset: str | None
     weights: str | None
     is_multiplicative: bool
+    notations: dict[str, str]
+
+    def __post_init__(self) -> None:
+        for spelt in self.notations.values():
+            Notation.parse(spelt)
+
+    def with_plain_notations(self, table: dict[Any, Any], numbers: list[str]) -> Self:
+        """A column that came as numbers or dates may come as strings later, but in no new unit."""
+        names = filter(None, [*numbers, self.exposure, self.offset])
+        plain = {it: plain_notation(as_series(f"column {it!r}", table[it]).dtype) for it in names}
+        return replace(
+            self, notations={name: it for name, it in plain.items() if it} | self.notations
+        )
 
     def less(self, offset: Any, exposure: Any) -> Self:
         """Without the columns whose values the caller has given."""
@@ -40,18 +55,26 @@ class Layout:
             ("exposure", self.exposure),
             ("offset", self.offset),
         ]
-        return list((found | {name: Input(name, role) for role, name in known if name}).values())
+        found |= {name: Input(name, role) for role, name in known if name}
+        return [it._replace(notation=self.notations.get(name)) for name, it in found.items()]
 
     def table(self, X: Any, others: list[Any]) -> dict[Any, Any]:
-        """The columns that every use reads, and those of `others` that are names."""
+        """The columns that every use reads, and those of `others` that are names.
+
+        Strings that have a notation are read by it.
+        """
         if isinstance(X, str):
             raise InputError(f"expected a frame or a list of texts; for one text, pass [{X!r}]")
-        if not is_frame(X):
+        if self.texts and not is_frame(X):
             X = {self.texts[0]: text_series(X)}
-        elif self.texts == [BARE_TEXT] and BARE_TEXT not in column_names(X):
-            raise InputError('name the text column: TextGAM(text="...")')
         names = [*self.texts, self.exposure, self.offset, *others]
-        return get_columns(X, [name for name in names if isinstance(name, str)])
+        lists = [name for name, it in self.notations.items() if it == "list"]
+        table = get_columns(X, [name for name in names if isinstance(name, str)], lists)
+        for name in filter(table.__contains__, self.notations):
+            values = table[name]
+            column = text_series(values) if name in lists else as_series(f"column {name!r}", values)
+            table[name] = read_column(column.alias(name), Notation.parse(self.notations[name]))
+        return table
 
     def inputs(
         self,
@@ -65,7 +88,9 @@ class Layout:
             _native.check_text_lengths(column, 0)
         columns = [as_series(f"column {it.name!r}", table[it.name]) for it in covariates]
         offset, exposure = table.get(self.offset, offset), table.get(self.exposure, exposure)
-        known = total_offset(len(texts[0]), offset, exposure, self.is_multiplicative)
+        known = total_offset(
+            len(next(iter(table.values()))), offset, exposure, self.is_multiplicative
+        )
         return Inputs(texts, encode(covariates, columns, len(known)), known)
 
     def expression(
@@ -78,11 +103,14 @@ class Layout:
         """Applies a model to the columns `names`, with any `text` in place of the first."""
         columns = [as_expression(name) for name in names]
         if text is not None:
-            if len(self.texts) > 1:
+            if len(self.texts) != 1:
                 raise InputError(
-                    "a model of several text columns reads them by name; call predict()"
+                    f"a model of {len(self.texts)} text columns reads its columns by name; call "
+                    "predict()"
                 )
-            columns[0] = cast(pl.Expr, as_strings(text)).alias(names[0])
+            is_list = self.notations.get(names[0]) == "list"
+            columns[0] = cast(pl.Expr, (as_expression if is_list else as_strings)(text))
+            columns[0] = columns[0].alias(names[0])
 
         def run(rows: pl.Series) -> pl.Series:
             return pl.Series(apply(rows.struct.unnest()), dtype=dtype)

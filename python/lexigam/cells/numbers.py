@@ -1,6 +1,7 @@
 """Numbers as people and spreadsheets write them."""
 
 import re
+import unicodedata
 from collections import Counter
 
 import polars as pl
@@ -24,6 +25,12 @@ def _grammar(decimal: str) -> str:
 
 def is_missing(text: pl.Series) -> pl.Series:
     return text.str.strip_chars().str.to_lowercase().is_in(_MISSING).fill_null(True)
+
+
+def is_unit(unit: str) -> bool:
+    """Whether it is empty or a `UNIT`. Python's own patterns know no class of currency signs."""
+    signed = "".join("$" if unicodedata.category(it) == "Sc" else it for it in unit)
+    return not unit or bool(re.fullmatch(UNIT.replace(r"\p{Sc}", r"\$"), signed))
 
 
 def unmistakable(number: str, decimal: str) -> str:
