@@ -12,7 +12,8 @@ import lexigam as lx
 from cores import PROCESSES, THREADS, fastest
 from harness import DATA, Result, claims, common_words, timed, vectors
 from lexigam import _native
-from lexigam.gam.data.families import Family, Target
+from lexigam.gam.data.families import named_family
+from lexigam.gam.data.target import Target
 from lexigam.gam.fitting.folds import TEST, Folds
 from lexigam.gam.fitting.selection import tolerance
 from peers import on_numpy
@@ -42,7 +43,7 @@ def _race_path(design: _native.Design, family: str, y: np.ndarray) -> Result:
     from peers import on_adelie
 
     target, splits = (
-        Target(Family(family), y, np.ones(len(y)), np.zeros(len(y))),
+        Target(named_family(family), y, np.ones(len(y)), np.zeros(len(y))),
         Folds(5).split(len(y)),
     )
     largest = np.array(

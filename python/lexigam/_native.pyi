@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lexigam.gam.data.families import Target
+from lexigam.gam.data.target import Target
 from lexigam.gam.fitting.lexicon import Regression
 from lexigam.gam.fitting.word_effects import Scorer
 from lexigam.storage import Contents

@@ -8,12 +8,13 @@ import pytest
 
 import lexigam as lx
 from lexigam import _native
-from lexigam.gam.data.families import Family, Target
+from lexigam.gam.data.families import named_family
+from lexigam.gam.data.target import Target
 from lexigam.gam.fitting.folds import TRAIN, Folds
 
 
 def plain_target(y, family="gaussian"):
-    return Target(Family(family), y.astype(float), np.ones(len(y)), np.zeros(len(y)))
+    return Target(named_family(family), y.astype(float), np.ones(len(y)), np.zeros(len(y)))
 
 
 @pytest.mark.parametrize(("loss", "family"), [("ls", "gaussian"), ("logit", "binomial")])
@@ -54,7 +55,7 @@ def problem(rows, family="gaussian"):
     builder = _native.DesignBuilder()
     builder.add_numbers(x, 6, 0.01)
     return builder.finish(rows, [])[0], Target(
-        Family(family, 1.5), y, generator.uniform(0.5, 2, rows), offset
+        named_family(family, 1.5), y, generator.uniform(0.5, 2, rows), offset
     )
 
 

@@ -6,7 +6,8 @@ from sklearn.linear_model import PoissonRegressor
 
 import lexigam as lx
 from lexigam.errors import InputError
-from lexigam.gam.data.families import Family, Target
+from lexigam.gam.data.families import named_family
+from lexigam.gam.data.target import Target
 from lexigam.scorecard.regression import regress
 
 
@@ -217,7 +218,7 @@ def test_the_regression_agrees_with_scikit_learn():
     rng = np.random.default_rng(0)
     x, weights = 1.0 * (rng.random((500, 4)) < 0.3), rng.uniform(0.5, 2, 500)
     y = 1.0 * rng.poisson(np.exp(x @ [1, -1, 0.5, 0]))
-    target = Target(Family("poisson"), y, weights, np.zeros(500))
+    target = Target(named_family("poisson"), y, weights, np.zeros(500))
     intercept, found = regress(sparse.csc_array(x), target, np.full(4, 5.0))
     peer = PoissonRegressor(alpha=5 * np.mean(weights * y) / weights.sum(), tol=1e-9)
     peer.fit(x, y, weights)

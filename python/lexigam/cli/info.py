@@ -78,7 +78,7 @@ def _card(card: "lx.Scorecard") -> dict[str, str]:
 
 
 def _gam(model: Any) -> dict[str, str]:
-    facts = {"family": model.family + ", of the log" * model.fitted_.outcome.is_logged}
+    facts = {"family": ", ".join(filter(None, [model.family, model.fitted_.outcome.scale_note]))}
     if hasattr(model, "classes_"):
         facts["classes"] = _some(model.classes_.tolist())
     if (layers := model.fitted_.layers) is not None:

@@ -21,11 +21,10 @@ from lexigam._warn import warn
 from lexigam.errors import InputError
 from lexigam.estimators.calls import spelt_call
 from lexigam.estimators.results import Results, check_width
-from lexigam.gam.data.families import CLASS_FAMILIES, Target, family_from, has_log_link
+from lexigam.gam.data.families import CLASS_FAMILIES, Gaussian, NegativeBinomial, family_type
 from lexigam.gam.data.frames import as_series, check_indexes, get_columns, refuse_rows
-from lexigam.gam.data.outcome import Outcome, TwoClasses, outcome_of_labels
+from lexigam.gam.data.outcome import LogAmount, Outcome, TwoClasses, outcome_of_labels
 from lexigam.gam.data.rows import Rows
-from lexigam.gam.fitting.amounts import protected
 from lexigam.gam.fitting.design import Candidates
 from lexigam.gam.fitting.folds import Folds, no_splits
 from lexigam.gam.fitting.selection import PathPlan, Search, informative_splits
@@ -35,7 +34,6 @@ from lexigam.gam.fitting.trials import in_pieces
 from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.reading.explain import explain
 from lexigam.gam.reading.scores import Scored
-from lexigam.gam.terms.collection import Terms
 from lexigam.gam.terms.kinds import Covariate, Number, Smoothing
 
 
@@ -92,7 +90,7 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
             tags.classifier_tags = ClassifierTags(multi_class=self.family == "multinomial")
         else:
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
-            tags.target_tags.positive_only = self.family != "gaussian"
+            tags.target_tags.positive_only = self.family != Gaussian.name
         return tags
 
     def _smoothing(self) -> Smoothing:
@@ -123,20 +121,18 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         folds = replace(folds, random_state=_checks.seed(self.random_state))
         splits = folds.split(training.row_count, training.rows, training.strata, firsts)
         if not training.outcome.has_component_per_class:
-            splits, _ = informative_splits(splits, training.targets()[0])
+            splits, _ = informative_splits(splits, training.targets[0])
         return Plan(splits, search, shrink, self.progress)
 
-    def _training(
-        self, rows: Rows, covariates: list[Covariate], log_target: bool = False
-    ) -> Training:
-        family = family_from(self.family, self.power, self.theta)
+    def _training(self, rows: Rows, log_target: bool = False) -> Training:
+        family = family_type(self.family).asked(self.power, self.theta)
         if rows.y is None:
             raise InputError("fit requires y to be passed, but the target y is None")
         if len(rows.inputs) == 0:
             raise InputError("there are no rows to fit")
-        if log_target and self.family != "gaussian":
+        if log_target and not isinstance(family, Gaussian):
             raise InputError(f"log_target goes with the gaussian family, not with {self.family}")
-        if self.family == "gaussian" and as_series("the target", rows.y).dtype == pl.Boolean:
+        if isinstance(family, Gaussian) and as_series("the target", rows.y).dtype == pl.Boolean:
             raise InputError(
                 'the target is true or false; fit with `family="binomial"`, or cast it to numbers '
                 "for a gaussian model"
@@ -144,16 +140,16 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         outcome = (
             outcome_of_labels(rows.y, self.family, rows.weights is not None)
             if _asks_for_classes(self)
-            else Outcome(is_logged=log_target)
+            else (LogAmount if log_target else Outcome)()
         )
-        estimates_theta = family.name == "negative_binomial" and self.theta is None
+        estimates_theta = isinstance(family, NegativeBinomial) and self.theta is None
         training = Training.of(rows, outcome, family, estimates_theta)
         cap = self.cap
         if isinstance(cap, str):
             _checks.one_of("cap", cap, ("auto",))
         elif cap is not None and not (cap := _checks.number("cap", cap, 0)):
             raise InputError("cap must be above 0")
-        if not (log_target or has_log_link(self.family)):
+        if not outcome.is_multiplicative(family):
             if isinstance(cap, float):
                 raise InputError("cap is for amounts and counts: a log link, or log_target")
             return (
@@ -162,11 +158,7 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
                 else training
             )
         is_plain = not self.shrink and not isinstance(cap, float)
-        return (
-            training
-            if is_plain and not self._has_lexicon()
-            else protected(training, covariates, cap)
-        )
+        return training if is_plain and not self._has_lexicon() else training.protected(cap)
 
     def _has_lexicon(self) -> bool:
         return False
@@ -202,22 +194,7 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
             )
         elif not adds and may_add:
             warn("nothing adds to the kept columns, so the model has only those", stacklevel=3)
-        numbers = (
-            rows.inputs.numbers[rows.checked_weights() > 0]
-            if rows.weights is not None
-            else rows.inputs.numbers
-        )
-        terms = (
-            it.with_limits(numbers[:, it.source])
-            if isinstance(it, Number) and column in fitted.selected
-            else it
-            for column, it in enumerate(fitted.candidates)
-        )
-        name = getattr(rows.y, "name", None)
-        target = name if name and isinstance(name, str) else None
-        self._fit = replace(
-            fitted, candidates=Terms(terms, fitted.candidates.vectors), target=target
-        )
+        self._fit = fitted
         self.has_weights_ = rows.weights is not None
 
     def _predicted_eta(self, X: Any, offset: Any, exposure: Any, weights: Any) -> Floats:
@@ -277,8 +254,6 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         sample_weight: Any = None,
     ) -> Floats:
         """Lower and upper limits for each row's outcome itself, at its `sample_weight`."""
-        from lexigam.gam.reading.intervals import outcome_quantile
-
         fitted, rows = self._fitted, self._read(X, None, offset, exposure, sample_weight)
         if self.has_weights_ and rows.weights is None:
             raise InputError(
@@ -289,9 +264,7 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         refuse_rows(weights == 0, "the weight is zero", "such a row has no interval")
         known = rows.inputs.offset
         eta = fitted.limited(eta, known)
-        limits = [
-            outcome_quantile(fitted, eta, known, errors, weights, it) for it in (tail, 1 - tail)
-        ]
+        limits = [fitted.quantile(it, eta, known, errors, weights) for it in (tail, 1 - tail)]
         return fitted.outcome.actual(np.column_stack(limits))
 
     def explain(
@@ -365,8 +338,8 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
     ) -> float:
         """Accuracy for classes; else the share of these rows' deviance explained (gaussian: R2)."""
         scored = self._scored(X, y, offset, exposure, sample_weight)
-        target = Target(scored.family, scored.responses[0], scored.weights, scored.offset)
-        found = scored.summary(np.tile(target.starting_eta(), (len(scored.eta), 1)))
+        constant = scored.family.best_constant(scored.responses[0], scored.weights, scored.offset)
+        found = scored.summary(np.tile(constant + scored.offset, (len(scored.eta), 1)))
         return found["accuracy" if _is_classifier(self) else "deviance_explained"]
 
     def report(

@@ -23,8 +23,9 @@ from lexigam.estimators.text_columns import (
     text_names,
 )
 from lexigam.estimators.text_terms import candidate_words, resolve_vectors
-from lexigam.gam.data.families import has_log_link
+from lexigam.gam.data.families import family_type
 from lexigam.gam.data.frames import as_series, check_indexes, column_names, is_frame
+from lexigam.gam.data.outcome import LogAmount
 from lexigam.gam.data.rows import Rows
 from lexigam.gam.fitting.curves_model import fit_curves
 from lexigam.gam.fitting.design import Candidates
@@ -153,7 +154,7 @@ class TextGAM(StagedGAM):
         for name in ("words", "exclude_words", "layers"):
             if isinstance(getattr(self, name), Iterator):
                 raise InputError(f"{name} must be a list, as an iterator can be read only once")
-        is_multiplicative = has_log_link(self.family) or bool(self.log_target)
+        is_multiplicative = family_type(self.family).link == "log" or bool(self.log_target)
         known, notations = (self.exposure, self.offset, self.weights), given_notations(vars(self))
         layout = Layout(text_names(self.text), *known, is_multiplicative, notations)
         table = layout.table(X, [*names, y, self.weights, self.group, self.time])
@@ -173,7 +174,7 @@ class TextGAM(StagedGAM):
         folds = Folds(self.cv, self.random_state, groups, table.get(self.time))
 
         has_lexicon = self._has_lexicon()
-        training = self._training(rows, covariates, bool(self.log_target))
+        training = self._training(rows, bool(self.log_target))
         states = self._word_states()
         asked, seed = (
             (self.vectors, self.tokenizer, self.exclude_words),
@@ -400,7 +401,7 @@ class TextGAM(StagedGAM):
         group = self.group if groups is None else None
         table = layout.table(X, [*names, y, weights, group, self.time])
         rows = self._read(table, y, None, None, sample_weight)
-        training = self._training(rows, covariates, fitted.outcome.is_logged)
+        training = self._training(rows, isinstance(fitted.outcome, LogAmount))
         seed = _checks.seed(self.random_state)
         folds = Folds(self.cv, seed, table.get(group, groups), table.get(self.time))
         # Without a lexicon, a model's `words` are all that it may read.
@@ -465,9 +466,9 @@ class TextGAM(StagedGAM):
         kept = [] if self.select_covariates else list(range(len(found), len(terms)))
         listed = max(_checks.whole_number("min_texts", self.min_texts or 1, 1), FEWEST_TEXTS)
         smoothing, directions = self._smoothing(), self._directions(training, covariates)
-        return Candidates(
-            terms, batch, kept, _COVARIATE_SMOOTHING, smoothing, directions, min(listed, 2**31)
-        ).with_gaps(training)
+        settings = directions, training.protection is not None, min(listed, 2**31)
+        candidates = Candidates(terms, batch, kept, _COVARIATE_SMOOTHING, smoothing, *settings)
+        return candidates.with_gaps(training)
 
     def _candidate_words(self, column: TextColumn) -> list[str]:
         if self.words is not None:

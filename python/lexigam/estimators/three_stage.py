@@ -14,7 +14,7 @@ from sklearn.utils import Tags, check_array
 from lexigam._arrays import Indices, as_dense, as_matrix
 from lexigam.errors import InputError
 from lexigam.estimators.base import StagedGAM
-from lexigam.gam.data.families import has_log_link
+from lexigam.gam.data.families import Family, family_type
 from lexigam.gam.data.frames import as_series, column_names, get_columns, is_frame, refuse_rows
 from lexigam.gam.data.offsets import total_offset
 from lexigam.gam.data.rows import Inputs, Rows
@@ -128,11 +128,12 @@ class ThreeStageGAM(StagedGAM):
                 DataConversionWarning,
                 stacklevel=2,
             )
-        rows = Rows(_inputs(numbers, self.family, offset, exposure), y, sample_weight)
-        training, smoothing = self._training(rows, found), self._smoothing()
+        rows = Rows(_inputs(numbers, family_type(self.family), offset, exposure), y, sample_weight)
+        training, smoothing = self._training(rows), self._smoothing()
         batch, folds = Batch(training.inputs, None), Folds(self.cv, self.random_state, groups, time)
+        directions, is_bounded = self._directions(training, found), training.protection is not None
         candidates = Candidates(
-            Terms(found, None), batch, kept, smoothing, smoothing, self._directions(training, found)
+            Terms(found, None), batch, kept, smoothing, smoothing, directions, is_bounded
         ).with_gaps(training)
         plan = self._plan(training, folds)
         self._adopt(fit_curves(training, candidates, plan), candidates, rows)
@@ -166,7 +167,7 @@ class ThreeStageGAM(StagedGAM):
             raise InputError(
                 "the model was fitted with an offset or exposure, and needs one for these rows"
             )
-        inputs = _inputs(self._numbers(X), self._fitted.family.name, offset, exposure)
+        inputs = _inputs(self._numbers(X), type(self._fitted.family), offset, exposure)
         return Rows(inputs, y, weights)
 
     def _numbers(self, X: Any) -> NDArray[Any]:
@@ -185,9 +186,9 @@ class ThreeStageGAM(StagedGAM):
 
 
 def _inputs(
-    numbers: NDArray[Any], family: str = "", offset: Any = None, exposure: Any = None
+    numbers: NDArray[Any], family: type[Family] = Family, offset: Any = None, exposure: Any = None
 ) -> Inputs:
-    return Inputs([], numbers, total_offset(len(numbers), offset, exposure, has_log_link(family)))
+    return Inputs([], numbers, total_offset(len(numbers), offset, exposure, family.link == "log"))
 
 
 _Table = dict[Any, Any] | NDArray[Any]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from lexigam.gam.data.outcome import Outcome, SoftmaxClasses
+from lexigam.gam.data.outcome import Outcome
 from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.terms.kinds import Word
 from lexigam.report.numbers import counted, exp, number, percent
@@ -52,29 +52,13 @@ def subject(fitted: Fitted) -> str:
         return f"the chance {which} “{classes[1]}” rather than “{classes[0]}”"
     if classes is not None:
         kind = f"one of {len(classes)} classes"
-    elif fitted.outcome.is_logged or fitted.family.name in ("gamma", "tweedie"):
-        kind = "an amount"
     else:
-        kind = "a number" if fitted.family.name == "gaussian" else "a count"
+        kind = fitted.outcome.mean_family(fitted.family).measures
     return f"{target} ({kind})" if target else kind
 
 
 def family_name(fitted: Fitted) -> str:
-    family = fitted.family
-    if isinstance(fitted.outcome, SoftmaxClasses):
-        return "multinomial, one softmax over the classes"
-    if fitted.outcome.has_component_per_class:
-        return "a binomial model per class, logit link"
-    if fitted.outcome.is_logged:
-        return "gaussian, fitted to the log"
-    return {
-        "gaussian": "gaussian, identity link",
-        "binomial": "binomial, logit link",
-        "poisson": "Poisson, log link",
-        "gamma": "gamma, log link",
-        "tweedie": f"Tweedie with power {family.parameter:g}, log link",
-        "negative_binomial": f"negative binomial with theta {number(family.parameter)}, log link",
-    }[family.name]
+    return fitted.outcome.title(fitted.family)
 
 
 def makeup(fitted: Fitted) -> str:
@@ -127,8 +111,8 @@ def headlines(fitted: Fitted, scores: Scores | None) -> list[Fact]:
         share = round(1 - validation.cv_error / validation.null_error, 3) + 0.0
     else:
         return []
-    explained = "Variance explained" if fitted.family.name == "gaussian" else "Deviance explained"
-    facts = [Fact(explained, percent(share), "of the log" * fitted.outcome.is_logged)]
+    explained = "Variance explained" if fitted.family.link == "identity" else "Deviance explained"
+    facts = [Fact(explained, percent(share), fitted.outcome.scale_note)]
     if scores is not None and "accuracy" in scores:
         facts.append(Fact("Classed correctly", percent(scores["accuracy"])))
     if (ratio := _balance(fitted, scores)) is not None:
@@ -176,7 +160,7 @@ def score_rows(fitted: Fitted, scores: Scores | None) -> list[Fact]:
         Fact(
             name,
             number(scores[key], 4),
-            "of the log" * (fitted.outcome.is_logged and "deviance" in key),
+            fitted.outcome.scale_note * ("deviance" in key),
         )
         for key, name in _SCORE_NAMES.items()
         if key in scores

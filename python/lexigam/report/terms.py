@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from lexigam._arrays import Floats
-from lexigam.gam.data.families import has_log_link
 from lexigam.gam.data.outcome import SoftmaxClasses
 from lexigam.gam.model.additive import AdditiveModel
 from lexigam.gam.model.fitted import Fitted
@@ -85,7 +84,7 @@ def scale_of(fitted: Fitted) -> Scale:
         return Scale("weight")
     if fitted.outcome.classes is not None:
         return Scale("odds")
-    is_factor = fitted.outcome.is_logged or has_log_link(fitted.family.name)
+    is_factor = fitted.outcome.is_multiplicative(fitted.family)
     return Scale("factor" if is_factor else "added")
 
 

@@ -11,8 +11,8 @@ import polars as pl
 from lexigam._annotations import check_fields
 from lexigam._arrays import Floats
 from lexigam._checks import require
-from lexigam.gam.data.families import Family, has_log_link
-from lexigam.gam.data.outcome import Outcome, TwoClasses
+from lexigam.gam.data.families import Family, named_family
+from lexigam.gam.data.outcome import LogAmount, Outcome, TwoClasses
 from lexigam.gam.terms.layout import Layout
 from lexigam.scorecard.columns import Column, FactorColumn, NumberColumn, TextColumn
 from lexigam.scorecard.entries import Band, Entry, Level, Missing, Words
@@ -36,7 +36,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Validation:
+class Comparison:
     """Mean deviances on held-out rows: of the scorecard, of the mean and of the full model."""
 
     cv_error: float
@@ -68,7 +68,7 @@ class Card:
     def outcome(self) -> Outcome:
         if self.classes is not None:
             return TwoClasses(self.classes)
-        return Outcome(None, self.loading is not None, math.exp(self.loading or 0))
+        return Outcome() if self.loading is None else LogAmount(None, math.exp(self.loading))
 
     def totals(self, values: list[pl.Series]) -> Floats:
         """`values` are `columns` as they were read."""
@@ -111,7 +111,7 @@ class Card:
         return vars(self) | {
             "layout": vars(self.layout),
             "columns": [vars(it) | {"kind": it.kind} for it in self.columns],
-            "family": vars(self.family),
+            "family": self.family.to_json(),
             "lines": [
                 vars(it) | {"entry": vars(it.entry) | {"kind": it.entry.kind}} for it in self.lines
             ],
@@ -122,7 +122,7 @@ class Card:
         parts: dict[str, Any] = {
             "layout": Layout(**saved["layout"]),
             "columns": [_of_kind(_COLUMNS, **it) for it in saved["columns"]],
-            "family": Family(**saved["family"]),
+            "family": named_family(**saved["family"]),
             "lines": [
                 Line(**it | {"entry": _of_kind(_ENTRIES, **it["entry"])}) for it in saved["lines"]
             ],
@@ -145,14 +145,14 @@ class Card:
             require("entries", 0 <= source < len(columns) and line.entry.suits(columns[source]))
             require("entries", 0 <= line.rows < 2**63)
         require(
-            "families", self.family.native and (not is_logged or self.family.name == "gaussian")
+            "families", self.family.native and (not is_logged or self.family.link == "identity")
         )
         require(
-            "links", self.layout.is_multiplicative == (is_logged or has_log_link(self.family.name))
+            "links", self.layout.is_multiplicative == self.outcome.is_multiplicative(self.family)
         )
         require("links", self.layout.is_multiplicative == (self.ceiling is not None))
         require("links", self.layout.is_multiplicative or self.layout.exposure is None)
-        require("classes", (classes is not None) == (self.family.name == "binomial"))
+        require("classes", (classes is not None) == (self.family.link == "logit"))
         if classes is not None:
             first, second = classes
             require("classes", type(first) is type(second) in (str, int, float, bool))

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.linear_model import lars_path_gram
 
 from lexigam._arrays import Floats, Indices
-from lexigam.gam.data.families import Target
+from lexigam.gam.data.target import Target
 
 _SCREENED_PER_ENTRY = 3
 _ROUNDS, _JOINING_PER_ROUND = 3, 200

@@ -11,7 +11,7 @@ from lexigam.gam.fitting.training import Training
 from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.terms.layout import Layout
 from lexigam.scorecard.candidates import WordRules
-from lexigam.scorecard.card import Validation
+from lexigam.scorecard.card import Comparison
 from lexigam.scorecard.columns import Column, TextColumn, covariate_column, read_columns
 from lexigam.scorecard.fitting import CardTask, fit_card
 from lexigam.scorecard.matching import all_foldings
@@ -40,6 +40,8 @@ def derive(
     if training.estimates_theta:
         # The model's own theta, so that the two deviances compare.
         training = replace(training, family=fitted.family, estimates_theta=False)
+    if layout.is_multiplicative and training.protection is None:
+        training = training.protected(None)
     firsts = first_equals(fitted.batch(training.inputs).texts)
     training = replace(training, repeats=repeats(training, firsts))
     columns: list[Column] = [
@@ -56,7 +58,8 @@ def derive(
             "no entry predicts better than the mean, so the scorecard has only its base",
             stacklevel=3,
         )
-    null_error = held_out.mean_deviance((card.constant + held_out.offset)[None])
+    assert held_out.cv_error is not None
+    assert held_out.null_error is not None
     return Scorecard(
-        card, Validation(held_out.mean_deviance(), null_error, fitted.validation.cv_error)
+        card, Comparison(held_out.cv_error, held_out.null_error, fitted.validation.cv_error)
     )

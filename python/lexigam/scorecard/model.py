@@ -17,7 +17,7 @@ from lexigam.gam.data.rows import Rows
 from lexigam.gam.reading.scores import Scored
 from lexigam.protocol import Input
 from lexigam.scorecard import sql, wording
-from lexigam.scorecard.card import Card, Validation
+from lexigam.scorecard.card import Card, Comparison
 from lexigam.scorecard.columns import read_columns
 from lexigam.scorecard.dialects import DIALECTS
 from lexigam.tables.writer import write_table
@@ -34,7 +34,7 @@ class Scorecard(storage.Storable):
         null_error_: The same for the mean alone.
     """
 
-    def __init__(self, card: Card, validation: Validation) -> None:
+    def __init__(self, card: Card, validation: Comparison) -> None:
         self._card, self._validation = card, validation
         self.cv_error_, self.null_error_ = validation.cv_error, validation.null_error
         self.model_cv_error_ = validation.model_cv_error
@@ -157,7 +157,7 @@ class Scorecard(storage.Storable):
 
     @classmethod
     def _restore(cls, model: dict[str, Any], file: _native.ModelFile) -> Self:
-        return cls(Card.from_json(model["card"]), Validation(**model["validation"]))
+        return cls(Card.from_json(model["card"]), Comparison(**model["validation"]))
 
     def _check_restored(self) -> None:
         self._card.check()

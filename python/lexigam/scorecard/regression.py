@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from lexigam._arrays import Floats
-from lexigam.gam.data.families import Target
+from lexigam.gam.data.target import Target
 
 _MOST_STEPS, _MOST_HALVINGS = 50, 30
 _TOLERANCE = 1e-9

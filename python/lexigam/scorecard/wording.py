@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from lexigam.scorecard.card import Card, Validation
+from lexigam.scorecard.card import Card, Comparison
 
 _RULES = {
     "words": "A word or phrase counts once if the text holds it whole, in any letter case. "
@@ -13,17 +13,17 @@ _RULES = {
 }
 
 
-def summary(card: Card, validation: Validation) -> str:
+def summary(card: Card, validation: Comparison) -> str:
     lead = [f"{name:10}  {_cell(it)}" for name, it in facts(card, validation).items()]
     return "\n".join([*lead, "", *_entries(card)])
 
 
-def facts(card: Card, validation: Validation) -> dict[str, str]:
+def facts(card: Card, validation: Comparison) -> dict[str, str]:
     """What it predicts, how, and how well."""
     found = {"family": card.family.name + ", of the log" * (card.loading is not None)}
     found |= {"entries": str(len(card.lines)), "prediction": _formula(card)}
     error = "mean deviance"
-    if card.family.name == "gaussian":
+    if card.family.link == "identity":
         error = "squared error" + " of the log" * (card.loading is not None)
     errors = {
         "this scorecard": validation.cv_error,

@@ -1,10 +1,10 @@
-"""A target's distribution, and the target as the stages see it."""
+"""The distributions of an outcome. Each owns its link, range, working response and quantiles."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lexigam import _checks, _native
 from lexigam._arrays import Floats
@@ -12,140 +12,307 @@ from lexigam.errors import InputError
 from lexigam.gam.data.frames import refuse_rows
 
 CLASS_FAMILIES = ("binomial", "multinomial")
-FAMILIES = ("gaussian", *CLASS_FAMILIES, "poisson", "gamma", "tweedie", "negative_binomial")
 _THETA_RANGE = (1e-3, 1e6)
 
 
-@dataclass(frozen=True)
-class Family:
-    """A distribution with its link: identity for gaussian, logit for binomial, else log.
+@dataclass(frozen=True, eq=False)
+class Predictive:
+    """What the distribution of some new outcomes depends on.
 
     Attributes:
-        name: Any of `FAMILIES` but multinomial, which is a binomial for each class.
+        errors: The standard error of each linear predictor.
+        scale, mean_deviance, residual_df: Of the model.
+    """
+
+    eta: Floats
+    errors: Floats
+    weights: Floats
+    scale: float
+    mean_deviance: float
+    residual_df: float
+
+    @property
+    def dispersion(self) -> Floats:
+        return self.scale**2 / self.weights
+
+    @property
+    def relative_variance(self) -> Floats:
+        """The squared coefficient of variation of a log-normal mean."""
+        return np.expm1(np.minimum(self.errors, 5) ** 2)
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """A distribution with its link. The deviance and its derivatives are the native family's.
+
+    Attributes:
         parameter: Tweedie's power, or the negative binomial's theta.
     """
 
-    name: str
     parameter: float = 0.0
+    name: ClassVar[str]
+    link: ClassVar[Literal["identity", "logit", "log"]] = "log"
+    measures: ClassVar[Literal["a number", "a class", "a count", "an amount"]]
+    has_unit_scale: ClassVar[bool] = False
+
+    @classmethod
+    def asked(cls, power: Any, theta: Any) -> Self:
+        """With the parameter that an estimator's arguments give it."""
+        return cls()
+
+    @property
+    def title(self) -> str:
+        return self.name
 
     @property
     def native(self) -> _native.Family:
         return _native.Family(self.name, self.parameter)
 
-    @property
-    def has_unit_scale(self) -> bool:
-        return self.name in ("binomial", "poisson", "negative_binomial")
-
     def information(self, eta: Floats) -> Floats:
         """The expected curvature of the loss."""
         return self.native.curvature(self.native.mean(eta), eta)
 
+    def check_range(self, y: Floats) -> None:
+        problem = f"the target is negative, which {self.name} does not allow,"
+        refuse_rows(y < 0, problem, "drop or correct those rows")
 
-@dataclass(frozen=True, eq=False)
-class Target:
-    """One outcome with its rows' weights and offsets.
+    def has_events(self, y: Floats) -> bool:
+        """Whether these outcomes have a finite fit."""
+        return bool(y.any())
 
-    Attributes:
-        weights: Zero for a row that is held out.
-        repeats: How many rows hold as much evidence as one that is independent of the others.
-            It multiplies the noise that smoothing assumes.
-        uncapped: The amounts whose total the fit must give, if any. `y` may be capped.
-    """
+    def starting_eta(self, y: Floats, weights: Floats, offset: Floats) -> Floats:
+        """A constant above the offset, which is the best one if the offset does not vary."""
+        mean = np.array([np.average(y, weights=weights)])
+        return offset - np.average(offset, weights=weights) + self.native.link(mean)
 
-    family: Family
-    y: Floats
-    weights: Floats
-    offset: Floats
-    estimates_theta: bool = False
-    repeats: float = 1.0
-    uncapped: Floats | None = None
+    def best_constant(self, y: Floats, weights: Floats, offset: Floats) -> float:
+        """The intercept of least deviance, by Newton's method."""
+        eta, native = self.starting_eta(y, weights, offset), self.native
+        for _ in range(100 if self.link != "identity" and np.ptp(offset) else 0):
+            slope, curvature = weights @ native.score(y, eta), weights @ native.curvature(y, eta)
+            step = np.clip(slope / (curvature + 1e-300), -1, 1)
+            eta += step
+            if abs(step) < 1e-10:
+                break
+        return float(eta[0] - offset[0])
 
-    @property
-    def is_capped(self) -> bool:
-        return self.uncapped is not None and bool((self.y < self.uncapped).any())
+    def likeliest(self, y: Floats, weights: Floats, eta: Floats) -> Self:
+        """With the parameter that suits these means best, if one can be estimated."""
+        return self
 
-    @property
-    def native_family(self) -> _native.Family:
-        return self.family.native
+    def working_response(
+        self, y: Floats, capped: Floats, weights: Floats, offset: Floats
+    ) -> tuple[Floats, Floats]:
+        """What least squares fits in place of `y`, free of the offset, and its weights."""
+        return y - self.native.mean(self.starting_eta(y, weights, offset)), weights
 
-    def has_events(self, rows: NDArray[np.bool_]) -> bool:
-        """Whether these rows alone have a finite fit."""
-        y, name = self.y[rows], self.family.name
-        return name == "gaussian" or bool(y.any() and not (name == "binomial" and y.all()))
+    def residuals(self, y: Floats, eta: Floats, *, rows_are_alike: bool) -> Floats | None:
+        """Such that their spread gives prediction intervals; `None` if only the family does.
 
-    def deviance(self, eta: Floats) -> float:
-        """The weighted sum over the rows."""
-        return float((self.weights * self.native_family.deviance(self.y, eta)).sum())
+        Rows are alike if they have one offset and one weight.
+        """
+        return None
 
-    def pearson(self, eta: Floats) -> float:
-        scores = self.native_family.score(self.y, eta)
-        return float(
-            (self.weights * scores**2 / np.maximum(self.family.information(eta), 1e-300)).sum()
+    def outcome_at(self, eta: Floats, residuals: Floats) -> Floats:
+        """The inverse of `residuals`."""
+        return np.exp(eta) * np.maximum(1 + residuals, 0)
+
+    @abstractmethod
+    def quantile(self, level: float, rows: Predictive) -> Floats:
+        """Of a new outcome, with the variance of the noise plus that of the estimated mean."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {"name": self.name, "parameter": self.parameter}
+
+
+class Gaussian(Family):
+    name, link, measures = "gaussian", "identity", "a number"
+
+    def check_range(self, y: Floats) -> None:
+        pass
+
+    def has_events(self, y: Floats) -> bool:
+        return True
+
+    def residuals(self, y: Floats, eta: Floats, *, rows_are_alike: bool) -> Floats:
+        return y - eta
+
+    def outcome_at(self, eta: Floats, residuals: Floats) -> Floats:
+        return eta + residuals
+
+    def quantile(self, level: float, rows: Predictive) -> Floats:
+        from scipy.stats import t
+
+        return rows.eta + t.ppf(level, rows.residual_df) * np.sqrt(rows.dispersion + rows.errors**2)
+
+
+class Binomial(Family):
+    name, link, measures, has_unit_scale = "binomial", "logit", "a class", True
+
+    def has_events(self, y: Floats) -> bool:
+        return bool(y.any() and not y.all())
+
+    def quantile(self, level: float, rows: Predictive) -> Floats:
+        raise InputError(
+            "a class has no prediction interval; use predict_proba or confidence_intervals"
         )
 
-    def starting_eta(self) -> Floats:
-        """A constant, above the offset, that is close to the best one."""
-        mean = np.array([np.average(self.y, weights=self.weights)])
-        return (
-            self.offset
-            - np.average(self.offset, weights=self.weights)
-            + self.native_family.link(mean)
-        )
 
-    def with_best_theta(self, eta: Floats) -> Self:
-        """With the most likely theta at these means, if it is to be estimated."""
-        if not self.estimates_theta:
-            return self
+class Poisson(Family):
+    name, measures, has_unit_scale = "poisson", "a count", True
+
+    @property
+    def title(self) -> str:
+        return "Poisson"
+
+    @property
+    def overdispersion(self) -> float:
+        """The factor on the squared mean in the variance."""
+        return 0.0
+
+    def working_response(
+        self, y: Floats, capped: Floats, weights: Floats, offset: Floats
+    ) -> tuple[Floats, Floats]:
+        return _rates(capped, weights, offset)
+
+    def quantile(self, level: float, rows: Predictive) -> Floats:
+        from scipy.stats import nbinom
+
+        # A weighted row is the mean of that many counts.
+        size = 1 / np.maximum(rows.relative_variance + self.overdispersion / rows.weights, 1e-9)
+        total = self.native.mean(rows.eta) * rows.weights
+        return nbinom.ppf(level, size, size / (size + total)) / rows.weights
+
+
+class NegativeBinomial(Poisson):
+    name = "negative_binomial"
+
+    @classmethod
+    def asked(cls, power: Any, theta: Any) -> Self:
+        return cls(1.0 if theta is None else _checks.number("theta", theta, *_THETA_RANGE))
+
+    @property
+    def title(self) -> str:
+        return f"negative binomial with theta {float(f'{self.parameter:.3g}'):,.10g}"
+
+    @property
+    def overdispersion(self) -> float:
+        return 1 / self.parameter
+
+    def likeliest(self, y: Floats, weights: Floats, eta: Floats) -> Self:
         from scipy.optimize import minimize_scalar
         from scipy.special import gammaln
 
-        y, mean = self.y, self.native_family.mean(eta)
+        mean = self.native.mean(eta)
 
-        def surprise(log_theta: float) -> float:
+        def negative_log_likelihood(log_theta: float) -> float:
             theta = np.exp(log_theta)
-            rows = (
-                gammaln(y + theta)
-                - gammaln(theta)
-                - theta * np.log1p(mean / theta)
-                - y * np.log(mean + theta)
-            )
-            return -float((self.weights * rows).sum())
+            rows = gammaln(y + theta) - gammaln(theta) - theta * np.log1p(mean / theta)
+            return -float((weights * (rows - y * np.log(mean + theta))).sum())
 
-        best = minimize_scalar(surprise, bounds=np.log(_THETA_RANGE), options={"xatol": 1e-4})
-        return replace(self, family=Family(self.family.name, float(np.exp(best.x))))
+        bounds, options = np.log(_THETA_RANGE), {"xatol": 1e-4}
+        best = minimize_scalar(negative_log_likelihood, bounds=bounds, options=options)
+        return type(self)(float(np.exp(best.x)))
 
-
-def family_from(name: Any, power: Any, theta: Any) -> Family:
-    """The family that an estimator's parameters ask for."""
-    name = _checks.one_of("family", name, FAMILIES)
-    if name == "tweedie":
-        return Family(name, _checks.number("power", power, 1.01, 1.99))
-    if name == "negative_binomial":
-        return Family(name, 1.0 if theta is None else _checks.number("theta", theta, *_THETA_RANGE))
-    return Family("binomial" if name in CLASS_FAMILIES else name)
+    def sample(self, mean: Floats, dispersion: float, generator: np.random.Generator) -> Any:
+        return generator.negative_binomial(self.parameter, self.parameter / (self.parameter + mean))
 
 
-def check_range(family: Family, y: Floats) -> None:
-    if family.name == "gamma":
-        refuse_rows(
-            y <= 0,
-            "the target is 0 or less, which gamma does not allow,",
-            "drop those rows, or use the tweedie family for zeros",
-        )
-    elif family.name != "gaussian":
-        refuse_rows(
-            y < 0,
-            f"the target is negative, which {family.name} does not allow,",
-            "drop or correct those rows",
-        )
+class Gamma(Family):
+    name, measures = "gamma", "an amount"
+
+    def check_range(self, y: Floats) -> None:
+        problem = "the target is 0 or less, which gamma does not allow,"
+        refuse_rows(y <= 0, problem, "drop those rows, or use the tweedie family for zeros")
+
+    def working_response(
+        self, y: Floats, capped: Floats, weights: Floats, offset: Floats
+    ) -> tuple[Floats, Floats]:
+        return np.log(y) - offset, weights
+
+    def residuals(self, y: Floats, eta: Floats, *, rows_are_alike: bool) -> Floats:
+        return y / np.exp(eta) - 1
+
+    def quantile(self, level: float, rows: Predictive) -> Floats:
+        from scipy.stats import gamma
+
+        # Close to maximum likelihood. Pearson's estimate follows the few largest amounts.
+        deviance, of_mean = rows.mean_deviance / rows.weights, rows.relative_variance
+        dispersion = deviance * (6 + deviance) / (6 + 2 * deviance)
+        shape = 1 / np.maximum(dispersion * (1 + of_mean) + of_mean, 1e-12)
+        return self.native.mean(rows.eta) * gamma.ppf(level, shape) / shape
 
 
-def check_not_all_zero(family: Family, y: Floats) -> None:
-    if family.name != "gaussian" and not y.any():
-        raise InputError(
-            f"the target is 0 in every row, so a {family.name} model has no finite fit"
-        )
+class Tweedie(Family):
+    """A Poisson number of gamma claims."""
+
+    name, measures = "tweedie", "an amount"
+
+    @classmethod
+    def asked(cls, power: Any, theta: Any) -> Self:
+        return cls(_checks.number("power", power, 1.01, 1.99))
+
+    @property
+    def title(self) -> str:
+        return f"Tweedie with power {self.parameter:g}"
+
+    def working_response(
+        self, y: Floats, capped: Floats, weights: Floats, offset: Floats
+    ) -> tuple[Floats, Floats]:
+        rates, weights = _rates(y, weights, offset)
+        return np.log1p(rates / np.median(rates[rates > 0])), weights
+
+    def residuals(self, y: Floats, eta: Floats, *, rows_are_alike: bool) -> Floats | None:
+        # The chance of a zero depends on exposure and weight.
+        return y / np.exp(eta) - 1 if rows_are_alike else None
+
+    def quantile(self, level: float, rows: Predictive) -> Floats:
+        """By bisection."""
+        from scipy.special import gammainc, gammaln, softmax, xlogy
+
+        mean = self.native.mean(rows.eta)
+        dispersion = rows.dispersion + rows.relative_variance * mean ** (2 - self.parameter)
+        rate, shape, scale = self._claims(mean, dispersion)
+        # Sixty counts around the rate, spaced out where they would not cover its spread.
+        step = np.maximum(1, np.sqrt(rate) / 5)
+        counts = np.maximum(0, np.floor(rate - 30 * step)) + np.arange(60)[:, np.newaxis] * step
+        chances = softmax(xlogy(counts, rate) - gammaln(counts + 1), axis=0)
+        low, high = np.zeros_like(mean), mean / (1 - level)
+        for _ in range(30):
+            middle = (low + high) / 2
+            below = np.where(counts > 0, gammainc(counts * shape, middle / scale), 1.0)
+            is_enough = (chances * below).sum(axis=0) >= level
+            low, high = np.where(is_enough, low, middle), np.where(is_enough, middle, high)
+        return np.where(np.exp(-rate) >= level, 0.0, high)
+
+    def sample(self, mean: Floats, dispersion: float, generator: np.random.Generator) -> Any:
+        rate, shape, scale = self._claims(mean, dispersion)
+        return generator.gamma(generator.poisson(rate) * shape, scale)
+
+    def _claims(self, mean: Floats, dispersion: Floats | float) -> tuple[Floats, float, Floats]:
+        """Their expected number, and the shape and the scale of each."""
+        power = self.parameter
+        rate = mean ** (2 - power) / (np.maximum(dispersion, 1e-12) * (2 - power))
+        shape = (2 - power) / (power - 1)
+        return rate, shape, mean / (rate * shape)
 
 
-def has_log_link(name: Any) -> bool:
-    return name not in ("gaussian", *CLASS_FAMILIES)
+def _rates(y: Floats, weights: Floats, offset: Floats) -> tuple[Floats, Floats]:
+    exposure = np.exp(offset - offset.max())
+    return y / exposure, weights * exposure
+
+
+_FAMILIES: dict[str, type[Family]] = {
+    "gaussian": Gaussian,
+    # Three or more classes are a binomial for each.
+    **dict.fromkeys(CLASS_FAMILIES, Binomial),
+    **{it.name: it for it in (Poisson, Gamma, Tweedie, NegativeBinomial)},
+}
+
+
+def family_type(name: Any) -> type[Family]:
+    return _FAMILIES[_checks.one_of("family", name, tuple(_FAMILIES))]
+
+
+def named_family(name: str, parameter: float = 0.0) -> Family:
+    return family_type(name)(parameter)

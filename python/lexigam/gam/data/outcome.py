@@ -15,7 +15,7 @@ from scipy.special import log_expit, log_softmax
 from lexigam._arrays import Floats, Indices
 from lexigam._columns import TEXT_TYPES
 from lexigam.errors import InputError
-from lexigam.gam.data.families import Family, check_range
+from lexigam.gam.data.families import Family, Gamma
 from lexigam.gam.data.frames import (
     as_series,
     complete_numbers,
@@ -34,17 +34,25 @@ class Outcome:
 
     Attributes:
         classes: The labels in order, if the outcome is a class.
-        is_logged: Whether the model is of an amount's log.
-        amount_factor: Makes such a model's amounts add up to the training total.
-        expected_logs: If its linear predictor is the log of the mean amount, some of its values and
-            the mean log of the amount at each.
+        amount_factor: A factor on every prediction.
     """
 
     classes: list[Any] | None = None
-    is_logged: bool = False
     amount_factor: float = 1.0
-    expected_logs: list[list[float]] | None = None
     has_component_per_class: ClassVar[bool] = False
+    scale_note: ClassVar[str] = ""
+    """What a deviance is of, if not of the outcome itself."""
+
+    def is_multiplicative(self, family: Family) -> bool:
+        """Whether effects are factors on the outcome."""
+        return family.link == "log"
+
+    def mean_family(self, family: Family) -> Family:
+        """The family in which the mean of `actual` is fitted."""
+        return family
+
+    def title(self, family: Family) -> str:
+        return f"{family.title}, {family.link} link"
 
     def responses(self, y: Any, rows: int, family: Family) -> Floats:
         """The outcome, its log, or whether it is each class."""
@@ -55,24 +63,18 @@ class Outcome:
                 'classes, fit with `family="binomial"` or `family="multinomial"`'
             )
         values = complete_numbers("the target", column, rows)
-        check_range(family, values)
-        if self.is_logged:
-            refuse_rows(
-                values <= 0,
-                "the target is 0 or less, and has no log,",
-                "drop those rows, or fit without the log",
-            )
-            values = np.log(values)
+        family.check_range(values)
         return values[np.newaxis]
 
     def actual(self, responses: Floats) -> Floats:
         """The responses in the outcome's own units."""
-        return np.exp(responses) if self.is_logged else responses
+        return responses
+
+    def response_at(self, actual: float) -> float:
+        return actual
 
     def expected(self, eta: Floats, family: Family) -> Floats:
         """What `actual` is expected to be."""
-        if self.is_logged:
-            return self.amount_factor * np.exp(eta)
         return family.native.mean(eta[0])[np.newaxis]
 
     def predictions(self, eta: Floats, family: Family) -> NDArray[Any]:
@@ -85,10 +87,7 @@ class Outcome:
 
     def for_deviance(self, eta: Floats, offset: Floats) -> Floats:
         """The linear predictors as the responses are to be compared with them."""
-        if self.expected_logs is None:
-            return eta
-        points, logs = np.array(self.expected_logs).T
-        return eta + np.interp(eta - offset, points, logs - points)
+        return eta
 
     def rates(self, eta: Floats, offset: Floats, family: Family) -> Floats:
         """What ranks the rows by risk, whatever their exposure."""
@@ -116,7 +115,53 @@ class Outcome:
         return values[0]
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self)
+        return {"is_logged": False, "expected_logs": None} | vars(self)
+
+
+@dataclass(frozen=True)
+class LogAmount(Outcome):
+    """An amount whose log is the response. `amount_factor` makes the amounts add up to the total.
+
+    Attributes:
+        expected_logs: If the linear predictor is the log of the mean amount, some of its values and
+            the mean log of the amount at each.
+    """
+
+    expected_logs: list[list[float]] | None = None
+    scale_note: ClassVar[str] = "of the log"
+
+    def is_multiplicative(self, family: Family) -> bool:
+        return True
+
+    def mean_family(self, family: Family) -> Family:
+        return Gamma()
+
+    def title(self, family: Family) -> str:
+        return f"{family.title}, fitted to the log"
+
+    def responses(self, y: Any, rows: int, family: Family) -> Floats:
+        (amounts,) = super().responses(y, rows, family)
+        problem = "the target is 0 or less, and has no log,"
+        refuse_rows(amounts <= 0, problem, "drop those rows, or fit without the log")
+        return np.log(amounts)[np.newaxis]
+
+    def actual(self, responses: Floats) -> Floats:
+        return np.exp(responses)
+
+    def response_at(self, actual: float) -> float:
+        return float(np.log(actual))
+
+    def expected(self, eta: Floats, family: Family) -> Floats:
+        return self.amount_factor * np.exp(eta)
+
+    def for_deviance(self, eta: Floats, offset: Floats) -> Floats:
+        if self.expected_logs is None:
+            return eta
+        points, logs = np.array(self.expected_logs).T
+        return eta + np.interp(eta - offset, points, logs - points)
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | {"is_logged": True}
 
 
 @dataclass(frozen=True)
@@ -170,6 +215,9 @@ class SeveralClasses(TwoClasses):
 
     has_component_per_class: ClassVar[bool] = True
 
+    def title(self, family: Family) -> str:
+        return "a binomial model per class, logit link"
+
     def responses(self, y: Any, rows: int, family: Family) -> Floats:
         indices = self._class_indices(y, rows)
         return (indices == np.arange(len(self.classes))[:, np.newaxis]).astype(np.float64)
@@ -209,11 +257,14 @@ class SeveralClasses(TwoClasses):
 class SoftmaxClasses(SeveralClasses):
     """Each component is the log of a class's chance, up to a constant that all of them share."""
 
+    def title(self, family: Family) -> str:
+        return "multinomial, one softmax over the classes"
+
     def log_probabilities(self, eta: Floats) -> Floats:
         return log_softmax(eta, axis=0).T
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"is_softmax": True}
+        return super().to_json() | {"is_softmax": True}
 
 
 def are_proportions(y: pl.Series) -> bool:
@@ -254,7 +305,8 @@ def outcome_of_labels(y: Any, family: str, has_weights: bool) -> TwoClasses:
 
 def outcome_from_json(saved: dict[str, Any]) -> Outcome:
     if saved["classes"] is None:
-        return Outcome(**saved)
+        logged = LogAmount(None, saved["amount_factor"], saved["expected_logs"])
+        return logged if saved["is_logged"] else Outcome()
     if len(saved["classes"]) == 2:
         return TwoClasses(saved["classes"])
     return (SoftmaxClasses if saved.get("is_softmax") else SeveralClasses)(saved["classes"])

@@ -8,14 +8,13 @@ import numpy as np
 from scipy.special import logsumexp
 
 from lexigam._arrays import Floats
-from lexigam.gam.data.families import Target
+from lexigam.gam.data.target import Target
 from lexigam.gam.fitting import softmax
-from lexigam.gam.fitting.amounts import amount_target, fit_loaded, with_typical_noise
 from lexigam.gam.fitting.basis import Columns
-from lexigam.gam.fitting.folds import TEST, TRAIN, Splits, when_held_out
+from lexigam.gam.fitting.final import FinalStage
+from lexigam.gam.fitting.folds import TEST, TRAIN, when_held_out
 from lexigam.gam.fitting.smoothing import fit_smooths
 from lexigam.gam.fitting.threads import in_parallel
-from lexigam.gam.fitting.training import Training
 from lexigam.gam.model.additive import AdditiveModel, Smooth
 from lexigam.gam.terms.shape import Shape
 
@@ -42,18 +41,17 @@ class Calibrator:
     `directions` are those of the monotone covariates.
     """
 
-    training: Training
+    final: FinalStage
     scores: Floats
     covariates: list[Columns]
     directions: dict[int, int]
 
-    def fit(self, splits: Splits, progress: bool | None) -> Calibration:
+    def fit(self, progress: bool | None) -> Calibration:
         """The models of all rows, with predictors that the splits hold out of this stage too."""
-        is_tested, weights = (splits == TEST).any(axis=0), self.training.weights
-        is_amount = self.training.is_protected
-        targets = [amount_target(self.training)] if is_amount else self.training.targets()
+        splits, targets = self.final.splits, self.final.targets
+        is_tested, weights = (splits == TEST).any(axis=0), self.final.training.weights
         models, eta = self._fit(targets, weights, is_rough=False)
-        edf = sum(model.edf for model in models) * self.training.repeats
+        edf = sum(model.edf for model in models) * self.final.training.repeats
         # Folds by time must not see the future, however few the degrees of freedom.
         if edf > _NEGLIGIBLE_EDF * len(weights) or not is_tested.all():
             others = list(weights * (splits == TRAIN))
@@ -68,7 +66,7 @@ class Calibrator:
 
     def _fit(self, targets: list[Target], weights: Floats, *, is_rough: bool) -> Calibration:
         targets = [replace(target, weights=weights) for target in targets]
-        if self.training.outcome.has_component_per_class:
+        if self.final.training.outcome.has_component_per_class:
             return self._fit_classes(targets)
         (score,), (covariates,) = self.scores, self.covariates
         columns = covariates.after(score_shape(score), score)
@@ -78,15 +76,15 @@ class Calibrator:
         )
         (target,) = targets
         # Less smoothing is safe for this one curve, but not for the rare levels of a factor.
-        if target.uncapped is not None and (target.family.has_unit_scale or not covariates.shapes):
-            target = with_typical_noise(target, smooth(target, is_rough=True).eta)
-        fit = fit_loaded(smooth, target)
+        if self.final.is_loaded and (target.family.has_unit_scale or not covariates.shapes):
+            target = _with_typical_noise(target, smooth(target, is_rough=True).eta)
+        fit = self.final.fit(smooth, target)
         return Calibration([fit.model], fit.eta[np.newaxis])
 
     def _fit_classes(self, targets: list[Target]) -> Calibration:
         """The covariates' curves are fitted a class at a time, with the other classes held still.
         That is a binomial fit, whose offset holds the others."""
-        weights, classes = targets[0].weights, self.training.strata
+        weights, classes = targets[0].weights, self.final.training.strata
         assert classes is not None
         means = np.nanmean(self.scores, axis=1)
         centred = np.nan_to_num(self.scores - means[:, np.newaxis])
@@ -106,7 +104,20 @@ class Calibrator:
             _line(fit, mean, reach, line.slope).beside(fit.shifted(intercept))
             for fit, mean, intercept in zip(fits, means.tolist(), line.intercepts, strict=True)
         ]
-        return Calibration(models, eta + self.training.inputs.offset)
+        return Calibration(models, eta + self.final.training.inputs.offset)
+
+
+def _with_typical_noise(target: Target, eta: Floats) -> Target:
+    """Smoothing then goes by the deviance of these residuals.
+
+    A count family assumes a noise that real counts often exceed. Pearson's measure follows the few
+    largest amounts, and would iron out real bends.
+    """
+    deviance, rows = target.deviance(eta), np.count_nonzero(target.weights)
+    if target.family.has_unit_scale:
+        return replace(target, repeats=target.repeats * max(deviance / rows, 1.0))
+    ratio = deviance / max(target.pearson(eta), 1e-300)
+    return replace(target, repeats=target.repeats * float(np.clip(ratio, 0.3, 1)))
 
 
 def score_shape(score: Floats) -> Shape:

@@ -6,24 +6,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lexigam._arrays import Floats
-from lexigam.gam.data.families import Target
-from lexigam.gam.data.outcome import Outcome, SeveralClasses, SoftmaxClasses
-from lexigam.gam.fitting.amounts import ceiling
+from lexigam.gam.data.outcome import LogAmount, Outcome, SeveralClasses, SoftmaxClasses
+from lexigam.gam.data.target import Target
 from lexigam.gam.fitting.basis import Columns
 from lexigam.gam.fitting.calibration import Calibrator, score_shape
 from lexigam.gam.fitting.curves_model import fit_curves
 from lexigam.gam.fitting.design import Candidates
 from lexigam.gam.fitting.distinct import first_equals
+from lexigam.gam.fitting.final import FinalStage
 from lexigam.gam.fitting.folds import SMALL_DATA, Splits, holding_out_all, when_held_out
 from lexigam.gam.fitting.layers import LayerColumns
 from lexigam.gam.fitting.lexicon import LexiconFit, fit_lexicon
-from lexigam.gam.fitting.smoothing import fit_constant, fit_smooths
+from lexigam.gam.fitting.smoothing import fit_smooths
 from lexigam.gam.fitting.stages import Plan, Staged, run_stages
-from lexigam.gam.fitting.summary import described, held_out_spread, validated
+from lexigam.gam.fitting.summary import assembled
 from lexigam.gam.fitting.threads import one_blas_thread
 from lexigam.gam.fitting.training import Training
 from lexigam.gam.fitting.word_effects import Fits, TextModels, sampled_rows
-from lexigam.gam.fitting.working import working_targets
 from lexigam.gam.model.additive import AdditiveModel
 from lexigam.gam.model.component import JoinedComponent
 from lexigam.gam.model.fitted import Fitted
@@ -43,7 +42,7 @@ def curves_per_target(most_curves: int | None, targets: int) -> int | None:
 def fit_joined(
     training: Training, candidates: Candidates, plan: Plan, states: WordStates | None
 ) -> Fitted:
-    targets, judging = working_targets(training), plan.splits
+    targets, judging = training.working_targets, plan.splits
     plan = replace(plan, splits=holding_out_all(judging, first_equals(candidates.batch.texts)))
     staged = run_stages(candidates, targets, _for_few_curves(plan, candidates, len(targets)))
     sample = sampled_rows(candidates.batch)
@@ -58,11 +57,10 @@ def fit_joined(
     lexicon_scores = found.lexicon.scores(candidates.batch)
     has_text = ~np.isnan(lexicon_scores[0])
     scores = np.where(has_text, found.held_out, np.nan)
-    calibrations, held_out = _calibrator(training, candidates, staged, scores).fit(
-        judging, plan.progress
-    )
-    joiner = _Joiner(training, found, lexicon_scores, has_text, plan.splits)
-    parts = zip(targets, staged, calibrations, _constants(training), strict=True)
+    final = FinalStage(training, judging, fits_means=True)
+    calibrations, held_out = _calibrator(final, candidates, staged, scores).fit(plan.progress)
+    joiner = _Joiner(final, found, lexicon_scores, has_text, plan.splits)
+    parts = zip(targets, staged, calibrations, final.constants, strict=True)
     components = [joiner.component(k, *it) for k, it in enumerate(parts)]
 
     outcome = _outcome(training, held_out[0])
@@ -77,25 +75,20 @@ def fit_joined(
     models = TextModels(
         candidates, sample, fits, share, found.every_fit, calibration, layers, slope
     )
-    fitted = Fitted(
-        candidates.terms,
-        outcome,
-        list(components),
-        found.lexicon,
-        word_effects=models.word_effects(outcome, plan.splits),
-        spread=held_out_spread(training, held_out[0]),
+    effects, spread = models.word_effects(outcome, plan.splits), final.spread(held_out[0])
+    return assembled(
+        final, candidates, outcome, list(components), held_out, found.lexicon, effects, spread
     )
-    return described(validated(fitted, training, held_out, judging), candidates.batch)
 
 
 def _outcome(training: Training, held_out: Floats) -> Outcome:
     outcome, tested = training.outcome, ~np.isnan(held_out)
     if isinstance(outcome, SeveralClasses):
         return SoftmaxClasses(outcome.classes)
-    if not outcome.is_logged:
+    if not isinstance(outcome, LogAmount):
         return outcome
     # The calibration is to the amounts, whose mean is further above their log where they vary more.
-    (target,), predicted = training.targets(), held_out - training.inputs.offset
+    (target,), predicted = training.targets, held_out - training.inputs.offset
     shape = score_shape(predicted)
     logs = replace(target, weights=target.weights * tested, offset=np.nan_to_num(held_out))
     gap = fit_smooths(Columns([shape], predicted[:, np.newaxis]), logs, shrink=True).model
@@ -130,7 +123,7 @@ def _evidence(targets: list[Target], staged: list[Staged], found: LexiconFit, pl
 
 
 def _calibrator(
-    training: Training, candidates: Candidates, staged: list[Staged], scores: Floats
+    final: FinalStage, candidates: Candidates, staged: list[Staged], scores: Floats
 ) -> Calibrator:
     wholes = [it.fits[0] for it in staged]
     chosen = [candidates.terms.subset(it.columns) for it in wholes]
@@ -142,21 +135,14 @@ def _calibrator(
         )
         for whole, terms, own in zip(wholes, chosen, others, strict=True)
     ]
-    return Calibrator(training, scores, covariates, candidates.directions_of(others[0]))
-
-
-def _constants(training: Training) -> list[float]:
-    if training.outcome.has_component_per_class:
-        shares = np.average(training.responses, 1, training.weights)
-        return np.log(np.maximum(shares, 1e-12)).tolist()
-    return [fit_constant(target) for target in training.targets()]
+    return Calibrator(final, scores, covariates, candidates.directions_of(others[0]))
 
 
 @dataclass(frozen=True, eq=False)
 class _Joiner:
     """Puts a target's parts together. `lexicon_scores` are those of the training texts."""
 
-    training: Training
+    final: FinalStage
     found: LexiconFit
     lexicon_scores: Floats
     has_text: NDArray[np.bool_]
@@ -172,8 +158,8 @@ class _Joiner:
         scores = share * whole.text_part + self.lexicon_scores[k] + intercept
         known, weights = scores[self.has_text], target.weights[self.has_text]
         # A model of logs keeps its family, though its calibration is to the amounts.
-        if self.training.outcome.is_logged:
-            calibration = replace(calibration, family=self.training.family)
+        if self.final.family != self.final.training.family:
+            calibration = replace(calibration, family=self.final.training.family)
         effects = calibration.effect(0, known)
         (spread, covariance), _ = np.cov(known, effects, aweights=weights, bias=True)
         slope = float(covariance / max(spread, 1e-300))
@@ -186,7 +172,7 @@ class _Joiner:
             curves.shifted(intercept - curves.intercept),
             whole.columns,
             constant,
-            ceiling(self.training),
+            self.final.ceiling(self.final.training.outcome),
             calibration.recentred(0, float(np.average(effects, weights=weights))),
             slope,
             slope * _doubt(target, scores + whole.other_part, held_out),

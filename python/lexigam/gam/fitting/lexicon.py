@@ -11,7 +11,7 @@ import polars as pl
 from lexigam import _native
 from lexigam._arrays import Floats, Indices, Singles
 from lexigam._progress import progress_bar
-from lexigam.gam.data.families import Target
+from lexigam.gam.data.target import Target
 from lexigam.gam.fitting import softmax
 from lexigam.gam.fitting.distinct import independent_rows
 from lexigam.gam.fitting.folds import TEST, TRAIN, Splits, when_held_out

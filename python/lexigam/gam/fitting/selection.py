@@ -16,7 +16,7 @@ from lexigam._arrays import Floats, Indices
 from lexigam._progress import progress_bar
 from lexigam._warn import warn
 from lexigam.errors import InputError
-from lexigam.gam.data.families import Target
+from lexigam.gam.data.target import Target
 from lexigam.gam.fitting.design import Design
 from lexigam.gam.fitting.folds import SMALL_DATA, TEST, TRAIN, Splits
 from lexigam.gam.model.component import SelectionStage
@@ -178,8 +178,7 @@ def select_columns(
         most_groups=most,
     )
     stage2 = lasso.stage(second)
-    # The means of a fit to capped amounts would pass the caps on to stage 3.
-    if not search.may_follow_stage1 or target.is_capped or stage2.cv_error <= stage1.cv_error:
+    if not search.may_follow_stage1 or stage2.cv_error <= stage1.cv_error:
         return Selection(stage1, stage2, splits, lasso.chosen(second, most), second.fitted)
 
     # The signal is spread thinly. Half of stage 1's columns can carry nearly all of it, if they

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lexigam._arrays import Floats
-from lexigam.gam.data.families import Target
+from lexigam.gam.data.target import Target
 from lexigam.gam.fitting import reml
 from lexigam.gam.fitting.basis import Basis, Columns
 from lexigam.gam.model.additive import AdditiveModel, Smooth
@@ -39,13 +39,6 @@ class _Fit:
     has_converged: bool
 
 
-def fit_constant(target: Target) -> float:
-    """The linear predictor, less the offset, of a model with no terms."""
-    return fit_smooths(
-        Columns([], np.empty((len(target.y), 0))), target, shrink=False
-    ).model.intercept
-
-
 def fit_smooths(
     columns: Columns,
     target: Target,
@@ -68,7 +61,7 @@ def fit_smooths(
             0, it goes the way from its average to its high end.
         is_rough: Stop once the penalties are about right.
     """
-    if not columns.shapes and target.family.name == "gaussian":
+    if not columns.shapes and target.family.link == "identity":
         return _mean_alone(target)
     basis = Basis(columns, target.weights)
     start = target.starting_eta() if start is None else start
@@ -135,7 +128,7 @@ def _iterate(
     edf_tolerance: float,
 ) -> _Fit:
     """Newton steps, each with the penalties' strengths brought up to date."""
-    is_quadratic = target.family.name == "gaussian"
+    is_quadratic = target.family.link == "identity"
     # Taken out of the problem, so that a large mean costs no precision and escapes the ridge.
     centre = float(np.average(eta - target.offset, weights=target.weights))
     base = target.offset + centre

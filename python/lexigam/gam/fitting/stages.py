@@ -1,8 +1,10 @@
 """The three stages in turn, for each of a model's targets, on all rows and in each fold."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +12,8 @@ import numpy as np
 from lexigam._arrays import Floats, Indices
 from lexigam._warn import warn
 from lexigam.errors import InputError
-from lexigam.gam.data.families import Target
-from lexigam.gam.fitting.amounts import fit_loaded
+from lexigam.gam.data.target import Target
+from lexigam.gam.fitting.amounts import Smoother
 from lexigam.gam.fitting.basis import Columns
 from lexigam.gam.fitting.design import Candidates
 from lexigam.gam.fitting.folds import TRAIN, Splits
@@ -64,13 +66,19 @@ class Staged(NamedTuple):
     fits: list[Curves]
 
 
-def run_stages(candidates: Candidates, targets: list[Target], plan: Plan) -> list[Staged]:
+def run_stages(
+    candidates: Candidates,
+    targets: list[Target],
+    plan: Plan,
+    finish: Callable[[Smoother, Target], Smoothed] = call,
+) -> list[Staged]:
+    """`finish` applies stage 3 to a target, with any caps and loading."""
     shapes, selections = _select(candidates, targets, plan)
     used = np.unique(np.concatenate([it for each in selections for it in each.columns]))
     columns = Columns.of(
         candidates.terms.subset(used), [shapes[it] for it in used], candidates.batch
     )
-    smoother = _Smoother(candidates, used, columns, plan)
+    smoother = _Smoother(candidates, used, columns, plan, finish)
     jobs = [
         (target, selection, fit)
         for target, selection in zip(targets, selections, strict=True)
@@ -106,10 +114,11 @@ class _Smoother:
     used: Indices
     columns: Columns
     plan: Plan
+    finish: Callable[[Smoother, Target], Smoothed]
 
     def fit(self, target: Target, selection: Selection, fit: int) -> Curves:
         if fit > 0:
-            target = replace(target, weights=target.weights * (selection.splits[fit - 1] == TRAIN))
+            target = target.among(selection.splits[fit - 1] == TRAIN)
         chosen, is_monotone = selection.columns[fit], self.plan.has_monotone_words
         # Terms that vanish change no prediction, so a fold can keep them.
         may_drop = fit == 0 and selection.stage1 is not None and not selection.follows_stage1
@@ -147,4 +156,4 @@ class _Smoother:
             directions=self.candidates.directions_of(terms) | dict.fromkeys(words, 0),
             is_rough=fit > 0,
         )
-        return columns, fit_loaded(smooth, target)
+        return columns, self.finish(smooth, target)

@@ -1,14 +1,18 @@
 """The training rows, checked and coded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from lexigam._arrays import Floats, Indices
-from lexigam.gam.data.families import Family, Target, check_not_all_zero
+from lexigam.errors import InputError
+from lexigam.gam.data.families import Family, Gaussian
 from lexigam.gam.data.outcome import Outcome
 from lexigam.gam.data.rows import Inputs, Rows
+from lexigam.gam.data.target import Target
+from lexigam.gam.fitting.amounts import Protection, below_outliers
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,10 +20,11 @@ class Training:
     """The rows of positive weight.
 
     Attributes:
-        rows, row_count: Which of the user's rows each is, and how many those are.
-        is_protected, caps_tail: Whether `amounts` has made them safe, and may cap them further.
         responses: A row for each component.
+        rows, row_count: Which of the user's rows each is, and how many those are.
+        name: The outcome's, if it has one.
         repeats: See `Target`.
+        protection: For amounts and counts, unless TAGAM's plain fit is asked for.
     """
 
     outcome: Outcome
@@ -30,24 +35,40 @@ class Training:
     weights: Floats
     rows: Indices
     row_count: int
+    name: str | None
     repeats: float = 1.0
-    is_protected: bool = False
-    caps_tail: bool = False
+    protection: Protection | None = None
 
     @classmethod
     def of(cls, rows: Rows, outcome: Outcome, family: Family, estimates_theta: bool) -> Self:
-        inputs = rows.inputs
+        inputs, name = rows.inputs, getattr(rows.y, "name", None)
         responses, weights = outcome.responses(rows.y, len(inputs), family), rows.checked_weights()
         used, count = np.flatnonzero(weights), len(weights)
         if len(used) < count:
             inputs, responses, weights = inputs[used], responses.take(used, axis=1), weights[used]
-        check_not_all_zero(family, responses)
-        return cls(outcome, family, estimates_theta, inputs, responses, weights, used, count)
+        if not responses.any() and not family.has_events(responses):
+            raise InputError(
+                f"the target is 0 in every row, so a {family.name} model has no finite fit"
+            )
+        name = name if name and isinstance(name, str) else None
+        return cls(outcome, family, estimates_theta, inputs, responses, weights, used, count, name)
+
+    def protected(self, cap: float | str | None) -> Self:
+        """With a stated cap applied, or else any outliers cut down and a heavy tail capped."""
+        amounts, offset = self.outcome.actual(self.responses)[0], self.inputs.offset
+        limit = np.inf if cap is None else cap
+        if isinstance(limit, str):
+            limit = below_outliers(amounts, self.weights, offset, self.rows)
+        responses = np.minimum(self.responses, self.outcome.response_at(limit))
+        amounts = self.outcome.actual(responses)[0]
+        protection = Protection.of(amounts, self.weights, offset, caps_tail=cap == "auto")
+        return replace(self, responses=responses, protection=protection)
 
     @property
     def strata(self) -> Indices | None:
         return self.outcome.strata(self.responses)
 
+    @cached_property
     def targets(self) -> list[Target]:
         """One for each component, in the real family."""
         offset = self.inputs.offset
@@ -55,4 +76,17 @@ class Training:
             Target(self.family, y, self.weights, offset, self.estimates_theta, self.repeats)
             for y in self.responses
         )
-        return [target.with_best_theta(target.starting_eta()) for target in targets]
+        return [it.with_best_theta(it.starting_eta()) for it in targets]
+
+    @cached_property
+    def working_targets(self) -> list[Target]:
+        """What least squares fits for each component, whatever the family. None has an offset."""
+        responses, weights = 2 * self.responses - 1, self.weights
+        if not self.outcome.has_component_per_class:
+            (y,), offset = self.responses, self.inputs.offset
+            capped = y if self.protection is None else self.protection.capped
+            y, weights = self.family.working_response(y, capped, weights, offset)
+            y = y - np.average(y, weights=weights)
+            responses = y[np.newaxis] / (np.average(y**2, weights=weights) ** 0.5 or 1.0)
+        no_offset = np.zeros(len(weights))
+        return [Target(Gaussian(), y, weights, no_offset, repeats=self.repeats) for y in responses]

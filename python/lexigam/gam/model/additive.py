@@ -1,6 +1,6 @@
 """The final model: an intercept and a centred curve for each chosen column."""
 
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from lexigam import _native
 from lexigam._arrays import Floats, Indices
 from lexigam.errors import InputError
-from lexigam.gam.data.families import Family
+from lexigam.gam.data.families import Family, named_family
 from lexigam.gam.data.rows import row_blocks
 from lexigam.gam.terms.shape import Shape
 
@@ -159,7 +159,7 @@ class AdditiveModel:
     def to_json(self, prefix: str) -> tuple[dict[str, Any], dict[str, Floats]]:
         """The settings, and the arrays to store beside them."""
         settings: dict[str, Any] = self.__getstate__() | {
-            "family": asdict(self.family),
+            "family": self.family.to_json(),
             "smooths": [vars(it) for it in self.smooths],
         }
         return settings, {prefix + name: settings.pop(name) for name in _ARRAYS}
@@ -168,7 +168,9 @@ class AdditiveModel:
     def from_json(cls, saved: dict[str, Any], file: _native.ModelFile, prefix: str) -> Self:
         smooths = [Smooth(**it | {"shape": Shape(*it["shape"])}) for it in saved["smooths"]]
         arrays: dict[str, Any] = {name: file.array(prefix + name) for name in _ARRAYS}
-        return cls(**{**saved, **arrays, "family": Family(**saved["family"]), "smooths": smooths})
+        return cls(
+            **{**saved, **arrays, "family": named_family(**saved["family"]), "smooths": smooths}
+        )
 
 
 _ARRAYS = ("coefficients", "covariance")

@@ -1,8 +1,6 @@
 """All that a fit leaves behind. It holds words and summaries, but no training row."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,21 +8,17 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lexigam import _native
-from lexigam._arrays import Floats, Indices
-from lexigam.errors import InputError
-from lexigam.gam.data.families import Family
+from lexigam._arrays import Floats
+from lexigam.gam.data.families import Predictive
 from lexigam.gam.data.frames import frame_to_json
-from lexigam.gam.data.outcome import Outcome, outcome_from_json
-from lexigam.gam.data.rows import Inputs
-from lexigam.gam.model.component import Component, component_from_json
-from lexigam.gam.model.layers import LayerWeights
+from lexigam.gam.data.outcome import outcome_from_json
+from lexigam.gam.model.component import component_from_json
 from lexigam.gam.model.lexicon import Lexicon
+from lexigam.gam.model.predictor import LinearPredictor
 from lexigam.gam.model.profile import Profile
 from lexigam.gam.model.spread import Spread
-from lexigam.gam.terms.batch import Batch
 from lexigam.gam.terms.collection import Terms
 from lexigam.gam.terms.kinds import term_from_json
-from lexigam.gam.terms.shape import Shape
 from lexigam.vectors.word_vectors import WordVectors
 
 WORD_EFFECTS = pl.Schema(
@@ -48,8 +42,8 @@ class Validation:
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
-    """A fitted model, apart from the estimator that reads the user's data.
+class Fitted(LinearPredictor):
+    """A fitted model with what is said about it, apart from the estimator that reads the data.
 
     Attributes:
         profiles: One for each of `selected`.
@@ -59,85 +53,23 @@ class Fitted:
         target: The outcome's name, if it had one.
     """
 
-    candidates: Terms
-    outcome: Outcome
-    components: list[Component]
-    lexicon: Lexicon | None = None
-    validation: Validation = Validation()
-    profiles: list[Profile] = field(default_factory=list)
-    terms: pl.DataFrame = field(default_factory=pl.DataFrame)
-    word_effects: pl.DataFrame | None = None
-    spread: Spread | None = None
-    target: str | None = None
+    validation: Validation
+    profiles: list[Profile]
+    terms: pl.DataFrame
+    word_effects: pl.DataFrame | None
+    spread: Spread | None
+    target: str | None
 
-    @property
-    def family(self) -> Family:
-        return self.components[0].stage3.family
-
-    @property
-    def layers(self) -> LayerWeights | None:
-        return None if self.lexicon is None else self.lexicon.layers
-
-    @cached_property
-    def selected(self) -> Indices:
-        """The terms that any component uses."""
-        return np.unique(np.concatenate([it.columns for it in self.components]))
-
-    @cached_property
-    def chosen(self) -> Terms:
-        return self.candidates.subset(self.selected)
-
-    @cached_property
-    def shapes(self) -> list[Shape]:
-        """Of each of `selected`."""
-        found = {
-            column: smooth.shape
-            for it in self.components
-            for column, smooth in zip(it.columns, it.stage3.smooths, strict=True)
-        }
-        return [found[column] for column in self.selected]
-
-    def positions(self, component: Component) -> Indices:
-        """Where a component's terms are among `selected`."""
-        return np.searchsorted(self.selected, component.columns)
-
-    def parts(self, x: NDArray[Any]) -> Iterator[tuple[Component, NDArray[Any]]]:
-        """Each component with its own columns of the chosen terms' values."""
-        for component in self.components:
-            is_whole = len(component.columns) == x.shape[1]
-            yield component, x if is_whole else x.take(self.positions(component), axis=1)
-
-    def batch(self, inputs: Inputs) -> Batch:
-        return Batch(inputs, self.candidates.vectors)
-
-    def read(
-        self, batch: Batch, x: NDArray[Any] | None = None
-    ) -> Iterator[tuple[Component, NDArray[Any], Floats | None]]:
-        """Each component with what its methods take. A text that is unknown has no score."""
-        parts = self.parts(self.chosen.values(batch) if x is None else x)
-        if self.lexicon is None:
-            return ((component, x, None) for component, x in parts)
-        scores = self.lexicon.scores(batch)
-        return ((*part, own) for part, own in zip(parts, scores, strict=True))
-
-    def eta(self, inputs: Inputs) -> Floats:
-        """A row of linear predictors for each component."""
-        eta = np.empty((len(self.components), len(inputs)))
-        for rows, batch in self.batch(inputs).split(len(self.selected) + 16 * len(eta)):
-            for own, (component, x, scores) in zip(eta, self.read(batch), strict=True):
-                own[rows] = component.eta(x, scores)
-        eta += inputs.offset
-        return eta
-
-    def features(self, inputs: Inputs) -> NDArray[Any]:
-        """The chosen terms' values, and with a lexicon each component's remainder."""
-        batch = self.batch(inputs)
-        x = self.chosen.values(batch)
-        if self.lexicon is None:
-            return x
-        return np.column_stack(
-            [x, *(it.remainder(own, scores) for it, own, scores in self.read(batch, x))]
-        )
+    def quantile(
+        self, level: float, eta: Floats, offset: Floats, errors: Floats, weights: Floats
+    ) -> Floats:
+        """Of each row's response: from the held-out residuals, or else from the family."""
+        if self.spread is not None:
+            residuals = self.spread.residuals(eta - offset, level) / np.sqrt(weights)
+            return self.family.outcome_at(eta, residuals)
+        model = self.components[0].stage3
+        noise = model.scale, model.mean_deviance, max(model.n_rows - model.edf, 1)
+        return self.family.quantile(level, Predictive(eta, errors, weights, *noise))
 
     def without(self, vectors: WordVectors, words: set[str]) -> Self:
         """With vectors whose tokenizer leaves these words out, and without their effects."""
@@ -159,25 +91,6 @@ class Fitted:
             profiles=profiles,
             word_effects=effects,
         )
-
-    def null_eta(self, offset: Floats) -> Floats:
-        """The linear predictors of a model with no terms."""
-        return np.array([component.constant + offset for component in self.components])
-
-    def limited(self, eta: Floats, offset: Floats) -> Floats:
-        ceiling = self.components[0].ceiling
-        return eta if ceiling is None else np.minimum(eta, ceiling + offset)
-
-    def eta_with_errors(self, inputs: Inputs, *, beyond_scale: bool) -> tuple[Floats, Floats]:
-        """The linear predictor before `limited`, and its standard errors."""
-        if self.outcome.has_component_per_class:
-            raise InputError("a model of three or more classes has no intervals")
-        eta, errors = inputs.offset.copy(), np.empty(len(inputs))
-        for rows, batch in self.batch(inputs).split(len(self.selected)):
-            ((component, x, scores),) = self.read(batch)
-            eta[rows] += component.unlimited_eta(x, scores)
-            errors[rows] = component.standard_errors(x, scores, beyond_scale=beyond_scale)
-        return eta, errors
 
     def to_json(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         components = [it.to_json(f"component{index}.") for index, it in enumerate(self.components)]

@@ -54,7 +54,7 @@ def _check_sources(terms: Terms, state: dict[str, Any]) -> None:
 
 def _check_outcome(fitted: Fitted) -> None:
     classes, count = fitted.outcome.classes, len(fitted.components)
-    require("classes", (classes is not None) == (fitted.family.name == "binomial"))
+    require("classes", (classes is not None) == (fitted.family.link == "logit"))
     if classes is not None:
         kind = type(classes[0])
         require("classes", kind in (str, int, float, bool))
@@ -62,7 +62,7 @@ def _check_outcome(fitted: Fitted) -> None:
         require("classes", len(set(classes)) == len(classes) > 1)
     require("classes", count == len(fitted.outcome.component_classes()))
     require("amounts", fitted.outcome.amount_factor > 0)
-    logs = fitted.outcome.expected_logs
+    logs = getattr(fitted.outcome, "expected_logs", None)
     require("amounts", logs is None or {len(pair) for pair in logs} == {2})
     require("intervals", fitted.spread is None or fitted.spread.is_sound)
 

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from lexigam import _native
+from lexigam.gam.data.outcome import LogAmount
 from lexigam.gam.data.rows import Inputs, row_blocks
 from lexigam.gam.model.fitted import Fitted
 
@@ -31,7 +32,7 @@ def _explain_block(
     for component, own, scores in fitted.read(batch, x):
         positions = fitted.positions(component)
         constants = {INTERCEPT: np.full(rows, component.stage3.intercept)}
-        if fitted.outcome.is_logged:
+        if isinstance(fitted.outcome, LogAmount):
             constants[BALANCE] = np.full(rows, np.log(fitted.outcome.amount_factor))
         if has_offset:
             constants[OFFSET] = inputs.offset

@@ -17,7 +17,7 @@ from pygam.terms import LinearTerm, SplineTerm, TermList
 from scipy import sparse, special
 
 from lexigam._arrays import Floats
-from lexigam.gam.data.families import Family
+from lexigam.gam.data.families import Binomial, Gamma, NegativeBinomial, Poisson, Tweedie
 from lexigam.gam.data.outcome import SoftmaxClasses
 from lexigam.gam.model.additive import Smooth
 from lexigam.gam.model.fitted import Fitted
@@ -78,7 +78,7 @@ class LimitedLogLink(LogLink):  # type: ignore[misc]
 class CountOrAmountDist(Distribution):  # type: ignore[misc]
     """The Tweedie or negative binomial distribution, which pyGAM lacks."""
 
-    def __init__(self, family: Family) -> None:
+    def __init__(self, family: Tweedie | NegativeBinomial) -> None:
         self.family = family
         super().__init__(name=family.name, scale=1.0 if family.has_unit_scale else None)
 
@@ -96,12 +96,7 @@ class CountOrAmountDist(Distribution):  # type: ignore[misc]
         return -self.deviance(y, mu, weights=weights) / 2
 
     def sample(self, mu: Floats) -> Any:
-        generator, parameter = np.random.default_rng(), self.family.parameter
-        if self.family.name == "negative_binomial":
-            return generator.negative_binomial(parameter, parameter / (parameter + mu))
-        rate = mu ** (2 - parameter) / (self.scale**2 * (2 - parameter))
-        shape = (2 - parameter) / (parameter - 1)
-        return generator.gamma(generator.poisson(rate) * shape, mu / (rate * shape))
+        return self.family.sample(mu, self.scale**2, np.random.default_rng())
 
 
 class _WithoutPValues:
@@ -174,16 +169,15 @@ def to_pygam(fitted: Fitted, index: int) -> pygam.GAM:
         covariance = np.insert(np.insert(covariance, -1, 0, axis=0), -1, 0, axis=1)
     term_list = TermList(*terms) if terms else None
     # A softmax is a log-linear model of each class, scaled to add up to one.
-    name = "poisson" if isinstance(fitted.outcome, SoftmaxClasses) else model.family.name
-    if name == "gaussian":
+    family: Any = Poisson() if isinstance(fitted.outcome, SoftmaxClasses) else model.family
+    if family.link == "identity":
         gam = SelectedLinearGAM(term_list)
     else:
-        own = {"binomial": BinomialDist, "poisson": PoissonDist, "gamma": GammaDist}
-        distribution = own[name]() if name in own else CountOrAmountDist(model.family)
+        own = {Binomial: BinomialDist, Poisson: PoissonDist, Gamma: GammaDist}.get(type(family))
         gam = SelectedGAM(
             term_list,
-            distribution=distribution,
-            link=SafeLogitLink() if name == "binomial" else LimitedLogLink(component.ceiling),
+            distribution=own() if own else CountOrAmountDist(family),
+            link=SafeLogitLink() if family.link == "logit" else LimitedLogLink(component.ceiling),
         )
     gam._validate_params()
     gam._validate_data_dep_params(np.zeros((1, len(names))))

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from lexigam._arrays import Floats, Indices
-from lexigam.gam.data.families import Family, has_log_link
+from lexigam.gam.data.families import Family
 from lexigam.gam.data.frames import is_numeric
 from lexigam.gam.data.outcome import Outcome, TwoClasses
 
@@ -64,7 +64,7 @@ class Scored:
 
     @property
     def _exposure(self) -> Floats:
-        is_multiplicative = self.outcome.is_logged or has_log_link(self.family.name)
+        is_multiplicative = self.outcome.is_multiplicative(self.family)
         return np.exp((self.offset - self.offset.max()) * is_multiplicative)
 
     def _gini(self, rates: Floats, actual: Floats) -> float:

@@ -1,6 +1,7 @@
 """Rows whose texts have been tokenised, once for every term and for the lexicon."""
 
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property
 from itertools import compress
 
@@ -65,6 +66,12 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.inputs)
+
+    def with_inputs(self, inputs: Inputs) -> "Batch":
+        """Of the same texts, which are not tokenised again."""
+        other = copy(self)
+        other.inputs = inputs
+        return other
 
     def prefix(self, source: int) -> str:
         """What leads a word of this text column, if there are others to tell it from."""

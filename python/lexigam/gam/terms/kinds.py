@@ -95,6 +95,10 @@ class Term(ABC):
         ends = curve(np.array([low, high] if low < high else [shape.low, shape.high], float))
         return float(ends[1] - ends[0])
 
+    def with_limits(self, numbers: NDArray[Any]) -> Term:
+        """Able to tell which new rows lie clearly beyond these of training."""
+        return self
+
     def is_held(self, values: NDArray[Any]) -> NDArray[np.bool_]:
         """Which rows hold the term's own word."""
         return np.zeros(len(values), bool)
@@ -175,8 +179,9 @@ class Number(Term):
     limits: list[float] | None = None
     kind, contrast = "number", "high against low"
 
-    def with_limits(self, values: NDArray[Any]) -> Number:
+    def with_limits(self, numbers: NDArray[Any]) -> Number:
         """New rows pass the training range a little by chance, and a long tail by more."""
+        values = numbers[:, self.source]
         ordered = np.sort(values[~np.isnan(values)]).astype(float)
         if not len(ordered):
             return self

@@ -1,0 +1,119 @@
+"""From rows to linear predictors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lexigam._arrays import Floats, Indices
+from lexigam.errors import InputError
+from lexigam.gam.data.families import Family
+from lexigam.gam.data.outcome import Outcome
+from lexigam.gam.data.rows import Inputs
+from lexigam.gam.model.component import Component
+from lexigam.gam.model.layers import LayerWeights
+from lexigam.gam.model.lexicon import Lexicon
+from lexigam.gam.terms.batch import Batch
+from lexigam.gam.terms.collection import Terms
+from lexigam.gam.terms.shape import Shape
+
+
+@dataclass(frozen=True, eq=False)
+class LinearPredictor:
+    """All that a prediction needs."""
+
+    candidates: Terms
+    outcome: Outcome
+    components: list[Component]
+    lexicon: Lexicon | None
+
+    @property
+    def family(self) -> Family:
+        return self.components[0].stage3.family
+
+    @property
+    def layers(self) -> LayerWeights | None:
+        return None if self.lexicon is None else self.lexicon.layers
+
+    @cached_property
+    def selected(self) -> Indices:
+        """The terms that any component uses."""
+        return np.unique(np.concatenate([it.columns for it in self.components]))
+
+    @cached_property
+    def chosen(self) -> Terms:
+        return self.candidates.subset(self.selected)
+
+    @cached_property
+    def shapes(self) -> list[Shape]:
+        """Of each of `selected`."""
+        found = {
+            column: smooth.shape
+            for it in self.components
+            for column, smooth in zip(it.columns, it.stage3.smooths, strict=True)
+        }
+        return [found[column] for column in self.selected]
+
+    def positions(self, component: Component) -> Indices:
+        """Where a component's terms are among `selected`."""
+        return np.searchsorted(self.selected, component.columns)
+
+    def parts(self, x: NDArray[Any]) -> Iterator[tuple[Component, NDArray[Any]]]:
+        """Each component with its own columns of the chosen terms' values."""
+        for component in self.components:
+            is_whole = len(component.columns) == x.shape[1]
+            yield component, x if is_whole else x.take(self.positions(component), axis=1)
+
+    def batch(self, inputs: Inputs) -> Batch:
+        return Batch(inputs, self.candidates.vectors)
+
+    def read(
+        self, batch: Batch, x: NDArray[Any] | None = None
+    ) -> Iterator[tuple[Component, NDArray[Any], Floats | None]]:
+        """Each component with what its methods take. A text that is unknown has no score."""
+        parts = self.parts(self.chosen.values(batch) if x is None else x)
+        if self.lexicon is None:
+            return ((component, x, None) for component, x in parts)
+        scores = self.lexicon.scores(batch)
+        return ((*part, own) for part, own in zip(parts, scores, strict=True))
+
+    def eta(self, inputs: Inputs) -> Floats:
+        """A row of linear predictors for each component."""
+        eta = np.empty((len(self.components), len(inputs)))
+        for rows, batch in self.batch(inputs).split(len(self.selected) + 16 * len(eta)):
+            for own, (component, x, scores) in zip(eta, self.read(batch), strict=True):
+                own[rows] = component.eta(x, scores)
+        eta += inputs.offset
+        return eta
+
+    def features(self, inputs: Inputs) -> NDArray[Any]:
+        """The chosen terms' values, and with a lexicon each component's remainder."""
+        batch = self.batch(inputs)
+        x = self.chosen.values(batch)
+        if self.lexicon is None:
+            return x
+        return np.column_stack(
+            [x, *(it.remainder(own, scores) for it, own, scores in self.read(batch, x))]
+        )
+
+    def null_eta(self, offset: Floats) -> Floats:
+        """The linear predictors of a model with no terms."""
+        return np.array([component.constant + offset for component in self.components])
+
+    def limited(self, eta: Floats, offset: Floats) -> Floats:
+        ceiling = self.components[0].ceiling
+        return eta if ceiling is None else np.minimum(eta, ceiling + offset)
+
+    def eta_with_errors(self, inputs: Inputs, *, beyond_scale: bool) -> tuple[Floats, Floats]:
+        """The linear predictor before `limited`, and its standard errors."""
+        if self.outcome.has_component_per_class:
+            raise InputError("a model of three or more classes has no intervals")
+        eta, errors = inputs.offset.copy(), np.empty(len(inputs))
+        for rows, batch in self.batch(inputs).split(len(self.selected)):
+            ((component, x, scores),) = self.read(batch)
+            eta[rows] += component.unlimited_eta(x, scores)
+            errors[rows] = component.standard_errors(x, scores, beyond_scale=beyond_scale)
+        return eta, errors
