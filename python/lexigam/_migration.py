@@ -14,6 +14,11 @@ def upgraded(header: dict[str, Any]) -> dict[str, Any]:
 
 
 def _to_format_3(kind: str, model: dict[str, Any]) -> None:
+    if kind in ("ThreeStageGAM", "TextGAM"):
+        fitted = model["fitted"]
+        _fill(
+            fitted, levels=[], has_spelling=False, least_squares=[0.0] * fitted.get("lexicons", 0)
+        )
     if kind == "TextGAM":
         _fill(model["state"], notations_={}, _found_roles=None, _has_default_vectors=False)
     if kind == "Scorecard":

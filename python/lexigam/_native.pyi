@@ -15,6 +15,7 @@ _Path: TypeAlias = str | os.PathLike[str]
 _Singles: TypeAlias = NDArray[np.float32]
 _Floats: TypeAlias = NDArray[np.float64]
 _Counts: TypeAlias = NDArray[np.uint64]
+_Weighted: TypeAlias = tuple[NDArray[np.uint32], _Singles, _Singles, float]
 _Progress: TypeAlias = Callable[[int], object]
 
 __version__: str
@@ -276,8 +277,11 @@ class MarkedCorpus:
     def texts(self) -> list[list[tuple[str, bool]]]: ...
     def has_tokens(self) -> NDArray[np.bool_]: ...
     def tokens(self) -> tuple[_Indices, _Indices]: ...
+    def holds(self, words: list[tuple[str, bool]]) -> _Singles: ...
+    def keys(self) -> _Floats: ...
     def first_equals(self) -> _Indices: ...
 
+def level_keys(names: pl.Series) -> _Floats: ...
 def count_among(corpus: Corpus, rows: _Indices) -> _Counts: ...
 def best_words(corpus: Corpus, scores: _Singles) -> _Indices: ...
 def halved_vectors(vectors: Vectors) -> Vectors | None: ...
@@ -288,21 +292,34 @@ class LexiconDesign:
         cls, vectors: Vectors, columns: list[tuple[MarkedCorpus, _Indices]], most_features: int
     ) -> Self: ...
     def solve(
-        self, dense: _Singles, fits: list[Regression], tolerance: float, progress: _Progress
-    ) -> list[tuple[_Singles, _Singles]]: ...
+        self,
+        dense: _Singles,
+        fits: list[Regression],
+        tolerance: float,
+        spells: bool,
+        progress: _Progress,
+    ) -> list[list[_Singles]]: ...
     def tables(
-        self, coefficients: list[_Singles]
-    ) -> list[tuple[NDArray[np.uint32], _Singles, _Singles, _Singles]]: ...
+        self, coefficients: list[_Singles], spelling_share: float
+    ) -> list[tuple[_Weighted, _Singles, _Weighted | None]]: ...
+
+@final
+class SparseRidge:
+    def __new__(
+        cls, ends: _Indices, columns: NDArray[np.uint32], values: _Singles, width: int
+    ) -> Self: ...
+    def solve(
+        self, penalties: _Floats, fits: list[tuple[_Floats, _Floats, _Floats]], tolerance: float
+    ) -> list[_Floats]: ...
 
 @final
 class Lexicon:
     def __new__(
         cls,
         vectors: Vectors,
-        keys: NDArray[np.uint32],
-        idf: _Singles,
-        weights: _Singles,
+        own: _Weighted,
         slopes: _Singles,
+        spelling: _Weighted | None,
     ) -> Self: ...
     @property
     def width(self) -> int: ...
@@ -316,15 +333,15 @@ def word_shares(
     lexicon: Lexicon | None,
     width: int,
 ) -> tuple[NDArray[np.uint32], NDArray[np.uint32], NDArray[np.uint32], _Floats]: ...
-def deletion_effects(
-    corpus: MarkedCorpus,
-    rows: _Indices,
-    sample: _Indices,
-    is_listable: list[bool],
-    least: int,
-    most: int,
-    scorer: Scorer,
-) -> tuple[NDArray[np.uint32], NDArray[np.uint32], _Singles]: ...
+
+@final
+class Items:
+    def __new__(
+        cls, corpus: MarkedCorpus, sample: _Indices, is_listable: list[bool], least: int, most: int
+    ) -> Self: ...
+    def tokens(self) -> NDArray[np.uint32]: ...
+    def held(self) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]: ...
+    def deletion_effects(self, scorer: Scorer) -> _Singles: ...
 
 @final
 class Bases:

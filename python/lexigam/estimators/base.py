@@ -34,7 +34,9 @@ from lexigam.gam.fitting.trials import in_pieces
 from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.reading.explain import explain
 from lexigam.gam.reading.scores import Scored
-from lexigam.gam.terms.kinds import Covariate, Number, Smoothing
+from lexigam.gam.terms.kinds import Covariate
+from lexigam.gam.terms.numbers import Number
+from lexigam.gam.terms.term import Smoothing
 
 
 def _is_classifier(model: Any) -> bool:
@@ -107,10 +109,10 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
             raise InputError(f"{name} must hold one or more positive numbers")
         return sorted(values, reverse=True)
 
-    def _plan(self, training: Training, folds: Folds, firsts: Indices | None = None) -> Plan:
+    def _plan(self, training: Training, folds: Folds, firsts: Indices) -> Plan:
         shrink, most = bool(self.shrink), self.max_selected
         if not self.select:
-            return Plan(no_splits(len(training.weights)), None, shrink, self.progress)
+            return Plan(no_splits(len(training.weights)), None, shrink, self.progress, firsts)
         search = Search(
             self._penalty_plan("penalties"),
             self._penalty_plan("adaptive_penalties"),
@@ -122,7 +124,7 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         splits = folds.split(training.row_count, training.rows, training.strata, firsts)
         if not training.outcome.has_component_per_class:
             splits, _ = informative_splits(splits, training.targets[0])
-        return Plan(splits, search, shrink, self.progress)
+        return Plan(splits, search, shrink, self.progress, firsts)
 
     def _training(self, rows: Rows, log_target: bool = False) -> Training:
         family = family_type(self.family).asked(self.power, self.theta)

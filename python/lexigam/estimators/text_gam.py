@@ -28,8 +28,9 @@ from lexigam.gam.data.frames import as_series, check_indexes, column_names, is_f
 from lexigam.gam.data.outcome import LogAmount
 from lexigam.gam.data.rows import Rows
 from lexigam.gam.fitting.curves_model import fit_curves
+from lexigam.gam.fitting.derived import with_calendar, with_gaps, with_special_values
 from lexigam.gam.fitting.design import Candidates
-from lexigam.gam.fitting.distinct import first_equals, repeats
+from lexigam.gam.fitting.distinct import find_copies, recurs
 from lexigam.gam.fitting.folds import Folds
 from lexigam.gam.fitting.joined_model import curves_per_target, fit_joined
 from lexigam.gam.fitting.stages import Plan
@@ -40,8 +41,12 @@ from lexigam.gam.reading.words import explain_words
 from lexigam.gam.terms import words as word_choice
 from lexigam.gam.terms.batch import Batch, TextColumn
 from lexigam.gam.terms.collection import Terms
-from lexigam.gam.terms.kinds import Covariate, Number, Smoothing, Word, covariate
+from lexigam.gam.terms.kinds import Covariate, covariate
 from lexigam.gam.terms.layout import Layout
+from lexigam.gam.terms.levels import RecurringText
+from lexigam.gam.terms.numbers import Number
+from lexigam.gam.terms.term import Smoothing
+from lexigam.gam.terms.texts import Word
 from lexigam.gam.terms.words import FEWEST_TEXTS
 from lexigam.layers.encoder import Encoder
 from lexigam.layers.rules import Layers
@@ -162,7 +167,7 @@ class TextGAM(StagedGAM):
             table[y] = as_series("the target", table[y]).alias(y)
         table |= {name: as_series(f"column {name!r}", table[name]) for name in names}
         covariates = [
-            covariate(name, index, table[name], name in categorical)
+            covariate(name, index, table[name], name in categorical, may_be_large=bool(self.select))
             for index, name in enumerate(names)
         ]
         rows = Rows(
@@ -176,14 +181,12 @@ class TextGAM(StagedGAM):
         has_lexicon = self._has_lexicon()
         training = self._training(rows, bool(self.log_target))
         states = self._word_states()
-        asked, seed = (
-            (self.vectors, self.tokenizer, self.exclude_words),
-            _checks.seed(self.random_state) or 0,
-        )
-        vectors = resolve_vectors(*asked, training.inputs.texts, seed, halve=has_lexicon)
+        vectors, seed = None, _checks.seed(self.random_state) or 0
+        if texts := training.inputs.texts:
+            asked = self.vectors, self.tokenizer, self.exclude_words
+            vectors = resolve_vectors(*asked, texts, seed, halve=has_lexicon)
         batch = Batch(training.inputs, vectors)
-        firsts = first_equals(batch.texts)
-        training = replace(training, repeats=repeats(training, firsts))
+        training, firsts = find_copies(training, batch.texts)
         plan = self._plan(training, folds, firsts)
         candidates = self._candidates(batch, covariates, plan, training)
         fitted = (
@@ -237,8 +240,8 @@ class TextGAM(StagedGAM):
     @property
     def vectors_(self) -> WordVectors:
         """The word vectors, which are saved with the model."""
-        vectors = self._fitted.candidates.vectors
-        assert vectors is not None
+        if (vectors := self._fitted.candidates.vectors) is None:
+            raise AttributeError("a model without text has no vectors_")
         return vectors
 
     @property
@@ -462,13 +465,18 @@ class TextGAM(StagedGAM):
             if has_curves:
                 words = self._candidate_words(column)
                 found += word_choice.text_terms(words, source, names[source], len(names) > 1, taken)
-        terms = Terms([*found, *covariates], batch.vectors)
-        kept = [] if self.select_covariates else list(range(len(found), len(terms)))
+        whole_texts = [
+            RecurringText.of(names[source], source)
+            for source, column in enumerate(batch.texts)
+            if self._has_lexicon() and recurs(column, training)
+        ]
+        terms = Terms([*found, *covariates, *whole_texts], batch.vectors)
+        kept = [] if self.select_covariates else [len(found) + at for at in range(len(covariates))]
         listed = max(_checks.whole_number("min_texts", self.min_texts or 1, 1), FEWEST_TEXTS)
         smoothing, directions = self._smoothing(), self._directions(training, covariates)
-        settings = directions, training.protection is not None, min(listed, 2**31)
+        settings = directions, True, min(listed, 2**31)
         candidates = Candidates(terms, batch, kept, _COVARIATE_SMOOTHING, smoothing, *settings)
-        return candidates.with_gaps(training)
+        return with_calendar(with_special_values(with_gaps(candidates, training)), training)
 
     def _candidate_words(self, column: TextColumn) -> list[str]:
         if self.words is not None:
@@ -479,7 +487,7 @@ class TextGAM(StagedGAM):
     @classmethod
     def _restore(cls, model: dict[str, Any], file: _native.ModelFile) -> Self:
         self = super()._restore(model, file)
-        self.vectors = self.vectors_
+        self.vectors = self._fitted.candidates.vectors
         return self
 
     def _check_restored(self) -> None:

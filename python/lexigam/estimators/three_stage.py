@@ -19,11 +19,14 @@ from lexigam.gam.data.frames import as_series, column_names, get_columns, is_fra
 from lexigam.gam.data.offsets import total_offset
 from lexigam.gam.data.rows import Inputs, Rows
 from lexigam.gam.fitting.curves_model import fit_curves
+from lexigam.gam.fitting.derived import with_gaps
 from lexigam.gam.fitting.design import Candidates
 from lexigam.gam.fitting.folds import Folds
 from lexigam.gam.terms.batch import Batch
 from lexigam.gam.terms.collection import Terms
-from lexigam.gam.terms.kinds import Factor, Number, covariate, encode
+from lexigam.gam.terms.factors import Factor
+from lexigam.gam.terms.kinds import covariate, encode
+from lexigam.gam.terms.numbers import Number
 from lexigam.protocol import Input
 
 
@@ -131,11 +134,12 @@ class ThreeStageGAM(StagedGAM):
         rows = Rows(_inputs(numbers, family_type(self.family), offset, exposure), y, sample_weight)
         training, smoothing = self._training(rows), self._smoothing()
         batch, folds = Batch(training.inputs, None), Folds(self.cv, self.random_state, groups, time)
-        directions, is_bounded = self._directions(training, found), training.protection is not None
-        candidates = Candidates(
-            Terms(found, None), batch, kept, smoothing, smoothing, directions, is_bounded
-        ).with_gaps(training)
-        plan = self._plan(training, folds)
+        terms, directions = Terms(found, None), self._directions(training, found)
+        candidates = Candidates(terms, batch, kept, smoothing, smoothing, directions)
+        candidates, plan = (
+            with_gaps(candidates, training),
+            self._plan(training, folds, np.arange(len(batch))),
+        )
         self._adopt(fit_curves(training, candidates, plan), candidates, rows)
         self.n_features_in_ = len(names)
         self.has_names_, self.has_offset_ = is_named, offset is not None or exposure is not None

@@ -10,7 +10,7 @@ import polars as pl
 
 from lexigam.gam.data.outcome import Outcome
 from lexigam.gam.model.fitted import Fitted
-from lexigam.gam.terms.kinds import Word
+from lexigam.gam.terms.texts import Word
 from lexigam.report.numbers import counted, exp, number, percent
 from lexigam.report.terms import scale_of
 

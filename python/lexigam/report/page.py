@@ -5,7 +5,6 @@ from functools import cache
 from itertools import zip_longest
 from typing import Any
 
-import numpy as np
 import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -102,11 +101,9 @@ def _part(
 
 def _level_rows(term: RankedTerm) -> list[list[str]]:
     """Each level with its share of the rows, its effect and its band, the highest first."""
-    levels, shares = term.variable.levels, term.profile.shares
-    effects = np.column_stack(term.curve(np.arange(len(levels))))
     return [
-        [levels[it], numbers.percent(shares[it]), *map(term.scale.size, effects[it].tolist())]
-        for it in np.argsort(-effects[:, 0], kind="stable")
+        [name, numbers.percent(share), *map(term.scale.size, sizes)]
+        for name, share, *sizes in sorted(term.levels(), key=lambda it: -it.effect)
     ]
 
 

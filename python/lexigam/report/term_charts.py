@@ -5,7 +5,9 @@ from itertools import groupby
 import numpy as np
 
 from lexigam._arrays import Floats
-from lexigam.gam.terms.kinds import Number, Word, WordCount
+from lexigam.gam.terms.levels import LargeFactor
+from lexigam.gam.terms.numbers import Number
+from lexigam.gam.terms.texts import Word, WordCount
 from lexigam.report.chart import Axis, Chart, Label, padded
 from lexigam.report.dates import date_name, date_ticks
 from lexigam.report.interval_charts import MOST_ROWS, Interval, interval_chart
@@ -22,7 +24,7 @@ _STRIP = 0.15
 
 
 def term_chart(term: RankedTerm) -> Chart:
-    return _levels_chart(term) if term.is_factor else _curve_chart(term)
+    return _levels_chart(term) if term.is_factor and term.variable.levels else _curve_chart(term)
 
 
 def _titles(term: RankedTerm) -> tuple[str, str]:
@@ -91,6 +93,8 @@ def _x_axis(term: RankedTerm, x: Floats) -> Axis:
             # Dates are wide, so those at the ends would be cut off.
             names = ["", *map(date_name, term.shape.grid(7)[1:-1]), ""]
             names[2] = names[4] = ""
+        case LargeFactor():
+            return Axis(low, high, [], "levels, from the lowest score to the highest")
         case _:
             names = list(map(number, term.shape.grid(5)))
     places = np.linspace(x[0], x[-1], len(names)).tolist()
@@ -120,11 +124,9 @@ def _add_histogram(chart: Chart, term: RankedTerm, top: float) -> None:
 
 
 def _levels_chart(term: RankedTerm) -> Chart:
-    shares, levels = np.array(term.profile.shares), term.variable.levels
-    commonest = np.argsort(-shares, kind="stable")[:MOST_ROWS]
-    shown = commonest[np.argsort(term.curve(commonest)[0], kind="stable")]
-    names = [f"{shorten(levels[it], 108)} ({percent(shares[it])})" for it in shown]
-    rows = [Interval(*it) for it in zip(names, *term.curve(shown), strict=True)]
+    levels = term.levels()
+    shown = sorted(levels[:MOST_ROWS], key=lambda it: it.effect)
+    rows = [Interval(f"{shorten(it.name, 108)} ({percent(it.share)})", *it[2:]) for it in shown]
     which = f", {len(shown)} commonest of {len(levels):,}" if len(shown) < len(levels) else ""
     title, subtitle = _titles(term)
     return interval_chart(title + which, subtitle, term.scale, rows)

@@ -1,7 +1,8 @@
 """Each term of a fit with all that is said about it, in order of importance."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,12 +13,22 @@ from lexigam.gam.data.outcome import SoftmaxClasses
 from lexigam.gam.model.additive import AdditiveModel
 from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.model.profile import Profile
-from lexigam.gam.terms.kinds import Factor, Word
 from lexigam.gam.terms.shape import Shape
+from lexigam.gam.terms.texts import Word
 from lexigam.report.numbers import Scale, direction
 from lexigam.report.words import word_lists
 
 _BAND_ERRORS = float(ndtri(0.975))
+
+
+class LevelEffect(NamedTuple):
+    """A level with its share of the rows, its effect and its 95% band."""
+
+    name: str
+    share: float
+    effect: float
+    lower: float
+    upper: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +65,7 @@ class RankedTerm:
 
     @property
     def is_factor(self) -> bool:
-        return isinstance(self.variable, Factor)
+        return self.variable.has_levels
 
     @property
     def shape(self) -> Shape:
@@ -72,6 +83,16 @@ class RankedTerm:
     @property
     def neighbours(self) -> list[str]:
         return [word for word, _ in self.profile.landmarks[:3]]
+
+    def levels(self) -> list[LevelEffect]:
+        """The commonest first."""
+        curve, shares = (
+            partial(self.model.curve, self.position),
+            self.variable.level_shares(self.profile.shares),
+        )
+        _, names, effects, errors = self.variable.tabulated(curve, self.shape, 0)
+        bands = effects - _BAND_ERRORS * errors, effects + _BAND_ERRORS * errors
+        return sorted(map(LevelEffect, names, shares, effects, *bands), key=lambda it: -it.share)
 
     def curve(self, values: ArrayLike) -> tuple[Floats, Floats, Floats]:
         """The effect at these values, and the lower and upper edge of its 95% band."""

@@ -10,7 +10,9 @@ from lexigam._columns import TEXT_TYPES, as_strings, text_series
 from lexigam._spelling import plain_spelling, spelling_pattern
 from lexigam._warn import warn
 from lexigam.gam.data.frames import as_levels, as_series, distinct_levels
-from lexigam.gam.terms.kinds import Covariate, Factor, Number
+from lexigam.gam.terms.kinds import Covariate
+from lexigam.gam.terms.levels import LargeFactor
+from lexigam.gam.terms.numbers import Number
 from lexigam.protocol import Input
 from lexigam.scorecard.dialects import Dialect, identifier
 from lexigam.scorecard.matching import MARKUP, normalised, separator_pattern
@@ -128,8 +130,14 @@ def covariate_column(term: Covariate, values: Any) -> Column:
     """The column for a model's covariate, from its values in the training rows."""
     column = as_series(f"column {term.name!r}", values)
     dtype = column.dtype
-    if isinstance(term, Factor):
+    if term.has_levels:
+        # A rare level of a large factor may be a person, and would earn no entry.
         levels = distinct_levels(column)
+        levels = (
+            levels.filter(levels.is_in(term.input.levels))
+            if isinstance(term, LargeFactor)
+            else levels
+        )
         is_text = dtype in TEXT_TYPES
         return FactorColumn(term.name, levels.to_list(), is_text)
     if dtype in (pl.Date, pl.Datetime):

@@ -5,7 +5,7 @@ from typing import Any
 
 from lexigam._warn import warn
 from lexigam.errors import InputError
-from lexigam.gam.fitting.distinct import first_equals, repeats
+from lexigam.gam.fitting.distinct import find_copies
 from lexigam.gam.fitting.folds import Folds
 from lexigam.gam.fitting.training import Training
 from lexigam.gam.model.fitted import Fitted
@@ -42,8 +42,7 @@ def derive(
         training = replace(training, family=fitted.family, estimates_theta=False)
     if layout.is_multiplicative and training.protection is None:
         training = training.protected(None)
-    firsts = first_equals(fitted.batch(training.inputs).texts)
-    training = replace(training, repeats=repeats(training, firsts))
+    training, firsts = find_copies(training, fitted.batch(training.inputs).texts)
     columns: list[Column] = [
         TextColumn(name, all_foldings(), drops_html=True) for name in layout.texts
     ]

@@ -30,9 +30,11 @@ mod _native {
     #[pymodule_export]
     use crate::files::{ModelFile, model_bytes, write_model};
     #[pymodule_export]
-    use crate::gam::attribution::{deletion_effects, word_shares};
+    use crate::gam::attribution::{Items, word_shares};
     #[pymodule_export]
     use crate::gam::design::{Design, DesignBuilder, PathFit};
+    #[pymodule_export]
+    use crate::gam::levels::{SparseRidge, level_keys};
     #[pymodule_export]
     use crate::gam::lexicon::{
         Lexicon, LexiconDesign, MarkedCorpus, best_words, count_among, halved_vectors,

@@ -100,7 +100,11 @@ impl Family {
 
     /// The value of the loss where the mean is `y` itself.
     pub fn least_loss(self, y: f64) -> f64 {
-        self.loss(y, self.link(y)).value
+        match self {
+            // The limit, which a power near two approaches only slowly.
+            Self::Tweedie { .. } if y == 0.0 => 0.0,
+            _ => self.loss(y, self.link(y)).value,
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The algorithms of lexigam. This crate knows neither Python nor Polars.
 //!
 //! Data flows through the modules in this order: [`text`], [`vectors`], [`lasso`], [`spline`],
-//! [`lexicon`], [`attribution`].
+//! [`levels`], [`lexicon`], [`attribution`].
 
 pub mod attribution;
 pub mod error;
@@ -12,6 +12,7 @@ mod headroom;
 mod lanes;
 pub mod lasso;
 pub mod layers;
+pub mod levels;
 pub mod lexicon;
 pub mod limits;
 pub mod memory;
@@ -19,6 +20,7 @@ pub mod model_file;
 pub mod parallel;
 pub mod simd;
 pub mod space;
+pub mod sparse;
 pub mod spline;
 #[cfg(test)]
 mod testing;

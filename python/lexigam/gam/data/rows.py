@@ -1,7 +1,7 @@
 """Some rows of data, as a model takes them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -17,18 +17,31 @@ _BLOCK_VALUES = 1 << 22
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """What prediction reads. A factor is among the numbers, as the index of its level."""
+    """What prediction reads.
+
+    Attributes:
+        numbers: A column for each covariate. A factor has the index of its level there, and a large
+            factor its key.
+        columns: The covariates as they came, in a `TextGAM`.
+        held_out: In training, each large factor's scores from the folds that held the row out.
+    """
 
     texts: list[pl.Series]
     numbers: NDArray[Any]
     offset: Floats
+    columns: list[pl.Series] = field(default_factory=list)
+    held_out: dict[str, Floats] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.offset)
 
     def __getitem__(self, rows: slice | Indices) -> Self:
         return type(self)(
-            [texts[rows] for texts in self.texts], self.numbers[rows], self.offset[rows]
+            [texts[rows] for texts in self.texts],
+            self.numbers[rows],
+            self.offset[rows],
+            [it[rows] for it in self.columns],
+            {name: it[:, rows] for name, it in self.held_out.items()},
         )
 
 

@@ -48,10 +48,10 @@ class Columns:
             return Columns.of(self.values[0].subset(positions), shapes, self.values[1])
         return Columns(shapes, self.values.take(positions, axis=1))
 
-    def after(self, shape: Shape, values: Floats) -> "Columns":
-        """With one more column in front."""
+    def after(self, shapes: list[Shape], values: list[Floats]) -> "Columns":
+        """With more columns in front."""
         assert not isinstance(self.values, tuple)
-        return Columns([shape, *self.shapes], np.column_stack([values, self.values]))
+        return Columns([*shapes, *self.shapes], np.column_stack([*values, self.values]))
 
     def predict(self, model: AdditiveModel, rows: int) -> Floats:
         """A constant takes no memory."""

@@ -1,4 +1,4 @@
-"""The last stage: the real family, on held-out text scores, the covariates and the offset."""
+"""The joined model's final fit: the real family, on held-out scores, covariates and the offset."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -28,7 +28,7 @@ _NEGLIGIBLE_EDF = 0.002
 
 
 class Calibration(NamedTuple):
-    """For each component, a model of the text score and then the covariates, and its predictors."""
+    """For each component, a model of the scores and then the covariates, and its predictors."""
 
     models: list[AdditiveModel]
     eta: Floats
@@ -36,46 +36,54 @@ class Calibration(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Calibrator:
-    """`scores` has a row for each component, with NaN for an unknown or never held-out text.
+    """Gives each score a rising curve, or with several classes a slope that they share.
 
-    `directions` are those of the monotone covariates.
+    Attributes:
+        text: The texts' held-out score for each component, with NaN for an unknown text.
+        factors: The same for each large factor.
+        directions: Those of the monotone covariates.
     """
 
     final: FinalStage
-    scores: Floats
+    text: Floats | None
+    factors: list[Floats]
     covariates: list[Columns]
     directions: dict[int, int]
 
+    @property
+    def _scores(self) -> list[Floats]:
+        return self.factors if self.text is None else [self.text, *self.factors]
+
+    def rough(self) -> Calibration:
+        return self._fit(self.final.training.weights, is_rough=True)
+
     def fit(self, progress: bool | None) -> Calibration:
         """The models of all rows, with predictors that the splits hold out of this stage too."""
-        splits, targets = self.final.splits, self.final.targets
-        is_tested, weights = (splits == TEST).any(axis=0), self.final.training.weights
-        models, eta = self._fit(targets, weights, is_rough=False)
-        edf = sum(model.edf for model in models) * self.final.training.repeats
+        splits, training = self.final.splits, self.final.training
+        is_tested, weights = (splits == TEST).any(axis=0), training.weights
+        models, eta = self._fit(weights, is_rough=False)
+        edf = sum(model.edf for model in models) * training.repeats
         # Folds by time must not see the future, however few the degrees of freedom.
         if edf > _NEGLIGIBLE_EDF * len(weights) or not is_tested.all():
-            others = list(weights * (splits == TRAIN))
-            folds = in_parallel(
-                lambda it: self._fit(targets, it, is_rough=True).eta,
-                others,
-                "Calibration",
-                progress,
-            )
-            eta = when_held_out(splits, folds)
+            others, fit = list(weights * (splits == TRAIN)), partial(self._fit, is_rough=True)
+            folds = in_parallel(fit, others, "Calibration", progress)
+            eta = when_held_out(splits, [it.eta for it in folds])
         return Calibration(models, eta)
 
-    def _fit(self, targets: list[Target], weights: Floats, *, is_rough: bool) -> Calibration:
-        targets = [replace(target, weights=weights) for target in targets]
+    def _fit(self, weights: Floats, *, is_rough: bool) -> Calibration:
+        targets = [replace(target, weights=weights) for target in self.final.targets]
         if self.final.training.outcome.has_component_per_class:
             return self._fit_classes(targets)
-        (score,), (covariates,) = self.scores, self.covariates
-        columns = covariates.after(score_shape(score), score)
-        directions = {0: 1} | {1 + term: sign for term, sign in self.directions.items()}
+        scores, (covariates,), (target,) = [it[0] for it in self._scores], self.covariates, targets
+        shapes = [] if self.text is None else [score_shape(self.text[0])]
+        shapes += [_spanning(it[0], _SPLINES) for it in self.factors]
+        directions = dict.fromkeys(range(len(scores)), 1)
+        directions |= {len(scores) + term: sign for term, sign in self.directions.items()}
+        columns = covariates.after(shapes, scores)
         smooth = partial(
             fit_smooths, columns, shrink=True, directions=directions, is_rough=is_rough
         )
-        (target,) = targets
-        # Less smoothing is safe for this one curve, but not for the rare levels of a factor.
+        # Less smoothing is safe for the scores' curves, but not for the rare levels of a factor.
         if self.final.is_loaded and (target.family.has_unit_scale or not covariates.shapes):
             target = _with_typical_noise(target, smooth(target, is_rough=True).eta)
         fit = self.final.fit(smooth, target)
@@ -84,27 +92,32 @@ class Calibrator:
     def _fit_classes(self, targets: list[Target]) -> Calibration:
         """The covariates' curves are fitted a class at a time, with the other classes held still.
         That is a binomial fit, whose offset holds the others."""
-        weights, classes = targets[0].weights, self.final.training.strata
+        weights, training = targets[0].weights, self.final.training
+        classes = training.strata
         assert classes is not None
-        means = np.nanmean(self.scores, axis=1)
-        centred = np.nan_to_num(self.scores - means[:, np.newaxis])
+        scores = np.reshape(self._scores, (-1, *training.responses.shape))
+        means = np.nanmean(scores, axis=2)
+        centred = np.nan_to_num(scores - means[..., np.newaxis])
         line = softmax.fit(classes, centred, 0.0, weights)
         eta, fits = line.eta(centred), [_no_terms(targets[0])] * len(targets)
         for _ in range(_SWEEPS * any(it.shapes for it in self.covariates)):
-            text_eta = line.eta(centred)
+            of_scores = line.eta(centred)
             for k, (target, columns) in enumerate(zip(targets, self.covariates, strict=True)):
                 others = logsumexp(np.delete(eta, k, axis=0), axis=0)
-                own = replace(target, offset=text_eta[k] - others)
+                own = replace(target, offset=of_scores[k] - others)
                 fit = fit_smooths(columns, own, shrink=True, start=eta[k] - others, is_rough=True)
                 eta[k], fits[k] = fit.eta + others, fit.model
-            line = softmax.fit(classes, centred, eta - text_eta, weights, line)
-            eta += line.eta(centred) - text_eta
-        reach = 4 * float(np.abs(centred).max()) + 1
-        models = [
-            _line(fit, mean, reach, line.slope).beside(fit.shifted(intercept))
-            for fit, mean, intercept in zip(fits, means.tolist(), line.intercepts, strict=True)
-        ]
-        return Calibration(models, eta + self.final.training.inputs.offset)
+            line = softmax.fit(classes, centred, eta - of_scores, weights, line)
+            eta += line.eta(centred) - of_scores
+        models = [fit.shifted(it) for fit, it in zip(fits, line.intercepts, strict=True)]
+        for at in reversed(range(len(scores))):
+            # A text's line must reach every score, as its words share its effect in proportion.
+            reach = (4 * np.abs(centred[at]).max() + 1) * np.array([-1, 1])
+            is_text = at == 0 and self.text is not None
+            for k, mean in enumerate(means[at]):
+                shape = _spanning(mean + reach if is_text else scores[at, k], 2)
+                models[k] = _line(models[k], shape, mean, line.slopes[at]).beside(models[k])
+        return Calibration(models, eta + training.inputs.offset)
 
 
 def _with_typical_noise(target: Target, eta: Floats) -> Target:
@@ -122,10 +135,14 @@ def _with_typical_noise(target: Target, eta: Floats) -> Target:
 
 def score_shape(score: Floats) -> Shape:
     tail = min(_TAIL_SHARE, _MOST_TAIL_ROWS / len(score))
-    low, high = np.nanquantile(score, [tail, 1 - tail])
-    if high - low < 1e-6:
-        low, high = np.nanmin(score) - 1e-6, np.nanmax(score) + 1e-6
-    return Shape([float(low), float(high)], _SPLINES, False)
+    ends = np.nanquantile(score, [tail, 1 - tail])
+    return _spanning(ends if np.ptp(ends) >= 1e-6 else score, _SPLINES)
+
+
+def _spanning(values: Floats, size: int) -> Shape:
+    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    room = 1e-6 * (high - low <= 1e-12 * max(abs(low), 1e-90))
+    return Shape([low - room, high + room], size, False)
 
 
 def _no_terms(target: Target) -> AdditiveModel:
@@ -133,7 +150,8 @@ def _no_terms(target: Target) -> AdditiveModel:
     return AdditiveModel(target.family, [], np.zeros(1), np.zeros((1, 1)), 1.0, 1.0, rows, False)
 
 
-def _line(like: AdditiveModel, centre: float, reach: float, slope: float) -> AdditiveModel:
-    smooth = Smooth(Shape([centre - reach, centre + reach], 2, False), [0.5, 0.5], 0.0, 0.0, 0.0)
-    coefficients = slope * np.array([-reach, reach, 0.0])
+def _line(like: AdditiveModel, shape: Shape, centre: float, slope: float) -> AdditiveModel:
+    at = float(shape.positions(np.array(centre)))
+    coefficients = slope * np.array([shape.low - centre, shape.high - centre, 0.0])
+    smooth = Smooth(shape, [1 - at, at], 0.0, 0.0, 0.0)
     return replace(like, smooths=[smooth], coefficients=coefficients, covariance=np.zeros((3, 3)))

@@ -9,6 +9,7 @@ from lexigam.gam.data.outcome import LogAmount, Outcome
 from lexigam.gam.fitting.design import Candidates
 from lexigam.gam.fitting.final import FinalStage
 from lexigam.gam.fitting.folds import TRAIN, when_held_out
+from lexigam.gam.fitting.levels import fit_levels
 from lexigam.gam.fitting.stages import Curves, Plan, Staged, run_stages
 from lexigam.gam.fitting.summary import assembled
 from lexigam.gam.fitting.threads import one_blas_thread
@@ -21,6 +22,8 @@ from lexigam.gam.model.fitted import WORD_EFFECTS, Fitted
 @one_blas_thread()
 def fit_curves(training: Training, candidates: Candidates, plan: Plan) -> Fitted:
     final, outcome = FinalStage(training, plan.splits), training.outcome
+    if factors := candidates.large_factors:
+        candidates = fit_levels(factors, candidates, final.targets, plan.splits).into(candidates)
     if final.is_capped and plan.search is not None:
         # The means of a fit to capped amounts would pass the caps on to stage 3.
         plan = replace(plan, search=replace(plan.search, may_follow_stage1=False))

@@ -1,21 +1,18 @@
 """The candidate terms, binned for the lasso stages."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lexigam import _native
-from lexigam._arrays import Floats, Indices
-from lexigam.gam.fitting.training import Training
+from lexigam._arrays import Indices
 from lexigam.gam.terms.batch import Batch
 from lexigam.gam.terms.collection import Terms
-from lexigam.gam.terms.kinds import FEWEST_MISSING, Gap, Number, Smoothing, TextGap
+from lexigam.gam.terms.levels import LargeFactor
 from lexigam.gam.terms.shape import Shape
+from lexigam.gam.terms.term import Smoothing, Term
 from lexigam.gam.terms.words import FEWEST_TEXTS
-
-_MOST_EXTREME_ROWS, _FEWEST_FLAGGED = 20, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +37,8 @@ class Candidates:
         kept: The terms that selection may not drop.
         smoothing, text_smoothing: Of the covariates' curves, and of the texts'.
         directions: By name, 1 for each covariate that may only rise and -1 if it may only fall.
-        is_bounded: Whether a number's curve is flat beyond its most extreme rows.
+        own_scales: Whether a term may choose the scale of its curve, as in a `TextGAM`.
+        bounds: By source, the range of a number's curve, where that is not the range of its values.
         min_listed: A word's effect is listed if this many distinct texts hold it.
     """
 
@@ -50,24 +48,29 @@ class Candidates:
     smoothing: Smoothing
     text_smoothing: Smoothing
     directions: dict[str, int]
-    is_bounded: bool
+    own_scales: bool = False
     min_listed: int = FEWEST_TEXTS
+    bounds: dict[int, tuple[float, float]] = field(default_factory=dict)
 
-    def with_gaps(self, training: Training) -> Self:
-        """With a term for each column that is missing often enough to have an effect of its own."""
-        gaps: list[Gap] = []
-        kept, rows = list(self.kept), len(self.batch)
-        for column, term in enumerate(self.terms):
-            if isinstance(term, Number):
-                missing = int(np.isnan(self.batch.inputs.numbers[:, term.source]).sum())
-                if min(missing, rows - missing) >= FEWEST_MISSING:
-                    kept += [len(self.terms) + len(gaps)] * (column in self.kept)
-                    gaps.append(Gap.of(term.name, term.source))
-        for source, texts in enumerate(self.batch.texts):
-            if _differ(training, ~texts.marked.has_tokens()):
-                kept.append(len(self.terms) + len(gaps))
-                gaps.append(TextGap.of(texts.texts.name, source))
-        return replace(self, terms=Terms([*self.terms, *gaps], self.terms.vectors), kept=kept)
+    @property
+    def large_factors(self) -> list[LargeFactor]:
+        return [it for it in self.terms if isinstance(it, LargeFactor) and it.serves(0)]
+
+    @property
+    def has_choice(self) -> bool:
+        """Whether the lasso has anything to choose."""
+        others = set(range(len(self.terms))) - set(self.kept)
+        return not all(isinstance(self.terms[it], LargeFactor) for it in others)
+
+    def adding(self, term: Term, like: Term | None = None) -> Self:
+        """With one more term, which is kept unless it is `like` one that is not."""
+        is_kept = like is None or self.terms.index(like) in self.kept
+        terms = Terms([*self.terms, term], self.terms.vectors)
+        return replace(self, terms=terms, kept=self.kept + [len(self.terms)] * is_kept)
+
+    def serving(self, columns: Indices, component: int) -> Indices:
+        """Without the terms that are another component's."""
+        return columns[[self.terms[it].serves(component) for it in columns.tolist()] or slice(0)]
 
     def without_texts(self) -> Self:
         first = self.terms.text_count
@@ -83,41 +86,15 @@ class Candidates:
         builder = self.terms.binned(self._for_bins(), self.smoothing, self.text_smoothing)
         binned, bases = builder.finish(len(self.batch), self.kept)
         shapes = {column: Shape(*basis) for column, basis in enumerate(bases) if basis is not None}
+        if self.own_scales:
+            shapes = {at: self.terms[at].shape(it, self.batch) for at, it in shapes.items()}
         return Design(binned, shapes, np.array([it for it in self.kept if it in shapes], np.int64))
 
     def _for_bins(self) -> Batch:
         """A curve spans the values that were binned."""
-        if not self.is_bounded:
+        if not self.bounds:
             return self.batch
         numbers = self.batch.inputs.numbers.copy()
-        for source in (it.source for it in self.terms.of_kind(Number)):
-            numbers[:, source] = numbers[:, source].clip(*_inner_range(numbers[:, source]))
+        for source, bounds in self.bounds.items():
+            numbers[:, source] = numbers[:, source].clip(*bounds)
         return self.batch.with_inputs(replace(self.batch.inputs, numbers=numbers))
-
-
-def _inner_range(values: Floats) -> tuple[float, float]:
-    """Without the extreme rows, unless those are all that differ, as with a rare flag."""
-    ordered = np.sort(values[~np.isnan(values)])
-    if len(ordered) < _MOST_EXTREME_ROWS:
-        return -np.inf, np.inf
-    extreme = min(max(len(ordered) // 100, 1), _MOST_EXTREME_ROWS)
-    low, high = ordered[extreme], ordered[-1 - extreme]
-    if low == high:
-        below, above = ordered[ordered < low], ordered[ordered > high]
-        low = below[-1] if len(below) >= _FEWEST_FLAGGED else low
-        high = above[0] if len(above) >= _FEWEST_FLAGGED else high
-    return low, high
-
-
-def _differ(training: Training, is_empty: NDArray[np.bool_]) -> bool:
-    """Whether the outcome of the rows without a text is three standard errors from the others'."""
-    if min(is_empty.sum(), (~is_empty).sum()) < FEWEST_MISSING * training.repeats:
-        return False
-    for target in training.working_targets:
-        weights = target.weights
-        centred = target.y - np.average(target.y, weights=weights)
-        flags = is_empty - np.average(is_empty, weights=weights)
-        variance = np.mean(weights * centred**2) * (weights @ flags**2) * target.repeats
-        if (weights @ (centred * flags)) ** 2 > 9 * variance:
-            return True
-    return False

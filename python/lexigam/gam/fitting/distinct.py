@@ -1,5 +1,7 @@
 """Which rows are the same evidence twice."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -13,7 +15,7 @@ _STOCK_SHARE, _STOCK_ROWS = 0.02, 20
 
 
 def first_equals(columns: list[TextColumn]) -> Indices:
-    """For each row, the first with the same tokens in every column.
+    """For each row, the first with the same tokens in every one of some columns.
 
     A stock phrase or an empty text makes no row a copy of another.
     """
@@ -25,6 +27,32 @@ def first_equals(columns: list[TextColumn]) -> Indices:
     is_stock = np.bincount(firsts)[firsts] >= max(_STOCK_ROWS, _STOCK_SHARE * len(firsts))
     has_tokens = np.any([column.marked.has_tokens() for column in columns], axis=0)
     return np.where(has_tokens & ~is_stock, firsts, np.arange(len(firsts)))
+
+
+def recurs(column: TextColumn, training: Training) -> bool:
+    """Whether rows that share a text are new observations, as from a pick-list, and no copies.
+
+    They are if most rows share their text, and most of the outcome's variance is in texts whose
+    rows differ in it. Rows that agree are no sign of copying where events are rare.
+    """
+    firsts, has_tokens = column.first_equals, column.marked.has_tokens()
+    counts = np.bincount(firsts)
+    if np.count_nonzero(counts) <= FEW_TEXTS or (counts[firsts] > 1)[has_tokens].mean() <= 0.5:
+        return False
+    y = np.array([it.y for it in training.working_targets])
+    responses = training.responses
+    differs = np.bincount(firsts, (responses != responses[:, firsts]).any(axis=0))[firsts] > 0
+    squares = ((y - y.mean(axis=1, keepdims=True)) ** 2).sum(axis=0) * has_tokens
+    return bool(squares @ differs > squares.sum() / 2)
+
+
+def find_copies(training: Training, columns: list[TextColumn]) -> tuple[Training, Indices]:
+    """The rows with their `repeats`, and for each the first of its copies."""
+    if columns := [it for it in columns if not recurs(it, training)]:
+        firsts = first_equals(columns)
+    else:
+        firsts = np.arange(len(training.weights))
+    return replace(training, repeats=repeats(training, firsts)), firsts
 
 
 def independent_rows(column: TextColumn) -> Indices:

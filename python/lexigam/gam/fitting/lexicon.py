@@ -16,7 +16,7 @@ from lexigam.gam.fitting import softmax
 from lexigam.gam.fitting.distinct import independent_rows
 from lexigam.gam.fitting.folds import TEST, TRAIN, Splits, when_held_out
 from lexigam.gam.fitting.layers import LayerColumns
-from lexigam.gam.fitting.stages import Staged
+from lexigam.gam.fitting.stages import Plan, Staged
 from lexigam.gam.fitting.word_effects import MOST_FOLDS
 from lexigam.gam.model.lexicon import Lexicon, Table
 from lexigam.gam.terms.batch import Batch
@@ -26,6 +26,8 @@ _HEAVIEST_ROW = 10
 """The cap on a row's weight, in mean weights. A heavy row's text is as noisy as any other."""
 _FILE_BYTES, _FEWEST_FEATURES = 4_000_000, 1 << 15
 _STEP, _TIE = 2.5, 0.002
+_SPELLING_SHARES, _MOST_JUDGED = (1.0, 0.5, 0.0), 300_000
+_WEAK_COLUMN, _MOST_COLUMNS = 0.2, 8
 _SEARCH_TOLERANCE, _FINAL_TOLERANCE = 5e-3, 5e-4
 
 
@@ -37,6 +39,7 @@ class Setting(NamedTuple):
         scales_priors: Whether a feature that goes with the outcome is penalised less.
         vector_prior: The prior variance of what a word borrows, beside one for its own weight.
         layer_prior: That of a transformer's states, all together.
+        weak_columns: The text columns whose priors are much smaller than the others'.
     """
 
     penalty: float
@@ -44,6 +47,7 @@ class Setting(NamedTuple):
     scales_priors: bool
     vector_prior: float
     layer_prior: float
+    weak_columns: frozenset[int]
 
 
 class Regression(NamedTuple):
@@ -55,6 +59,7 @@ class Regression(NamedTuple):
     penalty: float
     vector_prior: float
     dense_prior: float
+    column_priors: list[float]
     scales_priors: bool
     has_margin: bool
 
@@ -68,6 +73,7 @@ class LexiconFit:
         held_out: Each row's text scores, in the folds that hold it out.
         every_fit, sampled: For each target and its first few fits, the lexicon, and the text scores
             of the sampled rows.
+        every_score: For each target and fit, the text scores of all rows, if they were asked for.
     """
 
     lexicon: Lexicon
@@ -75,7 +81,8 @@ class LexiconFit:
     intercepts: list[float]
     held_out: Floats
     every_fit: Lexicon
-    sampled: list[list[Floats]]
+    sampled: Floats
+    every_score: Floats
 
 
 def fit_lexicon(
@@ -83,13 +90,14 @@ def fit_lexicon(
     layers: LayerColumns | None,
     targets: list[Target],
     staged: list[Staged],
-    splits: Splits,
+    plan: Plan,
     sample: Indices,
-    progress: bool | None,
+    *,
+    keeps_scores: bool,
 ) -> LexiconFit:
-    with progress_bar("The lexicon", " fits", show=progress) as advance:
-        ridge = _Ridge(batch, layers, targets, staged, splits, advance)
-        return ridge.finish(_best_setting(ridge), sample)
+    with progress_bar("The lexicon", " fits", show=plan.progress) as advance:
+        ridge = _Ridge(batch, layers, targets, staged, plan.splits, advance)
+        return ridge.finish(_best_setting(ridge), sample, keeps_scores=keeps_scores)
 
 
 class _Ridge:
@@ -120,10 +128,12 @@ class _Ridge:
         self.has_margin = len(targets) > 1
 
     def _solve(
-        self, jobs: list[tuple[int, Setting, int]], tolerance: float
-    ) -> Iterator[tuple[Floats, Singles]]:
-        """The text scores and the coefficients of each target, setting and fit, a few at a time."""
-        waiting = iter(jobs)
+        self, jobs: list[tuple[int, Setting, int]], *, is_final: bool
+    ) -> Iterator[tuple[Floats, Singles, Singles]]:
+        """For each target, setting and fit: the text scores, what spelling would add to them if
+        this is final, and the coefficients. A few are solved at a time."""
+        tolerance = _FINAL_TOLERANCE if is_final else _SEARCH_TOLERANCE
+        waiting, columns = iter(jobs), range(len(self.batch.texts))
         while part := list(islice(waiting, 2 * _LANES * pl.thread_pool_size())):
             curves = [
                 setting.share * self.staged[k].fits[fit].text_part for k, setting, fit in part
@@ -136,22 +146,25 @@ class _Ridge:
                     setting.penalty,
                     setting.vector_prior,
                     setting.layer_prior,
+                    [_WEAK_COLUMN if it in setting.weak_columns else 1.0 for it in columns],
                     setting.scales_priors,
                     self.has_margin,
                 )
                 for own, (k, setting, fit) in zip(curves, part, strict=True)
             ]
-            solutions = self.design.solve(self.dense, regressions, tolerance, self.advance)
-            for own, (scores, coefficients) in zip(curves, solutions, strict=True):
-                yield own + scores, coefficients
+            solutions = self.design.solve(
+                self.dense, regressions, tolerance, is_final, self.advance
+            )
+            for own, (scores, spelt, coefficients) in zip(curves, solutions, strict=True):
+                yield own + scores, spelt, coefficients
 
     def errors(self, settings: list[Setting], folds: int) -> list[float]:
         """Of each setting, on the held-out rows of the first few splits."""
         tested = [np.flatnonzero((roles == TEST) & self.has_text) for roles in self.splits[:folds]]
         jobs = list(product(range(len(self.staged)), settings, range(1, len(tested) + 1)))
         parts: dict[Setting, list[Floats]] = {setting: [] for setting in settings}
-        for (k, setting, fit), (scores, _) in zip(
-            jobs, self._solve(jobs, _SEARCH_TOLERANCE), strict=True
+        for (k, setting, fit), (scores, *_) in zip(
+            jobs, self._solve(jobs, is_final=False), strict=True
         ):
             parts[setting].append((scores + self.staged[k].fits[fit].other_part)[tested[fit - 1]])
         rows = np.concatenate(tested)
@@ -159,32 +172,60 @@ class _Ridge:
         found = [np.concatenate(it).reshape(y.shape) for it in parts.values()]
         return [_error(y, it, weights) for it in found]
 
-    def finish(self, setting: Setting, sample: Indices) -> LexiconFit:
+    def finish(self, setting: Setting, sample: Indices, *, keeps_scores: bool) -> LexiconFit:
         jobs = list(product(range(len(self.staged)), [setting], range(len(self.weights))))
-        solutions = self._solve(jobs, _FINAL_TOLERANCE)
-        held_out, sampled, coefficients = [], [], []
+        solutions, step = self._solve(jobs, is_final=True), min(len(self.weights), MOST_FOLDS + 1)
+        # Scores come in pairs until the share of spelling is chosen: without it, and its own.
+        held_out, sampled, every_score, coefficients = [], [], [], []
         for _ in self.staged:
-            fits = list(islice(solutions, len(self.weights)))
-            held_out.append(when_held_out(self.splits, [scores for scores, _ in fits[1:]]))
-            sampled.append([scores[sample] for scores, _ in fits[: MOST_FOLDS + 1]])
-            coefficients += [own for _, own in fits[: MOST_FOLDS + 1]]
-        step = len(sampled[0])
-        tables, layers = [Table(*it) for it in self.design.tables(coefficients)], None
+            *pairs, own = zip(*islice(solutions, len(self.weights)), strict=True)
+            held_out.append([when_held_out(self.splits, it[1:]) for it in pairs])
+            sampled.append([[it[sample] for it in part[:step]] for part in pairs])
+            every_score += [np.array(pairs, np.float32)] if keeps_scores else []
+            coefficients += own[:step]
+        share = self._spelling_share(np.array(held_out))
+        held_out_scores, sampled_scores, kept_scores = (
+            np.array([plain + share * np.array(spelt) for plain, spelt in it])
+            for it in (held_out, sampled, every_score)
+        )
+        kept_scores[..., np.flatnonzero(~self.has_text & keeps_scores)] = np.nan
+        tables, layers = [Table.of(*it) for it in self.design.tables(coefficients, share)], None
         if self.layers is not None:
             of_dense = np.array([it[-1 - self.dense.shape[1] : -1] for it in coefficients])
             layers = self.layers.weights(of_dense)
             self.batch.layer_scores = (of_dense[::step] @ self.dense.T).astype(np.float64)
         every_fit = Lexicon(self.vectors, tables, layers)
         intercepts = [float(it[-1]) for it in coefficients[::step]]
-        return LexiconFit(
-            every_fit.every(step), setting, intercepts, np.array(held_out), every_fit, sampled
+        scores = held_out_scores, every_fit, sampled_scores, kept_scores
+        return LexiconFit(every_fit.every(step), setting, intercepts, *scores)
+
+    def _spelling_share(self, held_out: Floats) -> float:
+        """The most that does no harm, as new texts have mistakes that these may lack."""
+        rows = np.flatnonzero(self.has_text & ~np.isnan(held_out[0, 0]))
+        rows = rows[:: len(rows) * len(held_out) // _MOST_JUDGED + 1]
+        others = [
+            when_held_out(self.splits, [it.other_part for it in own.fits[1:]])[rows]
+            for own in self.staged
+        ]
+        y, plain, spelt = (
+            np.array([it[rows] for it in self.responses]),
+            *held_out.swapaxes(0, 1)[..., rows],
+        )
+        errors = [
+            _error(y, plain + others + it * spelt, self.row_weights[rows])
+            for it in _SPELLING_SHARES
+        ]
+        return next(
+            it
+            for it, error in zip(_SPELLING_SHARES, errors, strict=True)
+            if error <= min(errors) * (1 + _TIE)
         )
 
 
 def _error(y: Singles, predictions: Floats, weights: Floats) -> float:
     """After a straight calibration, as the scale of a score does not matter."""
     if len(y) > 1:
-        return softmax.fit(y.argmax(axis=0), predictions, 0.0, weights).deviance
+        return softmax.fit(y.argmax(axis=0), predictions[np.newaxis], 0.0, weights).deviance
     (variance, covariance), (_, spread) = np.cov(y[0], predictions[0], aweights=weights, bias=True)
     return float(variance - max(covariance, 0) ** 2 / max(spread, 1e-300))
 
@@ -194,18 +235,23 @@ def _best_setting(ridge: _Ridge) -> Setting:
     classes = len(ridge.staged)
     # As many as fill the lanes; on many rows, two tell the settings apart.
     folds = min(max(12 // classes, 1), 4 if len(ridge.has_text) < 50_000 else 2)
-    start = Setting(1.5 if classes == 1 else 0.8, 0.5, classes <= 10, 0.3, 1.0)
+    columns = len(ridge.batch.texts)
+    start = Setting(1.5 if classes == 1 else 0.8, 0.5, classes <= 10, 0.3, 1.0, frozenset())
     changes: list[dict[str, Any]] = [{"penalty": start.penalty * it} for it in (_STEP, 1 / _STEP)]
     changes.append({"scales_priors": not start.scales_priors})
     changes += [{"vector_prior": 0.1}, {"vector_prior": 1.0}]
     changes += [{"layer_prior": 0.3}, {"layer_prior": 3.0}] * (ridge.layers is not None)
     has_curves = any(it.fits[0].text_part.any() for it in ridge.staged)
     changes += [{"share": 1.0}, {"share": 0.25}] * has_curves
+    changes += [{"weak_columns": frozenset([it])} for it in range(columns)] * (
+        1 < columns <= _MOST_COLUMNS
+    )
     error, *errors = ridge.errors([start, *(start._replace(**it) for it in changes)], folds)
     best = start
     for found, change in sorted(zip(errors, changes, strict=True), key=lambda it: -it[0]):
         if found < error * (1 - _TIE):
-            best = best._replace(**change)
+            weak = best.weak_columns.union(change.get("weak_columns", ()))
+            best = best._replace(**change | {"weak_columns": weak})
     if best.penalty == start.penalty:
         return best
     if best.penalty < start.penalty:

@@ -10,8 +10,9 @@ from lexigam.gam.fitting.distinct import distinct_rows
 from lexigam.gam.model.profile import LEAST_TEXTS, Profile
 from lexigam.gam.terms.batch import Batch
 from lexigam.gam.terms.collection import Terms
-from lexigam.gam.terms.kinds import Term, Word
 from lexigam.gam.terms.shape import Shape
+from lexigam.gam.terms.term import Term
+from lexigam.gam.terms.texts import Word
 from lexigam.gam.terms.words import common_words
 
 _BANDS, _NEAREST = 8, 3

@@ -1,4 +1,4 @@
-"""One softmax over the classes' scores, with a shared slope and an intercept for each class."""
+"""One softmax over the classes' scores: a slope for each score, and an intercept for each class."""
 
 from typing import NamedTuple
 
@@ -9,16 +9,16 @@ from lexigam._arrays import Floats, Indices
 
 _MOST_STEPS = 50
 _PRIOR_PRECISIONS = (0.02, 0.3)
-"""Of the slope and of an intercept. They keep perfect scores and absent classes finite."""
+"""Of a slope and of an intercept. They keep perfect scores and absent classes finite."""
 
 
 class Softmax(NamedTuple):
-    slope: float
+    slopes: Floats
     intercepts: Floats
     deviance: float
 
     def eta(self, scores: Floats) -> Floats:
-        return self.slope * scores + self.intercepts[:, np.newaxis]
+        return np.tensordot(self.slopes, scores, 1) + self.intercepts[:, np.newaxis]
 
 
 def fit(
@@ -28,14 +28,16 @@ def fit(
     weights: Floats,
     start: Softmax | None = None,
 ) -> Softmax:
-    """By Newton's method. `scores` has a row for each class."""
+    """By Newton's method. The axes of `scores` are the score, the class and the row."""
     weights, own = weights / weights[weights > 0].mean(), (classes, np.arange(len(classes)))
-    prior = np.repeat(_PRIOR_PRECISIONS, [1, len(scores)])
-    observed = np.append(weights @ scores[own], np.bincount(classes, weights, len(scores)))
-    at = np.append(3.0, np.zeros(len(scores))) if start is None else np.append(*start[:2])
+    count, width = scores.shape[:2]
+    prior = np.repeat(_PRIOR_PRECISIONS, [count, width])
+    observed = np.append(scores[:, *own] @ weights, np.bincount(classes, weights, width))
+    at = np.append(*(start or (np.full(count, 3.0) / max(count, 1), np.zeros(width)))[:2])
     best, step, lowest, deviance = at, np.zeros_like(at), np.inf, np.inf
     for _ in range(_MOST_STEPS):
-        eta = at[0] * scores + (at[1:, np.newaxis] + offset)
+        eta = Softmax(at[:count], at[count:], 0.0).eta(scores)
+        eta += offset
         eta -= eta.max(axis=0)
         own_eta, chances = eta[own], np.exp(eta, out=eta)
         totals = chances.sum(axis=0)
@@ -51,15 +53,17 @@ def fit(
         if gradient @ step < 1e-5 * lowest:
             break
         at = best + step
-    return Softmax(float(best[0]), best[1:], float(deviance))
+    return Softmax(best[:count], best[count:], float(deviance))
 
 
 def _moments(chances: Floats, scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The summed mean and covariance of the drawn class's score and of its indicators."""
-    weighted = chances * scores
-    means = np.vstack([weighted.sum(axis=0), chances])
+    """The summed mean and covariance of the drawn class's scores and of its indicators."""
+    weighted, count = chances * scores, len(scores)
+    means = np.vstack([weighted.sum(axis=1), chances])
     expected = means @ weights
-    squares = np.diag(np.append(np.einsum("ij,ij->j", weighted, scores) @ weights, expected[1:]))
-    squares[0, 1:] = squares[1:, 0] = weighted @ weights
+    squares = np.diag(expected)
+    squares[:count, :count] = np.einsum("skr,tkr->str", weighted, scores) @ weights
+    squares[:count, count:] = weighted @ weights
+    squares[count:, :count] = squares[:count, count:].T
     means *= np.sqrt(weights)
     return expected, squares - means @ means.T

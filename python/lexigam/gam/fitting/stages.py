@@ -1,7 +1,7 @@
 """The three stages in turn, for each of a model's targets, on all rows and in each fold."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from operator import call
@@ -21,8 +21,8 @@ from lexigam.gam.fitting.selection import Search, Selection, keep_all, select_co
 from lexigam.gam.fitting.smoothing import Smoothed, fit_smooths
 from lexigam.gam.fitting.threads import in_parallel
 from lexigam.gam.model.additive import AdditiveModel
-from lexigam.gam.terms.kinds import Word
 from lexigam.gam.terms.shape import Shape
+from lexigam.gam.terms.texts import Word
 
 _VANISHED_EDF = 0.01
 """A term that stage 3 shrinks below this is no longer among the chosen."""
@@ -30,12 +30,17 @@ _VANISHED_EDF = 0.01
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """How to run the stages. Without a `search`, stage 3 runs alone on every column."""
+    """How to run the stages. Without a `search`, stage 3 runs alone on every column.
+
+    Attributes:
+        firsts: For each row, the first of those that must share its fold as copies.
+    """
 
     splits: Splits
     search: Search | None
     shrink: bool
     progress: bool | None
+    firsts: Indices
     has_monotone_words: bool = False
 
 
@@ -65,6 +70,13 @@ class Staged(NamedTuple):
     selection: Selection
     fits: list[Curves]
 
+    def beside(self, parts: list[Floats]) -> "Staged":
+        """With more that is explained in each fit."""
+        pairs = zip(self.fits, parts, strict=True)
+        return Staged(
+            self.selection, [it._replace(other_part=it.other_part + more) for it, more in pairs]
+        )
+
 
 def run_stages(
     candidates: Candidates,
@@ -74,6 +86,10 @@ def run_stages(
 ) -> list[Staged]:
     """`finish` applies stage 3 to a target, with any caps and loading."""
     shapes, selections = _select(candidates, targets, plan)
+    selections = [
+        replace(it, columns=[candidates.serving(own, k) for own in it.columns])
+        for k, it in enumerate(selections)
+    ]
     used = np.unique(np.concatenate([it for each in selections for it in each.columns]))
     columns = Columns.of(
         candidates.terms.subset(used), [shapes[it] for it in used], candidates.batch

@@ -19,7 +19,7 @@ from lexigam.gam.model.additive import AdditiveModel
 from lexigam.gam.model.fitted import WORD_EFFECTS
 from lexigam.gam.model.lexicon import Lexicon
 from lexigam.gam.terms.batch import Batch, TextColumn
-from lexigam.gam.terms.kinds import Word, WordCount
+from lexigam.gam.terms.texts import Word, WordCount
 from lexigam.gam.terms.words import is_negator, negated
 
 MOST_FOLDS = 10
@@ -134,15 +134,12 @@ class TextModels:
         is_sampled = np.isin(self.sample, rows)
         tokenizer = column.vectors.tokenizer
         listable = [not is_negator(word, tokenizer) for word in words]
-        tokens, counts, effects = _native.deletion_effects(
-            column.marked,
-            rows,
-            self.sample[is_sampled],
-            listable,
-            self.candidates.min_listed,
-            _MOST_WORDS,
-            self._scorer(source, column, is_sampled),
-        )
+        least = self.candidates.min_listed
+        items = _native.Items(column.marked, self.sample[is_sampled], listable, least, _MOST_WORDS)
+        tokens, (held, lengths) = items.tokens(), items.held()
+        is_distinct = np.repeat(np.bincount(rows, minlength=len(lengths)) > 0, lengths)
+        counts = np.bincount(held[is_distinct], minlength=len(tokens))
+        effects = items.deletion_effects(self._scorer(source, column, is_sampled))
         is_phrase = tokens[:, 1] != _NO_TOKEN
         first_phrase = len(tokens) - int(is_phrase.sum())
         # A token is twice its word's id, plus one if it is negated.

@@ -109,12 +109,12 @@ class JoinedComponent(Component):
     Attributes:
         calibration: A monotone curve of the text score, and then the covariates' curves.
         slope: That curve's average.
-        doubt: The standard error of a text's effect.
+        text_error: The standard error of a text's effect.
     """
 
     calibration: AdditiveModel
     slope: float
-    doubt: float
+    text_error: float
 
     @cached_property
     def stage3(self) -> AdditiveModel:
@@ -154,7 +154,7 @@ class JoinedComponent(Component):
     ) -> Floats:
         inputs = np.column_stack([self._text_scores(x, scores), x[:, len(self.curves.smooths) :]])
         errors = self.calibration.standard_errors(inputs)
-        return errors if beyond_scale else np.hypot(errors, self.doubt)
+        return errors if beyond_scale else np.hypot(errors, self.text_error)
 
     def text_effects(self, x: NDArray[Any], scores: Floats | None) -> Floats:
         """Zero, the average, for a text without a score."""
@@ -175,7 +175,7 @@ class JoinedComponent(Component):
     def to_json(self, prefix: str) -> tuple[dict[str, Any], dict[str, Floats]]:
         saved, arrays = super().to_json(prefix)
         calibration, more = self.calibration.to_json(prefix + "calibration.")
-        joint = {"calibration": calibration, "slope": self.slope, "doubt": self.doubt}
+        joint = {"calibration": calibration, "slope": self.slope, "doubt": self.text_error}
         return saved | {"joint": joint}, arrays | more
 
 

@@ -19,6 +19,7 @@ from lexigam.gam.model.profile import Profile
 from lexigam.gam.model.spread import Spread
 from lexigam.gam.terms.collection import Terms
 from lexigam.gam.terms.kinds import term_from_json
+from lexigam.gam.terms.levels import LargeFactor, LevelTable
 from lexigam.vectors.word_vectors import WordVectors
 
 WORD_EFFECTS = pl.Schema(
@@ -110,6 +111,12 @@ class Fitted(LinearPredictor):
             "target": self.target,
         }
         arrays = {name: array for _, arrays in components for name, array in arrays.items()}
+        saved["levels"] = []
+        for term in self.candidates:
+            if isinstance(term, LargeFactor) and term.table is not None and term.serves(0):
+                settings, more_arrays = term.table.to_json(f"levels{len(saved['levels'])}.")
+                saved["levels"].append([term.name, settings])
+                arrays |= more_arrays
         if self.lexicon is None:
             return saved, arrays
         more, more_arrays = self.lexicon.to_json()
@@ -126,11 +133,15 @@ class Fitted(LinearPredictor):
         )
         deciles = None if saved["calibration"] is None else pl.DataFrame(dict(saved["calibration"]))
         words, spread = saved["word_effects"], saved["spread"]
+        tables = {
+            name: LevelTable.from_json(it, file, f"levels{index}.", len(saved["components"]))
+            for index, (name, it) in enumerate(saved["levels"])
+        }
+        terms = (
+            term_from_json(it | {"table": tables.get(it["name"])}) for it in saved["variables"]
+        )
         return cls(
-            candidates=Terms(
-                map(term_from_json, saved["variables"]),
-                vectors,
-            ),
+            candidates=Terms(terms, vectors),
             outcome=outcome_from_json(saved["outcome"]),
             components=[
                 component_from_json(it, file, f"component{index}.")

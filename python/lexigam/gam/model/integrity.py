@@ -12,7 +12,9 @@ from lexigam.gam.model.component import Component, JoinedComponent
 from lexigam.gam.model.fitted import WORD_EFFECTS, Fitted
 from lexigam.gam.model.profile import Profile
 from lexigam.gam.terms.collection import Terms
-from lexigam.gam.terms.kinds import Factor, Gap, Number, Term, TextGap
+from lexigam.gam.terms.factors import Factor
+from lexigam.gam.terms.numbers import Number
+from lexigam.gam.terms.term import Term
 
 _TERMS = ["term", "kind", "effect", "importance", "edf"]
 _PATH = pl.Schema({"penalty": pl.Float64, "cv_error": pl.Float64, "n_terms": pl.Int64})
@@ -38,16 +40,14 @@ def _check_sources(terms: Terms, state: dict[str, Any]) -> None:
     if "columns_" in state:
         names = dict(state["columns_"])
         texts, is_multiplicative = names.pop("texts"), names.pop("is_multiplicative")
-        require("columns", texts and conforms(texts, list[str]))
+        require("columns", conforms(texts, list[str]))
         require("columns", names.keys() == {"exposure", "offset", "weights"})
         require("columns", conforms(names, dict[str, str | None]))
         require("columns", conforms(is_multiplicative, bool) and conforms(state["n_missing_"], int))
     else:
         require("terms", state["n_features_in_"] == len(covariates))
     require("terms", covariates == list(range(len(covariates))))
-    require("terms", all(0 <= it.source < len(texts) for it in terms if it.reads_text))
-    require("terms", all(0 <= it.source < len(covariates) for it in terms.of_kind(Gap)))
-    require("terms", all(0 <= it.source < len(texts) for it in terms.of_kind(TextGap)))
+    require("terms", all(0 <= it.source < len(texts if it.of_text else covariates) for it in terms))
     require("limits", all(it.limits is None or len(it.limits) == 2 for it in terms.of_kind(Number)))
     require("levels", all(len(set(it.levels)) == len(it.levels) for it in terms.of_kind(Factor)))
 
@@ -75,7 +75,7 @@ def _check_lexicon(fitted: Fitted, state: dict[str, Any]) -> None:
         reads_text = [term.reads_text for term in fitted.candidates.subset(it.columns)]
         words, others = len(it.curves.smooths), len(it.calibration.smooths) - 1
         require("calibrations", others >= 0 and reads_text == [True] * words + [False] * others)
-        require("calibrations", abs(it.slope) < 1e150 and it.doubt >= 0)
+        require("calibrations", abs(it.slope) < 1e150 and it.text_error >= 0)
     if lexicon is not None:
         widths = [it.width for it in lexicon.native]
         require("lexicons", widths == [len(joined)] * len(state["columns_"]["texts"]))

@@ -15,13 +15,44 @@ from lexigam.layers.word_states import Source, WordStates
 from lexigam.vectors.word_vectors import WordVectors
 
 
-class Table(NamedTuple):
-    """One text column's arrays, which docs/files.md describes."""
+class Weighted(NamedTuple):
+    """Hashed features with their idf, and a weight for each score.
+
+    Attributes:
+        least_squares: A text is scaled as if its squared length were at least this.
+    """
 
     keys: NDArray[np.uint32]
     idf: Singles
     weights: Singles
+    least_squares: float
+
+    def arrays(self, prefix: str) -> dict[str, NDArray[Any]]:
+        return {prefix + name: getattr(self, name) for name in self._fields[:-1]}
+
+    def every(self, step: int) -> "Weighted":
+        return self._replace(weights=self.weights[::step].copy())
+
+    @classmethod
+    def read(cls, file: _native.ModelFile, prefix: str, least_squares: float = 0.0) -> Self:
+        idf, weights = (file.singles(prefix + it) for it in ("idf", "weights"))
+        return cls(file.keys(prefix + "keys"), idf, weights, least_squares)
+
+
+class Table(NamedTuple):
+    """One text column's arrays, which docs/files.md describes."""
+
+    own: Weighted
     slopes: Singles
+    spelling: Weighted | None
+
+    @classmethod
+    def of(cls, own: Any, slopes: Singles, spelling: Any) -> Self:
+        return cls(Weighted(*own), slopes, spelling and Weighted(*spelling))
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        spelling = {} if self.spelling is None else self.spelling.arrays("spelling.")
+        return self.own.arrays("") | {"slopes": self.slopes} | spelling
 
 
 class Lexicon:
@@ -42,14 +73,16 @@ class Lexicon:
     @property
     def size(self) -> int:
         """The number of features with a weight of their own."""
-        return sum(len(table.keys) for table in self.tables)
+        return sum(len(table.own.keys) for table in self.tables)
 
     def every(self, step: int) -> "Lexicon":
         """With only every so many of the scores."""
 
         def thinned(table: Table) -> Table:
             slopes = table.slopes.reshape(2, -1, self.vectors.dim + 1)[:, ::step].flatten()
-            return table._replace(weights=table.weights[::step].copy(), slopes=slopes)
+            return Table(
+                table.own.every(step), slopes, table.spelling and table.spelling.every(step)
+            )
 
         layers = self.layers and replace(self.layers, weights=self.layers.weights[:, ::step].copy())
         return Lexicon(self.vectors, list(map(thinned, self.tables)), layers)
@@ -70,10 +103,12 @@ class Lexicon:
 
     def to_json(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         saved: dict[str, Any] = {"lexicons": len(self.tables)}
+        saved["has_spelling"] = self.tables[0].spelling is not None
+        saved["least_squares"] = [it.own.least_squares for it in self.tables]
         arrays = {
             f"lexicon{index}.{name}": array
             for index, table in enumerate(self.tables)
-            for name, array in table._asdict().items()
+            for name, array in table.arrays().items()
         }
         if self.layers is not None:
             saved["encoder"] = asdict(self.layers.states.source)
@@ -84,11 +119,13 @@ class Lexicon:
     def from_json(
         cls, saved: dict[str, Any], file: _native.ModelFile, vectors: WordVectors
     ) -> Self:
-        def table(prefix: str) -> Table:
-            singles = (file.singles(prefix + name) for name in Table._fields[1:])
-            return Table(file.keys(prefix + "keys"), *singles)
+        def table(index: int) -> Table:
+            prefix = f"lexicon{index}."
+            own = Weighted.read(file, prefix, saved["least_squares"][index])
+            spelling = Weighted.read(file, prefix + "spelling.") if saved["has_spelling"] else None
+            return Table(own, file.singles(prefix + "slopes"), spelling)
 
-        tables, layers = [table(f"lexicon{index}.") for index in range(saved["lexicons"])], None
+        tables, layers = list(map(table, range(saved["lexicons"]))), None
         if "encoder" in saved:
             states = WordStates(Source(**saved["encoder"]))
             weights = file.singles("encoder.weights").reshape(len(tables), -1, states.width)

@@ -1,5 +1,7 @@
 """A fitted model's curves as a frame."""
 
+from functools import partial
+
 import polars as pl
 from scipy.special import ndtri
 
@@ -19,8 +21,11 @@ def effects(fitted: Fitted, points: int, width: float) -> pl.DataFrame:
 def _curves(fitted: Fitted, component: Component, points: int, width: float) -> pl.DataFrame:
     curves = [pl.DataFrame(schema=_SCHEMA)]
     for position, term in enumerate(fitted.candidates.subset(component.columns)):
-        values, levels = term.points(component.stage3.smooths[position].shape, points)
-        effect, error = component.stage3.curve(position, values)
+        curve, shape = (
+            partial(component.stage3.curve, position),
+            component.stage3.smooths[position].shape,
+        )
+        values, levels, effect, error = term.tabulated(curve, shape, points)
         margin = ndtri(0.5 + width / 2) * error
         columns = [
             [term.name] * len(values),

@@ -13,7 +13,7 @@ from lexigam.gam.model.component import Component, JoinedComponent
 from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.reading.explain import LIMIT, OFFSET
 from lexigam.gam.terms.batch import Batch
-from lexigam.gam.terms.kinds import Word, WordCount
+from lexigam.gam.terms.texts import Word, WordCount
 from lexigam.gam.terms.words import negated
 
 START = "(start)"
@@ -61,10 +61,11 @@ def _block(fitted: Fitted, inputs: Inputs, first_row: int, has_offset: bool) -> 
     columns = [_entries(fitted, batch, source, parts, labels) for source in range(len(batch.texts))]
     for column, shares in zip(columns, of_layers, strict=False):
         column.shares[:] += shares
+    nothing = _Entries(every_row[:0], every_row[:0], np.empty(0), np.empty((0, len(parts))))
     entries = (
         columns[0]
         if len(columns) == 1
-        else _Entries(*map(np.concatenate, zip(*columns, strict=True)))
+        else _Entries(*map(np.concatenate, zip(nothing, *columns, strict=True)))
     )
     # A line is two strings and two numbers, and as many numbers again while it is sorted.
     _native.claim_memory(len(entries.rows) + len(inputs), 96 * len(parts))

@@ -63,6 +63,7 @@ class Batch:
         self.texts = [] if vectors is None else [TextColumn(it, vectors) for it in inputs.texts]
         # Left by whichever step runs the encoder first, so that no other need run it.
         self.layer_scores: Floats | None = None
+        self.level_scores = dict(inputs.held_out)
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -70,7 +71,7 @@ class Batch:
     def with_inputs(self, inputs: Inputs) -> "Batch":
         """Of the same texts, which are not tokenised again."""
         other = copy(self)
-        other.inputs = inputs
+        other.inputs, other.level_scores = inputs, dict(inputs.held_out)
         return other
 
     def prefix(self, source: int) -> str:

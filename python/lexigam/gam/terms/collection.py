@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from lexigam import _native
 from lexigam._arrays import Indices
 from lexigam.gam.terms.batch import Batch
-from lexigam.gam.terms.kinds import Covariate, Gap, Run, Smoothing, Term
+from lexigam.gam.terms.kinds import Covariate
+from lexigam.gam.terms.term import Run, Smoothing, Term
 from lexigam.vectors.word_vectors import WordVectors
 
 T = TypeVar("T", bound=Term)
@@ -42,7 +43,7 @@ class Terms(Sequence[Term]):
     @cached_property
     def covariates(self) -> list[Covariate]:
         """One for each column of the numbers."""
-        return [it for it in self._terms if isinstance(it, Covariate) and not isinstance(it, Gap)]
+        return [it for it in self._terms if isinstance(it, Covariate) and it.is_column]
 
     @cached_property
     def text_count(self) -> int:

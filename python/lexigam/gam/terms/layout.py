@@ -91,7 +91,7 @@ class Layout:
         known = total_offset(
             len(next(iter(table.values()))), offset, exposure, self.is_multiplicative
         )
-        return Inputs(texts, encode(covariates, columns, len(known)), known)
+        return Inputs(texts, encode(covariates, columns, len(known)), known, columns)
 
     def expression(
         self,

@@ -11,7 +11,8 @@ from lexigam._arrays import Indices
 from lexigam._warn import warn
 from lexigam.errors import InputError
 from lexigam.gam.terms.batch import TextColumn
-from lexigam.gam.terms.kinds import Term, Word, WordCount
+from lexigam.gam.terms.term import Term
+from lexigam.gam.terms.texts import Word, WordCount
 from lexigam.text import Tokenizer, tokenize
 from lexigam.vectors.hub import MULTILINGUAL_MODEL
 from lexigam.vectors.word_vectors import WordVectors

@@ -1,6 +1,9 @@
 //! Words' shares of a text score, and the effects of deleting them.
 
-use lexigam_core::attribution::{self, Cosines, Items, Scorer, Table};
+use std::sync::Arc;
+
+use lexigam_core::attribution::{self, Cosines, Scorer, Table};
+use lexigam_core::text::Corpus;
 use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
@@ -52,40 +55,64 @@ pub struct ScorerIn<'py> {
     empty_scores: Option<Vec<f32>>,
 }
 
-/// Each listed word or phrase's tokens, how many of `rows` hold it, and its effect in each model.
-#[pyfunction]
-pub fn deletion_effects<'py>(
-    corpus: &MarkedCorpus,
-    rows: PyReadonlyArray1<'py, i64>,
-    sample: PyReadonlyArray1<i64>,
-    is_listable: Vec<bool>,
-    least: u32,
-    most: usize,
-    scorer: ScorerIn,
-) -> PyResult<(Matrix<'py, u32>, Vector<'py, u32>, Matrix<'py, f32>)> {
-    let (py, corpus, width) = (rows.py(), &*corpus.0, scorer.scores.shape()[1]);
-    let (rows, sample) = (row_numbers(&rows, corpus.len())?, row_numbers(&sample, corpus.len())?);
-    let tables =
-        |own: &Vec<(usize, TableIn)>| own.iter().map(|(model, it)| (*model, it.table())).collect();
-    let scorer = Scorer {
-        lexicon: scorer.lexicon.as_ref().map(|it| &it.0),
-        cosines: Cosines::new(corpus, scorer.cosines.as_slice()?, scorer.cosines.shape()[1])
-            .or_raise()?,
-        curves: scorer.curves.iter().map(tables).collect(),
-        calibration: scorer.calibration.as_ref().map(TableIn::table),
-        scores: scorer.scores.as_slice()?,
-        empty_scores: scorer.empty_scores.as_deref(),
-        width,
-    };
-    let (tokens, counts, effects) = wait_for(py, None, |monitor| {
-        let items = Items::new(corpus, &sample, &is_listable, least, most);
-        let effects = attribution::deletion_effects(corpus, &sample, &items, &scorer, monitor)?;
-        Ok((items.tokens.concat(), items.counts(corpus, &rows, &sample), effects))
-    })?;
-    let len = counts.len();
-    Ok((
-        to_matrix(py, tokens, len, 2)?,
-        counts.into_pyarray(py),
-        to_matrix(py, effects, len, width)?,
-    ))
+/// The common words and phrases of a corpus, found in a sample of its texts.
+#[pyclass(frozen, module = "lexigam._native")]
+pub struct Items {
+    inner: attribution::Items,
+    corpus: Arc<Corpus>,
+    sample: Vec<usize>,
+}
+
+#[pymethods]
+impl Items {
+    #[new]
+    fn new(
+        py: Python,
+        corpus: &MarkedCorpus,
+        sample: PyReadonlyArray1<i64>,
+        is_listable: Vec<bool>,
+        least: u32,
+        most: usize,
+    ) -> PyResult<Self> {
+        let (sample, corpus) = (row_numbers(&sample, corpus.0.len())?, corpus.0.clone());
+        let inner =
+            py.detach(|| attribution::Items::new(&corpus, &sample, &is_listable, least, most));
+        Ok(Self { inner, corpus, sample })
+    }
+
+    fn tokens<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py, u32>> {
+        to_matrix(py, self.inner.tokens.concat(), self.inner.tokens.len(), 2)
+    }
+
+    /// The items of each text of the corpus in turn, and how many each has.
+    fn held<'py>(&self, py: Python<'py>) -> PyResult<(Vector<'py, u32>, Vector<'py, u32>)> {
+        let (items, lengths) = wait_for(py, None, |it| self.inner.held(&self.corpus, it))?;
+        Ok((items.into_pyarray(py), lengths.into_pyarray(py)))
+    }
+
+    /// Each item's effect in each model.
+    fn deletion_effects<'py>(
+        &self,
+        py: Python<'py>,
+        scorer: ScorerIn,
+    ) -> PyResult<Matrix<'py, f32>> {
+        let (corpus, width) = (&*self.corpus, scorer.scores.shape()[1]);
+        let tables = |own: &Vec<(usize, TableIn)>| {
+            own.iter().map(|(model, it)| (*model, it.table())).collect()
+        };
+        let scorer = Scorer {
+            lexicon: scorer.lexicon.as_ref().map(|it| &it.0),
+            cosines: Cosines::new(corpus, scorer.cosines.as_slice()?, scorer.cosines.shape()[1])
+                .or_raise()?,
+            curves: scorer.curves.iter().map(tables).collect(),
+            calibration: scorer.calibration.as_ref().map(TableIn::table),
+            scores: scorer.scores.as_slice()?,
+            empty_scores: scorer.empty_scores.as_deref(),
+            width,
+        };
+        let effects = wait_for(py, None, |monitor| {
+            attribution::deletion_effects(corpus, &self.sample, &self.inner, &scorer, monitor)
+        })?;
+        to_matrix(py, effects, self.inner.tokens.len(), width)
+    }
 }

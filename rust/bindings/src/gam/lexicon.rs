@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use lexigam_core::lexicon::{self, Index};
+use lexigam_core::lexicon::{self, Index, Weighted};
 use lexigam_core::text::{self, Text};
+use lexigam_core::{levels, memory};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3_polars::PySeries;
@@ -53,6 +54,35 @@ impl MarkedCorpus {
         let tokens = (0..self.0.len()).flat_map(|row| lexicon::tokens(&self.0, row));
         let lengths = self.0.texts().map(|text| text.len() as i64);
         (PyArray1::from_iter(py, lengths), PyArray1::from_iter(py, tokens.map(i64::from)))
+    }
+
+    /// For each text and each word, plain or negated, 1 if it holds the word and else 0.
+    fn holds<'py>(
+        &self,
+        py: Python<'py>,
+        words: Vec<(String, bool)>,
+    ) -> PyResult<Matrix<'py, f32>> {
+        let token = |(word, is_negated): &(String, bool)| {
+            self.0.words().get(word).map(|id| 2 * id + u32::from(*is_negated))
+        };
+        let wanted: Vec<_> = words.iter().map(token).collect();
+        let mut held = memory::zeroed::<f32>(self.0.len(), words.len()).or_raise()?;
+        for (row, held) in held.chunks_mut(words.len().max(1)).enumerate() {
+            for (held, wanted) in held.iter_mut().zip(&wanted) {
+                *held = f32::from(lexicon::tokens(&self.0, row).any(|it| Some(it) == *wanted));
+            }
+        }
+        to_matrix(py, held, self.0.len(), words.len())
+    }
+
+    /// Each text's key as a level, which texts of the same tokens share.
+    fn keys<'py>(&self, py: Python<'py>) -> Vector<'py, f64> {
+        // UTF-8 has neither of the bytes that end a token.
+        let bytes = |(&id, &is_negated): (&u32, &bool)| {
+            self.0.words().word(id).bytes().chain([0xfe + u8::from(is_negated)])
+        };
+        let key = |row| levels::key(self.0.text(row).iter().zip(self.0.marks(row)).flat_map(bytes));
+        py.detach(|| (0..self.0.len()).map(key).collect::<Vec<_>>()).into_pyarray(py)
     }
 
     fn first_equals<'py>(&self, py: Python<'py>) -> Vector<'py, i64> {
@@ -105,6 +135,7 @@ struct Fit<'py> {
     penalty: f32,
     vector_prior: f32,
     dense_prior: f32,
+    column_priors: Vec<f32>,
     scales_priors: bool,
     has_margin: bool,
 }
@@ -118,6 +149,7 @@ impl Fit<'_> {
             penalty: self.penalty,
             vector_prior: self.vector_prior,
             dense_prior: self.dense_prior,
+            column_priors: &self.column_priors,
             scales_priors: self.scales_priors,
             has_margin: self.has_margin,
         })
@@ -143,22 +175,24 @@ impl LexiconDesign {
             .map(Self)
     }
 
-    /// Each fit's scores and coefficients.
+    /// Each fit's scores, what spelling would add to them, and its coefficients.
     fn solve<'py>(
         &self,
         py: Python<'py>,
         dense: PyReadonlyArray2<f32>,
         fits: Vec<Fit>,
         tolerance: f32,
+        spells: bool,
         progress: Py<PyAny>,
-    ) -> PyResult<Vec<(Vector<'py, f32>, Vector<'py, f32>)>> {
+    ) -> PyResult<Vec<[Vector<'py, f32>; 3]>> {
         let fits: Vec<_> = fits.iter().map(Fit::borrowed).collect::<PyResult<_>>()?;
         let dense = dense.as_slice()?;
         let solutions = wait_for(py, Some(&progress), |it| {
-            lexicon::solve(&self.0, dense, &fits, tolerance, it)
+            lexicon::solve(&self.0, dense, &fits, tolerance, spells, it)
         })?;
-        let arrays =
-            |it: lexicon::Solution| (it.scores.into_pyarray(py), it.coefficients.into_pyarray(py));
+        let arrays = |it: lexicon::Solution| {
+            [it.scores, it.spelling_scores, it.coefficients].map(|it| it.into_pyarray(py))
+        };
         Ok(solutions.into_iter().map(arrays).collect())
     }
 
@@ -167,17 +201,36 @@ impl LexiconDesign {
         &self,
         py: Python<'py>,
         coefficients: Vec<Singles>,
+        spelling_share: f32,
     ) -> PyResult<Vec<Table<'py>>> {
         let fits: Vec<_> = coefficients.iter().map(|it| it.as_slice()).collect::<Result<_, _>>()?;
-        let table = |it: lexicon::Lexicon| {
-            let (keys, idf) = (it.index.keys.into_pyarray(py), it.index.idf.into_pyarray(py));
-            (keys, idf, it.weights.into_pyarray(py), it.slopes.into_pyarray(py))
+        let arrays = |Weighted { index, weights }| {
+            (
+                index.keys.into_pyarray(py),
+                index.idf.into_pyarray(py),
+                weights.into_pyarray(py),
+                index.least_squares,
+            )
         };
-        Ok(wait_for(py, None, |it| self.0.lexicons(&fits, it))?.into_iter().map(table).collect())
+        let table = |it: lexicon::Lexicon| {
+            (arrays(it.own), it.slopes.into_pyarray(py), it.spelling.map(arrays))
+        };
+        Ok(wait_for(py, None, |it| self.0.lexicons(&fits, spelling_share, it))?
+            .into_iter()
+            .map(table)
+            .collect())
     }
 }
 
-type Table<'py> = (Vector<'py, u32>, Vector<'py, f32>, Vector<'py, f32>, Vector<'py, f32>);
+/// Keys, their idf, their weights, and the least squared length of a text.
+type Arrays<'py> = (Vector<'py, u32>, Vector<'py, f32>, Vector<'py, f32>, f32);
+type GivenArrays<'py> = (PyReadonlyArray1<'py, u32>, Singles<'py>, Singles<'py>, f32);
+type Table<'py> = (Arrays<'py>, Vector<'py, f32>, Option<Arrays<'py>>);
+
+fn weighted((keys, idf, weights, least_squares): GivenArrays) -> PyResult<Weighted> {
+    let index = Index::new(keys.as_slice()?.to_vec(), idf.as_slice()?.to_vec(), least_squares);
+    Ok(Weighted { index, weights: weights.as_slice()?.to_vec() })
+}
 
 #[pyclass(frozen, module = "lexigam._native")]
 pub struct Lexicon(pub lexicon::Lexicon);
@@ -187,14 +240,14 @@ impl Lexicon {
     #[new]
     fn new(
         vectors: &Vectors,
-        keys: PyReadonlyArray1<u32>,
-        idf: Singles,
-        weights: Singles,
+        own: GivenArrays,
         slopes: Singles,
+        spelling: Option<GivenArrays>,
     ) -> PyResult<Self> {
-        let index = Index::new(keys.as_slice()?.to_vec(), idf.as_slice()?.to_vec());
-        let (weights, slopes) = (weights.as_slice()?.to_vec(), slopes.as_slice()?.to_vec());
-        lexicon::Lexicon::new(vectors.0.clone(), index, weights, slopes).map(Self).or_raise()
+        let (slopes, spelling) = (slopes.as_slice()?.to_vec(), spelling.map(weighted).transpose()?);
+        lexicon::Lexicon::new(vectors.0.clone(), weighted(own)?, slopes, spelling)
+            .map(Self)
+            .or_raise()
     }
 
     #[getter]

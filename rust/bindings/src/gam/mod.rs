@@ -1,9 +1,10 @@
-//! The binned design, the group lasso on it, families, spline bases and the lexicon.
+//! The binned design, the group lasso on it, families, spline bases, levels and the lexicon.
 
 pub mod attribution;
 pub mod bases;
 pub mod design;
 pub mod family;
+pub mod levels;
 pub mod lexicon;
 
 use numpy::PyReadonlyArray2;

@@ -213,7 +213,7 @@ impl<'a> Text<'a> {
             }
         }
         self.changes.sort_unstable();
-        let (mut squares, length) = (reader.squares, reader.squares.sqrt());
+        let (mut squares, length) = (reader.squares, reader.length(reader.squares));
         self.after
             .iter_mut()
             .zip(&self.lexicon_scores)
@@ -228,7 +228,7 @@ impl<'a> Text<'a> {
             terms.for_each(|(sum, weight)| *sum += (new - old) * weight);
         }
         // Any feature has a value of at least one.
-        let scale = if squares > 0.5 { squares.sqrt().recip() } else { 0.0 };
+        let scale = if squares > 0.5 { reader.length(squares).recip() } else { 0.0 };
         self.after
             .iter_mut()
             .zip(&self.rests)

@@ -5,7 +5,9 @@ use std::cmp::Reverse;
 use hashbrown::HashMap;
 
 use crate::lexicon::features::{NONE, tokens};
+use crate::parallel::{self, Monitor};
 use crate::text::Corpus;
+use crate::{Result, memory};
 
 /// Words, negated words, and phrases of two words that are not negated.
 pub struct Items {
@@ -77,17 +79,24 @@ impl Items {
         found.dedup();
     }
 
-    /// How many of these texts hold each. They include the sample.
-    pub fn counts(&self, corpus: &Corpus, rows: &[usize], sample: &[usize]) -> Vec<u32> {
-        if rows.len() == sample.len() {
-            return self.sampled.clone();
-        }
-        let (mut counts, mut found) = (vec![0; self.tokens.len()], Vec::new());
-        for &row in rows {
-            self.find(&tokens(corpus, row).collect::<Vec<_>>(), &mut found);
-            found.chunk_by(|a, b| a.0 == b.0).for_each(|run| counts[run[0].0 as usize] += 1);
-        }
-        counts
+    /// The items of each text in turn, and how many each has.
+    pub fn held(&self, corpus: &Corpus, monitor: &Monitor) -> Result<(Vec<u32>, Vec<u32>)> {
+        memory::claim::<u32>(corpus.token_count(), 4)?;
+        let parts = parallel::try_map(parallel::ranges(corpus.len(), 1024), monitor, |rows| {
+            let (mut items, mut lengths) = (Vec::new(), Vec::new());
+            let (mut text, mut found) = (Vec::new(), Vec::new());
+            for row in rows {
+                let before = items.len();
+                text.clear();
+                text.extend(tokens(corpus, row));
+                self.find(&text, &mut found);
+                items.extend(found.chunk_by(|a, b| a.0 == b.0).map(|run| run[0].0));
+                lengths.push((items.len() - before) as u32);
+            }
+            (items, lengths)
+        })?;
+        let (items, lengths): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
+        Ok((items.concat(), lengths.concat()))
     }
 }
 

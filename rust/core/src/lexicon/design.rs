@@ -5,9 +5,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::features::{Index, Keys, NONE, PAIR, ROWS_PER_JOB, Reader};
-use super::scoring::Lexicon;
+use super::scoring::{Lexicon, Weighted};
+use super::spelling;
 use crate::parallel::{self, Monitor};
 use crate::simd::vectorized;
+use crate::sparse::{Entry, SparseRows};
 use crate::text::Corpus;
 use crate::vectors::WordVectors;
 use crate::vectors::fold::Fold;
@@ -15,12 +17,15 @@ use crate::vectors::product::inverse_norm;
 use crate::{Error, Result, memory};
 
 /// A fit's coefficients are every column's features, then every column's slopes for plain and for
-/// negated words, then those of any dense columns, and last the intercept.
+/// negated words, then any of the character ngrams and what they add to each word, then any dense columns, and last the intercept.
 pub struct Design {
     vectors: Arc<WordVectors>,
     columns: Vec<Column>,
     parts: Vec<Part>,
     rows: usize,
+    /// The ngrams of each column's words in turn, and each word's place among the features.
+    pub(super) spellings: SparseRows,
+    pub(super) word_places: Vec<u32>,
 }
 
 /// One column of texts.
@@ -31,23 +36,30 @@ struct Column {
     places: Range<usize>,
     /// The mean direction of its words.
     centre: Vec<f32>,
+    ngrams: Index,
+    /// Where its words and its ngrams start among those of all columns.
+    first_word: usize,
+    first_ngram: usize,
 }
 
 /// `ROWS_PER_JOB` rows.
 #[derive(Default)]
 struct Part {
-    entries: Vec<(u32, f32)>,
+    entries: Vec<Entry>,
+    /// The words that are not negated, rare ones too.
+    words: Vec<Entry>,
     /// Sums of centred word vectors. They are most of a fit's memory, so a value has two bytes.
     sums: Vec<i16>,
     /// Which set of slopes each sum is for, and its unit.
     slopes: Vec<(u32, f32)>,
-    /// Where each row starts among the entries and the sums.
-    starts: Vec<(usize, usize)>,
+    /// Where each row starts among the entries, the sums and the words.
+    starts: Vec<(usize, usize, usize)>,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Row<'a> {
-    pub entries: &'a [(u32, f32)],
+    pub entries: &'a [Entry],
+    pub words: &'a [Entry],
     pub sums: &'a [i16],
     pub slopes: &'a [(u32, f32)],
 }
@@ -56,6 +68,8 @@ pub(super) struct Row<'a> {
 struct Directions<'a> {
     vectors: Vec<Cow<'a, [f32]>>,
     scales: Vec<f32>,
+    /// The share of its vector that counts if it is rare.
+    trusted: Vec<f32>,
 }
 
 impl<'a> Directions<'a> {
@@ -65,12 +79,13 @@ impl<'a> Directions<'a> {
         let direction = |id: usize| {
             let vector = table.vector(words.word(id as u32))?;
             let vector = vector.unwrap_or_else(|| vec![0.0; table.dim()].into());
-            Ok((inverse_norm(&vector), vector))
+            let trusted = spelling::trust(table, words.word(id as u32))?;
+            Ok((inverse_norm(&vector), vector, trusted))
         };
         let jobs = parallel::ranges(words.len(), 256);
         let parts = parallel::try_map(jobs, monitor, |ids| ids.map(direction).collect::<Vec<_>>())?;
-        let (scales, vectors) = parts.into_iter().flatten().collect::<Result<_>>()?;
-        Ok(Self { vectors, scales })
+        let (scales, vectors, trusted) = parts.into_iter().flatten().collect::<Result<_>>()?;
+        Ok(Self { vectors, scales, trusted })
     }
 
     /// The mean over the words that have a vector, each weighted by its count.
@@ -101,17 +116,32 @@ impl Design {
             }
             let index = Index::of(&corpus, &counted, most_features, monitor)?;
             let directions = Directions::of(&corpus, &vectors, monitor)?;
-            let centre = directions.mean(&corpus.counts_among(counted), vectors.dim());
+            let counts = corpus.counts_among(counted);
+            let centre = directions.mean(&counts, vectors.dim());
+            let ngrams = spelling::index_of(&corpus, &counts, most_features / 2);
             let first = columns.last().map_or(0, |column| column.places.end);
+            let places = first..first + index.keys.len();
+            let first_word = columns.iter().map(|it| it.corpus.words().len()).sum();
+            let first_ngram = columns.iter().map(|it| it.ngrams.keys.len()).sum();
             readings.push((Keys::of(&corpus), directions));
-            columns.push(Column { places: first..first + index.keys.len(), corpus, index, centre });
+            columns.push(Column { corpus, index, places, centre, ngrams, first_word, first_ngram });
+        }
+        let mut spellings = SparseRows::empty(columns.iter().map(|it| it.ngrams.keys.len()).sum());
+        let (mut word_places, mut entries) = (Vec::new(), Vec::new());
+        for (column, (keys, _)) in columns.iter().zip(&readings) {
+            for (word, &key) in column.corpus.words().iter().zip(keys.of_tokens.iter().step_by(2)) {
+                spelling::read(&column.ngrams, word, &mut entries);
+                spellings.push(entries.iter().map(|it| (it.0 + column.first_ngram as u32, it.1)));
+                word_places
+                    .push(column.index.place(key).saturating_add(column.places.start as u32));
+            }
         }
         let tokens: usize = columns.iter().map(|column| column.corpus.token_count()).sum();
-        memory::claim::<f32>(rows * columns.len() * vectors.dim() + 4 * tokens, 1)?;
+        memory::claim::<f32>(rows * columns.len() * vectors.dim() + 6 * tokens, 1)?;
         let jobs = parallel::ranges(rows, ROWS_PER_JOB);
         let parts = parallel::try_map(jobs, monitor, |rows| Part::new(rows, &columns, &readings))?;
         drop(readings);
-        Ok(Self { vectors, columns, parts, rows })
+        Ok(Self { vectors, columns, parts, rows, spellings, word_places })
     }
 
     pub fn rows(&self) -> usize {
@@ -126,6 +156,11 @@ impl Design {
         self.columns.last().map_or(0, |column| column.places.end)
     }
 
+    /// Where each column's features are.
+    pub(super) fn places(&self) -> impl ExactSizeIterator<Item = Range<usize>> {
+        self.columns.iter().map(|column| column.places.clone())
+    }
+
     pub(super) fn slopes(&self) -> usize {
         2 * self.columns.len() * self.dim()
     }
@@ -136,19 +171,42 @@ impl Design {
         let (start, end) = (part.starts[row % ROWS_PER_JOB], part.starts[row % ROWS_PER_JOB + 1]);
         Row {
             entries: &part.entries[start.0..end.0],
+            words: &part.words[start.2..end.2],
             sums: &part.sums[start.1 * self.dim()..end.1 * self.dim()],
             slopes: &part.slopes[start.1..end.1],
         }
     }
 
-    /// A lexicon for each column, with a score for each of the fits that have these coefficients.
-    pub fn lexicons(&self, fits: &[&[f32]], monitor: &Monitor) -> Result<Vec<Lexicon>> {
+    /// A lexicon for each column, with a score for each of the fits that have these coefficients,
+    /// and this factor on their spelling.
+    pub fn lexicons(
+        &self,
+        fits: &[&[f32]],
+        spelling_share: f32,
+        monitor: &Monitor,
+    ) -> Result<Vec<Lexicon>> {
         let (features, dim) = (self.features(), self.dim());
-        if fits.is_empty() || fits.iter().any(|it| it.len() <= features + self.slopes()) {
+        let ngrams = features + self.slopes();
+        let shifts = ngrams + self.spellings.width();
+        if fits.is_empty() || fits.iter().any(|it| it.len() <= shifts + self.word_places.len()) {
             return Err(Error::Invalid("these are not the coefficients of this design".into()));
         }
         let lexicon = |(number, column): (usize, &Column)| {
-            let own = column.places.clone().flat_map(|place| fits.iter().map(move |it| it[place]));
+            let weighted = |index: &Index, first: usize, factor: f32| {
+                let places = first..first + index.keys.len();
+                let weights = places.flat_map(|at| fits.iter().map(move |it| factor * it[at]));
+                Weighted { index: index.clone(), weights: weights.collect() }
+            };
+            let mut own = weighted(&column.index, column.places.start, 1.0);
+            let words = (column.first_word..).take(column.corpus.words().len());
+            for word in words.filter(|&word| self.word_places[word] != NONE) {
+                let place = self.word_places[word] as usize - column.places.start;
+                let weights = own.weights[place * fits.len()..].iter_mut().zip(fits);
+                weights.for_each(|(weight, fit)| *weight += spelling_share * fit[shifts + word]);
+            }
+            let none = Index::counted(std::iter::empty(), 1);
+            let index = if spelling_share > 0.0 { &column.ngrams } else { &none };
+            let spelling = Some(weighted(index, ngrams + column.first_ngram, spelling_share));
             let mut slopes = Vec::new();
             for start in [2 * number, 2 * number + 1].map(|set| features + set * dim) {
                 for fit in fits.iter().map(|fit| &fit[start..][..dim]) {
@@ -156,7 +214,7 @@ impl Design {
                     slopes.push(-fit.iter().zip(&column.centre).map(|(a, b)| a * b).sum::<f32>());
                 }
             }
-            Lexicon::new(self.vectors.clone(), column.index.clone(), own.collect(), slopes)?
+            Lexicon::new(self.vectors.clone(), own, slopes, spelling)?
                 .with_vectors_added(&column.corpus, monitor)
         };
         self.columns.iter().enumerate().map(lexicon).collect()
@@ -165,7 +223,7 @@ impl Design {
 
 impl Part {
     fn new(rows: Range<usize>, columns: &[Column], readings: &[(Keys, Directions)]) -> Self {
-        let mut part = Self { starts: vec![(0, 0)], ..Self::default() };
+        let mut part = Self { starts: vec![(0, 0, 0)], ..Self::default() };
         let columns = columns.iter().zip(readings);
         let mut readers: Vec<_> = columns
             .clone()
@@ -177,6 +235,9 @@ impl Part {
                 let (features, first) = (readers[number].read(row), column.places.start as u32);
                 let known = features.iter().filter(|feature| feature.place != NONE);
                 part.entries.extend(known.map(|feature| (first + feature.place, feature.value)));
+                let plain = features.iter().filter(|it| it.token < PAIR && it.token % 2 == 0);
+                part.words
+                    .extend(plain.map(|it| (column.first_word as u32 + it.token / 2, it.value)));
                 for negation in 0..2 {
                     let mut total = 0.0;
                     terms.clear();
@@ -184,8 +245,10 @@ impl Part {
                         features.iter().filter(|it| it.token < PAIR && it.token % 2 == negation)
                     {
                         let word = it.token as usize / 2;
-                        total += if directions.scales[word] > 0.0 { it.value } else { 0.0 };
-                        terms.push((&directions.vectors[word], it.value * directions.scales[word]));
+                        let value = it.value
+                            * if it.place == NONE { directions.trusted[word] } else { 1.0 };
+                        total += if directions.scales[word] > 0.0 { value } else { 0.0 };
+                        terms.push((&directions.vectors[word], value * directions.scales[word]));
                     }
                     if total > 0.0 {
                         terms.push((&column.centre, -total));
@@ -196,9 +259,10 @@ impl Part {
                     }
                 }
             }
-            part.starts.push((part.entries.len(), part.slopes.len()));
+            part.starts.push((part.entries.len(), part.slopes.len(), part.words.len()));
         }
         part.entries.shrink_to_fit();
+        part.words.shrink_to_fit();
         part.sums.shrink_to_fit();
         part
     }

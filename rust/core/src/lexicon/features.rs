@@ -11,6 +11,8 @@ use crate::{Result, memory};
 
 /// Rows that one thread takes at a time.
 pub(crate) const ROWS_PER_JOB: usize = 256;
+/// One text in so many is shorter than `Index::least_squares`.
+const SHORTEST: usize = 20;
 /// In place of an index that does not exist.
 pub(crate) const NONE: u32 = u32::MAX;
 /// Above every token, and every position in a text.
@@ -84,12 +86,15 @@ pub struct Index {
     pub keys: Vec<u32>,
     /// The inverse document frequency of each, and last that of any other feature.
     pub idf: Vec<f32>,
+    /// A text is scaled as if its squared length were at least this, so that one of a word or two
+    /// does not speak as loudly as a long one.
+    pub least_squares: f32,
     places: HashMap<u32, u32>,
 }
 
 impl Index {
-    pub fn new(keys: Vec<u32>, idf: Vec<f32>) -> Self {
-        Self { places: keys.iter().copied().zip(0..).collect(), keys, idf }
+    pub fn new(keys: Vec<u32>, idf: Vec<f32>, least_squares: f32) -> Self {
+        Self { places: keys.iter().copied().zip(0..).collect(), keys, idf, least_squares }
     }
 
     /// The `most` commonest features that two or more of the `counted` texts hold.
@@ -112,16 +117,39 @@ impl Index {
         let mut common: Vec<_> = runs.map(|run| (run.len(), run[0])).collect();
         common.sort_unstable_by(|a, b| b.cmp(a));
         common.truncate(most);
-        let idf = |texts: usize| {
-            halves::round(((1 + counted.len()) as f32 / (1 + texts) as f32).ln() + 1.0)
-        };
-        let counts = common.iter().map(|&(texts, _)| texts).chain([1]);
-        Ok(Self::new(common.iter().map(|&(_, key)| key).collect(), counts.map(idf).collect()))
+        let index = Self::counted(common.into_iter(), counted.len());
+        let mut reader = Reader::new(corpus, &keys, &index);
+        let sample = counted.iter().step_by(counted.len() / 500 + 1);
+        let mut squares: Vec<_> = sample
+            .map(|&row| {
+                reader.read(row);
+                reader.squares
+            })
+            .filter(|&squares| squares > 0.0)
+            .collect();
+        squares.sort_unstable_by(f32::total_cmp);
+        let least_squares = squares.get(squares.len() / SHORTEST).copied().unwrap_or(0.0);
+        Ok(Self { least_squares, ..index })
+    }
+
+    /// From each feature's count among `total`, and its key.
+    pub(super) fn counted(features: impl Iterator<Item = (usize, u32)>, total: usize) -> Self {
+        let (counts, keys): (Vec<_>, Vec<_>) = features.unzip();
+        let idf =
+            |count: usize| halves::round(((1 + total) as f32 / (1 + count) as f32).ln() + 1.0);
+        Self::new(keys, counts.into_iter().chain([1]).map(|it| idf(it.min(total))).collect(), 0.0)
     }
 
     #[inline]
     pub(super) fn place(&self, key: u32) -> u32 {
         self.places.get(&key).copied().unwrap_or(NONE)
+    }
+
+    /// A key's place, or `NONE`, and its idf.
+    #[inline]
+    pub(super) fn look_up(&self, key: u32) -> (u32, f32) {
+        let place = self.place(key);
+        (place, self.idf[(place as usize).min(self.keys.len())])
     }
 }
 
@@ -168,16 +196,21 @@ impl<'a> Reader<'a> {
             self.squares += feature.value * feature.value;
             self.features.push(feature);
         }
-        let scale = self.squares.sqrt().recip();
+        let scale = self.length(self.squares).recip();
         self.features.iter_mut().for_each(|feature| feature.value *= scale);
         &self.features
+    }
+
+    /// What a text of this squared length is divided by.
+    #[inline]
+    pub fn length(&self, squares: f32) -> f32 {
+        squares.max(self.index.least_squares).sqrt()
     }
 
     /// A key above its token as a feature that occurs once, unless it is unknown and no token.
     #[inline]
     pub fn look_up(&self, listed: u64) -> Option<Feature> {
-        let (place, token) = (self.index.place((listed >> 32) as u32), listed as u32);
-        let value = self.index.idf[(place as usize).min(self.index.keys.len())];
+        let ((place, value), token) = (self.index.look_up((listed >> 32) as u32), listed as u32);
         (place != NONE || token < PAIR).then_some(Feature { place, token, value })
     }
 

@@ -12,6 +12,8 @@ use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::design::{Design, Row};
+use super::features::NONE;
+use super::spelling::{self, Evidence};
 use crate::lanes::Pack;
 use crate::memory::Aligned;
 use crate::parallel::{self, Monitor};
@@ -19,7 +21,7 @@ use crate::simd::{dispatch, prefetch};
 use crate::{Error, Result};
 
 const LANES: usize = 16;
-type Lanes = Pack<LANES>;
+pub(super) type Lanes = Pack<LANES>;
 
 /// Beside a prior variance of one for a feature's own weight.
 pub(super) const INTERCEPT_PRIOR: f32 = 0.1;
@@ -37,6 +39,8 @@ pub struct Fit<'a> {
     pub vector_prior: f32,
     /// The same for the coefficients of the dense columns.
     pub dense_prior: f32,
+    /// A factor on the priors of each column of texts.
+    pub column_priors: &'a [f32],
     /// Whether a feature's prior grows with its association with the response.
     pub scales_priors: bool,
     /// Whether the response is -1 or 1, and a score beyond it costs nothing: the squared hinge.
@@ -48,6 +52,8 @@ pub struct Solution {
     pub scores: Vec<f32>,
     /// In the order that `Design` describes.
     pub coefficients: Vec<f32>,
+    /// What spelling would add to the scores; empty unless it was asked for.
+    pub spelling_scores: Vec<f32>,
 }
 
 /// `dense` has further columns, row by row, and may be empty. A fit is done once a pass gains less
@@ -57,10 +63,12 @@ pub fn solve(
     dense: &[f32],
     fits: &[Fit],
     tolerance: f32,
+    spells: bool,
     monitor: &Monitor,
 ) -> Result<Vec<Solution>> {
     let is_usable = |fit: &Fit| {
         [fit.response.len(), fit.base.len(), fit.weights.len()] == [design.rows(); 3]
+            && fit.column_priors.len() == design.places().len()
             && fit.penalty > 0.0
     };
     let width = dense.len() / design.rows().max(1);
@@ -72,6 +80,8 @@ pub fn solve(
         let mut slopes = Aligned::zeroed(design.slopes(), LANES)?;
         let mut dense_slopes = Aligned::zeroed(width, LANES)?;
         let mut duals = Aligned::zeroed(design.rows(), size_of::<Dual>() / size_of::<f32>())?;
+        let vector_prior = |set| each(fits, |fit| fit.vector_prior * fit.column_priors[set / 2]);
+        let vector_priors: Vec<_> = (0..2 * design.places().len()).map(vector_prior).collect();
         dispatch(Job(
             Solver {
                 design,
@@ -79,7 +89,7 @@ pub fn solve(
                 features: cast_slice_mut(&mut features),
                 slopes: cast_slice_mut(&mut slopes),
                 intercept: Lanes::ZERO,
-                vector_prior: each(fits, |fit| fit.vector_prior),
+                vector_priors: &vector_priors,
                 dense,
                 dense_slopes: cast_slice_mut(&mut dense_slopes),
                 dense_prior: each(fits, |fit| fit.dense_prior),
@@ -87,31 +97,32 @@ pub fn solve(
                 sums: &mut Aligned::zeroed(design.slopes(), 1)?,
             },
             tolerance,
+            spells,
             monitor,
         ))
     })?;
     Ok(packs.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
 
-struct Job<'a>(Solver<'a>, f32, &'a Monitor);
+struct Job<'a>(Solver<'a>, f32, bool, &'a Monitor);
 
 impl WithSimd for Job<'_> {
     type Output = Result<Vec<Solution>>;
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
-        let Self(mut solver, tolerance, monitor) = self;
+        let Self(mut solver, tolerance, spells, monitor) = self;
         solver.set_priors(simd);
         let loss = solver.start(simd);
         solver.ascend(simd, Lanes::splat(tolerance) * loss, monitor)?;
         monitor.advance(solver.fits.len());
-        Ok(solver.solutions(simd))
+        Ok(solver.solutions(simd, spells))
     }
 }
 
 /// `sum += a * b`. Left to itself, the compiler vectorises the loops around this, with shuffles.
 #[inline(always)]
-fn add_product<S: Simd>(simd: S, sum: &mut Lanes, a: &Lanes, b: Lanes) {
+pub(super) fn add_product<S: Simd>(simd: S, sum: &mut Lanes, a: &Lanes, b: Lanes) {
     let factors = S::as_simd_f32s(&a.0).0.iter().zip(S::as_simd_f32s(&b.0).0);
     for (sum, (&a, &b)) in S::as_mut_simd_f32s(&mut sum.0).0.iter_mut().zip(factors) {
         *sum = simd.mul_add_e_f32s(a, b, *sum);
@@ -174,7 +185,8 @@ struct Solver<'a> {
     features: &'a mut [Feature],
     slopes: &'a mut [Lanes],
     intercept: Lanes,
-    vector_prior: Lanes,
+    /// For each set of slopes.
+    vector_priors: &'a [Lanes],
     dense: &'a [f32],
     dense_slopes: &'a mut [Lanes],
     dense_prior: Lanes,
@@ -229,9 +241,12 @@ impl<'a> Solver<'a> {
         }
         let scaled_share = each(fits, |fit| if fit.scales_priors { 0.7 } else { 0.0 });
         let mean_size = (sizes / held.max(one)).max(tiny);
-        for feature in self.features.iter_mut() {
-            let prior = one + scaled_share * (feature.weight / mean_size - one);
-            *feature = Feature { weight: Lanes::ZERO, prior };
+        for (column, places) in self.design.places().enumerate() {
+            let of_column = each(fits, |fit| fit.column_priors[column]);
+            for feature in &mut self.features[places] {
+                let prior = of_column * (one + scaled_share * (feature.weight / mean_size - one));
+                *feature = Feature { weight: Lanes::ZERO, prior };
+            }
         }
     }
 
@@ -242,10 +257,12 @@ impl<'a> Solver<'a> {
         let inverse_penalty = each(fits, |fit| fit.penalty.recip());
         let has_margin = each(fits, |fit| f32::from(fit.has_margin));
         for row in 0..self.design.rows() {
-            let (Row { entries, sums, .. }, dense) = self.load(row);
-            let sums = &self.sums[..sums.len()];
-            let mut squares = self.vector_prior * Lanes::splat(squared_length(simd, sums));
-            squares += self.dense_prior * Lanes::splat(squared_length(simd, dense));
+            let (Row { entries, slopes, .. }, dense) = self.load(row);
+            let mut squares = self.dense_prior * Lanes::splat(squared_length(simd, dense));
+            for (sums, &(set, _)) in self.sums.chunks_exact(self.design.dim()).zip(slopes) {
+                squares +=
+                    self.vector_priors[set as usize] * Lanes::splat(squared_length(simd, sums));
+            }
             for &(place, value) in entries {
                 let prior = &self.features[place as usize].prior;
                 add_product(simd, &mut squares, prior, Lanes::splat(value * value));
@@ -342,25 +359,54 @@ impl<'a> Solver<'a> {
             add_product(simd, weight, prior, change);
         }
         add_multiples(simd, self.dense_slopes, &(self.dense_prior * step), dense);
-        let (dim, step) = (self.design.dim(), self.vector_prior * step);
+        let dim = self.design.dim();
         for (values, &(set, _)) in self.sums.chunks_exact(dim).zip(row.slopes) {
+            let step = self.vector_priors[set as usize] * step;
             add_multiples(simd, &mut self.slopes[set as usize * dim..], &step, values);
         }
     }
 
+    /// The weights of the ngrams, and what they add to each word.
     #[inline(always)]
-    fn solutions<S: Simd>(&mut self, simd: S) -> Vec<Solution> {
-        let mut scores = Vec::with_capacity(self.design.rows());
+    fn spell<S: Simd>(&self, simd: S) -> (Vec<Lanes>, Vec<Lanes>) {
+        let design = self.design;
+        let mut words = vec![Evidence::NONE; design.word_places.len()];
+        for (word, &place) in words.iter_mut().zip(&design.word_places).filter(|it| *it.1 != NONE) {
+            word.prior = self.features[place as usize].prior;
+        }
+        for (row, &Dual { value: dual, gain, .. }) in self.duals.iter().enumerate() {
+            // A row beyond the margin measures nothing.
+            let precision = (dual * dual).if_above(Lanes::ZERO, gain, Lanes::ZERO);
+            for &(word, value) in design.row(row).words {
+                let Evidence { pull, information, .. } = &mut words[word as usize];
+                add_product(simd, pull, &dual, Lanes::splat(value));
+                add_product(simd, information, &precision, Lanes::splat(value * value));
+            }
+        }
+        spelling::regress(simd, &design.spellings, &words)
+    }
+
+    #[inline(always)]
+    fn solutions<S: Simd>(&mut self, simd: S, spells: bool) -> Vec<Solution> {
+        let (ngrams, shifts) = if spells { self.spell(simd) } else { Default::default() };
+        let (mut scores, mut spelt) = (Vec::with_capacity(self.design.rows()), Vec::new());
         for row in 0..self.design.rows() {
             let row = self.load(row);
             scores.push(self.score(simd, row));
+            if spells {
+                spelt.push(spelling::score(simd, row.0.words, &shifts).0);
+            }
         }
         let weights = self.features.iter().map(|feature| &feature.weight);
-        let coefficients =
-            weights.chain(&*self.slopes).chain(&*self.dense_slopes).chain([&self.intercept]);
-        let (scores, coefficients) = (by_lane(scores.iter()), by_lane(coefficients));
-        let solutions = scores.into_iter().zip(coefficients).take(self.fits.len());
-        solutions.map(|(scores, coefficients)| Solution { scores, coefficients }).collect()
+        let others = self.slopes.iter().chain(&ngrams).chain(&shifts).chain(&*self.dense_slopes);
+        let coefficients = by_lane(weights.chain(others).chain([&self.intercept]));
+        let lanes = by_lane(scores.iter()).into_iter().zip(coefficients).zip(by_lane(spelt.iter()));
+        let solution = |((scores, coefficients), spelling_scores)| Solution {
+            scores,
+            coefficients,
+            spelling_scores,
+        };
+        lanes.take(self.fits.len()).map(solution).collect()
     }
 }
 

@@ -70,8 +70,9 @@ fn dense(training: &[String], texts: &[String]) -> DMatrix<f64> {
         }
     }
     let names: Vec<&String> = held.iter().filter(|(_, it)| **it > 1.0).map(|it| it.0).collect();
-    let mut x = DMatrix::zeros(texts.len(), names.len() + 2 * DIM + 1);
-    for (text, mut row) in texts.iter().zip(x.row_iter_mut()) {
+    let mut x = DMatrix::zeros(ROWS + texts.len(), names.len() + 2 * DIM + 1);
+    let mut lengths = Vec::new();
+    for (text, mut row) in training.iter().chain(texts).zip(x.row_iter_mut()) {
         let mut squares = 0.0;
         for (name, count) in counts(text) {
             let place = names.binary_search(&&name).ok();
@@ -85,10 +86,15 @@ fn dense(training: &[String], texts: &[String]) -> DMatrix<f64> {
                 slopes += ((direction - &centre / total) * value).transpose();
             }
         }
-        row /= f64::sqrt(squares).max(1e-300);
+        lengths.push(f64::sqrt(squares));
+    }
+    let mut sorted: Vec<_> = lengths[..ROWS].iter().copied().filter(|&it| it > 0.0).collect();
+    sorted.sort_by(f64::total_cmp);
+    for (mut row, length) in x.row_iter_mut().zip(lengths) {
+        row /= length.max(sorted[sorted.len() / 20]);
         row[names.len() + 2 * DIM] = 1.0;
     }
-    x
+    x.remove_rows(0, ROWS)
 }
 
 /// Solves the normal equations; for the squared hinge, again on the rows inside the margin.
@@ -107,6 +113,7 @@ fn plain_ridge(x: &DMatrix<f64>, dense_width: usize, fit: &Fit) -> DVector<f64> 
     for (prior, size) in priors.iter_mut().zip(&sizes) {
         *prior = if fit.scales_priors { 0.3 + 0.7 * size / mean } else { 1.0 };
     }
+    priors.rows_mut(0, features + 2 * DIM).scale_mut(fit.column_priors[0].into());
     let penalty = DMatrix::from_diagonal(&priors.map(|prior| f64::from(fit.penalty) / prior));
     let mut solution = DVector::zeros(x.ncols());
     for _ in 0..if fit.has_margin { 8 } else { 1 } {
@@ -141,13 +148,14 @@ fn fits_and_their_lexicons_match_a_dense_ridge() {
         penalty: 0.3 + 0.2 * setting as f32,
         vector_prior: 0.1 * (1 + setting % 3) as f32,
         dense_prior: 0.2 * (1 + setting % 5) as f32,
+        column_priors: &[[1.0], [0.4]][usize::from(setting % 7 > 4)],
         scales_priors: setting % 2 == 1,
         has_margin: setting % 4 > 1,
     };
     let fits: Vec<Fit> = (0..18).map(fit).collect();
-    let solutions = solve(&design, &[], &fits, 1e-11, &monitor).unwrap();
+    let solutions = solve(&design, &[], &fits, 1e-11, true, &monitor).unwrap();
     let coefficients: Vec<&[f32]> = solutions.iter().map(|it| &it.coefficients[..]).collect();
-    let lexicon = design.lexicons(&coefficients, &monitor).unwrap().remove(0);
+    let lexicon = design.lexicons(&coefficients, 0.0, &monitor).unwrap().remove(0);
     let scores = lexicon.scores(&corpus(&new), &monitor).unwrap();
     for (index, (fit, solution)) in fits.iter().zip(&solutions).enumerate() {
         let expected = plain_ridge(&x, 0, fit);
@@ -161,13 +169,50 @@ fn fits_and_their_lexicons_match_a_dense_ridge() {
     let (width, first) = (7, x.ncols() - 1);
     let (values, mut x) = (uniform(ROWS * width, 5), x.insert_columns(first, width, 0.0));
     x.columns_mut(first, width).copy_from(&DMatrix::from_row_slice(ROWS, width, &values).cast());
-    for (fit, solution) in fits.iter().zip(solve(&design, &values, &fits, 1e-11, &monitor).unwrap())
+    for (fit, solution) in
+        fits.iter().zip(solve(&design, &values, &fits, 1e-11, true, &monitor).unwrap())
     {
         let expected = plain_ridge(&x, width, fit);
         assert!(largest_error(solution.scores.into_iter(), &x * &expected) < 1e-4);
         let found = solution.coefficients[solution.coefficients.len() - 1 - width];
         assert!((f64::from(found) - expected[first]).abs() < 1e-4);
     }
+}
+
+#[test]
+fn a_new_word_borrows_from_words_that_are_spelt_like_it() {
+    let endings = ["", "s", "ed", "ing"];
+    let text = |row: usize| {
+        format!("{}{} w{}", ["flood", "scratch"][row % 2], endings[row / 2 % 4], row % 31)
+    };
+    let (training, monitor): (Vec<_>, _) = ((0..ROWS).map(text).collect(), Monitor::default());
+    let response: Vec<_> = (0..ROWS).map(|row| [1.0, -1.0][row % 2]).collect();
+    let fit = Fit {
+        response: &response,
+        base: &[0.0; ROWS],
+        weights: &[1.0; ROWS],
+        penalty: 1.0,
+        vector_prior: 0.3,
+        dense_prior: 0.0,
+        column_priors: &[1.0],
+        scales_priors: false,
+        has_margin: false,
+    };
+    let design = design(&training);
+    let solution = solve(&design, &[], &[fit], 1e-9, true, &monitor).unwrap().remove(0);
+    let scores = |share, texts: &[String]| {
+        let lexicon =
+            design.lexicons(&[&solution.coefficients], share, &monitor).unwrap().remove(0);
+        lexicon.scores(&corpus(texts), &monitor).unwrap()
+    };
+    let new = ["flooder", "scrtach", "jump"].map(String::from);
+    assert_eq!(scores(0.0, &new), [0.0; 3]);
+    let found = scores(1.0, &new);
+    assert!(found[0] > 0.3 && found[1] < -0.1 && found[2] == 0.0, "{found:?}");
+    let expected = solution.scores.iter().zip(&solution.spelling_scores).map(|(a, b)| a + b);
+    let intercept = solution.coefficients.last().unwrap();
+    let expected = DVector::from_iterator(ROWS, expected.map(|it| f64::from(it - intercept)));
+    assert!(largest_error(scores(1.0, &training).into_iter(), expected) < 2e-2);
 }
 
 #[test]

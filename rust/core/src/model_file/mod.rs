@@ -12,7 +12,7 @@ use safetensors::Dtype;
 pub use reader::{MappedFloats, TensorFile};
 pub use writer::ModelWriter;
 
-pub const FORMAT_VERSION: u64 = 2;
+pub const FORMAT_VERSION: u64 = 3;
 const METADATA_KEY: &str = "lexigam";
 
 /// A number type that a model file can hold.
