@@ -23,13 +23,16 @@ class Tokenizer:
 
     Args:
         lowercase: Whether to lower-case the tokens.
-        split: "words" keeps Unicode words, numbers and emoji, and drops punctuation and HTML.
-            "whitespace" keeps whatever stands between spaces.
+        split: "words" keeps Unicode words, numbers, emoji, emoticons and the signs of words
+            such as `A+`, and drops other punctuation and HTML. "whitespace" keeps whatever
+            stands between spaces.
         stopwords: Tokens to leave out.
         negators: Words that negate the next three tokens of their clause, for `TextGAM`. By
-            default English ones; `n't` also stands for every word that ends so.
-        version: Of the rules. 1 gives the tokens of releases 0.1 and 0.2, which kept ligatures
-            and HTML, and made a token of each Chinese character.
+            default English ones; `n't` also stands for every word that ends so, and makes `hasnt`
+            the token `hasn't`.
+        version: Of the rules. 2 reads texts as release 0.3 did, which dropped emoticons and let a
+            negation run across lines. 1 gives the tokens of releases 0.1 and 0.2, which kept
+            ligatures and HTML, and made a token of each Chinese character.
     """
 
     lowercase: bool
@@ -44,7 +47,7 @@ class Tokenizer:
         split: Literal["words", "whitespace"] = "words",
         stopwords: Iterable[str] | None = None,
         negators: Iterable[str] | None = None,
-        version: int = 2,
+        version: int = 3,
     ) -> None:
         negating = _native.NEGATORS if negators is None else _checks.word_list("negators", negators)
         words = () if stopwords is None else _checks.word_list("stopwords", stopwords)
@@ -52,7 +55,7 @@ class Tokenizer:
         object.__setattr__(self, "split", _checks.one_of("split", split, ("words", "whitespace")))
         object.__setattr__(self, "stopwords", tuple(sorted(set(words))))
         object.__setattr__(self, "negators", tuple(sorted(set(negating))))
-        object.__setattr__(self, "version", _checks.whole_number("version", version, 1, 2))
+        object.__setattr__(self, "version", _checks.whole_number("version", version, 1, 3))
 
     def normalize(self, words: Iterable[str]) -> list[str]:
         """The words as they would appear among the tokens of a text."""

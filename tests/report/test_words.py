@@ -122,7 +122,7 @@ def negating(text_gam, losses):
 
 
 def test_a_notebook_colours_each_word_where_it_stands(negating, fragment):
-    texts = ["No hail. But <script>HAIL</script> $x$", None, "ﬁre İ hail", "hail " * 500]
+    texts = ["No hail. But &lt;script&gt;HAIL $x$", None, "ﬁre İ hail", "hail " * 500]
     shown = negating.explain(texts, by="word")._repr_html_()
     page = fragment(shown.partition("<div><style>")[0])
     assert [it for it in coloured(page) if it[0].lower() == "hail"][:2] == [
@@ -130,7 +130,7 @@ def test_a_notebook_colours_each_word_where_it_stands(negating, fragment):
         ("HAIL", True),
     ]
     rows = page.rows("Text")
-    assert [row[1] for row in rows[:2]] == [texts[0], "(no text)"]
+    assert [row[1] for row in rows[:2]] == ["No hail. But <script>HAIL $x$", "(no text)"]
     assert rows[2][1].endswith("hail")
     assert rows[3][1] == "hail " * 120 + "…"
     assert [float(row[2].replace("−", "-")) for row in rows] == pytest.approx(

@@ -87,7 +87,7 @@ def test_ngram_hashes_follow_the_definition(words, n, buckets):
         (lambda: lx.ngram_hashes("t", n=0), "n must be"),
         (lambda: lx.ngram_hashes("t", buckets=2**32 + 1), "buckets must be"),
         (lambda: lx.Tokenizer(split="letters"), "split must be"),
-        (lambda: lx.Tokenizer(version=3), "version must be"),
+        (lambda: lx.Tokenizer(version=4), "version must be"),
         (lambda: lx.Tokenizer(stopwords="english"), "list of words"),
         (lambda: lx.tokenize("t", tokenizer="words"), "lexigam.Tokenizer"),
     ],
@@ -131,6 +131,48 @@ def test_text_as_people_write_it(text, expected):
     assert tokens(text) == expected.split()
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("good :) bad:( ok ;-) :'( =)", "good :) bad :( ok ;-) :'( =)"),
+        (":))) :((( :D :-P :/ ^_^ -_- I <3 it", ":) :( :d :-p :/ ^_^ -_- i <3 it"),
+        ("好：） great:)thanks", "好 :) great :) thanks"),
+        (
+            "note:(see 2) grade:D c:/temp http://x 2^^3 <3.5",
+            "note see 2 grade d c temp http x 2 3 3.5",
+        ),
+        ("A+, A- (AB−) BBB-/AA+ 'O-' 血型A+", "a+ a- ab- bbb- aa+ o- 血型 a+"),
+        ("C++ C# A+++ 18+ HER2+ covid+", "c++ c# a++ 18+ her2+ covid +"),
+        ("a+b a-b a--b pre- and top- 1 + 2 it's+", "a b a b a b pre and top 1 2 it's +"),
+        ("-5 (-1,200.5%) 10-15 10 -15 - 5", "-5 -1,200.5 10 15 10 15 5"),
+        ("hasnt HAVENT 'shouldnt' aint", "hasn't haven't shouldn't ain't"),
+        ("want front dontcha édont x_isnt", "want front dontcha édont x_isnt"),
+        ("col·lecció ▪ fire", "col·lecció fire"),
+        ("ໄຟໄໝ້ ໝາ ໄຟໄຫມ້", "ໄຟໄໝ້ ໝາ ໄຟໄໝ້"),
+        ("<td nowrap>hail<input checked disabled><p hidden>", "hail"),
+        ("<SCRIPT>if (a<b) alert('x')</script>fire", "fire"),
+        ('<a title="b > c" href = x>hail</a><v:shape id="a"></w:p><x/>', "hail"),
+        ("<![if !vml]>hail<![endif]><video controls>", "hail"),
+        ('hail <a href="mailto:ann@x.o', "hail"),
+        ("the <script> tag, <table is broken>", "the tag table is broken"),
+    ],
+)
+def test_signs_contractions_and_scripts(text, expected):
+    assert tokens(text) == expected.split()
+
+
+def test_a_contraction_is_mended_only_among_english_negators():
+    assert tokens("HASNT Dont", lowercase=False) == ["HASN'T", "Don't"]
+    assert tokens("isnt isn't wet", stopwords=["isnt"]) == ["wet"]
+    assert lx.tokenize([["hasnt"]]).to_list() == [["hasn't"]]
+    assert tokens("ce dont", negators=["pas"]) == ["ce", "dont"]
+
+
+def test_version_2_gives_the_tokens_that_it_always_gave():
+    text = "hasnt :) A+ -5 <td nowrap><script>x</script> ໝາ"
+    assert tokens(text, version=2) == ["hasnt", "a", "5", "td", "nowrap", "x", "ຫ", "ມາ"]
+
+
 def test_other_settings_fold_compatibility_forms_only():
     assert tokens("ﬁre İ", lowercase=False) == ["fire", "İ"]
     assert tokens("ﬁre<br> &amp; 发生火灾", split="whitespace") == ["fire<br>", "&amp;", "发生火灾"]
@@ -145,9 +187,9 @@ def test_version_1_gives_the_tokens_that_it_always_gave():
 def test_a_file_with_the_rules_of_a_later_release_is_refused(tmp_path):
     path = tmp_path / "v"
     lx.WordVectors(["fire"], [[1.0]]).save(path)
-    content = path.read_bytes()[:-4].replace(rb"\"version\":2", rb"\"version\":3")
+    content = path.read_bytes()[:-4].replace(rb"\"version\":3", rb"\"version\":4")
     path.write_bytes(content + zlib.crc32(content).to_bytes(4, "little"))
-    with pytest.raises(lx.errors.FormatError, match="version 3 needs a newer lexigam"):
+    with pytest.raises(lx.errors.FormatError, match="version 4 needs a newer lexigam"):
         lx.load(path)
 
 
@@ -157,7 +199,28 @@ def test_a_script_without_spaces_loses_no_letter(text):
 
 
 @pytest.mark.parametrize(
-    "unit", ["火灾", "น้ำ", "ฮ", "<", "<!--", "<style", "&", "&amp;", "amp;", "™", "²"]
+    "unit",
+    [
+        "火灾",
+        "น้ำ",
+        "ฮ",
+        "<",
+        "<!--",
+        "<style",
+        "&",
+        "&amp;",
+        "amp;",
+        "™",
+        "²",
+        *"+-:(^ໝ",
+        "<script",
+        '<a b="',
+        '<a b=\'" c="',
+        "<a open ",
+        " -1,",
+        ":D",
+        "^^.",
+    ],
 )
 def test_time_is_linear_in_the_length(unit):
     def seconds(repeats):

@@ -54,7 +54,7 @@ mod _native {
     #[pymodule_export]
     use crate::space::{Dataset, Ranker, RowReader, Space, Trainer, read_starspace};
     #[pymodule_export]
-    use crate::text::{Corpus, count_ngrams, normalize, plain_texts};
+    use crate::text::{Corpus, count_ngrams, normalize, plain_texts, without_tags, words_by_token};
     #[pymodule_export]
     use crate::vectors::{Similarity, Vectors, input_table_name};
 

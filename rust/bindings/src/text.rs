@@ -14,7 +14,7 @@ use pyo3_polars::PySeries;
 use crate::columns::{bounds, lists, series, with_texts};
 use crate::errors::{OrRaise, from_json};
 use crate::registry::TextFunction;
-use crate::vectors::Vector;
+use crate::vectors::{Vector, Vectors};
 use crate::waiting::wait_for_texts;
 
 /// Makes a chunk from each part of the texts. `make` is told how many tokens to expect.
@@ -151,6 +151,18 @@ pub fn normalize(tokenizer: &str, words: Vec<String>) -> PyResult<Vec<String>> {
 pub fn plain_texts(tokenizer: &str, texts: Vec<String>) -> PyResult<Vec<String>> {
     let tokenizer = tokenizer_from(tokenizer)?;
     Ok(texts.iter().map(|text| tokenizer.plain_text(text)).collect())
+}
+
+/// What may be shown of a text, whichever tokenizer reads it.
+#[pyfunction]
+pub fn without_tags(text: &str) -> String {
+    text::without_tags(text).into_owned()
+}
+
+/// For each token that is no stop word, the words read in it, and whether each is negated.
+#[pyfunction]
+pub fn words_by_token(text: &str, vectors: &Vectors) -> Vec<Vec<(String, bool)>> {
+    Reading::from(&*vectors.0).by_token(text)
 }
 
 #[pyclass(frozen, module = "lexigam._native")]

@@ -16,7 +16,9 @@ use crate::vectors::formats::{self, ReadOptions};
 pub fn tokenizer(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     for split in [Split::Words, Split::Whitespace] {
-        for (lowercase, version) in [(true, 1), (false, 1), (true, 2), (false, 2)] {
+        for (lowercase, version) in
+            [(true, 1), (false, 1), (true, 2), (false, 2), (true, 3), (false, 3)]
+        {
             let settings = TokenizerSettings { lowercase, split, version, ..Default::default() };
             let tokens = tokenize(&text, &settings);
             assert!(

@@ -4,7 +4,7 @@
 use super::{Split, Tokens};
 use crate::simd::vectorized;
 
-const BLOCK: usize = 64;
+pub(super) const BLOCK: usize = 64;
 
 /// Appends the tokens of `text`, in which whatever is not ASCII counts as a letter.
 #[inline]
@@ -58,8 +58,6 @@ fn split_by(text: &str, lowercase: bool, tokens: &mut Tokens, keep: impl Fn(u8, 
 /// Unicode's word rules as they fall on ASCII, less the joining of letters across `.` and `:`.
 #[inline(always)]
 fn is_in_word(before: u8, byte: u8, after: u8) -> bool {
-    let is_letter = |byte: u8| ((byte | 0x20).wrapping_sub(b'a') < 26) | (byte >= 0x80);
-    let is_digit = |byte: u8| byte.wrapping_sub(b'0') < 10;
     let joins_letters = byte == b'\'';
     let joins_digits = joins_letters | (byte == b'.') | (byte == b',') | (byte == b';');
     is_letter(byte)
@@ -67,6 +65,16 @@ fn is_in_word(before: u8, byte: u8, after: u8) -> bool {
         | (byte == b'_')
         | (joins_letters & is_letter(before) & is_letter(after))
         | (joins_digits & is_digit(before) & is_digit(after))
+}
+
+#[inline(always)]
+pub(super) fn is_letter(byte: u8) -> bool {
+    ((byte | 0x20).wrapping_sub(b'a') < 26) | (byte >= 0x80)
+}
+
+#[inline(always)]
+pub(super) fn is_digit(byte: u8) -> bool {
+    byte.wrapping_sub(b'0') < 10
 }
 
 #[inline(always)]
@@ -84,7 +92,7 @@ pub(super) fn prefix(text: &str) -> &str {
 
 /// One bit for each byte of 0 or 1.
 #[inline(always)]
-fn pack_bits(flags: &[u8; BLOCK]) -> u64 {
+pub(super) fn pack_bits(flags: &[u8; BLOCK]) -> u64 {
     // The product gathers the lowest bit of each byte in the top byte.
     let gather =
         |bytes: &[u8; 8]| u64::from_le_bytes(*bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56;

@@ -7,6 +7,8 @@ use icu_normalizer::ComposingNormalizerBorrowed;
 const NFKC: ComposingNormalizerBorrowed = ComposingNormalizerBorrowed::new_nfkc();
 /// NFKC takes this vowel of Thai and of Lao apart, but keyboards and dictionaries have it whole.
 const VOWELS: [(&str, &str); 2] = [("\u{e4d}\u{e32}", "\u{e33}"), ("\u{ecd}\u{eb2}", "\u{eb3}")];
+/// The same holds for these two letters of Lao.
+const LIGATURES: [(&str, &str); 2] = [("\u{eab}\u{e99}", "\u{edc}"), ("\u{eab}\u{ea1}", "\u{edd}")];
 /// Unicode's lower case of `İ` keeps the dot as a second character.
 const DOTTED: [(&str, &str); 2] = [("İ", "I"), ("i\u{307}", "i")];
 
@@ -23,18 +25,26 @@ pub(super) fn is_settled(text: &str) -> bool {
 }
 
 /// NFKC, made ready for `lowercase`.
-pub(super) fn fold(text: &str, lowercase: bool) -> Cow<'_, str> {
+pub(super) fn fold(text: &str, lowercase: bool, version: u8) -> Cow<'_, str> {
     let folded = replaced(NFKC.normalize(text), VOWELS);
+    let folded = if version >= 3 { replaced(folded, LIGATURES) } else { folded };
     if lowercase { replaced(folded, DOTTED) } else { folded }
 }
 
+/// The two characters into which NFKC takes a letter that `fold` puts together again.
+pub(super) fn parts_of(letter: char) -> Option<(char, char)> {
+    let (parts, _) =
+        VOWELS.iter().chain(&LIGATURES).find(|(_, whole)| whole.starts_with(letter))?;
+    parts.chars().next().zip(parts.chars().next_back())
+}
+
 /// Rewrites the signs with which NFKC would spoil a word or a number.
-pub(super) fn respell_signs(text: Cow<'_, str>) -> Cow<'_, str> {
+pub(super) fn respell_signs(text: Cow<'_, str>, version: u8) -> Cow<'_, str> {
     let (mut typed, mut copied) = (String::new(), 0);
     for at in memchr::memchr2_iter(0xc2, 0xe2, text.as_bytes()) {
         let (before, rest) = text.split_at(at);
         let (sign, after) = rest.split_at(rest.ceil_char_boundary(1));
-        if let Some(spelling) = respelt(before, sign, after) {
+        if let Some(spelling) = respelt(before, sign, after, version) {
             typed.push_str(&text[copied..at]);
             typed.extend(spelling);
             copied = at + sign.len();
@@ -44,13 +54,14 @@ pub(super) fn respell_signs(text: Cow<'_, str>) -> Cow<'_, str> {
 }
 
 /// The sign's spelling, between the spaces that it needs.
-fn respelt<'a>(before: &str, sign: &'a str, after: &str) -> Option<[&'a str; 3]> {
+fn respelt<'a>(before: &str, sign: &'a str, after: &str, version: u8) -> Option<[&'a str; 3]> {
     let is_raised = |c| matches!(c, '¹' | '²' | '³' | '⁰' | '⁴'..='⁹');
     let space = |is_needed| if is_needed { " " } else { "" };
     let space_after = || space(after.starts_with(|c: char| c.is_alphanumeric() && !is_raised(c)));
     Some(match sign.chars().next()? {
         '´' => ["", "'", ""],
         '\u{2010}' | '\u{2011}' => ["", "-", ""],
+        '−' if version >= 3 => ["", "-", ""],
         // Without its full stop, `No` would negate what follows.
         '№' => [" ", "No.", ""],
         'º' if before.ends_with(['n', 'N']) => ["", "o.", ""],
@@ -82,7 +93,7 @@ mod tests {
     fn a_settled_character_is_its_own_fold() {
         let texts = (char::MIN..=char::MAX).map(|c| format!("i{c}{c}"));
         for text in texts.filter(|text| is_settled(text)) {
-            assert_eq!(fold(&respell_signs(text.as_str().into()), true), text);
+            assert_eq!(fold(&respell_signs(text.as_str().into(), 3), true, 3), text);
         }
     }
 }

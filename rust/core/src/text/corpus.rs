@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use hashbrown::HashMap;
 
-use super::{Entries, Text, Tokenizer, Tokens, Vocabulary};
+use super::{Entries, Text, Token, Tokenizer, Tokens, Vocabulary};
 use super::{claim_tokens, entries, expected_tokens, partition};
 use crate::parallel::Monitor;
 use crate::{Result, memory, parallel};
@@ -28,6 +28,34 @@ pub struct Reading<'a> {
 impl<'a> From<&'a Tokenizer> for Reading<'a> {
     fn from(tokenizer: &'a Tokenizer) -> Self {
         Self { tokenizer, table: None }
+    }
+}
+
+impl Reading<'_> {
+    /// For each token of a text, the words that are read in it, and whether each is negated. An
+    /// entry of several tokens goes with its last.
+    pub fn by_token(self, text: &str) -> Vec<Vec<(String, bool)>> {
+        let (mut tokens, mut marks, mut last) = (Tokens::default(), Vec::new(), 0);
+        self.tokenizer.tokenize_marked(Text::Raw(text), &mut tokens, &mut marks);
+        let mut words = vec![Vec::new(); tokens.len()];
+        self.for_each_word(&tokens, true, |origin, word| {
+            last = last.max(origin);
+            words[last].push((word.text.to_owned(), marks[origin]));
+        });
+        words
+    }
+
+    /// Visits each word with the index of the token that it starts in.
+    #[inline]
+    fn for_each_word(self, tokens: &Tokens, is_raw: bool, mut visit: impl FnMut(usize, Token)) {
+        let Some(table) = self.table else {
+            return tokens.iter().enumerate().for_each(|(index, token)| visit(index, token));
+        };
+        entries::for_each(tokens, table, is_raw, |origin, entry| {
+            if !self.tokenizer.is_stopword(entry) {
+                visit(origin, entry);
+            }
+        });
     }
 }
 
@@ -69,7 +97,7 @@ impl Corpus {
     }
 
     fn read(texts: &[Text], reading: Reading, is_marked: bool, monitor: &Monitor) -> Result<Self> {
-        let Reading { tokenizer, table } = reading;
+        let tokenizer = reading.tokenizer;
         let ids = memory::with_capacity(expected_tokens(texts));
         let mut corpus = Self { ids, ends: Vec::with_capacity(texts.len()), ..Self::default() };
         let (mut tokens, mut marks) = (Tokens::default(), Vec::new());
@@ -80,17 +108,10 @@ impl Corpus {
                 true => tokenizer.tokenize_marked(text, &mut tokens, &mut marks),
                 false => tokenizer.tokenize(text, &mut tokens),
             }
-            if let Some(table) = table {
-                entries::for_each(&tokens, table, matches!(text, Text::Raw(_)), |origin, entry| {
-                    if !tokenizer.is_stopword(entry) {
-                        corpus.ids.push(corpus.words.intern(entry));
-                        corpus.is_negated.extend(marks.get(origin));
-                    }
-                });
-            } else {
-                corpus.ids.extend(tokens.iter().map(|token| corpus.words.intern(token)));
-                corpus.is_negated.extend_from_slice(&marks);
-            }
+            reading.for_each_word(&tokens, matches!(text, Text::Raw(_)), |origin, word| {
+                corpus.ids.push(corpus.words.intern(word));
+                corpus.is_negated.extend(marks.get(origin));
+            });
             corpus.ends.push(corpus.ids.len());
         }
         Ok(corpus)

@@ -7,7 +7,7 @@ use unicode_normalization::char::is_combining_mark;
 
 use super::negation::{CONTRACTION, ends_clause};
 use super::unspaced::{self, Script};
-use super::{Split, Token, Tokens, Vocabulary, ascii};
+use super::{Split, Token, Tokens, Vocabulary, ascii, signs};
 
 /// The most tokens, or parts of a token, that an entry is looked for in.
 const LONGEST: usize = 6;
@@ -55,24 +55,29 @@ impl Compounds {
 }
 
 /// Visits each token, or else its parts, and then any entries that end with it, each with the
-/// index of the token that it starts in.
+/// index of the token that it starts in. `c++` also gives `c`.
 #[inline]
 pub(super) fn for_each(
     tokens: &Tokens,
     table: &dyn Entries,
-    may_join: bool,
+    is_raw: bool,
     mut visit: impl FnMut(usize, Token),
 ) {
     let (bytes, Compounds { lasts, has_phrases, .. }) =
         (tokens.text().as_bytes(), table.compounds());
     let may_have_runs = unspaced::may_be_in(tokens.text());
-    let may_join = may_join && (may_have_runs || !lasts.is_empty());
+    let may_join = is_raw && (may_have_runs || !lasts.is_empty());
     let mut joiners = memchr::memchr2_iter(b'\'', b'_', bytes);
     let mut joiner = joiners.next().unwrap_or(usize::MAX);
     for (index, token) in tokens.iter().enumerate() {
         let Range { start, end } = tokens.span(index);
         let may_be_unspaced = may_have_runs && !token.text.is_ascii();
-        if (joiner < end || may_be_unspaced)
+        if is_raw && let Some(word) = signs::unsigned(token.text) {
+            if word != token.text && table.has(word) {
+                visit(index, word.into());
+            }
+            visit(index, token);
+        } else if (joiner < end || may_be_unspaced)
             && let found @ [_, ..] = &parts(token.text, table)[..]
         {
             found.iter().for_each(|&part| visit(index, part.into()));

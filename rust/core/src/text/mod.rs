@@ -9,6 +9,7 @@ mod negation;
 pub mod ngrams;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) mod plain;
+mod signs;
 mod simplified;
 mod tokenizer;
 mod tokens;
@@ -18,6 +19,7 @@ mod vocabulary;
 
 pub use corpus::{Corpus, Reading};
 pub(crate) use entries::{Compounds, Entries, parts};
+pub use markup::without_tags;
 pub use negation::NEGATORS;
 pub use tokenizer::{Split, Tokenizer, TokenizerSettings};
 pub use tokens::{Token, Tokens};

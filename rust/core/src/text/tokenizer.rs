@@ -4,9 +4,9 @@ use std::sync::OnceLock;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::negation::{NEGATORS, Negation};
+use super::negation::{CONTRACTION, NEGATORS, Negation};
 use super::simplified::Rules;
-use super::{Text, Token, Tokens, Vocabulary, ascii, compatible, markup, unicode, unspaced};
+use super::{Text, Token, Tokens, Vocabulary, ascii, compatible, markup, signs, unicode, unspaced};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -25,12 +25,13 @@ pub struct TokenizerSettings {
     #[serde(default)]
     pub negators: Vec<String>,
     /// Of the rules, which never change under a saved model. Version 1 knows no compatibility
-    /// forms, HTML or dictionaries, and matches a table token for token.
+    /// forms, HTML or dictionaries, and matches a table token for token. Version 2 knows no
+    /// `signs` or scripts in HTML, and ends a negation only at punctuation.
     #[serde(default = "first_version", deserialize_with = "known_version")]
     pub version: u8,
 }
 
-const LATEST_VERSION: u8 = 2;
+pub(super) const LATEST_VERSION: u8 = 3;
 
 fn first_version() -> u8 {
     1
@@ -56,17 +57,27 @@ impl Default for TokenizerSettings {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Tokenizer {
     settings: TokenizerSettings,
     stopwords: Vocabulary,
     negation: OnceLock<Negation>,
+    /// Whether `hasnt` is read as `hasn't`. The negators tell English from French, which has `dont`.
+    mends_contractions: bool,
+}
+
+impl Default for Tokenizer {
+    fn default() -> Self {
+        Self::new(TokenizerSettings::default())
+    }
 }
 
 impl Tokenizer {
     pub fn new(settings: TokenizerSettings) -> Self {
-        let mut tokenizer =
-            Self { settings, stopwords: Vocabulary::default(), negation: OnceLock::new() };
+        let (stopwords, negation) = Default::default();
+        let mut tokenizer = Self { settings, stopwords, negation, mends_contractions: false };
+        tokenizer.mends_contractions = tokenizer.reads_signs()
+            && tokenizer.settings.negators.iter().any(|it| it == CONTRACTION);
         let words = tokenizer.settings.stopwords.iter();
         tokenizer.stopwords = words.map(|word| tokenizer.normalize(word)).collect();
         tokenizer
@@ -85,6 +96,10 @@ impl Tokenizer {
         self.settings.split == Split::Words && !self.is_first_version()
     }
 
+    fn reads_signs(&self) -> bool {
+        self.settings.split == Split::Words && self.settings.version >= 3
+    }
+
     pub(crate) fn is_stopword(&self, token: Token) -> bool {
         !self.stopwords.is_empty() && self.stopwords.get(token).is_some()
     }
@@ -92,35 +107,48 @@ impl Tokenizer {
     /// `word` as it would appear among the tokens of a text.
     pub fn normalize<'a>(&self, word: &'a str) -> Cow<'a, str> {
         let lowercase = self.settings.lowercase;
-        if word.bytes().all(|byte| byte.is_ascii() && !(lowercase && byte.is_ascii_uppercase())) {
-            return Cow::Borrowed(word);
-        }
-        Cow::Owned(unicode::normalize(&self.fold(word), lowercase))
+        let is_normal = |byte: u8| byte.is_ascii() && !(lowercase && byte.is_ascii_uppercase());
+        let word = match word.bytes().all(is_normal) {
+            true => Cow::Borrowed(word),
+            false => Cow::Owned(unicode::normalize(&self.fold(word), lowercase)),
+        };
+        let mended = self.mends_contractions.then(|| signs::with_apostrophe(&word));
+        mended.flatten().map_or(word, Cow::Owned)
     }
 
     /// `text` normalised and without its HTML, so that each of its tokens is found in it.
     pub fn plain_text(&self, text: &str) -> String {
-        self.with_prepared(text, |text, _| unicode::normalize(text, self.settings.lowercase))
+        self.with_prepared(text, |text, _| {
+            let (mut plain, mut done) = (String::new(), 0);
+            self.for_each_sign(text, |sign| {
+                if !sign.token.is_empty() {
+                    plain.extend([&text[done..sign.place.start], &sign.token]);
+                    done = sign.place.end;
+                }
+            });
+            unicode::normalize(&(plain + &text[done..]), self.settings.lowercase)
+        })
     }
 
     fn fold<'a>(&self, text: &'a str) -> Cow<'a, str> {
         match self.is_first_version() {
             true => text.into(),
-            false => compatible::fold(text, self.settings.lowercase),
+            false => compatible::fold(text, self.settings.lowercase, self.settings.version),
         }
     }
 
     /// Lends the text as it is to be split, and says whether it is known to be ASCII.
     #[inline]
-    pub(super) fn with_prepared<T>(&self, text: &str, visit: impl FnOnce(&str, bool) -> T) -> T {
-        let text = if self.reads_prose() { markup::strip(text) } else { text.into() };
+    fn with_prepared<T>(&self, text: &str, visit: impl FnOnce(&str, bool) -> T) -> T {
+        let version = self.settings.version;
+        let text = if self.reads_prose() { markup::strip(text, version) } else { text.into() };
         if text.is_ascii() {
             return visit(&text, true);
         }
         if compatible::is_settled(&text) {
             return visit(&text, false);
         }
-        let text = if self.reads_prose() { compatible::respell_signs(text) } else { text };
+        let text = if self.reads_prose() { compatible::respell_signs(text, version) } else { text };
         visit(&self.fold(&text), false)
     }
 
@@ -134,7 +162,7 @@ impl Tokenizer {
     pub fn tokenize_marked(&self, text: Text, tokens: &mut Tokens, is_negated: &mut Vec<bool>) {
         self.split_any(text, tokens);
         let negators = self.settings.negators.iter().map(|word| self.normalize(word));
-        let negation = self.negation.get_or_init(|| Negation::new(negators));
+        let negation = self.negation.get_or_init(|| Negation::new(negators, self.settings.version));
         // Before the stop words go, as most lists of them hold the negators.
         negation.mark(tokens, &self.stopwords, is_negated);
         self.drop_stopwords(tokens);
@@ -144,14 +172,8 @@ impl Tokenizer {
         tokens.clear();
         match text {
             Text::Null => {}
-            Text::Raw(text) => self.with_prepared(text, |mut text, is_ascii| {
-                let may_have_runs = !is_ascii && self.reads_prose() && unspaced::may_be_in(text);
-                while may_have_runs && let Some((before, run, after)) = unspaced::next_run(text) {
-                    self.split(before, false, tokens);
-                    unspaced::split(run, tokens);
-                    text = after;
-                }
-                self.split(text, is_ascii, tokens);
+            Text::Raw(text) => self.split_raw(text, tokens, |text, is_ascii, tokens| {
+                self.split(text, is_ascii, tokens)
             }),
             Text::Split(words) => {
                 let words = words.iter().map(|word| self.normalize(word));
@@ -159,6 +181,44 @@ impl Tokenizer {
             }
         }
         tokens.finish();
+    }
+
+    /// Takes the signs and the scripts without spaces, and gives `split_rest` what is between them.
+    #[inline]
+    pub(super) fn split_raw(
+        &self,
+        text: &str,
+        tokens: &mut Tokens,
+        split_rest: impl Fn(&str, bool, &mut Tokens),
+    ) {
+        self.with_prepared(text, |text, is_ascii| {
+            let may_have_runs = !is_ascii && self.reads_prose() && unspaced::may_be_in(text);
+            let split_words = |mut text: &str, tokens: &mut Tokens| {
+                while may_have_runs && let Some((before, run, after)) = unspaced::next_run(text) {
+                    split_rest(before, false, tokens);
+                    unspaced::split(run, self.settings.version, tokens);
+                    text = after;
+                }
+                split_rest(text, is_ascii, tokens);
+            };
+            let mut done = 0;
+            self.for_each_sign(text, |sign| {
+                split_words(&text[done..sign.place.start], tokens);
+                tokens.push_gap(sign.gap);
+                if !sign.token.is_empty() {
+                    tokens.push(&self.normalize(&sign.token));
+                }
+                done = sign.place.end;
+            });
+            split_words(&text[done..], tokens);
+        })
+    }
+
+    #[inline]
+    fn for_each_sign<'a>(&self, text: &'a str, visit: impl FnMut(signs::Sign<'a>)) {
+        if self.reads_signs() {
+            signs::for_each(text, self.mends_contractions, visit);
+        }
     }
 
     fn drop_stopwords(&self, tokens: &mut Tokens) {
@@ -222,11 +282,12 @@ mod tests {
                 "[a1_'.,\" ，。：—«’ʼ‿·中のカ한אב״क्ि٣Ⅷ☀\u{fe0f}İſẞ\u{3000}]{0,12}",
                 "[a1'\" .א\u{5b4}\u{5bc}’क\u{93c}\u{94d}ि中\u{200d}☀，\u{64e}ب]{0,8}",
                 "(<|>|&|;|#|/|b|br|amp|lt|39|x|=| |<!--|-->|é|ﬁ|™|²|№|´|火|灾|น|\u{e49}|ำ){0,20}",
+                "(dont|A|5|D|é|火|•|’|\u{301}|\u{2028}|[-+#^:;<3()'_. \n]){0,20}",
                 "\\PC{0,40}",
             ],
             split in prop_oneof![Just(Split::Words), Just(Split::Whitespace)],
             lowercase: bool,
-            version in 1..=2u8,
+            version in 1..=LATEST_VERSION,
         ) {
             let settings = TokenizerSettings { lowercase, split, version, ..Default::default() };
             prop_assert_eq!(tokenize(&text, &settings), tokenize_plainly(&text, &settings));
@@ -241,7 +302,7 @@ mod tests {
             let text = format!(
                 "{c}{c}x Z{c}7 2.{c} я{c}中 é'{c} {c}\u{301} x_{c} {c}，{c} 3{c}4 a{c}☀ א{c}' ב{c}א क्{c}"
             );
-            for version in [1, 2] {
+            for version in [1, LATEST_VERSION] {
                 let settings = TokenizerSettings { version, ..Default::default() };
                 assert_eq!(tokenize(&text, &settings), tokenize_plainly(&text, &settings));
             }

@@ -64,6 +64,11 @@ impl Tokens {
         self.bounds[2 * index]..self.bounds[2 * index + 1]
     }
 
+    #[inline]
+    pub(super) fn word(&self, index: usize) -> &str {
+        &self.text()[self.span(index)]
+    }
+
     /// What stands between the token before this one and this one.
     #[inline]
     pub(super) fn gap_before(&self, index: usize) -> &str {

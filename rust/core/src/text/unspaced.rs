@@ -12,7 +12,7 @@ use icu_segmenter::provider::{
 };
 use unicode_normalization::char::is_combining_mark;
 
-use super::Tokens;
+use super::{Tokens, compatible};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Script {
@@ -81,10 +81,14 @@ const UNKNOWN_COST: u32 = 255;
 const LEAST_COST: u32 = 1;
 
 /// Appends the words of a run.
-pub(super) fn split(run: &str, tokens: &mut Tokens) {
+pub(super) fn split(run: &str, version: u8, tokens: &mut Tokens) {
     let Some(script) = run.chars().next().and_then(Script::of) else { return };
     let (is_han, mut steps) = (script == Script::Han, std::mem::take(&mut tokens.steps));
     let may_end = |at: usize| is_han || !run[at..].starts_with(is_combining_mark);
+    // The Lao dictionary has some words with a letter whole, and others with its two parts.
+    let has_forks = script == Script::Lao && version >= 3;
+    let parts = |c: char| if has_forks { compatible::parts_of(c) } else { None };
+    let mut forks = Vec::new();
     steps.clear();
     steps.resize(run.len() + 1, Step::default());
     let mut next = run.len();
@@ -92,6 +96,7 @@ pub(super) fn split(run: &str, tokens: &mut Tokens) {
         let len = (next - start) as u32;
         let mut best = Step { cost: steps[next].cost + UNKNOWN_COST, len, is_known: false };
         let ((mut cursor, mut found), mut end) = (enter(script, first), start + first.len_utf8());
+        forks.extend(parts(first).map(|(head, tail)| (enter(script, head).0, tail, end)));
         loop {
             if let TrieResult::Intermediate(cost) | TrieResult::FinalValue(cost) = found
                 && let cost = steps[end].cost + (cost as u32).max(LEAST_COST)
@@ -101,8 +106,20 @@ pub(super) fn split(run: &str, tokens: &mut Tokens) {
                 best = Step { cost, len: (end - start) as u32, is_known: true };
             }
             let goes_on = matches!(found, TrieResult::Intermediate(_) | TrieResult::NoValue);
-            let Some(c) = run[end..].chars().next().filter(|_| goes_on) else { break };
-            (found, end) = (cursor.next(c), end + c.len_utf8());
+            if let Some(c) = run[end..].chars().next().filter(|_| goes_on) {
+                end += c.len_utf8();
+                if let Some((head, tail)) = parts(c) {
+                    let mut fork = cursor.clone();
+                    fork.next(head);
+                    forks.push((fork, tail, end));
+                }
+                found = cursor.next(c);
+            } else if let Some((fork, tail, fork_end)) = forks.pop() {
+                (cursor, end) = (fork, fork_end);
+                found = cursor.next(tail);
+            } else {
+                break;
+            }
         }
         // Unknown letters in a row are one word, such as a name. An ideograph is a word alone.
         if !is_han && !best.is_known && !steps[next].is_known {
@@ -153,4 +170,37 @@ where
     let id = DataIdentifierBorrowed::for_marker_attributes(name);
     let found = Baked.load(DataRequest { id, ..Default::default() }).ok();
     Cursor::new(&found.and_then(|it| it.payload.get_static()).expect("it is built in").trie_data)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::TokenizerSettings;
+    use crate::text::plain::tokenize;
+
+    fn list_words(start: &str, cursor: &Cursor, words: &mut Vec<String>) {
+        for c in ('\u{e80}'..'\u{f00}').filter(|&c| Script::of(c).is_some()) {
+            let mut cursor = cursor.clone();
+            let found = cursor.next(c);
+            if matches!(found, TrieResult::Intermediate(_) | TrieResult::FinalValue(_)) {
+                words.push(format!("{start}{c}"));
+            }
+            if matches!(found, TrieResult::Intermediate(_) | TrieResult::NoValue) {
+                list_words(&format!("{start}{c}"), &cursor, words);
+            }
+        }
+    }
+
+    #[test]
+    fn every_lao_word_is_whole_however_the_dictionary_spells_it() {
+        let mut words = Vec::new();
+        list_words("", &root::<SegmenterDictionaryExtendedV1>("laodict"), &mut words);
+        assert!(words.len() > 30_000);
+        let cut = |version| {
+            let settings = TokenizerSettings { version, ..Default::default() };
+            words.iter().filter(|it| tokenize(it, &settings).len() > 1).collect::<Vec<_>>()
+        };
+        assert_eq!(cut(3), Vec::<&String>::new());
+        assert!(cut(2).len() > 500);
+    }
 }
