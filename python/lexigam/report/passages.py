@@ -2,18 +2,16 @@
 
 import re
 from dataclasses import replace
-from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import polars as pl
 
-from lexigam.gam.terms.batch import TextColumn
+from lexigam import _native
 from lexigam.gam.terms.words import is_negator, negated
-from lexigam.text import Tokenizer, tokenize
+from lexigam.text import tokenize
 from lexigam.vectors.word_vectors import WordVectors
 
 _MOST_TOKENS = 120
-_MARKUP = re.compile(r"<[^<>]*>|&#?\w+;")
 
 
 class Piece(NamedTuple):
@@ -38,51 +36,43 @@ class Piece(NamedTuple):
 
 def pieces(cell: str | pl.Series | None, vectors: WordVectors, prefix: str) -> list[Piece]:
     """The start of a text, or of a list of tokens. `prefix` tells its column from others."""
-    text = " ".join(cell.drop_nulls()) if isinstance(cell, pl.Series) else cell or ""
+    tokenizer = vectors.tokenizer
+    # Markup can hold addresses and names, so none is shown, even if this tokenizer reads it.
+    visible = _native.without_tags(
+        " ".join(cell.drop_nulls()) if isinstance(cell, pl.Series) else cell or ""
+    )
     # Stop words may be excluded names, so they must not pass for punctuation.
-    tokens = tokenize([text], tokenizer=replace(vectors.tokenizer, stopwords=()))[0].to_list()
-    kept = tokens[:_MOST_TOKENS]
-    cased = replace(vectors.tokenizer, lowercase=False)
-    if (places := _places(_blank_markup(text, cased), kept)) is None:
-        text = cased._plain([text])[0]
-    if (places := places or _places(text, kept)) is None:
-        text = " ".join(kept)
-        ends = accumulate(len(it) + 1 for it in kept)
-        places = [(end - 1 - len(it), end - 1) for it, end in zip(kept, ends, strict=True)]
-    # A token's readings are what it adds, with the punctuation after it, to the words before it.
-    stops = [start for start, _ in places]
-    stops += [end + 2 * (len(kept) == len(tokens)) for _, end in places[-1:]]
-    beginnings = pl.Series([text[:stop] for stop in stops], dtype=pl.String)
-    steps = pairwise(TextColumn(beginnings, vectors).marked.texts())
-    found, done = [Piece(prefix)], 0
-    for token, (start, end), (before, after) in zip(kept, places, steps, strict=True):
-        read = [negated(it) if is_negated else it for it, is_negated in after[len(before) :]]
+    tokens = tokenize([visible], tokenizer=replace(tokenizer, stopwords=()))[0].to_list()
+    kept, is_whole = tokens[:_MOST_TOKENS], len(tokens) <= _MOST_TOKENS
+    spellings = visible, replace(tokenizer, lowercase=False)._plain([visible])[0], " ".join(kept)
+    text, places = next((it, at) for it in spellings if (at := _places(it, kept, is_whole)))
+    stopwords = set(tokenizer.normalize(tokenizer.stopwords))
+    words = iter(_native.words_by_token(visible, vectors._table))
+    found = [Piece(prefix)]
+    for token, (done, start, end) in zip(kept, places, strict=False):
+        own = [] if token in stopwords else next(words)
+        read = [negated(it) if is_negated else it for it, is_negated in own]
         name = prefix + (negated(token) if negated(token) in read else token)
-        word = None if is_negator(token, vectors.tokenizer) else prefix + token
+        word = None if is_negator(token, tokenizer) else prefix + token
         readings = tuple(prefix + it for it in read)
         found += [Piece(text[done:start]), Piece(text[start:end], word, name, readings)]
-        done = end
-    found.append(Piece(" …" if len(kept) < len(tokens) else text[done:][:40]))
+    found.append(Piece(text[places[-1][0] :][:40] if is_whole else " …"))
     return [it for it in found if it.text]
 
 
-def _blank_markup(text: str, tokenizer: Tokenizer) -> str:
-    """With as many spaces in place of each tag or reference that is read as no word."""
+def _places(text: str, tokens: list[str], is_whole: bool) -> list[tuple[int, int, int]]:
+    """Where the gap before each token starts, and the token's span; last, the gap after them.
 
-    def blank(match: re.Match[str]) -> str:
-        is_word = any(map(str.isalnum, tokenizer._plain([match[0]])[0]))
-        return match[0] if is_word else " " * len(match[0])
-
-    return _MARKUP.sub(blank, text)
-
-
-def _places(text: str, tokens: list[str]) -> list[tuple[int, int]] | None:
-    """`None` if the tokenizer changed more of a word than its case and its apostrophes."""
+    Empty if the tokenizer changed more of a word than its case and its apostrophes. So no letter
+    or digit is ever shown as part of a gap.
+    """
     plain, places, done = text.replace("’", "'"), [], 0
     for token in tokens:
         match = re.compile(re.escape(token.replace("’", "'")), re.IGNORECASE).search(plain, done)
         if match is None or any(map(str.isalnum, plain[done : match.start()])):
-            return None
-        places.append(match.span())
+            return []
+        places.append((done, *match.span()))
         done = match.end()
-    return places
+    if is_whole and any(map(str.isalnum, plain[done:])):
+        return []
+    return [*places, (done, len(text), len(text))]
