@@ -90,8 +90,11 @@ def remove_abandoned(path: FilePath) -> None:
     """Delete the temporary files of killed writers of `path`. A live one locks its own."""
     target = as_path(path).resolve()
     for temporary in target.parent.glob(f".{glob.escape(target.name[:100])}.{'[0-9a-f]' * 8}.tmp"):
-        with suppress(OSError), temporary.open("r+b") as file:
-            if try_lock(file):
+        with suppress(OSError):
+            with temporary.open("r+b") as file:
+                is_abandoned = try_lock(file)
+            # Windows cannot delete a file that is open.
+            if is_abandoned:
                 temporary.unlink()
 
 

@@ -79,6 +79,8 @@ def claim(folder: Path, overwrite: bool) -> Iterator[None]:
             finally:
                 with suppress(OSError):
                     remove(folder, _TEMPORARY)
+                    # Windows cannot delete a file that is open.
+                    lock.close()
                     if not (folder / NAME).exists():
                         (folder / LOCK).unlink()
                         if is_new:

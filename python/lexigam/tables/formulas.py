@@ -2,17 +2,48 @@
 
 import polars as pl
 
-# After + - or @, it takes a call, a link to a program or a sheet, or an operator to make one.
-# Text that looks protected already gets one more apostrophe, so that `restore` is exact.
-_FORMULA = r"(?s)^'*\s*(?:=|[-+@].*(?:\p{L}.*\(|\||!\S|[^eE][+*^&]))"
+
+def _formula(within: str) -> str:
+    """The pattern of a formula that has only characters of the class `within`.
+
+    After + - or @, it takes a call, a link to a program or a sheet, or an operator to make one.
+    Some spreadsheets read the full-width signs alike.
+    """
+    call, link = rf"\p{{L}}{within}*[(（]", rf"[|｜]|[!！][\S&&{within}]"
+    operator = f"[[^eE]&&{within}][+*^&＋＊＾＆]"
+    return f"(?:[=＝]|[-+@－＋＠]{within}*(?:{call}|{link}|{operator}))"
+
+
+# A spreadsheet that splits on semicolons does not see a cell's quotes, so it starts a new cell at
+# each of these marks. Text that looks protected already gets one more apostrophe, so that
+# `restore` is exact.
+_INNER = [
+    (f"([{marks}])", rf"""('*[[\s"]&&[^{ends}]]*{_formula(f"[^{ends}]")})""")
+    for marks, ends in [(";\r\n", ";\r\n"), ("\t", ";\r\n\t")]
+]
+_ANYWHERE = "|".join([r"^'*\s*" + _formula(r"[\s\S]"), *map("".join, _INNER)])
 
 
 def protect(text: pl.Series) -> tuple[pl.Series, int]:
-    """The text, and how many of its cells gained an apostrophe."""
-    count = int((found := text.str.contains(_FORMULA)).sum())
-    return ("'" + text).zip_with(found, text).alias(text.name) if count else text, count
+    """The text, and how many of its cells gained an apostrophe.
+
+    A cell with a formula inside gets one in front too, by which a reader knows to look inside.
+    """
+    rows = text.str.contains(_ANYWHERE).arg_true()
+    cells = text.gather(rows)
+    for mark, formula in _INNER:
+        cells = cells.str.replace_all(mark + formula, "${1}'${2}")
+    return _with_cells(text, rows, "'" + cells), len(rows)
 
 
 def restore(text: pl.Series) -> pl.Series:
-    found = text.str.starts_with("'") & text.str.contains(_FORMULA)
-    return text.str.slice(1).zip_with(found, text)
+    rows = text.str.starts_with("'").arg_true()
+    rows = rows.filter(text.gather(rows).str.contains(_ANYWHERE))
+    cells = text.gather(rows).str.slice(1)
+    for mark, formula in reversed(_INNER):
+        cells = cells.str.replace_all(f"{mark}'{formula}", "${1}${2}")
+    return _with_cells(text, rows, cells)
+
+
+def _with_cells(text: pl.Series, rows: pl.Series, cells: pl.Series) -> pl.Series:
+    return text.clone().scatter(rows, cells) if len(rows) else text
