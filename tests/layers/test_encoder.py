@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
@@ -203,6 +204,13 @@ def test_a_pickle_keeps_the_settings_and_an_expression_its_model(tiny_folder, te
     assert_series_equal(found, encoder.embed(texts))
 
 
+def test_a_pickle_refuses_a_folder_whose_weights_have_changed(folder, make_model):
+    pickled = pickle.dumps(lx.Encoder(folder))
+    shutil.copytree(make_model("bert", intermediate_size=8), folder, dirs_exist_ok=True)
+    with pytest.raises(lx.errors.FileError, match="no longer has the weights"):
+        pickle.loads(pickled)
+
+
 def test_states_straight_from_transformers(tiny, plain):
     texts = ["hail", "wind damage to the roof"]
     inputs = plain.tokenizer(texts, padding=True, return_tensors="pt")
@@ -234,6 +242,28 @@ def test_other_architectures(make_model, plain_model, texts, architecture, setti
         assert_allclose(encoder.embed(texts, layer), expected[layer], atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("architecture", "settings"),
+    [
+        ("big_bird", {"intermediate_size": 32, "initializer_range": 0.3, "sep_token_id": 3}),
+        ("bigbird_pegasus", {"encoder_ffn_dim": 32, "decoder_layers": 1, "init_std": 0.3}),
+    ],
+)
+def test_sparse_attention_suits_each_text(make_model, plain_model, texts, architecture, settings):
+    folder = make_model(architecture, block_size=4, num_random_blocks=1, **settings)
+
+    def means(text):
+        # A new model, as a short text changes it for good. It pads a long one to whole blocks.
+        plain = plain_model.__wrapped__(folder)
+        ids = plain.tokenizer(text, return_tensors="pt")["input_ids"]
+        states = plain.model(input_ids=ids, output_hidden_states=True).hidden_states
+        return [it[0, : ids.shape[1]].mean(axis=0).detach().numpy() for it in states]
+
+    encoder, expected = lx.Encoder(folder), np.stack(list(map(means, texts)), axis=1)
+    for layer in range(4):
+        assert_allclose(encoder.embed(texts, layer), expected[layer], atol=1e-4)
+
+
 def test_the_limit_allows_for_positions_that_roberta_skips(make_model, texts):
     encoder = lx.Encoder(make_model("roberta", intermediate_size=32, max_position_embeddings=20))
     assert encoder.max_length == 19
@@ -256,6 +286,44 @@ def x86(extra):
 
     if not can_pack(torch.device("cpu"), "int8"):
         pytest.skip("int8 needs an x86 CPU")
+
+
+class Without:
+    """A namespace that lacks one name."""
+
+    def __init__(self, whole, name):
+        self.whole, self.name = whole, name
+
+    def __getattr__(self, name):
+        if name == self.name:
+            raise AttributeError(f"no attribute {name!r}")
+        return getattr(self.whole, name)
+
+
+@pytest.mark.filterwarnings("ignore:this CPU has no bfloat16")
+@pytest.mark.parametrize(
+    ("space", "name", "precision"),
+    [
+        ("ops.mkldnn", "_reorder_linear_weight", "float32"),
+        ("ops.mkldnn", "_linear_pointwise", "float32"),
+        ("ops.mkldnn", "_is_mkldnn_bf16_supported", "bfloat16"),
+        ("cpu", "_is_avx512_bf16_supported", "bfloat16"),
+        ("ops.onednn", "qlinear_prepack", "int8"),
+        ("ops.onednn", "qlinear_pointwise", "int8"),
+    ],
+)
+def test_a_torch_without_a_private_operator(
+    x86, tiny, tiny_folder, texts, monkeypatch, space, name, precision
+):
+    import torch
+
+    monkeypatch.setattr(f"torch.{space}", Without(attrgetter(space)(torch), name))
+    if precision == "int8":
+        with pytest.raises(InputError, match=f"int8' needs an operator that torch.*{name}"):
+            lx.Encoder(tiny_folder, precision)
+    else:
+        found = lx.Encoder(tiny_folder, precision).embed(texts)
+        assert lx.pairwise_similarity(found, tiny.embed(texts)).diagonal().min() > 0.999
 
 
 def test_int8_is_close_and_does_not_depend_on_the_batch(x86, tiny, tiny_folder, texts):

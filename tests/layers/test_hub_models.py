@@ -1,6 +1,7 @@
 """Names on the hub: from a cache without a connection, and from a local server that refuses."""
 
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -78,6 +79,15 @@ def test_a_cached_model_in_shards_loads_offline(cached, tiny, texts):
     assert_series_equal(lx.Encoder("us/tiny").embed(texts), tiny.embed(texts))
     with pytest.raises(FileError, match="or in the cache, and the Hugging Face Hub cannot be"):
         lx.Encoder("us/other")
+
+
+def test_a_pickle_keeps_its_commit_when_the_branch_moves(cached, make_model, tiny, texts):
+    pickled = pickle.dumps(lx.Encoder("us/tiny"))
+    shutil.copytree(make_model("bert", intermediate_size=8), cached / "snapshots" / ("2" * 40))
+    (cached / "refs/main").write_text("2" * 40)
+    assert lx.Encoder("us/tiny").weights_digest != tiny.weights_digest
+    assert pickle.loads(pickled).revision == COMMIT
+    assert_series_equal(pickle.loads(pickled).embed(texts), tiny.embed(texts))
 
 
 def test_a_cache_that_cannot_tell_the_default_embedding_warns(cached, tiny, texts):

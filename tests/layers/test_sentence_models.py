@@ -86,6 +86,19 @@ def test_the_settings_of_older_files(save, folder):
     assert_allclose(encoder.embed(TEXTS, prompt="The "), expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("name", ["bert", "roberta", "xlm-roberta", "xlnet"])
+def test_lower_case_spares_special_tokens_under_any_name_of_the_file(save, folder, name):
+    peer = save("mean", (), False)
+    (folder / "sentence_bert_config.json").unlink()
+    (folder / f"sentence_{name}_config.json").write_text('{"do_lower_case": true}')
+    edit(folder / "tokenizer_config.json", do_lower_case=False)
+    texts, prompt = ["Hail [SEP] ROOF", "[MASK] [sep] Fire"], "The [SEP] "
+    expected = type(peer)(str(folder), device="cpu").encode(texts, prompt=prompt)
+    encoder = lx.Encoder(folder)
+    assert_allclose(encoder.embed(texts, prompt=prompt), expected, atol=1e-5)
+    assert encoder.hidden_states(["Hail"])["token"][1] == "[UNK]"
+
+
 def test_a_long_text_is_read_whole_in_windows_of_the_models_length(save, folder, texts):
     save()
     edit(folder / "sentence_bert_config.json", max_seq_length=12)
@@ -129,6 +142,9 @@ def test_nulls_in_a_lazy_query_that_was_pickled(save, folder, texts):
         ("1_Pooling/config.json", {"pooling_mode": "median"}, "median"),
         ("2_Dense/config.json", {"activation_function": "own.Curve"}, "not one of torch"),
         ("2_Dense/config.json", {"out_features": 5}, "state_dict"),
+        ("3_Normalize/config.json", {"module_input_name": "token_embeddings"}, "Normalize module"),
+        ("3_Normalize/config.json", {"module_output_name": "other"}, "Normalize module"),
+        ("sentence_bert_config.json", {"transformer_task": "fill-mask"}, "fill-mask"),
         ("2_Dense", None, "could not be found"),
         ("sentence_bert_config.json", {"modality_config": {"message": {}}}, "chat template"),
         ("sentence_bert_config.json", {"config_args": {"is_decoder": True}}, "config_args"),
@@ -137,7 +153,7 @@ def test_nulls_in_a_lazy_query_that_was_pickled(save, folder, texts):
 def test_steps_that_cannot_be_followed_are_refused_but_not_the_layers(
     save, folder, tiny, file, change, message
 ):
-    save("mean", [dense(16, 4)])
+    save("mean", [dense(16, 4), ("Normalize", {})])
     if change is None:
         shutil.rmtree(folder / file)
     elif isinstance(change, str):

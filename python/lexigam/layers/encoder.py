@@ -19,11 +19,11 @@ from lexigam._arrays import Singles
 from lexigam._columns import Column, Texts, as_strings
 from lexigam._files import FilePath, as_path
 from lexigam._progress import progress_bar
-from lexigam.errors import FormatError, InputError, LexigamWarning
+from lexigam.errors import FileError, FormatError, InputError, LexigamWarning
 from lexigam.layers import words as word_forms
 from lexigam.layers.pieces import PieceTokenizer
 from lexigam.layers.reader import Reader
-from lexigam.layers.recipe import Recipe, lower
+from lexigam.layers.recipe import Recipe
 from lexigam.layers.rules import (
     AcrossLayers,
     AcrossTokens,
@@ -115,7 +115,7 @@ class Encoder:
         self.device = str(place)
         self._options: dict[str, Any] = {
             "device": device,
-            "revision": revision,
+            "revision": self.revision,
             "trust_remote_code": trust_remote_code,
             "max_length": max_length,
             "batch_tokens": batch_tokens,
@@ -330,7 +330,7 @@ class Encoder:
                 tokens_deselect,
             )
             recipe = Recipe(aggregation, prompt or "", self.max_length)
-        empty = self._reader.tokenizer.texts([""], recipe.prompt)
+        empty = self._reader.tokenizer.in_case(recipe.lowercase).texts([""], recipe.prompt)
         if empty.leading + empty.trailing >= recipe.max_length:
             raise InputError(f"prompt leaves a text no room in {recipe.max_length} tokens")
         return recipe
@@ -349,10 +349,10 @@ class Encoder:
 
     def _own_recipe(self, model: SentenceModel, prompt: str | None) -> Recipe:
         prompt = model.default_prompt if prompt is None else prompt
-        prompt = lower(prompt) if model.lowercase else prompt
         pooling, length = model.pooling, self.max_length
         if prompt and not model.pools_prompt:
-            pooling = replace(pooling, skipped=self._reader.tokenizer.leading(prompt))
+            pieces = self._reader.tokenizer.in_case(model.lowercase)
+            pooling = replace(pooling, skipped=pieces.leading(prompt))
         if model.max_length and self._options["max_length"] is None:
             length = min(model.max_length, self._reader.network.max_positions or model.max_length)
         return Recipe(pooling, prompt, length, model.lowercase)
@@ -361,8 +361,16 @@ class Encoder:
         return recipe.embed(self._reader, texts, self.progress)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A worker loads the model itself, from its cache or the same folder."""
-        return partial(type(self), **self._options), (self.name, self.precision)
+        """A worker loads the model itself: the same commit of the hub, or the same folder."""
+        load = partial(type(self), **self._options)
+        return load, (self.name, self.precision), self.weights_digest
+
+    def __setstate__(self, weights_digest: str) -> None:
+        if weights_digest != self.weights_digest:
+            raise FileError(
+                f"{self.name} no longer has the weights and vocabulary that it had when the "
+                "encoder was pickled; restore those, or make a new Encoder"
+            )
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self

@@ -23,8 +23,8 @@ class ModelFiles:
         self.name, self.revision = name, revision
         self.digests: list[str] = []
         self.unanswered: list[str] = []
-        self._is_local = Path(name).is_dir()
-        if not self._is_local and isinstance(config := self._cached("config.json"), str):
+        self.is_local = Path(name).is_dir()
+        if not self.is_local and isinstance(config := self._cached("config.json"), str):
             # The commit that the weights came from, as a branch can move.
             self.revision = Path(config).parent.name
 
@@ -32,7 +32,7 @@ class ModelFiles:
         file = "/".join(filter(None, parts))
         if PurePath(file).anchor or ".." in PurePath(file).parts:
             raise FormatError(f"{file} lies outside the model")
-        path = Path(self.name, file) if self._is_local else self._download(file)
+        path = Path(self.name, file) if self.is_local else self._download(file)
         if path is None or not path.is_file():
             return None
         self.digests.append(hashlib.sha256(path.read_bytes()).hexdigest())

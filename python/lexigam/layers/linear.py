@@ -6,6 +6,7 @@ These are the operators that torch's own compiler emits. Its default, MKL, is ha
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from transformers.activations import GELUActivation
 from transformers.pytorch_utils import Conv1D
 
 from lexigam import _native
+from lexigam.errors import first_line
 
 _USUAL_ROWS = 512
 Product = Callable[[Any], Any]
@@ -23,12 +25,28 @@ def can_pack(device: Any, precision: str) -> bool:
     is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
     if not (device.type == "cpu" and is_x86 and torch.backends.mkldnn.is_available()):
         return False
-    return precision != "bfloat16" or bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    has_bfloat16 = getattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", lambda: False)
+    return precision != "bfloat16" or bool(has_bfloat16())
+
+
+def failure_to_pack(precision: str) -> str | None:
+    """What goes wrong with one small layer. Any release of torch may change its private parts."""
+    weight = torch.ones(8, 8, dtype=torch.bfloat16 if precision == "bfloat16" else torch.float32)
+    plain = SimpleNamespace(weight=weight, bias=None)
+    try:
+        _Linear(plain, _packer(precision)(weight, weight[0], True))(weight)
+    except (AttributeError, RuntimeError, TypeError) as error:
+        return first_line(error)
+    return None
+
+
+def _packer(precision: str) -> Callable[[Any, Any, bool], Product]:
+    return _in_bytes if precision == "int8" else _packed
 
 
 def pack_linear_layers(model: Any, precision: str, probe: Callable[[], Any]) -> bool:
     """Whether it could. A model that reads those weights anywhere else is left as it was."""
-    expected, pack = probe(), _in_bytes if precision == "int8" else _packed
+    expected, pack = probe(), _packer(precision)
     for finds_gelus in (True, False):
         places = list(_places(model, finds_gelus))
         # A trial with the model's own arithmetic, which must give the very same result.

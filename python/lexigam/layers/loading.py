@@ -48,12 +48,16 @@ def has_native_bfloat16(device: Any) -> bool:
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     if device.type != "cpu":
         return True
-    if torch.backends.cpu.get_cpu_capability().startswith("AVX"):
-        # oneDNN also counts the slow emulation that plain AVX-512 allows.
-        return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
-    return bool(
-        torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    )
+    try:
+        if torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+            # oneDNN also counts the slow emulation that plain AVX-512 allows.
+            return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+        return bool(
+            torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+        )
+    except AttributeError:
+        # These are private to torch. Without them there is no ground for a warning.
+        return True
 
 
 def is_out_of_memory(error: Exception) -> bool:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from lexigam._arrays import Indices, Singles
 from lexigam.errors import FormatError, InputError, TooLargeError
 from lexigam.layers.attention import NativeAttention
-from lexigam.layers.linear import can_pack, pack_linear_layers
+from lexigam.layers.linear import can_pack, failure_to_pack, pack_linear_layers
 from lexigam.layers.loading import is_out_of_memory
 from lexigam.layers.threads import R, T, side_by_side
 
@@ -30,10 +30,19 @@ class Network:
         self._model, self._device, self._name = model, device, name
         self._blocks: str | None = None
         self._is_on_cpu = device.type == "cpu"
+        self._is_sparse = getattr(model, "attention_type", None) == "block_sparse"
         may_pack = can_pack(device, precision)
+        if may_pack and (failure := failure_to_pack(precision)):
+            if precision == "int8":
+                raise InputError(
+                    f"precision='int8' needs an operator that torch {torch.__version__} lacks "
+                    f"({failure}); use another precision, or another release of torch"
+                )
+            may_pack = False
         try:
             self._probe()
-            self.mixes_padding = self._probe_padding()
+            # Padding would move a text's last block, which all its tokens attend to.
+            self.mixes_padding = self._is_sparse or self._probe_padding()
             is_packed = may_pack and pack_linear_layers(model, precision, self._sample)
         except (TypeError, ValueError, AttributeError, LookupError, RuntimeError) as error:
             raise FormatError(f"{name} does not give a vector for each token: {error}") from error
@@ -80,6 +89,8 @@ class Network:
             attention = NativeAttention() if self._is_on_cpu else nullcontext()
             with self._own_copy() as model, torch.inference_mode(), attention:
                 states = self._states(model, self._inputs(ids, mask), layers)
+                # BigBird pads a text to whole blocks.
+                states = [it[:, : ids.shape[1]] for it in states]
                 return [
                     it.float().contiguous().cpu().numpy().reshape(-1, self.dim) for it in states
                 ]
@@ -109,7 +120,15 @@ class Network:
         arrays = {"input_ids": ids, "attention_mask": mask.astype(np.int64)}
         return {name: torch.from_numpy(array).to(self._device) for name, array in arrays.items()}
 
+    def _suit_attention(self, model: Any, inputs: dict[str, Any]) -> None:
+        """BigBird turns to full attention for a short text, and would not turn back by itself."""
+        if self._is_sparse:
+            longest_full = (5 + 2 * model.config.num_random_blocks) * model.config.block_size
+            is_long = inputs["input_ids"].shape[1] > longest_full
+            model.set_attention_type("block_sparse" if is_long else "original_full")
+
     def _states(self, model: Any, inputs: dict[str, Any], layers: Sequence[int]) -> list[Any]:
+        self._suit_attention(model, inputs)
         if self._blocks is None:
             every = model(**inputs, output_hidden_states=True).hidden_states
             return [every[layer] for layer in layers]
@@ -155,6 +174,7 @@ class Network:
         self._n_pieces: int = self._model.get_input_embeddings().weight.shape[0]
         inputs = self._sample_inputs()
         shape = tuple(inputs["input_ids"].shape)
+        self._suit_attention(self._model, inputs)
         with torch.inference_mode():
             reported = self._model(**inputs, output_hidden_states=True).hidden_states
             self.n_layers, self.dim = len(reported) - 1, int(reported[0].shape[-1])

@@ -1,9 +1,10 @@
 """A model's own tokenizer."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -64,6 +65,25 @@ class PieceTokenizer:
         self._suffix: list[int] = probe.ids[own[-1] + 1 :]
         self._own_in_probe = len(own)
         self.added_tokens = len(self._prefix) + len(self._suffix)
+
+    def in_case(self, lowercase: bool) -> Self:
+        """With `lowercase`, a copy that lower-cases a text, but not a token such as [SEP] in it."""
+        return self._lowercasing if lowercase else self
+
+    @cached_property
+    def _lowercasing(self) -> Self:
+        from tokenizers import normalizers
+
+        own = self._backend.normalizer
+        is_sequence = isinstance(own, normalizers.Sequence)
+        steps = list(own) if is_sequence else [own] * (own is not None)
+        if any(isinstance(it, normalizers.Lowercase) for it in steps):
+            return self
+        other = copy(self)
+        other._backend = self._backend.from_str(self.definition())
+        other._backend.encode_special_tokens = self._backend.encode_special_tokens
+        other._backend.normalizer = normalizers.Sequence([normalizers.Lowercase(), *steps])
+        return other
 
     def texts(self, texts: Sequence[str | None], prompt: str = "") -> Sequences:
         """The prompt is tokenised with each text, and then leads it as a special token does."""

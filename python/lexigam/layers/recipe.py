@@ -34,21 +34,14 @@ class Recipe:
         } | ({"prompt": self.prompt} if self.prompt else {})
 
     def embed(self, reader: Reader, texts: pl.Series, progress: bool | None) -> pl.Series:
-        reader = replace(reader, max_length=self.max_length)
+        tokenizer = reader.tokenizer.in_case(self.lowercase)
+        reader = replace(reader, tokenizer=tokenizer, max_length=self.max_length)
         distinct, positions = distinct_values(texts)
         results = pl.Series(texts.name, dtype=self.pooling.dtype)
         with progress_bar("Encoding", "text", len(distinct), show=progress) as advance:
             for block in reader.blocks(distinct, self.prompt):
-                strings = distinct[block].to_list()
-                if self.lowercase:
-                    strings = [text and lower(text) for text in strings]
-                sequences = reader.tokenizer.texts(strings, self.prompt)
+                sequences = tokenizer.texts(distinct[block].to_list(), self.prompt)
                 batches = reader.read(sequences, self.pooling.layers, advance)
-                tokens = reader.tokenizer.table(sequences)
+                tokens = tokenizer.table(sequences)
                 results.append(self.pooling.apply(tokens, len(sequences.lengths), batches))
         return results if len(distinct) == len(texts) else results.gather(positions)
-
-
-def lower(text: str) -> str:
-    """Letter by letter, as a tokenizer does. `str.lower` has a rule for a final sigma."""
-    return "".join(map(str.lower, text))

@@ -21,6 +21,11 @@ _UNFOLLOWED = (
     *("model_args", "tokenizer_args", "config_args", "tokenizer_name_or_path"),
     *("model_kwargs", "processor_kwargs", "config_kwargs", "processing_kwargs"),
 )
+# That library reads the first of these that has any setting.
+_READING_FILES = [
+    f"sentence_{it}_config.json"
+    for it in ("bert", "roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet")
+]
 
 
 @dataclass(frozen=True)
@@ -63,12 +68,16 @@ def _read(files: ModelFiles, listed: Any, last_layer: int, dim: int) -> Sentence
     folders = [it["path"] for it in listed]
     if kinds[:2] != ["Transformer", "Pooling"] or folders[0]:
         raise FormatError(f"its modules are {kinds}, not a transformer and then its pooling")
-    reading = files.read_json("sentence_bert_config.json") or {}
+    reading: dict[str, Any] = next(filter(None, map(files.read_json, _READING_FILES)), {})
     _check_reading(reading)
     settings = files.read_json("config_sentence_transformers.json") or {}
     prompts = {name: text for name, text in (settings.get("prompts") or {}).items() if text}
     pooling = _config(files, folders[1])
     modes = _modes(pooling)
+    for it, kind in zip(listed, kinds, strict=True):
+        # Under its older name it was saved without settings, so the hub need not be asked.
+        if kind == "Normalize" and (files.is_local or it["type"] != f"{_PACKAGE}models.{kind}"):
+            _check_pooled(files.read_json(it["path"], "config.json") or {}, kind)
     modules = torch.nn.Sequential(*map(partial(_module, files), kinds[2:], folders[2:])).eval()
     finish = partial(_run, modules, settings.get("truncate_dim"))
     width = finish(np.ones((1, dim * len(modes)), np.float32)).shape[1]
@@ -88,6 +97,22 @@ def _check_reading(reading: dict[str, Any]) -> None:
         raise FormatError(f"it sets {found[0]}")
     if "message" in reading.get("modality_config", ()):
         raise FormatError("it reads a text through a chat template")
+    of_text = reading.get("modality_config", {}).get("text", {})
+    _check_usual(of_text, "it", method="forward", method_output_name="last_hidden_state")
+    usual = {"transformer_task": "feature-extraction", "module_output_name": "token_embeddings"}
+    _check_usual(reading, "it", **usual)
+
+
+def _check_usual(config: dict[str, Any], owner: str, **usual: str) -> None:
+    for key, value in usual.items():
+        if config.get(key) not in (None, value):
+            raise FormatError(f"{owner} has {key} {config[key]!r}")
+
+
+def _check_pooled(config: dict[str, Any], kind: str) -> None:
+    """A module may also be set to work on the tokens' vectors."""
+    keys = dict.fromkeys(("module_input_name", "module_output_name"), "sentence_embedding")
+    _check_usual(config, f"a {kind} module", **keys)
 
 
 def _config(files: ModelFiles, folder: str) -> dict[str, Any]:
@@ -141,9 +166,7 @@ class _LayerNorm(torch.nn.Sequential):  # type: ignore[misc]
 class _Dense(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, config: dict[str, Any]) -> None:
         super().__init__()
-        for key in ("module_input_name", "module_output_name"):
-            if config.get(key) not in (None, "sentence_embedding"):
-                raise FormatError(f"a dense module has {key} {config[key]!r}")
+        _check_pooled(config, "dense")
         activation = config.get("activation_function", "torch.nn.Tanh")
         if not activation.startswith("torch.nn."):
             raise FormatError(f"its activation {activation} is not one of torch")
