@@ -22,6 +22,7 @@ EFFECTS = {
 }
 MARKUP = [
     '<a href="mailto:kowalski@x.org">',
+    '<a class href="mailto:kowalski@x.org">',
     "<!-- kowalski -->",
     "<!-- <b> kowalski > -->",
     '<img alt="a > kowalski" src=x>',

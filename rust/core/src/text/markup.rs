@@ -36,12 +36,12 @@ static BLOCKS: Names = LazyLock::new(|| {
         option p pre section summary table tbody td tfoot th thead title tr ul",
     )
 });
-/// The attributes that need no value.
+/// The attributes that need no value, or that editors often leave without one.
 static FLAGS: Names = LazyLock::new(|| {
     names(
-        "allowfullscreen async autofocus autoplay border checked compact controls defer disabled \
-        download hidden ismap itemscope loop multiple muted noresize noshade novalidate nowrap \
-        open readonly required reversed selected",
+        "allowfullscreen alt async autofocus autoplay border checked class compact controls defer \
+        disabled download hidden id ismap itemscope loop multiple muted name noresize noshade \
+        novalidate nowrap open readonly rel required reversed selected style target title",
     )
 });
 

@@ -38,7 +38,8 @@ pub(super) fn ends_clause(c: char) -> bool {
 
 /// With those of the fonts that a word processor exports.
 pub(super) fn is_bullet(c: char) -> bool {
-    matches!(c, '•' | '·' | '‣' | '⁃' | '∙' | '│' | '■'..='◦' | '❖' | '➢'..='➤' | '\u{f0a7}' | '\u{f0b7}' | '\u{f0d8}' | '\u{f0fc}')
+    matches!(c, '•' | '·' | '‣' | '⁃' | '∙' | '│' | '■'..='◦' | '❖' | '➢'..='➤')
+        || matches!(c, '\u{f0a7}' | '\u{f0b7}' | '\u{f0d8}' | '\u{f0fc}')
 }
 
 #[derive(Clone)]
