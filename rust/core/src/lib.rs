@@ -14,6 +14,7 @@ pub mod lasso;
 pub mod layers;
 pub mod lexicon;
 pub mod limits;
+pub mod matching;
 pub mod memory;
 pub mod model_file;
 pub mod parallel;

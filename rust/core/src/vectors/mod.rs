@@ -19,3 +19,4 @@ pub use product::Metric;
 pub use similarity::{Reduction, Similarity, SparseRows};
 pub(crate) use spelling::Spelling;
 pub use table::WordVectors;
+pub(crate) use weighting::inverse_frequency;

@@ -73,6 +73,36 @@ pub struct Found {
     pub lengths: Vec<u32>,
 }
 
+impl Found {
+    /// Adds the next query's neighbours: the first `k` of `best`, without its own row.
+    #[inline]
+    pub(crate) fn push(
+        &mut self,
+        best: impl Iterator<Item = Neighbour>,
+        k: usize,
+        own: Option<usize>,
+    ) {
+        let before = self.neighbours.len();
+        self.neighbours.extend(best);
+        if let Some(own) = own
+            && let Some(at) =
+                self.neighbours[before..].iter().position(|it| it.index as usize == own)
+        {
+            self.neighbours.remove(before + at);
+        }
+        self.neighbours.truncate(before + k);
+        self.lengths.push((self.neighbours.len() - before) as u32);
+    }
+}
+
+/// Refuses more rows than a neighbour's index can number.
+pub(crate) fn check_count(count: usize) -> Result<()> {
+    if count > u32::MAX as usize {
+        return Err(Error::Invalid(format!("{count} rows to search, over the limit of 2**32")));
+    }
+    Ok(())
+}
+
 impl Search {
     /// The results in consecutive parts. No score matrix is built.
     pub fn run(
@@ -82,9 +112,7 @@ impl Search {
         monitor: &Monitor,
     ) -> Result<Vec<Found>> {
         let (rows, count) = (queries.len() / self.dim, candidates.len() / self.dim);
-        if count > u32::MAX as usize {
-            return Err(Error::Invalid(format!("{count} rows to search, over the limit of 2**32")));
-        }
+        check_count(count)?;
         if self.k == 0 || count == 0 {
             return Ok(vec![Found { lengths: vec![0; rows], ..Found::default() }]);
         }
@@ -106,16 +134,7 @@ impl Search {
     }
 
     fn keep(&self, query: usize, best: impl Iterator<Item = Neighbour>, found: &mut Found) {
-        let before = found.neighbours.len();
-        found.neighbours.extend(best);
-        let is_own = |it: &Neighbour| it.index as usize == query;
-        if self.skips_own
-            && let Some(own) = found.neighbours[before..].iter().position(is_own)
-        {
-            found.neighbours.remove(before + own);
-        }
-        found.neighbours.truncate(before + self.k);
-        found.lengths.push((found.neighbours.len() - before) as u32);
+        found.push(best, self.k, self.skips_own.then_some(query));
     }
 
     fn among_few(

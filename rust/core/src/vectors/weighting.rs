@@ -26,9 +26,13 @@ impl Weighting {
         Self { text_counts, texts, centre: vec![0.0; dim] }
     }
 
-    /// The smoothed inverse document frequency, as scikit-learn has it.
     pub fn weight(&self, word: &str) -> f32 {
         let count = self.text_counts.get(&(word_hash(word) as u32)).copied().unwrap_or(0);
-        (1.0 + ((self.texts as f64 + 1.0) / (f64::from(count) + 1.0)).max(1.0).ln()) as f32
+        inverse_frequency(count, self.texts) as f32
     }
+}
+
+/// The smoothed inverse document frequency, as scikit-learn has it.
+pub(crate) fn inverse_frequency(count: u32, texts: u64) -> f64 {
+    1.0 + ((texts as f64 + 1.0) / (f64::from(count) + 1.0)).max(1.0).ln()
 }
