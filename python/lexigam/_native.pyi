@@ -99,11 +99,19 @@ def top_k(a: _Singles, b: _Singles, k: int, metric: str) -> tuple[NDArray[np.int
 def first_not_finite(matrix: _Singles) -> int | None: ...
 def neighbours(
     queries: tuple[_Singles, NDArray[np.bool_] | None],
+    is_present: NDArray[np.bool_] | None,
     among: tuple[_Singles, NDArray[np.bool_] | None] | None,
     k: int,
     floor: float,
     metric: str,
 ) -> pl.Series: ...
+
+# Matching texts
+
+@final
+class TextIndex:
+    def __new__(cls, column: pl.Series, vectors: Vectors | None) -> Self: ...
+    def neighbours(self, queries: pl.Series | None, k: int, floor: float) -> pl.Series: ...
 
 # StarSpace
 

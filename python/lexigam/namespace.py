@@ -10,6 +10,7 @@ import polars as pl
 from lexigam.text import Tokenizer, ngram_hashes, tokenize
 
 if TYPE_CHECKING:
+    from lexigam._files import FilePath
     from lexigam.layers.encoder import Encoder
     from lexigam.space.model import Count, Space
     from lexigam.vectors.matrices import Metric
@@ -49,10 +50,11 @@ class LexNamespace:
         threshold: float | None = None,
         *,
         metric: Metric = "cosine",
+        vectors: WordVectors | FilePath | None = None,
     ) -> pl.Expr:
         from lexigam.vectors.search import neighbours
 
-        return neighbours(self._texts, among, k, threshold, metric=metric)
+        return neighbours(self._texts, among, k, threshold, metric=metric, vectors=vectors)
 
     def similarity(
         self,

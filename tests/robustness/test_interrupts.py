@@ -40,6 +40,8 @@ texts = [" ".join(row) for row in rng.choice(words, (30_000, 12))]
 y = [len(text) + text.count("7") for text in texts]
 gam = lx.TextGAM(vectors=table(32), penalty_ratio=0.999, n_penalties=1000)
 """
+ALIKE = "texts = pl.Series('text', [' '.join(it) for it in rng.choice(words, (100_000, 12))])"
+LONG_TEXTS = "texts = copies('中文' * 1000, 40_000) + pl.int_range(40_000, eager=True).cast(str)"
 SLOW_TEXTS = "gam, texts = sample('text_classes'), copies('中文' * 10_000, 20_000)"
 
 # What to prepare, and a call that would keep a core busy for many times the allowance.
@@ -47,6 +49,9 @@ CALLS = {
     "load vectors": ("path = endless_file()", "lx.WordVectors.load(path)"),
     "ngram hashes": (SLOW_TEXTS, "lx.ngram_hashes(texts, 1)"),
     "top_k": ("a = rng.random((400_000, 32), np.float32)", "lx.top_k(a, k=1)"),
+    "join by text": (ALIKE, "lx.similarity_join(texts.to_frame(), on='text')"),
+    "neighbours of texts in a query": (ALIKE, "texts.to_frame().select(lx.neighbours('text'))"),
+    "index of texts": (LONG_TEXTS, "lx.neighbours(['a'], texts)"),
     "pairwise": ("a = np.ones((12_000, 6000), np.float32)", "lx.pairwise_similarity(a)"),
     "sparse similarity": (SIMILARITY, "v.similarity(texts, words * 4, epsilon=2, sparse=True)"),
     "similarity": (SIMILARITY, "v.similarity(texts, words * 4)"),

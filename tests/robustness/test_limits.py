@@ -33,6 +33,7 @@ def copies(text, count):
     [
         lx.tokenize,
         lx.ngram_hashes,
+        lx.neighbours,
         lambda texts: sample("vectors").embed(texts),
         lambda texts: sample("vectors").similarity(texts, ["fire"], sparse=True),
         lambda texts: sample("tagspace").predict(texts),
@@ -156,6 +157,8 @@ def test_every_large_result_is_held_to_the_memory_that_is_left(run_python):
             lambda: lx.ngram_hashes(long[:200], 32),
             lambda: lx.pairwise_similarity(np.ones((20_000, 2))),
             lambda: lx.top_k(np.ones((10_000, 2)), k=10_000),
+            lambda: lx.neighbours(many, k=None, threshold=0.9),
+            lambda: lx.neighbours([f"fire {it}" for it in range(10_000)], k=10_000),
             lambda: space.scores(many, candidates=many),
             lambda: space.predict(many, 5000, candidates=many),
             lambda: lx.train_tagspace(rows, ngrams=2, buckets=2**22),
@@ -172,7 +175,7 @@ def test_every_large_result_is_held_to_the_memory_that_is_left(run_python):
                 print(type(error).__name__)
         print(len(wide.embed(many[:100])), status("VmHWM") - before < 400e6)
     """)
-    assert printed == ["TooLargeError"] * 15 + ["100 True"]
+    assert printed == ["TooLargeError"] * 17 + ["100 True"]
 
 
 def test_a_model_that_does_not_fit_is_not_called_damaged(monkeypatch, tmp_path):

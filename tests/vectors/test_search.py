@@ -94,14 +94,29 @@ def test_nothing_to_search_or_to_search_for():
     assert lx.neighbours(some[:0], some).dtype == lx.neighbours(some).dtype
 
 
+@pytest.mark.parametrize("metric", ["cosine", "dot"])
+def test_a_vector_of_zeros_matches_nothing(metric):
+    rows = [[0, 0], None, [0, 1], [-0.0, 0], [0, -1], [1, 0.5]]
+    assert indices(lx.neighbours(rows, metric=metric)) == [[], None, [5, 4], [], [5, 2], [2, 4]]
+    assert indices(lx.neighbours(np.eye(3, 2), rows, 1, metric=metric)) == [[5], [2], []]
+    assert indices(lx.neighbours(rows, np.zeros((2, 2)), metric=metric))[2] == []
+    assert indices(lx.neighbours(np.zeros((2, 2)), metric=metric)) == [[], []]
+
+
+def test_the_embedding_of_a_text_with_no_word_is_not_joined(vectors):
+    left, right = pl.DataFrame({"a": ["", "???", "fire"]}), pl.DataFrame({"a": ["", "hail"]})
+    found = lx.similarity_join(left, right, vectors.embed("a"))
+    assert found["a_right"].to_list() == [None, None, "hail"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((pl.Series("text", ["a"]),), "'text' has type String, not vectors"),
+        ((pl.Series("id", [1]),), "'id' has type Int64, which is neither text nor vectors"),
         (([[1.0, 2.0]], [[1.0]]), "2 dimensions, but those searched have 1"),
         (([None, [1.0], [np.nan]],), "row 2 of embeddings has a value that is not finite"),
         (([[1.0], [1.0, 2.0]],), "must be a matrix"),
-        (([[1.0]], "column"), "the vectors themselves"),
+        (([[1.0]], "column"), "or vectors themselves"),
         (("column", None, 0), "k must be"),
         (("column", None, None), "needs a threshold"),
     ],

@@ -1,22 +1,19 @@
 """Search inside a frame: each row's nearest rows, and the join that they make."""
 
-import sys
-from collections.abc import Callable
-from typing import Any, Literal, TypeAlias, TypeVar, overload
+from typing import Any, Literal, TypeVar, overload
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from lexigam import _checks, _native
-from lexigam._arrays import Singles
-from lexigam._columns import Column, as_expression, plain_rows
+from lexigam import _checks
+from lexigam._columns import Column, as_expression
+from lexigam._files import FilePath
 from lexigam.errors import InputError
-from lexigam.vectors.matrices import Metric, finite_singles
+from lexigam.vectors.finder import Finder, is_text
+from lexigam.vectors.matrices import Metric
+from lexigam.vectors.word_vectors import WordVectors
 
 _Frame = TypeVar("_Frame", pl.DataFrame, pl.LazyFrame)
-_Rows: TypeAlias = tuple[Singles, NDArray[np.bool_] | None]
-"""The vectors that are not null, and which rows those are if there are others."""
 
 _SUFFIX = "_neighbours"
 _DTYPE = pl.List(pl.Struct({"index": pl.UInt32, "similarity": pl.Float32}))
@@ -30,6 +27,7 @@ def neighbours(
     threshold: float | None = None,
     *,
     metric: Metric = "cosine",
+    vectors: WordVectors | FilePath | None = None,
 ) -> pl.Expr: ...
 @overload
 def neighbours(
@@ -39,6 +37,7 @@ def neighbours(
     threshold: float | None = None,
     *,
     metric: Metric = "cosine",
+    vectors: WordVectors | FilePath | None = None,
 ) -> pl.Series: ...
 def neighbours(
     embeddings: Any,
@@ -47,34 +46,42 @@ def neighbours(
     threshold: float | None = None,
     *,
     metric: Metric = "cosine",
+    vectors: WordVectors | FilePath | None = None,
 ) -> pl.Expr | pl.Series:
     """Each row's most similar rows as `List(Struct{index, similarity})`: `<column>_neighbours`.
 
-    The best comes first, and ties go to the earlier row. Null gives null, and is no row's
-    neighbour. The full matrix of similarities is never built.
+    Vectors are compared as they are, and texts by their character 3-grams. The best comes first.
+    A tie goes to an equal text, and then to the earlier row. Null gives null. A text with no word,
+    or a vector of zeros, gives an empty list. None of these is any row's neighbour. The full matrix
+    of similarities is never built.
 
     Args:
-        embeddings: A column name or an expression of vectors; or a Series or a matrix in hand.
-        among: The vectors to search, whose positions `index` gives: a Series or a matrix, or
-            another column of the same query. By default, the other rows of `embeddings`.
+        embeddings: A column name or an expression, of vectors or of texts; or a Series, a list or
+            a matrix in hand.
+        among: The vectors or texts to search, whose positions `index` gives: in hand, or another
+            column of the same query. By default, the other rows of `embeddings`.
         k: The most neighbours of a row. With a `threshold`, `None` is no limit.
         threshold: The lowest similarity of a neighbour.
-        metric: "cosine" or "dot".
+        metric: "cosine", or for vectors also "dot".
+        vectors: For texts: word vectors, their file or a model's name. The best matches by spelling
+            are ranked again, with 15% of the similarity coming from their embeddings.
     """
-    search = _search(k, threshold, metric)
+    finder = Finder(k, threshold, metric, vectors)
     is_query = isinstance(embeddings, str | pl.Expr)
     if isinstance(among, str | pl.Expr):
         if not is_query:
-            raise InputError('among must be the vectors themselves, such as df["embedding"]')
+            raise InputError('among must be the texts or vectors themselves, such as df["name"]')
         columns = [as_expression(embeddings), as_expression(among)]
-        found = pl.map_batches(columns, lambda it: search(it[0], _rows("among", it[1])), _DTYPE)
+        found = pl.map_batches(
+            columns, lambda it: finder.find(it[0], finder.prepare("among", it[1])), _DTYPE
+        )
         return found.name.suffix(_SUFFIX)
-    candidates = None if among is None else _rows("among", among)
+    candidates = None if among is None else finder.prepare("among", among)
     if not is_query:
-        name = getattr(embeddings, "name", None) or "embedding"
-        return search(embeddings, candidates).alias(f"{name}{_SUFFIX}")
+        name = getattr(embeddings, "name", None) or ("text" if is_text(embeddings) else "embedding")
+        return finder.find(embeddings, candidates).alias(f"{name}{_SUFFIX}")
     found = as_expression(embeddings).map_batches(
-        lambda column: search(column, candidates), _DTYPE, is_elementwise=among is not None
+        lambda column: finder.find(column, candidates), _DTYPE, is_elementwise=among is not None
     )
     return found.name.suffix(_SUFFIX)
 
@@ -89,6 +96,7 @@ def similarity_join(
     right_on: Column | None = None,
     how: Literal["left", "inner"] = "left",
     metric: Metric = "cosine",
+    vectors: WordVectors | FilePath | None = None,
     suffix: str = "_right",
 ) -> _Frame:
     """Each row of `left` beside its most similar rows of `right`, with their `similarity`.
@@ -99,9 +107,9 @@ def similarity_join(
     Args:
         left, right: Polars frames. If `right` is omitted or is `left` itself, each row is matched
             with the other rows, and with itself only if `right_on` differs from `on`.
-        on: The column of vectors, or an expression that makes them, such as `v.embed("name")`.
-            A column of `right` that is named here is left out of the result.
-        k, threshold, metric: As for `neighbours`.
+        on: The column of texts or of vectors, or an expression that makes them. A column of
+            vectors that is named here is left out of `right`'s part of the result.
+        k, threshold, metric, vectors: As for `neighbours`.
         right_on: For `right`, if it differs.
         how: "left" keeps a row that has no match, beside nulls. "inner" drops it.
         suffix: For the names of `right`, and for `similarity`, if they are taken.
@@ -115,19 +123,22 @@ def similarity_join(
             raise InputError(f"on must be a column's name, not {type(column).__name__}")
         names = frame.columns if isinstance(frame, pl.DataFrame) else frame.collect_schema()
         if isinstance(column, str) and column not in names:
-            raise InputError(f"{name} has no column {column!r}; name the vectors with on=")
+            raise InputError(f"{name} has no column {column!r}; name the texts or vectors with on=")
 
-    search = _search(k, threshold, metric)
+    finder = Finder(k, threshold, metric, vectors)
     is_self = right is left and (
         right_on is on or as_expression(on).meta.eq(as_expression(right_on))
     )
     fixed = None if is_self else right.collect() if isinstance(right, pl.LazyFrame) else right
-    among = None if fixed is None else _rows("right", _vectors(fixed, right_on))
+    among = None if fixed is None else finder.prepare("right", _values(fixed, right_on))
 
     def join(rows: pl.DataFrame) -> pl.DataFrame:
-        others = rows if fixed is None else fixed
-        kept = [it for it in others if not (isinstance(right_on, str) and it.name == right_on)]
-        return _joined(rows, kept, search(_vectors(rows, on), among), how == "left", suffix)
+        others, queries = rows if fixed is None else fixed, _values(rows, on)
+        if isinstance(right_on, str) and not (is_text(queries) or is_text(others[right_on])):
+            kept = [it for it in others if it.name != right_on]
+        else:
+            kept = others.get_columns()
+        return _joined(rows, kept, finder.find(queries, among), how == "left", suffix)
 
     if isinstance(left, pl.DataFrame):
         return join(left)
@@ -160,58 +171,11 @@ def _joined(
     return rows.hstack(added)
 
 
-def _vectors(frame: pl.DataFrame, column: Column) -> pl.Series:
-    vectors = frame[column] if isinstance(column, str) else frame.select(column).to_series()
-    if len(vectors) != frame.height:
+def _values(frame: pl.DataFrame, column: Column) -> pl.Series:
+    values = frame[column] if isinstance(column, str) else frame.select(column).to_series()
+    if len(values) != frame.height:
         raise InputError(
-            f"an expression made {len(vectors):,} vectors for {frame.height:,} rows; to leave "
-            "rows out, filter the frame"
+            f"an expression made {len(values):,} {'texts' if is_text(values) else 'vectors'} for "
+            f"{frame.height:,} rows; to leave rows out, filter the frame"
         )
-    return vectors
-
-
-def _search(
-    k: int | None, threshold: float | None, metric: str
-) -> Callable[[Any, _Rows | None], pl.Series]:
-    """Checks the arguments now, though a query may run much later."""
-    if k is None and threshold is None:
-        raise InputError("k=None needs a threshold; for all pairs, use pairwise_similarity")
-    most = sys.maxsize if k is None else _checks.whole_number("k", k, 1)
-    floor = -np.inf if threshold is None else _checks.number("threshold", threshold)
-    _checks.one_of("metric", metric, ("cosine", "dot"))
-
-    def search(embeddings: Any, candidates: _Rows | None) -> pl.Series:
-        queries = _rows("embeddings", embeddings)
-        left, right = queries[0], (candidates or queries)[0]
-        if len(left) and len(right) and left.shape[1] != right.shape[1]:
-            raise InputError(
-                f"the embeddings have {left.shape[1]} dimensions, but those searched have "
-                f"{right.shape[1]}"
-            )
-        return _native.neighbours(queries, candidates, most, floor, metric)
-
-    return search
-
-
-def _rows(name: str, vectors: Any) -> _Rows:
-    if isinstance(vectors, list) or (hasattr(vectors, "iloc") and vectors.ndim == 1):
-        vectors = _as_series(name, vectors)
-    is_present = None
-    if isinstance(vectors, pl.Series):
-        name = f"column {vectors.name!r}" if vectors.name else name
-        if not isinstance(dtype := vectors.dtype, pl.Array | pl.List | pl.Null):
-            raise InputError(f"{name} has type {dtype}, not vectors; embed texts first")
-        is_present = np.ones(len(vectors), bool)
-        if vectors.has_nulls():
-            vectors, is_present = vectors.drop_nulls(), vectors.is_not_null().to_numpy()
-        if vectors.is_empty():
-            return np.zeros((0, 1), dtype=np.float32), is_present
-    return finite_singles(name, vectors, is_present), is_present
-
-
-def _as_series(name: str, rows: Any) -> pl.Series:
-    """From a list or a pandas column of vectors, in which a missing row is `None` or NaN."""
-    try:
-        return pl.Series(plain_rows(name, rows), dtype=pl.List(pl.Float32))
-    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
-        raise InputError(f"{name} must hold a vector of numbers in each row: {error}") from error
+    return values

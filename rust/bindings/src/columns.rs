@@ -78,7 +78,7 @@ fn tokens_of(chunk: &ListArray<i64>) -> Vec<&str> {
     span.map(|index| values.get(index).unwrap_or_default()).collect()
 }
 
-fn validity(texts: &[Text]) -> Option<Bitmap> {
+pub fn validity(texts: &[Text]) -> Option<Bitmap> {
     texts.iter().any(Text::is_null).then(|| texts.iter().map(|text| !text.is_null()).collect())
 }
 

@@ -8,6 +8,7 @@ mod gam;
 mod kernels;
 mod layers;
 mod limits;
+mod matching;
 mod matrices;
 mod plugin;
 mod registry;
@@ -45,6 +46,8 @@ mod _native {
     use crate::layers::{Pool, split_into_lists};
     #[pymodule_export]
     use crate::limits::{check_text_lengths, check_unpacked_size, claim_memory, stated_limits};
+    #[pymodule_export]
+    use crate::matching::TextIndex;
     #[pymodule_export]
     use crate::matrices::{first_not_finite, neighbours, pairwise, top_k};
     #[pymodule_export]

@@ -5,6 +5,7 @@ use lexigam_core::vectors::neighbours::{self as core, Found, Neighbour, Search};
 use lexigam_core::{memory, parallel};
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use polars_arrow::array::{PrimitiveArray, StructArray};
+use polars_arrow::bitmap::Bitmap;
 use polars_core::prelude::*;
 use pyo3::prelude::*;
 use pyo3_polars::PySeries;
@@ -62,7 +63,7 @@ pub fn top_k<'py>(
     Ok((to_matrix(py, indices, rows, k)?, to_matrix(py, scores, rows, k)?))
 }
 
-/// The rows of a column that are not null, and which rows those are if there are others.
+/// The rows of a column that can match, and which rows those are if there are others.
 type Rows<'py> = (PyReadonlyArray2<'py, f32>, Option<PyReadonlyArray1<'py, bool>>);
 
 /// A list for each row of `queries`. Without `among`, of its neighbours among the others.
@@ -70,6 +71,7 @@ type Rows<'py> = (PyReadonlyArray2<'py, f32>, Option<PyReadonlyArray1<'py, bool>
 pub fn neighbours(
     py: Python,
     queries: Rows,
+    is_present: Option<PyReadonlyArray1<bool>>,
     among: Option<Rows>,
     k: usize,
     floor: f32,
@@ -81,22 +83,13 @@ pub fn neighbours(
     let search = Search { dim, metric, k, floor, skips_own: among.is_none() };
     let (candidates, is_candidate) = among.as_ref().unwrap_or(&queries);
     let (a, b) = (queries.0.as_slice()?, candidates.as_slice()?);
-    let is_query = queries.1.as_ref().map(|it| it.as_slice()).transpose()?;
-    let is_candidate = is_candidate.as_ref().map(|it| it.as_slice()).transpose()?;
-    let positions: Option<Vec<u32>> =
-        is_candidate.map(|flags| (0..).zip(flags).filter(|it| *it.1).map(|it| it.0).collect());
+    let (is_query, is_present) = (flags(&queries.1)?, flags(&is_present)?);
+    let positions: Option<Vec<u32>> = flags(is_candidate)?
+        .map(|flags| (0..).zip(flags).filter(|it| *it.1).map(|it| it.0).collect());
     let position =
         |it: &Neighbour| positions.as_ref().map_or(it.index, |all| all[it.index as usize]);
-    let dtype = DataType::Struct(vec![
-        Field::new("index".into(), DataType::UInt32),
-        Field::new("similarity".into(), DataType::Float32),
-    ]);
-    let lists = wait_for_rows(py, as_rows(a, b, dim), |monitor| {
+    wait_for_rows(py, as_rows(a, b, dim), |monitor| {
         let parts = search.run(a, b, monitor)?;
-        let indices = PrimitiveArray::from_vec(field(&parts, position)?);
-        let scores = PrimitiveArray::from_vec(field(&parts, |it| it.score)?);
-        let (len, fields) = (scores.len(), vec![indices.boxed(), scores.boxed()]);
-        let structs = StructArray::new(dtype.to_arrow(CompatLevel::newest()), len, fields, None);
         let mut lengths = parts.iter().flat_map(|part| part.lengths.iter().copied());
         let bounds = match is_query {
             None => bounds(lengths),
@@ -104,8 +97,30 @@ pub fn neighbours(
                 bounds(flags.iter().map(|it| it.then(|| lengths.next()).flatten().unwrap_or(0)))
             }
         };
-        Ok(lists_where(structs.boxed(), bounds, is_query.map(Into::into)))
-    })?;
+        neighbour_lists(&parts, position, bounds, is_present.map(Into::into))
+    })
+}
+
+fn flags<'a>(array: &'a Option<PyReadonlyArray1<bool>>) -> PyResult<Option<&'a [bool]>> {
+    Ok(array.as_ref().map(|it| it.as_slice()).transpose()?)
+}
+
+/// The neighbours as `List(Struct{index, similarity})`.
+pub fn neighbour_lists(
+    parts: &[Found],
+    position: impl Fn(&Neighbour) -> u32 + Sync,
+    bounds: Vec<i64>,
+    is_valid: Option<Bitmap>,
+) -> lexigam_core::Result<PySeries> {
+    let dtype = DataType::Struct(vec![
+        Field::new("index".into(), DataType::UInt32),
+        Field::new("similarity".into(), DataType::Float32),
+    ]);
+    let indices = PrimitiveArray::from_vec(field(parts, position)?);
+    let scores = PrimitiveArray::from_vec(field(parts, |it| it.score)?);
+    let (len, fields) = (scores.len(), vec![indices.boxed(), scores.boxed()]);
+    let structs = StructArray::new(dtype.to_arrow(CompatLevel::newest()), len, fields, None);
+    let lists = lists_where(structs.boxed(), bounds, is_valid);
     Ok(PySeries(series(vec![lists], &DataType::List(Box::new(dtype)))))
 }
 

@@ -29,11 +29,17 @@ pub fn wait_for_texts<T: Send>(
     texts: &[Text],
     job: impl FnOnce(&Monitor) -> T + Send,
 ) -> PyResult<T> {
-    let bytes: usize = texts.iter().take(FEW_ROWS).map(Text::size).sum();
-    wait_if_long(texts.len().max(bytes / ROW_BYTES), job)
+    wait_if_long(ordinary_rows(texts), job)
 }
 
-fn wait_if_long<T: Send>(rows: usize, job: impl FnOnce(&Monitor) -> T + Send) -> PyResult<T> {
+/// The rows of ordinary work that these texts amount to.
+pub fn ordinary_rows(texts: &[Text]) -> usize {
+    let bytes: usize = texts.iter().take(FEW_ROWS).map(Text::size).sum();
+    texts.len().max(bytes / ROW_BYTES)
+}
+
+/// As `wait_for_texts`, for so many rows.
+pub fn wait_if_long<T: Send>(rows: usize, job: impl FnOnce(&Monitor) -> T + Send) -> PyResult<T> {
     // Polars' own threads hear of no signal, and must not queue for the GIL to learn that.
     // SAFETY: this reads a thread-local pointer, and Python allows it without the GIL.
     if rows <= FEW_ROWS || unsafe { pyo3::ffi::PyGILState_GetThisThreadState() }.is_null() {
