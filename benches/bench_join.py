@@ -1,0 +1,133 @@
+"""Score and time joins by text beside their peers, and write the tables of docs/vectors.md.
+
+uv run --with-requirements benches/requirements.txt benches/bench_join.py
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+import join_tasks as tasks
+import lexigam as lx
+import publish
+from harness import Result, duration, markdown, quick_time, timed
+from interfaces import Jobs, row_wise
+from join_tasks import Task
+from peers import on_matchers as peers
+
+FEW, MANY, MOST = 1000, 100_000, 1_000_000
+SLICE = 10_000
+"""The rows of the left side on which a peer is timed against the most rows."""
+POLARS_SIM = {"polars-sim": False, "polars-sim, normalising": True}
+
+
+def as_rows(found: pl.Series, k: int) -> np.ndarray:
+    queries = np.repeat(np.arange(len(found)), found.list.len())
+    matches = found.explode(empty_as_null=False).struct["index"].to_numpy()
+    return peers.as_rows(queries, matches, len(found), k)
+
+
+def accuracy() -> Iterator[list[str]]:
+    yield ["Task", "By text", "With `vectors=`", "Embeddings", "TF-IDF", "polars-sim", "BM25"]
+    vectors = lx.WordVectors.from_pretrained()
+    for name, left, right, k, score in tasks.scored():
+        embed = vectors.weighted(right).embed
+        joins = (peers.join_sim(left, right, k, it) for it in POLARS_SIM.values())
+        scores = [
+            score(as_rows(lx.neighbours(left, right, k), k)),
+            score(as_rows(lx.neighbours(left, right, k, vectors=vectors), k)),
+            score(as_rows(lx.neighbours(embed(left), embed(right), k), k)),
+            score(peers.tfidf(left, right, k)),
+            max(score(peers.joined_rows(it, len(left), k)) for it in joins),
+            score(peers.bm25(left, right, k)),
+        ]
+        yield [name, *(f"{it:.3f}" for it in scores)]
+
+
+def _interfaces(task: Task) -> Jobs:
+    left, right = task.left.to_frame("text"), task.right.to_frame("text")
+    join = partial(lx.similarity_join, right=right, on="text", k=task.k)
+    search = partial(lx.neighbours, among=task.right, k=task.k)
+    # The expression is made inside the job, since that is when the index is built.
+    return {
+        "function": lambda: search(task.left),
+        "expression": lambda: left.select(search("text")),
+        "join": lambda: join(left),
+        "lazy join": lambda: join(left.lazy()).collect(engine="streaming"),
+    }
+
+
+def _time(job: Callable[[], object], rows: int) -> tuple[float, object]:
+    if rows <= FEW:
+        return quick_time(job, 0.5), job()
+    return timed(job, 0)
+
+
+def _slowest(jobs: Jobs, rows: int) -> tuple[float, str]:
+    times = {
+        name: quick_time(job, 0.5) if rows <= FEW else timed(job, 1)[0]
+        for name, job in jobs.items()
+    }
+    return max(times.values()), ", ".join(f"{name} {duration(it)}" for name, it in times.items())
+
+
+def _peers(task: Task) -> Iterator[tuple[str, float, np.ndarray]]:
+    """Each with its time for the whole task, and its matches for the rows that it was given."""
+    _, left, right, k, _ = task
+    asked = left.head(SLICE) if len(left) == MOST else left
+    scale = len(left) / len(asked)
+    if len(left) <= FEW:
+        yield "sparse_dot_topn", *_time(partial(peers.tfidf, left, right, k), len(left))
+    else:
+        tfidf = peers.ParallelTfidf(right)
+        seconds, found = tfidf.search(asked, k, None)
+        yield "sparse_dot_topn", tfidf.seconds + scale * seconds, found
+    for name, normalizes in POLARS_SIM.items():
+        join = partial(peers.join_sim, right=right, k=k, normalizes=normalizes)
+        seconds, joined = _time(partial(join, asked), len(left))
+        fixed = timed(partial(join, asked.head(2)), 0)[0] if scale > 1 else 0
+        yield name, fixed + scale * (seconds - fixed), peers.joined_rows(joined, len(asked), k)
+
+
+def join(task: Task) -> Iterator[Result]:
+    jobs, rows = _interfaces(task), len(task.left)
+    ours, found = _time(jobs["function"], rows)
+    ours, note = (ours, "") if rows == MOST else _slowest(jobs, rows)
+    work, found = task.name, as_rows(found, task.k)
+    for peer, theirs, matches in _peers(task):
+        scores = f"right: {task.score(found[: len(matches)]):.3f}, and {task.score(matches):.3f}"
+        target = 4 if peer == "sparse_dot_topn" else None
+        yield Result(work, ours, peer, float(theirs), target, f"{scores}; {note}".strip("; "))
+        work, note = "The same", ""
+
+
+def duplicates() -> Iterator[Result]:
+    names = tasks.names(MANY)
+    search = partial(lx.neighbours, k=10, threshold=0.8)
+    ours, note = _slowest(row_wise(search, names), MANY)
+    tfidf = peers.ParallelTfidf(names)
+    # One more, as each row finds itself.
+    seconds, theirs = tfidf.search(None, 11, 0.8)
+    shares = (search(names).list.len() > 0).mean(), (theirs[:, 1] >= 0).mean()
+    assert abs(shares[0] - shares[1]) < 0.02
+    note = f"rows that have one: {shares[0]:.3f}, and {shares[1]:.3f}; {note}"
+    work = f"Near-duplicates among {MANY:,} names, `threshold=0.8`"
+    yield Result(work, ours, "sparse_dot_topn", tfidf.seconds + seconds, 4, note)
+
+
+def speed() -> Iterator[Result]:
+    for count, k in [(FEW, 1), (MANY, 1), (MANY, 10), (MOST, 1)]:
+        yield from join(tasks.copies_with_errors(count, k))
+    yield from duplicates()
+
+
+if __name__ == "__main__":
+    scores, times = list(markdown(accuracy())), list(speed())
+    publish.replace_section("vectors.md", "accuracy", scores)
+    publish.replace_section("vectors.md", "speed", [*publish.table(times), "", publish.hardware()])
+    print(*scores, "", *publish.table(times), sep="\n")
+    for result in times:
+        if result.is_missed:
+            print(f"BELOW {result.target:g}x: {result.work}")
