@@ -15,6 +15,7 @@ pub mod layers;
 pub mod levels;
 pub mod lexicon;
 pub mod limits;
+pub mod matching;
 pub mod memory;
 pub mod model_file;
 pub mod parallel;
