@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.base import clone
 from polars.testing import assert_frame_equal
 
 import lexigam as lx
@@ -186,7 +187,9 @@ def test_a_mistake_is_named_and_leaves_nothing(corpus, vectors, tmp_path, argume
 @pytest.mark.filterwarnings("ignore:.*outside the training range")
 @pytest.mark.parametrize("shard_rows", [1, 2, 5])
 @pytest.mark.parametrize(("usual", "stray"), [("5", "5%"), ("5%", "5"), ("$5", "5 €")])
-def test_a_stray_unit_spoils_only_its_own_row(gam, usual, stray, shard_rows):
+def test_a_stray_unit_spoils_only_its_own_row(gam, rows, usual, stray, shard_rows):
+    if "%" in usual:
+        gam = clone(gam).set_params(notations={"age": "0%"}).fit(rows, "claims")
     ages = [stray, usual, usual, usual, stray]
     pl.DataFrame({"text": "fire", "age": ages, "years": 1}).write_csv("in.csv")
     with pytest.warns(LexigamWarning, match="2 of 5 rows.*same unit"):

@@ -90,11 +90,12 @@ class Notation:
         return self.decimal is not None and self.unit is not None
 
     def fall_back_on(self, remembered: "Notation") -> None:
-        """What the cells leave in doubt is as in training. So is the unit, whatever they say."""
+        """What the cells leave in doubt is as in training, and they must have its unit."""
         self.decimal = self.decimal or remembered.decimal
         if self.date_order is None:
             self.date_orders = remembered.date_orders or self.date_orders
-        if remembered.trained_on is not None:
+        # A currency may follow plain numbers, as it leaves their size alone.
+        if remembered.trained_on is not None and (remembered.unit or self.unit == "%"):
             self.unit, self.trained_on = remembered.unit, remembered.trained_on
 
 
