@@ -23,7 +23,7 @@ ORDER = [
         "space",
     ),
     *("gam.data", "gam.terms", "gam.model", "gam.reading", "gam.fitting", "gam"),
-    *("report", "tables", "scorecard", "estimators", "namespace", ""),
+    *("report", "tables", "scorecard", "roles", "estimators", "namespace", ""),
     *("models", "batch", "cli", "__main__"),
 ]
 

@@ -11,6 +11,7 @@ from lexigam.text import Tokenizer, ngram_hashes, tokenize
 
 if TYPE_CHECKING:
     from lexigam import batch
+    from lexigam.estimators.any_table import fit
     from lexigam.estimators.text_gam import TextGAM
     from lexigam.estimators.three_stage import ThreeStageGAM
     from lexigam.gam.simulate import simulate_additive
@@ -50,6 +51,7 @@ _LAZY = {
     "ThreeStageGAM": "estimators.three_stage",
     "WordVectors": "vectors.word_vectors",
     "aggregate_layers": "layers.aggregate",
+    "fit": "estimators.any_table",
     "pairwise_similarity": "vectors.matrices",
     "simulate_additive": "gam.simulate",
     "top_k": "vectors.matrices",
@@ -86,6 +88,7 @@ __all__ = [
     "__version__",
     "aggregate_layers",
     "batch",
+    "fit",
     "load",
     "neighbours",
     "ngram_hashes",

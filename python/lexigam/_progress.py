@@ -6,13 +6,17 @@ from contextlib import contextmanager
 from typing import Any
 
 
+def is_shown(wish: bool | None) -> bool:
+    is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return is_watched if wish is None else wish
+
+
 @contextmanager
 def progress_bar(
     description: str, unit: str, total: int | None = None, *, show: bool | None = None
 ) -> Iterator[Callable[[int], Any]]:
     """Yields the function that advances the bar. `show` overrides the choice of when to draw it."""
-    is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    if not (is_watched if show is None else show):
+    if not is_shown(show):
         yield lambda steps: None
         return
     from tqdm import tqdm

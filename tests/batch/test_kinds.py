@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 import lexigam as lx
-from lexigam.cli.categories import without_slips
 from lexigam.errors import InputError, LexigamWarning
 from lexigam.gam.data.frames import as_levels
+from lexigam.roles.slips import without_slips
 from lexigam.tables import TableOptions, open_table, source, write_table
 
 MARCH_4 = datetime(2023, 3, 4, tzinfo=UTC)

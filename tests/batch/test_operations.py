@@ -3,8 +3,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.base import clone
 from polars.testing import assert_frame_equal
+from sklearn.base import clone
 
 import lexigam as lx
 from lexigam.batch import work

@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from lexigam.cli.categories import is_numeric
 from lexigam.errors import FormatError, InputError, LexigamWarning
+from lexigam.roles.columns import notation_of
 from lexigam.tables import TableOptions, open_table, source, write_table
 from lexigam.tables.delimited_clean import parse_clean
 
@@ -400,4 +400,4 @@ class TestNumbers:
         ],
     )
     def test_numbers_or_categories(self, cells, expected):
-        assert is_numeric(pl.Series(cells)) is expected
+        assert (notation_of(pl.Series(cells).cast(pl.String)) is not None) is expected

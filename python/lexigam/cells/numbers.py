@@ -27,6 +27,11 @@ def is_missing(text: pl.Series) -> pl.Series:
     return text.str.strip_chars().str.to_lowercase().is_in(_MISSING).fill_null(True)
 
 
+def has_codes(text: pl.Series) -> bool:
+    """A leading zero, as in 00123, shows that digits are a name and not an amount."""
+    return text.str.contains(r"^\s*0[0-9]+\s*$").any()
+
+
 def is_unit(unit: str) -> bool:
     """Whether it is empty or a `UNIT`. Python's own patterns know no class of currency signs."""
     signed = "".join("$" if unicodedata.category(it) == "Sc" else it for it in unit)

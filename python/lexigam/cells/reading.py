@@ -42,9 +42,9 @@ def convert(column: pl.Series, role: Role, notation: Notation) -> tuple[pl.Serie
     if kind == "time":
         return read_times(text)
     if is_mostly(text, _TRUE_OR_FALSE):
-        is_flag = text.str.contains(_TRUE_OR_FALSE)
-        values = (text.str.strip_chars().str.to_lowercase() == "true").set(~is_flag, None)
-        return values, faults_in(text, ~is_flag & ~is_missing(text), "is neither true nor false")
+        flags = text.set(~text.str.contains(_TRUE_OR_FALSE), None)
+        faults = faults_in(text, flags.is_null() & ~is_missing(text), "is neither true nor false")
+        return flags.str.strip_chars().str.to_lowercase() == "true", faults
     return _read_numbers(text, notation)
 
 
@@ -66,13 +66,19 @@ def read_column(column: pl.Series, notation: Notation) -> pl.Series:
     return values
 
 
-def strays(text: pl.Series, notation: Notation) -> pl.Series:
+def strays(text: pl.Series, notation: Notation, *, any_unit: bool = False) -> pl.Series:
     """Which cells are neither missing nor of the column's kind and unit."""
     if notation.kind == "date":
         return is_no_date(text)
     if notation.kind == "time":
         return read_times(text)[0].is_null() & ~is_missing(text)
+    if notation.unit != "%" and (is_plain := text.str.contains(_PLAIN_NUMBER)).all():
+        return ~is_plain.fill_null(True)
+    if is_mostly(text, _TRUE_OR_FALSE):
+        return ~text.str.contains(_TRUE_OR_FALSE).fill_null(True) & ~is_missing(text)
     cells = Cells(text)
+    if any_unit:
+        return cells.no_number()
     unit = cells.unit() if notation.unit is None else notation.unit
     return cells.no_number() | cells.other_unit(unit or cells.currency())
 

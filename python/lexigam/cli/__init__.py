@@ -56,7 +56,7 @@ def _options(
 
     \b
     Examples:
-      lexigam fit claims.csv --text description --target loss --log-target --out m.lexigam
+      lexigam fit claims.csv --target loss --out m.lexigam
       lexigam predict m.lexigam new_claims.csv --out predictions.csv
       lexigam predict --help
     """

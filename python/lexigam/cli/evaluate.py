@@ -47,10 +47,9 @@ def evaluate(
     fitted = opened.fitted_
     if (target := target or fitted.target) is None:
         raise InputError("the model does not record its target's name; give it with --target")
-    rows = scored_rows(
-        files, TableOptions(encoding, separator, decimal, date_order, sheet), opened, target, by
-    )
-    scores = opened.evaluate(rows, target)
+    reading = TableOptions(encoding, separator, decimal, date_order, sheet)
+    with scored_rows(files, reading, opened, target, by) as rows:
+        scores = opened.evaluate(rows, target)
     figures = [*facts.headlines(fitted, scores), *facts.score_rows(fitted, scores)]
     named = [[it.label, it.value] for it in figures]
     lines = paragraph(f"Predicting {facts.subject(fitted)} {facts.source(fitted, scores)}:")

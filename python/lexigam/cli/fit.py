@@ -1,9 +1,13 @@
 """`lexigam fit`."""
 
 import sys
+from contextlib import nullcontext
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import polars as pl
 import typer
 
 import lexigam as lx
@@ -27,9 +31,14 @@ def _columns(help: str) -> typer.models.OptionInfo:
 
 def fit(
     data: options.Data,
-    text: Annotated[list[str], _column("The text column. Repeat the option for several.")],
     target: Annotated[str, _column("The column to predict.")],
     out: Annotated[Path, typer.Option(metavar="MODEL", help="Where to save the model.")],
+    ignore: Annotated[
+        list[str] | None, _columns("Columns to leave out, such as those known only afterwards.")
+    ] = None,
+    text: Annotated[
+        list[str] | None, _column("A text column. Repeat the option for several.")
+    ] = None,
     log_target: Annotated[
         bool, typer.Option("--log-target", help="Fit to the log of an amount; predict amounts.")
     ] = False,
@@ -38,10 +47,12 @@ def fit(
         typer.Option(
             metavar="F",
             help="gaussian, binomial, multinomial, poisson, gamma, tweedie or negative_binomial. "
-            "[default: gaussian, or classes for a target of words]",
+            "[default: what suits the target]",
         ),
     ] = None,
-    power: Annotated[float, typer.Option(help="Tweedie's variance power.")] = 1.5,
+    power: Annotated[
+        float | None, typer.Option(help="Tweedie's variance power. [default: 1.5]")
+    ] = None,
     vectors: Annotated[
         str | None,
         typer.Option(
@@ -120,17 +131,23 @@ def fit(
     date_order: options.DateOrder = None,
     sheet: options.Sheet = None,
 ) -> None:
-    """Fit a model of an outcome on a text column, and print its words.
+    """Fit a model of one column of a table on the others, and print what it found.
+
+    It finds each column's role and the family, and says why. With --text or --covariates, only the
+    named columns are used.
 
     \b
     Examples:
+      lexigam fit claims.csv --target loss --out m.lexigam
       lexigam fit claims.csv --text description --target loss --log-target --out m.lexigam
       lexigam fit claims.csv --text description --target loss --family gamma \\
           --covariates region,age --validation later.csv --out m.lexigam --report m.html
     """
     from lexigam.batch.folder import find_inputs
-    from lexigam.cli.fit_rows import scored_rows, training_rows, usual_family
-    from lexigam.cli.summary import describe, describe_scores
+    from lexigam.cli.fit_rows import RawFiles, scored_rows
+    from lexigam.cli.summary import describe, describe_roles, describe_scores
+    from lexigam.estimators.any_table import fit_choice
+    from lexigam.roles.choice import choose
 
     files, held_out_files = find_inputs(data), find_inputs(validation) if validation else []
     inputs = [it.path for it in files + held_out_files] + ([Path(vectors)] if vectors else [])
@@ -143,7 +160,6 @@ def fit(
         raise InputError("--layers and --precision are those of a transformer: add --encoder")
     reading = TableOptions(encoding, separator, decimal, date_order, sheet)
     most_curves, ceiling, ways = _most_curves(max_selected), _cap(cap), _ways(monotone)
-    others, factors = options.split(covariates), options.split(categorical)
     singles = {
         "exposure": exposure,
         "offset": offset,
@@ -151,54 +167,58 @@ def fit(
         "group": group,
         "time": time,
     }
-    needed = [*text, target, *others, *factors, *ways, *filter(None, singles.values())]
-    tables = [open_table(file, needed, reading) for file in files]
-    table = tables[0]
-    text, others, factors = (
-        [table.column(name) for name in names] for names in (text, others, factors)
-    )
-    named = {role: table.column(name) for role, name in singles.items() if name}
-    target = table.column(target)
-    model = lx.TextGAM(
-        text[0] if len(text) == 1 else text,
-        vectors,
-        others or None,
-        family or ("gaussian" if log_target else usual_family(tables, target)),
-        power=power,
-        categorical=factors or None,
-        log_target=log_target,
-        words=options.split(words) or None,
-        exclude_words=options.split(exclude_words) or None,
-        min_texts=min_texts,
-        max_selected=most_curves,
-        lexicon=False if no_lexicon else "auto",
-        layers=-2 if layers is None else options.layers(layers),
-        cap=ceiling,
-        monotone={table.column(name): way for name, way in ways.items()} or None,
-        cv=folds,
-        random_state=seed,
-    ).set_params(**named)
-
-    used = list(dict.fromkeys([*text, target, *others, *factors, *named.values()]))
-    frame = training_rows(tables, used, model, text, target)
-    scored = [*text, target, *others, *factors, *filter(None, [exposure, offset])]
-    # A validation table that lacks a column fails before the fit, not after it.
-    for file in held_out_files:
-        open_table(file, scored, reading)
-    if encoder is not None:
-        model.set_params(encoder=lx.Encoder(encoder, precision or "float32"))
-    print(f"Fitting {frame.height:,} rows of {TableFile(data)}", file=sys.stderr)
-    model.fit(frame, target).save(out)
+    lists = {"text": text or [], "covariates": options.split(covariates)}
+    lists["categorical"], ignored = options.split(categorical), options.split(ignore)
+    needed = [target, *chain(*lists.values()), *ways, *filter(None, singles.values())]
+    table = RawFiles(files, needed, reading)
+    given: dict[str, Any] = {
+        **{name: list(map(table.column, it)) or None for name, it in lists.items()},
+        **{name: it and table.column(it) for name, it in singles.items()},
+        "vectors": vectors,
+        "family": family,
+        "power": power,
+        "log_target": log_target or None,
+        "words": options.split(words) or None,
+        "exclude_words": options.split(exclude_words) or None,
+        "min_texts": min_texts,
+        "lexicon": False if no_lexicon else None,
+        "layers": layers and options.layers(layers),
+        "monotone": {table.column(name): way for name, way in ways.items()} or None,
+    }
+    settings = {name: it for name, it in given.items() if it is not None}
+    settings |= {"max_selected": most_curves, "cap": ceiling, "cv": folds, "random_state": seed}
+    with table.naming_rows():
+        choice = choose(table, table.column(target), list(map(table.column, ignored)), settings)
+        # A validation table that lacks a column fails before the fit, not after it.
+        roles = {name: role for name, role, _ in choice.roles}
+        scored = [it for it in choice.rows.columns if roles[it] not in ("weights", "group", "time")]
+        for file in held_out_files:
+            open_table(file, scored, reading)
+        if encoder is not None:
+            choice.settings["encoder"] = lx.Encoder(encoder, precision or "float32")
+        print(*describe_roles(choice.roles), sep="\n", file=sys.stderr)
+        print(f"Fitting {len(choice.rows):,} rows of {TableFile(data)}", file=sys.stderr)
+        model = fit_choice(replace(choice, rows=_tidied(choice.rows, roles)))
+    model.save(out)
     print(describe(model.fitted_), flush=True)
     print(f"Saved {out}", file=sys.stderr)
 
-    held_out = None
-    if held_out_files:
-        held_out = scored_rows(held_out_files, reading, model, target)
-        print("\n".join(describe_scores(model.fitted_, model.evaluate(held_out, target))))
-    if report:
-        model.report(report, held_out, target)
-        print(f"Wrote {report}", file=sys.stderr)
+    scoring = scored_rows(held_out_files, reading, model, choice.target)
+    with scoring if held_out_files else nullcontext() as held_out:
+        if held_out is not None:
+            scores = model.evaluate(held_out, choice.target)
+            print("\n".join(describe_scores(model.fitted_, scores)))
+        if report:
+            model.report(report, held_out, choice.target)
+            print(f"Wrote {report}", file=sys.stderr)
+
+
+def _tidied(rows: pl.DataFrame, roles: dict[str, str]) -> pl.DataFrame:
+    """A file's categories are typed by hand more often than a frame's."""
+    from lexigam.roles.slips import stripped, without_slips
+
+    tidy = {"factor": without_slips, "group": stripped}
+    return rows.with_columns(tidy[roles[it.name]](it) for it in rows if roles[it.name] in tidy)
 
 
 def _most_curves(given: str) -> int | None:

@@ -2,56 +2,89 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from itertools import accumulate, groupby
+
 import polars as pl
 
 import lexigam as lx
-from lexigam._columns import TEXT_TYPES
+from lexigam._row_names import among, numbered, rows_named
+from lexigam._spelling import plain_spelling
 from lexigam.batch.schemas import conform, widen
-from lexigam.cells.notation import kind_written
-from lexigam.cells.numbers import Cells, is_missing
-from lexigam.cli.categories import is_numeric, without_slips
-from lexigam.errors import InputError
-from lexigam.gam.data.families import CLASS_FAMILIES
+from lexigam.cells.notation import Notation
+from lexigam.cells.numbers import is_missing
+from lexigam.cells.reading import read_column
 from lexigam.protocol import Role
+from lexigam.roles.columns import notation_of
+from lexigam.roles.slips import stripped
+from lexigam.roles.target import usable_outcomes
 from lexigam.tables import Table, TableFile, TableOptions, open_table
+from lexigam.tables.header import find_column
 
 
-def usual_family(tables: list[Table], target: str) -> str:
-    """Classes only if every label begins with a letter, so that a typo in a number is an error."""
-    columns = [table.read([target]).to_series() for table in tables]
-    if any(it.dtype not in TEXT_TYPES for it in columns):
-        return "gaussian"
-    cells = pl.concat(it.cast(pl.String).alias(target) for it in columns)
-    cells = cells.filter(~is_missing(cells)).str.strip_chars()
-    labels = cells.str.to_lowercase().unique()
-    if labels.is_in(["true", "false"]).all():
-        return "gaussian"
-    if labels.str.contains(r"^\p{L}").all():
-        return "binomial" if len(labels) == 2 else "multinomial"
-    if len(words := cells.filter(Cells(cells).no_number())) > len(cells) / 10:
-        raise InputError(
-            f"{tables[0].file}, column {target!r}: {words[0][:60]!r} is not a number; if the "
-            "target is classes, give --family binomial or --family multinomial"
-        )
-    return "gaussian"
+class RawFiles:
+    """Files as one table. Each has its own notations, and a column that it lacks is null."""
+
+    def __init__(self, files: list[TableFile], needed: list[str], reading: TableOptions) -> None:
+        self.tables = [open_table(file, needed, reading) for file in files]
+        self._starts = [0]
+        # Only the names count here, as a column that is not read may have any type.
+        self.names = _joined({it: pl.DataFrame(schema=it.columns) for it in self.tables}).columns
+
+    def column(self, name: str) -> str:
+        """The files' own spelling of a column's name."""
+        return find_column(self.tables[0].file, self.names, name)
+
+    def cells(self, names: list[str]) -> pl.DataFrame:
+        frames = {}
+        for table in self.tables:
+            own = _own_names(table, names)
+            read = table.read(own.values())
+            frames[table] = pl.DataFrame({name: read[it] for name, it in own.items()})
+        self._starts = [0, *accumulate(map(len, frames.values()))]
+        return _joined(frames)[:, names]
+
+    def read(
+        self, cells: pl.DataFrame, known: dict[str, Notation]
+    ) -> tuple[pl.DataFrame, dict[str, Notation]]:
+        lists = {name: it for name, it in known.items() if it.kind == "list"}
+        roles: dict[str, Role] = dict.fromkeys(known.keys() - lists.keys(), "number or date")
+        rows, found = self.convert(cells, roles, known)
+        return rows.with_columns(read_column(rows[it], lists[it]) for it in lists), found | lists
+
+    def convert(
+        self, cells: pl.DataFrame, roles: dict[str, Role], known: dict[str, Notation]
+    ) -> tuple[pl.DataFrame, dict[str, Notation]]:
+        """With the columns that have `roles` read, and their notations in the first files."""
+        frames, found = {}, dict[str, Notation]()
+        for table, start, end in zip(self.tables, self._starts, self._starts[1:], strict=False):
+            own = _own_names(table, [it for it in cells.columns if it in roles])
+            part, its_roles = cells[start:end], {name: roles[name] for name in own}
+            as_spelt = pl.DataFrame({it: part[name] for name, it in own.items()})
+            table.learn(its_roles, as_spelt, known)
+            absent = (pl.lit(None).alias(name) for name in roles if name not in own)
+            frames[table] = part.with_columns(*table.checked(as_spelt, its_roles), *absent)
+            for name, it in own.items():
+                if notation := table.layout.notations.get(it):
+                    found.setdefault(name, notation).fall_back_on(notation)
+        return _joined(frames)[:, cells.columns], found
+
+    def naming_rows(self) -> AbstractContextManager[None]:
+        """By their file, and from 1, as a faulty cell's row is named."""
+
+        def name(rows: list[int]) -> str:
+            groups = groupby(rows, lambda row: bisect_right(self._starts, row) - 1)
+            return " and ".join(
+                f"{numbered([row - self._starts[at] + 1 for row in own])} of {self.tables[at].file}"
+                for at, own in groups
+            )
+
+        return rows_named(name)
 
 
-def training_rows(
-    tables: list[Table], used: list[str], model: lx.TextGAM, texts: list[str], target: str
-) -> pl.DataFrame:
-    cells = [table.read(used) for table in tables]
-    roles: dict[str | None, Role] = dict.fromkeys(used, "category")
-    for name in set(model.covariates or []) - set(model.categorical or []):
-        roles[name] = _role_of_cells(tables, cells, name)
-    roles |= dict.fromkeys([model.exposure, model.offset, model.weights], "number")
-    roles |= {model.time: "number or date", target: _target_role(model)}
-    roles |= dict.fromkeys(texts, "text")
-    rows = _join(tables, cells, {name: role for name, role in roles.items() if name is not None})
-    inputs = [*(model.covariates or []), *(model.categorical or []), target]
-    factors = [name for name in dict.fromkeys(inputs) if roles[name] == "category"]
-    return rows.with_columns(without_slips(rows[name]) for name in factors)
-
-
+@contextmanager
 def scored_rows(
     files: list[TableFile],
     reading: TableOptions,
@@ -59,49 +92,51 @@ def scored_rows(
     target: str,
     by: str | None = None,
     more: dict[str, Role] | None = None,
-) -> pl.DataFrame:
-    """The columns that the model reads, its target and weights, and any `more`."""
+) -> Iterator[pl.DataFrame]:
+    """The rows that have an outcome: the model's inputs, target and weights, and any `more`.
+
+    Within the context, messages name the rows as the files have them.
+    """
     roles = (more or {}) | {it.name: it.role for it in model.inputs_}
-    roles[target] = _target_role(model)
-    needed = list(dict.fromkeys([*roles, by or target]))
-    tables = [open_table(file, needed, reading) for file in files]
-    if model.weights is not None and model.weights in tables[0].columns:
+    names = list(dict.fromkeys([*roles, target, by or target]))
+    table = RawFiles(files, names, reading)
+    if model.weights is not None and model.weights in table.names:
         roles[model.weights] = "number"
-    cells = [table.read([*roles, *needed]) for table in tables]
-    if by and by not in roles:
-        roles[by] = _role_of_cells(tables, cells, by)
-    return _join(tables, cells, roles, {it.name for it in model.inputs_})
+    cells = table.cells(list(dict.fromkeys([*names, *roles])))
+    known = {name: Notation.parse(it) for name, it in model.notations_.items()}
+    with table.naming_rows():
+        y, notation = _outcomes(cells[target], model, known.get(model.fitted_.target or target))
+        roles[target] = "number" if notation else "category"
+        if by and by not in roles:
+            roles[by] = "number or date" if notation_of(cells[by]) else "category"
+        known |= {target: notation} if notation else {}
+        rows, _ = table.convert(cells.with_columns(y), roles, known)
+        # A model matches its own levels, however they are spaced.
+        labels = (it for it in roles.keys() - model.input_columns_ if roles[it] == "category")
+        kept = y.is_not_null().arg_true()
+        with rows_named(among(kept.__getitem__)):
+            yield rows.with_columns(stripped(rows[it]) for it in labels)[kept]
 
 
-def _role_of_cells(tables: list[Table], cells: list[pl.DataFrame], name: str) -> Role:
-    column = pl.concat(
-        [it[table.column(name)].to_frame(name) for table, it in zip(tables, cells, strict=True)],
-        how="vertical_relaxed",
-    ).to_series()
-    return (
-        "number or date"
-        if is_numeric(column) or (column.dtype == pl.String and kind_written(column) == "date")
-        else "category"
-    )
+def _outcomes(
+    cells: pl.Series, model: lx.TextGAM, notation: Notation | None
+) -> tuple[pl.Series, Notation | None]:
+    classes = model.classes_.tolist() if hasattr(model, "classes_") else [0]
+    if not isinstance(classes[0], str):
+        return usable_outcomes(cells, {"family": "gaussian"}, notation)
+    if cells.dtype == pl.String:
+        cells = cells.set(is_missing(cells) & ~cells.is_in(classes).fill_null(True), None)
+    return usable_outcomes(cells, {"family": "multinomial"}, None)
 
 
-def _join(
-    tables: list[Table],
-    cells: list[pl.DataFrame],
-    roles: dict[str, Role],
-    as_typed: set[str] | None = None,
-) -> pl.DataFrame:
-    """Categories lose the spaces around them, but for those `as_typed`, which a model matches."""
-    frames, schema = {}, pl.Schema()
-    for table, own in zip(tables, cells, strict=True):
-        table.learn(roles, own)
-        frames[table] = table.checked(own, roles)
-        schema = widen(schema, frames[table].schema, table.file)
-    rows = pl.concat(conform(frame, schema, table.file) for table, frame in frames.items())
-    names = [it for it in roles.keys() - (as_typed or set()) if roles[it] == "category"]
-    strings = (rows[name] for name in names if rows[name].dtype == pl.String)
-    return rows.with_columns(it.str.strip_chars().replace("", None) for it in strings)
+def _own_names(table: Table, names: list[str]) -> dict[str, str]:
+    """The table's spelling of each of these columns that it has."""
+    present = set(map(plain_spelling, table.columns))
+    return {name: table.column(name) for name in names if plain_spelling(name) in present}
 
 
-def _target_role(model: lx.TextGAM) -> Role:
-    return "category" if model.family in CLASS_FAMILIES else "number"
+def _joined(frames: dict[Table, pl.DataFrame]) -> pl.DataFrame:
+    schema = pl.Schema()
+    for table, frame in frames.items():
+        schema = widen(schema, frame.schema, table.file)
+    return pl.concat(conform(frame, schema, table.file) for table, frame in frames.items())

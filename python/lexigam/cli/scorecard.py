@@ -74,10 +74,8 @@ def scorecard(
     elif (target := target or opened.fitted_.target) is None:
         raise InputError("the model does not record its target's name; give it with --target")
     else:
-        rows = _rows(
-            files, TableOptions(encoding, separator, decimal, date_order, sheet), opened, target
-        )
-        card = opened.scorecard(rows, target, 50 if max_terms is None else max_terms)
+        reading = TableOptions(encoding, separator, decimal, date_order, sheet)
+        card = _card(files, reading, opened, target, 50 if max_terms is None else max_terms)
     for path in out:
         if path.suffix.lower() == _MODEL:
             card.save(path)
@@ -92,10 +90,9 @@ def _is_scorecard(path: Path) -> bool:
     return is_model(path) and isinstance(lx.load(path, memory_map=True), lx.Scorecard)
 
 
-def _rows(
-    files: list[TableFile], reading: TableOptions, model: "lx.TextGAM", target: str
-) -> pl.DataFrame:
-    """Each column as the model reads it, with those of its weights and folds."""
+def _card(
+    files: list[TableFile], reading: TableOptions, model: "lx.TextGAM", target: str, max_terms: int
+) -> "lx.Scorecard":
     from lexigam.cli.fit_rows import scored_rows
     from lexigam.gam.data.frames import as_levels
 
@@ -105,10 +102,11 @@ def _rows(
         model.weights: "number",
     }
     more = {name: role for name, role in roles.items() if name is not None}
-    rows = scored_rows(files, reading, model, target, more=more)
     # The card takes its levels from these rows, and so would not join their spellings.
     levels = {it.name: list(it.levels) for it in model.inputs_ if it.levels}
     if hasattr(model, "classes_"):
         levels[target] = pl.Series(model.classes_.tolist()).cast(pl.String).to_list()
-    names = (name for name in levels if rows[name].dtype == pl.String)
-    return rows.with_columns(as_levels(rows[name], levels[name]) for name in names)
+    with scored_rows(files, reading, model, target, more=more) as rows:
+        names = (name for name in levels if rows[name].dtype == pl.String)
+        rows = rows.with_columns(as_levels(rows[name], levels[name]) for name in names)
+        return model.scorecard(rows, target, max_terms)

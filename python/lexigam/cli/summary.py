@@ -3,7 +3,7 @@
 import sys
 from itertools import accumulate
 
-from lexigam.cli.terminal import WIDTH, paragraph, table
+from lexigam.cli.terminal import WIDTH, paragraph, plain, table
 from lexigam.gam.model.fitted import Fitted
 from lexigam.report import facts
 from lexigam.report.numbers import Scale, counted
@@ -35,6 +35,13 @@ def describe(fitted: Fitted, *, in_full: bool = False) -> str:
     blocks.append(_terms(terms, shown, has_whole_effects=bool(words)))
     blocks.append(describe_scores(fitted, None))
     return "\n\n".join("\n".join(lines) for lines in blocks if lines)
+
+
+def describe_roles(roles: list[list[str]]) -> list[str]:
+    rows = [["column", "role", "why"], *roles]
+    lines = table([it[:2] for it in rows], "<<")
+    width = max(map(len, lines))
+    return [*(f"{line:{width}}  {plain(it[2])}" for line, it in zip(lines, rows, strict=True)), ""]
 
 
 def describe_scores(fitted: Fitted, scores: facts.Scores | None) -> list[str]:

@@ -15,13 +15,6 @@ from lexigam._annotations import conforms
 from lexigam._files import FilePath
 from lexigam.errors import InputError
 from lexigam.estimators.base import StagedGAM
-from lexigam.estimators.text_columns import (
-    ROLES,
-    check_columns,
-    given_notations,
-    named_roles,
-    text_names,
-)
 from lexigam.estimators.text_terms import candidate_words, resolve_vectors
 from lexigam.gam.data.families import has_log_link
 from lexigam.gam.data.frames import as_series, check_indexes, column_names, is_frame
@@ -47,6 +40,13 @@ from lexigam.layers.rules import Layers
 from lexigam.layers.word_states import WordStates
 from lexigam.protocol import Input
 from lexigam.report.explanation import Explanation
+from lexigam.roles.named import (
+    ROLES,
+    check_columns,
+    given_notations,
+    named_roles,
+    text_names,
+)
 from lexigam.text import Tokenizer, tokenize
 from lexigam.vectors.word_vectors import WordVectors
 

@@ -1,0 +1,54 @@
+"""One call from a table to a fitted model."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from lexigam._progress import is_shown
+from lexigam.estimators.text_gam import TextGAM
+from lexigam.roles.choice import Choice, choose
+from lexigam.roles.frame import RawFrame
+
+
+def fit(
+    data: Any, target: Any, *, ignore: str | Sequence[str] | None = None, **settings: Any
+) -> TextGAM:
+    """Fit a `TextGAM` to a table, finding each column's role and the family.
+
+    The model's `roles_` tell what was chosen and why, and its repr is the explicit call. On a
+    terminal or in a notebook the roles are also printed. Rows without a usable outcome are left
+    out with a warning, and so is a column that may leak the outcome pointed out.
+
+    ```text
+    >>> claims = pl.read_csv("examples/claims.csv")  # claim_id, description, loss
+    >>> lx.fit(claims, "loss").roles_.rows()
+    [('claim_id', 'left out', 'it is an identifier: neither its values nor their words recur'),
+     ('description', 'text', 'it has about 7 words a row'),
+     ('loss', 'target', 'gaussian of its log, as its skewness is 5.6 and it is over 0')]
+    ```
+
+    Args:
+        data: A Polars frame, lazy or not, a pandas frame, or a dict of columns.
+        target: The outcome's column, or its values.
+        ignore: Columns to leave out, such as those that are known only afterwards.
+        settings: Any arguments of `TextGAM`. Each overrides a guess. With `text` or `covariates`,
+            only the named columns are used.
+    """
+    # A misspelt argument fails before any work.
+    progress = TextGAM(**settings).progress
+    table = RawFrame(data, target)
+    choice = choose(table, table.target, ignore, settings)
+    if is_shown(progress):
+        print(
+            *(f"{name}: {role} ({why})" for name, role, why in choice.roles),
+            sep="\n",
+            file=sys.stderr,
+        )
+    return fit_choice(choice)
+
+
+def fit_choice(choice: Choice) -> TextGAM:
+    with choice.naming_rows():
+        model = TextGAM(**choice.settings).fit(choice.rows, choice.target)
+    model._found_roles = choice.roles
+    return model

@@ -1,0 +1,165 @@
+"""The one function by which `lexigam.fit` and the `fit` command choose a model for a table."""
+
+from collections.abc import Iterator, Mapping, Sized
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import polars as pl
+
+from lexigam import _checks
+from lexigam._columns import TEXT_TYPES
+from lexigam._row_names import among, rows_named
+from lexigam.cells.notation import Notation, kind_written
+from lexigam.errors import InputError
+from lexigam.gam.data.frames import is_numeric
+from lexigam.roles.columns import LEFT_OUT, Finding, notation_of, role_by_type, role_of
+from lexigam.roles.leaks import warn_of_leaks
+from lexigam.roles.named import SINGLE_COLUMNS, given_notations, single_columns
+from lexigam.roles.slips import without_slips
+from lexigam.roles.target import family_for, usable_outcomes
+
+
+class RawTable(Protocol):
+    """A frame, or some files."""
+
+    @property
+    def names(self) -> list[str]: ...
+
+    def cells(self, names: list[str]) -> pl.DataFrame:
+        """These columns as they come. One that is absent is an error."""
+
+    def read(
+        self, cells: pl.DataFrame, known: dict[str, Notation]
+    ) -> tuple[pl.DataFrame, dict[str, Notation]]:
+        """With the `known` columns read, and their notations as the cells have completed them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """A model's arguments, and the rows to fit it to.
+
+    Attributes:
+        roles: Each column of the table, with its role and the reason.
+        kept: Which of the table's rows each of `rows` is.
+    """
+
+    settings: dict[str, Any]
+    roles: list[list[str]]
+    rows: pl.DataFrame
+    target: str
+    kept: pl.Series
+
+    def naming_rows(self) -> AbstractContextManager[None]:
+        return rows_named(among(self.kept.__getitem__))
+
+
+def choose(table: RawTable, target: str, ignore: Any, settings: Mapping[str, Any]) -> Choice:
+    """`settings` are the arguments of `TextGAM` that the user gave, and each of them stands."""
+    is_open = settings.get("text") is None and settings.get("covariates") is None
+    ignored, named = _checks.name_list("ignore", ignore), _named(target, settings)
+    for name in ignored:
+        if name not in table.names or name in named:
+            problem = f"is also named as {named[name]}" if name in named else "is no column"
+            raise InputError(f"`ignore` has {name!r}, which {problem}")
+    open_names = [it for it in table.names if is_open and it not in (*named, *ignored)]
+    cells = table.cells([*named, *open_names])
+
+    given = given_notations(settings)
+    known = {name: Notation.parse(it) for name, it in given.items() if name in cells}
+    y, notation = usable_outcomes(cells[target], settings, known.get(target))
+    known = dict(_found_notations(cells, named)) | known | ({target: notation} if notation else {})
+    try:
+        rows, notations = table.read(cells.with_columns(y), known)
+    except InputError as error:
+        if not open_names:
+            raise
+        raise InputError(f"{error} (`ignore` leaves a column out)") from None
+    kept = rows[target].is_not_null().arg_true()
+    rows = rows[kept] if len(kept) < len(rows) else rows
+
+    family, why = family_for(y := without_slips(rows[target]), settings)
+    found = {it: _finding(rows[it], named.get(it), known.get(it)) for it in rows.columns}
+    found[target] = Finding("target", why)
+    texts = [name for name, it in found.items() if it.role == "text"]
+    others = [name for name, it in found.items() if it.role in ("number", "date", "factor")]
+    if not texts and not others:
+        reasons = "".join(f"; {it!r} is left out, as {found[it].reason}" for it in open_names[:5])
+        raise InputError(f"no column is left to predict {target!r} from{reasons}")
+    warn_of_leaks(rows[:, [it for it in others if _is_plain(rows[it])]], y)
+
+    used = [name for name, it in found.items() if it.role != LEFT_OUT]
+    if y.dtype == pl.Boolean:
+        notations.pop(target, None)
+    spelt = {name: str(it) for name, it in notations.items() if name in used} | given
+    factors = [it for it in others if found[it].role == "factor" and is_numeric(rows[it])]
+    chosen = dict(settings) | family | {"notations": spelt or None}
+    chosen["text"] = texts[0] if len(texts) == 1 else texts
+    if is_open:
+        categorical = _checks.name_list("categorical", settings.get("categorical"))
+        chosen["covariates"] = others or None
+        chosen["categorical"] = list(dict.fromkeys(categorical + factors)) or None
+    if "cv" in settings and len(kept) < len(cells):
+        chosen["cv"] = _kept_folds(settings["cv"], kept, len(cells))
+    unread = {True: "it is ignored", False: "it is not among the named columns"}
+    roles = [[name, *found.get(name, (LEFT_OUT, unread[name in ignored]))] for name in table.names]
+    rows = rows[:, used].with_columns(_as_family_takes(y, chosen.get("family")))
+    return Choice(chosen, roles, rows, target, kept)
+
+
+def _named(target: str, settings: Mapping[str, Any]) -> dict[str, str]:
+    """The argument that names each column."""
+    named = {
+        column: argument
+        for argument in ("text", "covariates", "categorical")
+        for column in _checks.name_list(argument, settings.get(argument))
+    }
+    if target in named:
+        raise InputError(f"the target {target!r} is also among the inputs")
+    singles = {name: it for name, it in single_columns(settings).items() if name not in named}
+    return named | singles | {target: "target"}
+
+
+def _found_notations(cells: pl.DataFrame, named: dict[str, str]) -> Iterator[tuple[str, Notation]]:
+    for column in cells:
+        argument = named.get(column.name)
+        if argument in ("target", "categorical", "group"):
+            continue
+        notation = notation_of(column)
+        if argument in SINGLE_COLUMNS and column.dtype in TEXT_TYPES:
+            notation = notation or Notation(kind=kind_written(column.cast(pl.String)))
+        if notation and (argument != "text" or notation.kind == "list"):
+            # A faulty cell in a column that the user asked for is theirs to see.
+            notation.is_lenient &= argument is None
+            yield column.name, notation
+
+
+def _finding(column: pl.Series, argument: str | None, notation: Notation | None) -> Finding:
+    if argument == "covariates":
+        return role_by_type(column)
+    if argument is not None:
+        return Finding("factor" if argument == "categorical" else argument, "it is named so")
+    return role_of(column, is_text=notation is not None and notation.kind == "list")
+
+
+def _is_plain(column: pl.Series) -> bool:
+    return not (column.dtype.is_nested() or column.dtype == pl.Object)
+
+
+def _as_family_takes(y: pl.Series, family: Any) -> pl.Series:
+    if family == "binomial" and y.dtype.is_float() and (y == y.floor()).all():
+        # Reading strings, or one missing value in pandas, has made floats of the classes.
+        return y.cast(pl.Int64, strict=False)
+    return y.cast(pl.Float64) if y.dtype == pl.Boolean and family == "gaussian" else y
+
+
+def _kept_folds(cv: Any, kept: pl.Series, rows: int) -> Any:
+    if not isinstance(cv, Sized) or isinstance(cv, str):
+        return cv
+    if len(cv) != rows or not np.isscalar(next(iter(cv))):  # type: ignore[call-overload]
+        raise InputError(
+            "cv refers to rows by their positions, but some rows have no outcome; drop those "
+            "first, or give a fold for each row"
+        )
+    return np.asarray(cv)[kept.to_numpy()]

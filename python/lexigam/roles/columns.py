@@ -1,0 +1,148 @@
+"""What a column is, from its name and its values. No reason quotes a value, as models keep them."""
+
+import re
+from typing import NamedTuple
+
+import polars as pl
+
+from lexigam._columns import TEXT_TYPES
+from lexigam.cells.notation import Notation, kind_written
+from lexigam.cells.numbers import has_codes, is_missing
+from lexigam.cells.reading import strays
+from lexigam.gam.data.frames import is_numeric
+from lexigam.gam.terms.kinds import FEWEST_MISSING
+
+LEFT_OUT = "left out"
+FEW = 0.1
+"""The share of a column's cells that may be written otherwise than the rest."""
+
+_FEW_LEVELS = 40
+_WORDS_OF_A_TEXT = 5
+_LONGEST_VALUE = 40
+_CODE_NAME = r"(?i:(^|[^a-z])(id|code|zip|zipcode|postcode))$|[a-z](Id|ID|Code)$"
+# Not the tokenizer's words, of which a URL or a UUID has many. Where a script has no spaces, a
+# word is about two characters.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_PART = rf"[^\s,;|{_UNSPACED}]"
+_WORD = rf"[{_UNSPACED}]{{1,2}}|{_PART}*[\p{{L}}&&{_PART}]{_PART}*"
+
+
+class Finding(NamedTuple):
+    role: str
+    reason: str
+
+
+def sample(column: pl.Series, rows: int) -> pl.Series:
+    """Spread over the whole column, which may be sorted."""
+    return column if len(column) <= rows else column.sample(rows, seed=0)
+
+
+def is_list_of_strings(column: pl.Series) -> bool:
+    return (
+        column.dtype in (pl.List, pl.Array) and getattr(column.dtype, "inner", None) in TEXT_TYPES
+    )
+
+
+def notation_of(column: pl.Series) -> Notation | None:
+    """The kind of value that a column's strings stand for, if they are not just strings.
+
+    It is lenient if a few cells are of another kind. Reading the column shows the rest of it.
+    """
+    if is_list_of_strings(column):
+        return Notation(kind="list")
+    if column.dtype != pl.String:
+        return None
+    some = sample(column.drop_nulls(), 1000)
+    short = some.filter(some.str.len_bytes() <= _LONGEST_VALUE)
+    if 2 * len(short) <= len(some) or not short.str.contains("[0-9]").any():
+        return None
+    notation = Notation(kind=kind_written(short))
+    if notation.kind == "number" and re.search(_CODE_NAME, column.name):
+        return None
+    # The sample spares most columns a reading of all their cells.
+    if not all(_are_of_kind(cells, notation) for cells in (some, column)):
+        return None
+    if (is_stray := strays(column, notation)).any():
+        # Many cells in another unit are no slips, and reading them says so.
+        in_other_units = is_stray & ~strays(column, notation, any_unit=True)
+        notation.is_lenient = share(in_other_units, column) < FEW
+    return notation
+
+
+def _are_of_kind(cells: pl.Series, notation: Notation) -> bool:
+    """A stray word among many numbers is a slip. Among few, as in 1, 2 and 3+, it is a level."""
+    distinct = cells.unique()
+    is_stray = strays(distinct, notation, any_unit=True)
+    if notation.kind == "number":
+        return share(is_stray, distinct) < FEW and not has_codes(distinct)
+    in_rows = cells.is_in(distinct.filter(is_stray).implode())
+    return min(share(is_stray, distinct), share(in_rows, cells)) < FEW
+
+
+def share(is_chosen: pl.Series, cells: pl.Series) -> float:
+    """Of the cells that are not missing. It is 1 if there are none."""
+    count = (~is_missing(cells)).arg_true().len()
+    return is_chosen.arg_true().len() / count if count else 1.0
+
+
+def role_of(column: pl.Series, *, is_text: bool = False) -> Finding:
+    """Of a column whose numbers, dates and lists have been read."""
+    is_strings = column.dtype in TEXT_TYPES
+    if not (is_strings or is_numeric(column)):
+        return Finding(LEFT_OUT, f"no model reads a column of type {column.dtype.base_type()}")
+    values = column.drop_nulls()
+    if is_strings:
+        values = values.cast(pl.String)
+        values = values.filter(values.str.strip_chars() != "")
+    if values.is_empty():
+        return Finding(LEFT_OUT, "it is empty")
+    counts = (
+        values.unique_counts() if values.dtype != pl.Boolean else values.cast(int).unique_counts()
+    )
+    if len(counts) == 1:
+        if len(column) - len(values) < FEWEST_MISSING:
+            return Finding(LEFT_OUT, "it is constant")
+        return Finding("factor", "it has one value, or is missing")
+    if is_text and sample(values, 200).str.contains(_WORD).any():
+        return Finding("text", "it holds lists of strings")
+    if is_strings:
+        return _of_labels(values, counts)
+    if values.dtype.is_numeric() and (
+        values.dtype.is_integer() or (values == values.floor()).all()
+    ):
+        if re.search(_CODE_NAME, column.name):
+            return _of_labels(values.cast(pl.String), counts)
+        numbers = values.cast(pl.Float64)
+        # Some rows may have been taken out since, as for a test set.
+        if len(counts) == len(values) and (numbers - numbers.min()).lt(2 * len(values)).all():
+            return Finding(LEFT_OUT, "it numbers the rows")
+    return role_by_type(column)
+
+
+def role_by_type(column: pl.Series) -> Finding:
+    if column.dtype in (pl.Date, pl.Datetime):
+        return Finding("date", "it holds dates")
+    if not is_numeric(column):
+        return Finding("factor", f"it has {column.drop_nulls().n_unique():,} distinct values")
+    held = {pl.Time: "times of day", pl.Duration: "durations", pl.Boolean: "true or false"}
+    return Finding("number", f"it holds {held.get(column.dtype.base_type(), 'numbers')}")
+
+
+def _of_labels(values: pl.Series, counts: pl.Series) -> Finding:
+    levels = f"it has {len(counts):,} distinct values"
+    recurs = _half_recur(counts)
+    if recurs and len(counts) <= _FEW_LEVELS:
+        return Finding("factor", levels)
+    length = sample(values, 200).str.count_matches(_WORD).mean()
+    if isinstance(length, float) and length >= _WORDS_OF_A_TEXT:
+        return Finding("text", f"it has about {length:.0f} words a row")
+    if recurs:
+        return Finding("factor", f"{levels}, which recur")
+    words = sample(values, 5000).str.to_lowercase().str.extract_all(_WORD).list.unique()
+    if _half_recur(words.explode(empty_as_null=False).unique_counts()):
+        return Finding("text", "its values are short and rarely recur, but their words do")
+    return Finding(LEFT_OUT, "it is an identifier: neither its values nor their words recur")
+
+
+def _half_recur(counts: pl.Series) -> bool:
+    return 0 < counts.sum() <= 2 * counts.filter(counts > 1).sum()
