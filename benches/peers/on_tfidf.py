@@ -8,20 +8,33 @@ from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import Lasso, Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
 
+def vectorizer(analyzer: str = "word", lengths: tuple[int, int] = (1, 2)) -> TfidfVectorizer:
+    return TfidfVectorizer(analyzer=analyzer, ngram_range=lengths, sublinear_tf=True, min_df=2)
+
+
 def fit(texts: list[str], y: Any, *, is_class: bool, has_spaces: bool) -> Pipeline:
+    return _tuned(vectorizer("word" if has_spaces else "char"), texts, y, is_class, [0.3, 1, 3])
+
+
+def fit_with_spelling(texts: list[str], labels: Any) -> Pipeline:
+    """With the character 2- to 5-grams of each word too."""
+    features = make_union(vectorizer(), vectorizer("char_wb", (2, 5)), n_jobs=-1)
+    return _tuned(features, texts, labels, True, [0.1, 0.3, 1])
+
+
+def _tuned(
+    features: Any, texts: list[str], y: Any, is_class: bool, values: list[float]
+) -> Pipeline:
     """The texts are vectorised once, and not again for each fold, which favours the peer."""
-    vectorizer = TfidfVectorizer(
-        analyzer="word" if has_spaces else "char", ngram_range=(1, 2), sublinear_tf=True, min_df=2
-    )
     model, setting = (LinearSVC(random_state=0), "C") if is_class else (Ridge(), "alpha")
-    search = GridSearchCV(model, {setting: [0.3, 1, 3]}, cv=5, n_jobs=-1)
+    search = GridSearchCV(model, {setting: values}, cv=5, n_jobs=-1)
     # TREC has a class of four rows.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return make_pipeline(vectorizer, search).fit(texts, y)
+        return make_pipeline(features, search).fit(texts, y)
 
 
 def explain(model: Pipeline, texts: list[str]) -> csr_matrix:

@@ -1,3 +1,4 @@
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -28,13 +29,14 @@ def test_the_defaults_are_those_of_the_class(fit):
         assert settings[name] == usual[name]
 
 
-def test_a_target_of_words_is_classes_but_a_typo_in_a_number_is_an_error(fit, run, costs):
+def test_a_target_of_words_is_classes_but_a_typo_in_a_number_is_left_out(fit, costs):
     assert fit("--target cause")[0].family == "multinomial"
     size = pl.when(pl.col("cost") > 2000).then(pl.lit("large")).otherwise(pl.lit("small"))
     costs.with_columns(size=size).write_csv("costs.csv")
     assert fit("--target size")[0].family == "binomial"
     costs.with_columns(pl.col("age").cast(pl.String).replace("7", "seven")).write_csv("costs.csv")
-    assert "'seven' is not a number" in run(f"{FIT} --target age")[0]
+    with warnings.catch_warnings(action="always"):
+        assert fit("--target age")[0].family == "gaussian"
 
 
 def test_a_cap_and_a_monotone_curve(fit, costs):

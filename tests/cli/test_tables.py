@@ -36,10 +36,12 @@ def test_dates_that_fit_both_orders_need_the_flag(run, costs):
     fit = f"{FIT} --target cost --covariates day"
     assert "--date-order dmy" in run(fit)[0]
     assert run(f"{fit} --date-order mdy")[0] == 0
-    assert "--date-order" in run("predict fitted costs.csv --out o.parquet")[0]
-    assert run("predict fitted costs.csv --out o.parquet --date-order mdy")[0] == 0
     expected = lx.load("fitted").predict(costs.with_columns(day=days))
-    assert pl.read_parquet("o.parquet")["prediction"].to_list() == expected.tolist()
+    # The model remembers the order, and the flag names another.
+    for form, flag in [("%m/%d/%Y", ""), ("%d/%m/%Y", "--date-order dmy")]:
+        costs.with_columns(day=days.dt.to_string(form)).write_csv("costs.csv")
+        assert run(f"predict fitted costs.csv --out o.parquet --overwrite {flag}")[0] == 0
+        assert pl.read_parquet("o.parquet")["prediction"].to_list() == expected.tolist()
 
 
 @pytest.mark.parametrize("labels", [["1st", "2nd", "3rd"], ["<5k", "5k+", "none given"]])

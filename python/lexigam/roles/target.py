@@ -34,7 +34,7 @@ def usable_outcomes(
     elif cells.dtype in TEXT_TYPES:
         usable, notation = _usable_strings(cells, settings, notation)
     if not usable.count():
-        raise InputError(f"the target {cells.name!r} has no usable value in {len(cells):,} rows")
+        raise InputError(f"there are no rows with a usable {cells.name!r}, among {len(cells):,}")
     if usable.has_nulls():
         rows = usable.is_null().arg_true()
         # A cell that says something is the more telling example.

@@ -1,0 +1,70 @@
+"""`lx.fit`, from a frame to predictions."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import lexigam as lx
+from lexigam.errors import InputError
+
+
+@pytest.fixture(scope="module")
+def fit(vectors):
+    return lambda *data, **settings: lx.fit(*data, vectors=vectors, cv=3, **settings)
+
+
+@pytest.fixture(scope="module")
+def model(fit, table):
+    return fit(table[:400], "y")
+
+
+def test_every_column_is_learnt_or_accounted_for(model, table, tmp_path):
+    assert model.score(table[400:], "y") > 0.9
+    roles = ["left out"] * 2 + ["text"] * 2 + ["factor", "number", "date", "left out", "target"]
+    assert model.roles_[:, :2].rows() == list(zip(table.columns, roles, strict=True))
+    model.save(tmp_path / "m")
+    assert lx.load(tmp_path / "m").roles_.equals(model.roles_)
+    assert b"CL-0" not in (tmp_path / "m").read_bytes()
+
+
+def test_the_repr_is_a_call_that_fits_the_same_model(model, table, vectors):
+    call = repr(model).replace(repr(vectors), "vectors")
+    again = eval(call, {"TextGAM": lx.TextGAM, "vectors": vectors}).fit(table[:400], "y")
+    assert np.array_equal(again.predict(table), model.predict(table))
+    assert set(again.roles_["reason"]) == {"named"}
+
+
+def test_lazy_and_pandas_frames_give_the_same_model(fit, model, table):
+    frame = pd.DataFrame(table[:400].to_dict(as_series=False)).astype({"region": "category"})
+    for data in [(table[:400].lazy(), "y"), (frame, "y"), (frame.drop(columns="y"), frame["y"])]:
+        other = fit(*data)
+        assert other.roles_.equals(model.roles_)
+        assert np.array_equal(other.predict(frame), model.predict(table[:400]))
+    with pytest.raises(InputError, match="indexes of X and y differ"):
+        fit(frame.sort_values("age"), frame["y"])
+
+
+def test_an_ordered_categorical_is_classes(fit, table):
+    frame = pd.DataFrame(table.select("note", "y").to_dict(as_series=False))
+    frame["y"] = pd.qcut(frame["y"], 3, labels=[1, 2, 3])
+    assert fit(frame, "y").predict_proba({"note": "hail"}).shape == (1, 3)
+
+
+def test_a_true_or_false_target_gives_probabilities(fit, table):
+    model = fit(table.with_columns(pl.col("y") > 3), "y")
+    assert (model.family, model.classes_.tolist()) == ("binomial", [False, True])
+
+
+def test_rows_keep_their_numbers_when_others_are_left_out(fit, table):
+    rows = table.with_columns(table["y"].scatter([0, 1], None).scatter(9, -1.0))
+    with (
+        pytest.warns(lx.LexigamWarning, match="2 of 500 rows are left out"),
+        pytest.raises(InputError, match=r"first in row 9 \(counting from 0\)"),
+    ):
+        fit(rows, "y", family="gamma")
+
+
+def test_the_choices_are_told_where_progress_is(fit, table, capsys):
+    fit(table.select("fund", "note", "y"), "y", progress=True)
+    assert "fund: left out (it is constant)" in capsys.readouterr().err
