@@ -36,7 +36,7 @@ def fit(data: TableSet, train: pl.DataFrame) -> Predict:
 
     kind = CatBoostClassifier if data.is_class else CatBoostRegressor
     trees = kind(thread_count=CORES, verbose=False, allow_writing_files=False)
-    trees.fit(matrix(train, scores), y, cat_features=range(len(factors)))
+    trees.fit(matrix(train, scores), y, cat_features=list(range(len(factors))))
 
     def predict(rows: pl.DataFrame) -> np.ndarray:
         scores = {

@@ -26,11 +26,13 @@ def fit(data: TableSet, train: pl.DataFrame) -> Predict:
         (curves, numbers),
         (MissingIndicator(features="all"), numbers),
         sparse_threshold=1,
+        # A whole text has unit length, and the folds favour less for each other column.
+        transformer_weights={"onehotencoder": 0.5, "pipeline": 0.5},
     )
     model, grid, scoring = (
-        (LinearSVC(random_state=0), {"C": [0.01, 0.03, 0.1, 0.3]}, "roc_auc")
+        (LinearSVC(random_state=0), {"C": [0.01, 0.03, 0.1, 0.3, 1]}, "roc_auc")
         if data.is_class
-        else (Ridge(), {"alpha": [0.3, 1, 3, 10]}, "r2")
+        else (Ridge(), {"alpha": [0.1, 0.3, 1, 3, 10]}, "r2")
     )
     search = GridSearchCV(model, grid, scoring=scoring, cv=data.folds(train), n_jobs=-1)
     whole = make_pipeline(features, search).fit(_filled(train), train["y"].to_numpy())

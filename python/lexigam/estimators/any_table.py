@@ -16,15 +16,15 @@ def fit(
     """Fit a `TextGAM` to a table, finding each column's role and the family.
 
     The model's `roles_` tell what was chosen and why, and its repr is the explicit call. On a
-    terminal or in a notebook the roles are also printed. Rows without a usable outcome are left
-    out with a warning, and so is a column that may leak the outcome pointed out.
+    terminal or in a notebook the roles are also printed. A warning counts the rows that are left
+    out for want of an outcome, and another names any column that may leak the outcome.
 
     ```text
     >>> claims = pl.read_csv("examples/claims.csv")  # claim_id, description, loss
     >>> lx.fit(claims, "loss").roles_.rows()
     [('claim_id', 'left out', 'it is an identifier: neither its values nor their words recur'),
-     ('description', 'text', 'it has about 7 words a row'),
-     ('loss', 'target', 'gaussian of its log, as its skewness is 5.6 and it is over 0')]
+     ('description', 'text', 'it has about 6 words a row'),
+     ('loss', 'target', 'gaussian of its log, as its skewness is 8.1 and it is over 0')]
     ```
 
     Args:
