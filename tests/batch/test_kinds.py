@@ -136,6 +136,12 @@ def test_dates_and_numbers_do_not_stand_in_for_each_other():
             lx.batch.predict(of_serials, name, "out.csv")
 
 
+def test_percents_are_pointed_out_to_a_model_that_knows_no_notation():
+    Path("in.csv").write_text("rate\n12%\n")
+    with pytest.warns(LexigamWarning, match="12% is read as 0.12"):
+        lx.batch.predict(fit(pl.DataFrame({"rate": range(50)})), "in.csv", "out.csv")
+
+
 def test_numbers_that_only_look_like_serial_dates_are_predicted():
     Path("in.csv").write_text("day\n44989\n")
     with pytest.warns(lx.LexigamWarning, match="outside the training range"):

@@ -80,7 +80,7 @@ def test_a_doubtful_date_is_read_as_in_training(model, typed, tmp_path):
     new.write_csv(tmp_path / "in.csv")
     lx.batch.predict(model, tmp_path / "in.csv", tmp_path / "out.parquet")
     assert pl.read_parquet(tmp_path / "out.parquet")["prediction"].item() == expected
-    with pytest.raises(InputError, match=r"'day', row 0 .*'11/25/2024'.*notations="):
+    with pytest.raises(InputError, match=r"'day', row 0 .*'11/25/2024'.*'mdy' in `notations`"):
         model.predict(new.with_columns(day=pl.lit("11/25/2024")))
 
 

@@ -47,6 +47,9 @@ COLUMNS = {
     "tags": (each(lambda it: f"a{it % 50}|b{it % 47}"), "text", None),
     "lists": (each(lambda it: ["Hot tub", f"a{it % 3}"]), "text", "list"),
     "row numbers": (RANDOM.permutation(ROWS * 5 // 4)[:ROWS] + 1000, "left out", None),
+    "Policy No.": (DRAWS, "left out", None),
+    "": ([str(it) for it in range(ROWS)], "left out", None),
+    "*": (OTHER.astype(str), "number", "0.0"),
     "listingId": (DRAWS, "left out", None),
     "references": (each(lambda it: f"CL-2024-{it}"), "left out", None),
     "uuids": (each(lambda it: str(uuid.uuid5(uuid.NAMESPACE_URL, str(it)))), "left out", None),
@@ -150,9 +153,14 @@ def test_each_argument_overrides_a_guess(chosen, table):
         (OTHER, {"ignore": "x", "group": "x"}, "also named as group"),
         (OTHER, {"text": "y"}, "also among the inputs"),
         (["same"] * ROWS, {}, "no column is left.*'x' is left out, as it is constant"),
-        (each(lambda it: f"0{1 + it % 9}/03/2024"), {}, "'x', row .*doubt.*notations=.*`ignore`"),
+        (
+            each(lambda it: f"0{1 + it % 9}/03/2024"),
+            {},
+            "'x', row .*doubt.*'dmy' or 'mdy'.*`ignore`",
+        ),
         (each(lambda it: f"{'$€'[it % 2]}{it}"), {}, "'x', row .*same unit"),
-        (COLUMNS["a stray word"][0], {"covariates": ["x"]}, "'unknown' is not a number"),
+        (COLUMNS["a stray word"][0], {"covariates": ["x"]}, "'unknown' is not a n.*'0 or missing'"),
+        (each(lambda it: f"${1 + it % 9},200"), {}, r"ambiguous.*'0\.0 \$' or '0,0 \$'"),
     ],
 )
 def test_what_cannot_be_chosen_is_named(chosen, column, settings, message):

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from lexigam import _checks
+from lexigam._warn import warn
 from lexigam.batch.operations import Operation
 from lexigam.batch.options import Options
 from lexigam.batch.schemas import conform
@@ -17,7 +18,7 @@ from lexigam.batch.summary import MAX_NAMED_ROWS, Counts
 from lexigam.cells.faults import Fault
 from lexigam.cells.notation import remembered
 from lexigam.errors import FileError, InputError, LexigamError, MissingExtraError
-from lexigam.protocol import Role
+from lexigam.protocol import Input, Role
 from lexigam.tables import Table, TableFile, open_table
 from lexigam.tables.faults import UNREADABLE, unreadable_in
 from lexigam.tables.margins import starts_plainly
@@ -81,6 +82,7 @@ class Work(NamedTuple):
         table.learn(
             roles, known={table.column(name): it for name, it in remembered(inputs).items()}
         )
+        _warn_of_percents(table, inputs)
         schema = pl.Schema({name: table.schema[name] for name in kept} | added)
         return Survey(file, stamp, table.layout, kept, roles, schema, row_bytes, parts)
 
@@ -187,6 +189,16 @@ class Work(NamedTuple):
         if not words or self.options.format not in ("csv", "tsv"):
             return results
         return [it.arr.get(at).alias(f"{it.name}_{word}") for it in results for at, word in words]
+
+
+def _warn_of_percents(table: Table, inputs: list[Input]) -> None:
+    """A `ThreeStageGAM`, or a model of an older format, cannot tell whether training had them."""
+    for name in (table.column(it.name) for it in inputs if it.notation is None):
+        if name in table.layout.notations and table.layout.notations[name].unit == "%":
+            warn(
+                f"column {name!r} has percents, and 12% is read as 0.12; if the model was fitted "
+                "on numbers like 12, remove the signs"
+            )
 
 
 def _call_ahead(calls: Iterable[Callable[[], Any]], threads: int) -> Iterator[Any]:

@@ -1,5 +1,7 @@
 """From cells, which may all be strings, to the types of column that a model reads."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from lexigam._columns import TEXT_TYPES
@@ -58,10 +60,11 @@ def read_column(column: pl.Series, notation: Notation) -> pl.Series:
         notation.is_doubtful = Cells(column.cast(pl.String)).doubtful(False).any()
     values, faults = convert(column, "number or date", notation)
     if faults:
-        example = "dmy" if notation.kind == "date" else "0,0 €"
+        row = faults[0].row
+        forms = " or ".join(map(repr, _forms_that_take(column[row : row + 1], notation)))
         raise InputError(
-            f"column {column.name!r}, {name_rows([faults[0].row])}: {faults[0].cause}; correct "
-            f"it, or fit with its notation, as in notations={{{column.name!r}: {example!r}}}"
+            f"column {column.name!r}, {name_rows([row])}: {faults[0].cause}; correct it, or give "
+            f"the column {forms} in `notations`"
         )
     return values
 
@@ -94,6 +97,18 @@ def without_strays(text: pl.Series, notation: Notation) -> pl.Series:
     return text.set(is_stray, None)
 
 
+def _forms_that_take(cell: pl.Series, notation: Notation) -> list[str]:
+    """The notations by which a faulty cell would be no fault."""
+    cell, forms = (
+        cell.cast(pl.String),
+        [Notation(date_orders={it}, kind="date") for it in ("dmy", "mdy")],
+    )
+    if notation.kind == "number":
+        forms = [Notation(it, unit=Cells(cell).unit(), kind="number") for it in ".,"]
+    fitting = [it for it in forms if not convert(cell, "number or date", it)[1]]
+    return list(map(str, fitting or [replace(notation, is_lenient=True)]))
+
+
 def _joined(lists: pl.Series) -> pl.Series:
     """A semicolon keeps a negation within its own item."""
     try:
@@ -111,15 +126,14 @@ def _read_numbers(text: pl.Series, notation: Notation) -> tuple[pl.Series, list[
     values = cells.values(decimal).alias(text.name)
     # Where the first rows had no unit, a currency may follow, but not a percent.
     is_other_unit = cells.other_unit(unit or cells.currency())
-    others = (
-        "the other rows"
-        if notation.trained_on is None
-        else f"in training, where the notation was {notation.trained_on!r}"
-    )
+    others, remedy = "the other rows", ""
+    if notation.trained_on is not None:
+        others = f"in training, where the notation was {notation.trained_on!r}"
+        remedy = "write it so, or fit the model with this unit in its `notations`"
     causes = [
         (cells.no_number(), "is not a number", "correct or empty the cell"),
         (cells.doubtful(True) & is_open, "is ambiguous", 'give `decimal="."` or `decimal=","`'),
-        (is_other_unit, f"is not in the same unit as {others}", ""),
+        (is_other_unit, f"is not in the same unit as {others}", remedy),
         (
             cells.unreadable(decimal),
             f"is not a number with {decimal!r} as the decimal mark",

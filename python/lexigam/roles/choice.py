@@ -64,6 +64,8 @@ def choose(table: RawTable, target: str, ignore: Any, settings: Mapping[str, Any
             problem = f"is also named as {named[name]}" if name in named else "is no column"
             raise InputError(f"`ignore` has {name!r}, which {problem}")
     open_names = [it for it in table.names if is_open and it not in (*named, *ignored)]
+    if patterns := [it for it in open_names if it.startswith("^") and it.endswith("$")]:
+        raise InputError(f"Polars takes the name {patterns[0]!r} for a pattern; rename the column")
     cells = table.cells([*named, *open_names])
 
     given = given_notations(settings)
@@ -94,7 +96,7 @@ def choose(table: RawTable, target: str, ignore: Any, settings: Mapping[str, Any
         notations.pop(target, None)
     spelt = {name: str(it) for name, it in notations.items() if name in used} | given
     factors = [it for it in others if found[it].role == "factor" and is_numeric(rows[it])]
-    chosen = dict(settings) | family | {"notations": spelt or None}
+    chosen = {**settings, **family, "notations": spelt or None}
     chosen["text"] = texts[0] if len(texts) == 1 else texts
     if is_open:
         categorical = _checks.name_list("categorical", settings.get("categorical"))

@@ -19,7 +19,8 @@ FEW = 0.1
 _FEW_LEVELS = 40
 _WORDS_OF_A_TEXT = 5
 _LONGEST_VALUE = 40
-_CODE_NAME = r"(?i:(^|[^a-z])(id|code|zip|zipcode|postcode))$|[a-z](Id|ID|Code)$"
+_CODE_NAMES = ("id", "code", "zip", "zipcode", "postcode")
+_SERIAL_NAMES = ("no", "nr", "num", "number", "key", "index", "row")
 # Not the tokenizer's words, of which a URL or a UUID has many. Where a script has no spaces, a
 # word is about two characters.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -57,7 +58,7 @@ def notation_of(column: pl.Series) -> Notation | None:
     if 2 * len(short) <= len(some) or not short.str.contains("[0-9]").any():
         return None
     notation = Notation(kind=kind_written(short))
-    if notation.kind == "number" and re.search(_CODE_NAME, column.name):
+    if notation.kind == "number" and _last_word(column.name) in _CODE_NAMES:
         return None
     # The sample spares most columns a reading of all their cells.
     if not all(_are_of_kind(cells, notation) for cells in (some, column)):
@@ -110,11 +111,12 @@ def role_of(column: pl.Series, *, is_text: bool = False) -> Finding:
     if values.dtype.is_numeric() and (
         values.dtype.is_integer() or (values == values.floor()).all()
     ):
-        if re.search(_CODE_NAME, column.name):
+        if _last_word(column.name) in _CODE_NAMES:
             return _of_labels(values.cast(pl.String), counts)
         numbers = values.cast(pl.Float64)
         # Some rows may have been taken out since, as for a test set.
-        if len(counts) == len(values) and (numbers - numbers.min()).lt(2 * len(values)).all():
+        is_dense = (numbers - numbers.min()).lt(2 * len(values)).all()
+        if len(counts) == len(values) and (is_dense or _last_word(column.name) in _SERIAL_NAMES):
             return Finding(LEFT_OUT, "it numbers the rows")
     return role_by_type(column)
 
@@ -142,6 +144,12 @@ def _of_labels(values: pl.Series, counts: pl.Series) -> Finding:
     if _half_recur(words.explode(empty_as_null=False).unique_counts()):
         return Finding("text", "its values are short and rarely recur, but their words do")
     return Finding(LEFT_OUT, "it is an identifier: neither its values nor their words recur")
+
+
+def _last_word(name: str) -> str:
+    """Of `claim_id`, `Claim ID` or `claimId`."""
+    words = re.findall("[A-Z]?[a-z]+|[A-Z]+", name)
+    return words[-1].lower() if words else ""
 
 
 def _half_recur(counts: pl.Series) -> bool:

@@ -1,6 +1,8 @@
 """A data frame of any library, as `choose` takes a table."""
 
 from collections import Counter
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import polars as pl
@@ -34,7 +36,8 @@ class RawFrame:
 
     def cells(self, names: list[str]) -> pl.DataFrame:
         own = [it for it in names if it != self.target or self._values is None]
-        cells = pl.DataFrame([_series(*it) for it in get_columns(self._frame, own).items()])
+        columns = get_columns(self._frame, own)
+        cells = pl.DataFrame({name: _series(name, it) for name, it in columns.items()})
         if self._values is None or not own:
             return cells if own else _series(self.target, self._values).to_frame()
         y = as_series("the target", self._values, len(cells))
@@ -53,12 +56,13 @@ class RawFrame:
 
 def _series(name: str, values: Any) -> pl.Series:
     """What Polars cannot hold comes as a column of no usable type, which is then left out."""
-    try:
-        if isinstance(values, list):
-            values = _columns.as_series(name, values, strict=False)
-        return _as_given(values, as_series(f"column {name!r}", values)).alias(name)
-    except InputError:
-        return pl.Series(name, [None] * len(values), pl.Object)
+    # Converting a column of dicts would keep only their keys.
+    if isinstance(values, pl.Series) or not any(isinstance(it, dict) for it in islice(values, 100)):
+        with suppress(InputError):
+            if isinstance(values, list):
+                values = _columns.as_series(name, values, strict=False)
+            return _as_given(values, as_series(f"column {name!r}", values)).alias(name)
+    return pl.Series(name, [None] * len(values), pl.Object)
 
 
 def _as_given(values: Any, series: pl.Series) -> pl.Series:

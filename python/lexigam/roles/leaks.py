@@ -36,5 +36,5 @@ def warn_of_leaks(rows: pl.DataFrame, y: pl.Series) -> None:
             warn(
                 f"column {column.name!r} alone predicts nearly all of {y.name!r}, so it may leak "
                 "the outcome; if new rows will not have it yet, leave it out with `ignore`",
-                stacklevel=5,
+                stacklevel=4,
             )

@@ -43,7 +43,7 @@ def usable_outcomes(
         warn(
             f"{len(rows):,} of {len(cells):,} rows are left out, as they have no usable "
             f"{cells.name!r}, such as {example} in {name_rows([row])}",
-            stacklevel=5,
+            stacklevel=4,
         )
     return usable, notation
 
@@ -88,7 +88,7 @@ def family_for(y: pl.Series, settings: Mapping[str, Any]) -> tuple[dict[str, Any
     if (family := settings.get("family")) is not None:
         return {}, f"{family}, as given"
     if settings.get("log_target"):
-        return {}, "gaussian of its log, as given"
+        return {"family": "gaussian"}, "gaussian of its log, as given"
     if (count := y.n_unique()) == 1:
         raise InputError(f"the target {y.name!r} is the same in every row, so nothing predicts it")
     if y.dtype in TEXT_TYPES:
@@ -96,7 +96,7 @@ def family_for(y: pl.Series, settings: Mapping[str, Any]) -> tuple[dict[str, Any
     else:
         name, why = _family_of_numbers(as_numbers("the target", y), count, settings)
     if name == "log_target":
-        return {"log_target": True}, f"gaussian of its log, as {why}"
+        return {"family": "gaussian", "log_target": True}, f"gaussian of its log, as {why}"
     return {"family": name}, f"{name}, as {why}"
 
 

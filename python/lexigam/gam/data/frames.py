@@ -115,8 +115,8 @@ def _foreign_series(name: str, column: Any) -> pl.Series:
             f"{values.dtype}"
         )
     series = _columns.as_series(name, values.ravel(), strict=False).alias("")
-    if is_categorical and series.dtype == pl.Object:
-        # Such as the intervals of `pandas.cut`.
+    if is_loose and series.dtype == pl.Object:
+        # Such as the intervals of `pandas.cut`, in their column or in records.
         return pl.Series([it and str(it) for it in series])
     return level_names(series) if is_categorical else series
 
