@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 import lexigam as lx
-from lexigam.cli.categories import without_slips
 from lexigam.errors import InputError, LexigamWarning
 from lexigam.gam.data.frames import as_levels
+from lexigam.roles.slips import without_slips
 from lexigam.tables import TableOptions, open_table, source, write_table
 
 MARCH_4 = datetime(2023, 3, 4, tzinfo=UTC)
@@ -134,6 +134,12 @@ def test_dates_and_numbers_do_not_stand_in_for_each_other():
         write_table([DAYS], Path(name))
         with pytest.raises(InputError, match=r"'day'.* not (a )?number"):
             lx.batch.predict(of_serials, name, "out.csv")
+
+
+def test_percents_are_pointed_out_to_a_model_that_knows_no_notation():
+    Path("in.csv").write_text("rate\n12%\n")
+    with pytest.warns(LexigamWarning, match="12% is read as 0.12"):
+        lx.batch.predict(fit(pl.DataFrame({"rate": range(50)})), "in.csv", "out.csv")
 
 
 def test_numbers_that_only_look_like_serial_dates_are_predicted():
