@@ -16,6 +16,9 @@ def upgraded(header: dict[str, Any]) -> dict[str, Any]:
 def _to_format_3(kind: str, model: dict[str, Any]) -> None:
     if kind in ("ThreeStageGAM", "TextGAM"):
         fitted = model["fitted"]
+        _fill(fitted["outcome"], bounds=None)
+        for joint in filter(None, (it.get("joint") for it in fitted["components"])):
+            _fill(joint, corrections=[])
         _fill(
             fitted, levels=[], has_spelling=False, least_squares=[0.0] * fitted.get("lexicons", 0)
         )

@@ -111,8 +111,11 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
 
     def _plan(self, training: Training, folds: Folds, firsts: Indices) -> Plan:
         shrink, most = bool(self.shrink), self.max_selected
+        clusters = folds.clusters(training.row_count, training.rows, firsts)
         if not self.select:
-            return Plan(no_splits(len(training.weights)), None, shrink, self.progress, firsts)
+            return Plan(
+                no_splits(len(training.weights)), None, shrink, self.progress, firsts, clusters
+            )
         search = Search(
             self._penalty_plan("penalties"),
             self._penalty_plan("adaptive_penalties"),
@@ -124,7 +127,7 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         splits = folds.split(training.row_count, training.rows, training.strata, firsts)
         if not training.outcome.has_component_per_class:
             splits, _ = informative_splits(splits, training.targets[0])
-        return Plan(splits, search, shrink, self.progress, firsts)
+        return Plan(splits, search, shrink, self.progress, firsts, clusters)
 
     def _training(self, rows: Rows, log_target: bool = False) -> Training:
         family = family_type(self.family).asked(self.power, self.theta)
@@ -151,14 +154,10 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
             _checks.one_of("cap", cap, ("auto",))
         elif cap is not None and not (cap := _checks.number("cap", cap, 0)):
             raise InputError("cap must be above 0")
-        if not outcome.is_multiplicative(family):
-            if isinstance(cap, float):
-                raise InputError("cap is for amounts and counts: a log link, or log_target")
-            return (
-                in_pieces(training)
-                if len(training.responses) == 1 and outcome.classes
-                else training
-            )
+        if isinstance(cap, float) and not outcome.is_multiplicative(family):
+            raise InputError("cap is for amounts and counts: a log link, or log_target")
+        if outcome.classes is not None:
+            return training if outcome.has_component_per_class else in_pieces(training)
         is_plain = not self.shrink and not isinstance(cap, float)
         return training if is_plain and not self._has_lexicon() else training.protected(cap)
 
@@ -242,9 +241,8 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         eta, errors = fitted.eta_with_errors(rows.inputs, beyond_scale=False)
         margin = ndtri(0.5 + check_width(width) / 2) * errors
         limits = fitted.limited(np.array([eta - margin, eta + margin]), rows.inputs.offset)
-        return np.vstack(
-            [fitted.outcome.expected(it[np.newaxis], fitted.family) for it in limits]
-        ).T
+        expected = [fitted.outcome.expected(it[np.newaxis], fitted.family) for it in limits]
+        return fitted.outcome.within_range(np.vstack(expected).T)
 
     def prediction_intervals(
         self,
@@ -267,7 +265,7 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         known = rows.inputs.offset
         eta = fitted.limited(eta, known)
         limits = [fitted.quantile(it, eta, known, errors, weights) for it in (tail, 1 - tail)]
-        return fitted.outcome.actual(np.column_stack(limits))
+        return fitted.outcome.within_range(fitted.outcome.actual(np.column_stack(limits)))
 
     def explain(
         self, X: Any, *, offset: Any = None, exposure: Any = None, sample_weight: Any = None

@@ -10,7 +10,7 @@ from lexigam.cells.notation import Notation, kind_written
 from lexigam.cells.numbers import has_codes, is_missing
 from lexigam.cells.reading import strays
 from lexigam.gam.data.frames import is_numeric
-from lexigam.gam.terms.kinds import FEWEST_MISSING
+from lexigam.gam.terms.term import FEWEST_MISSING
 
 LEFT_OUT = "left out"
 FEW = 0.1

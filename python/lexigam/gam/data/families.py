@@ -106,11 +106,8 @@ class Family(ABC):
         """What least squares fits in place of `y`, free of the offset, and its weights."""
         return y - self.native.mean(self.starting_eta(y, weights, offset)), weights
 
-    def residuals(self, y: Floats, eta: Floats, *, rows_are_alike: bool) -> Floats | None:
-        """Such that their spread gives prediction intervals; `None` if only the family does.
-
-        Rows are alike if they have one offset and one weight.
-        """
+    def residuals(self, y: Floats, eta: Floats, weights: Floats, offset: Floats) -> Floats | None:
+        """Such that their spread gives prediction intervals; `None` if only the family does."""
         return None
 
     def outcome_at(self, eta: Floats, residuals: Floats) -> Floats:
@@ -134,7 +131,7 @@ class Gaussian(Family):
     def has_events(self, y: Floats) -> bool:
         return True
 
-    def residuals(self, y: Floats, eta: Floats, *, rows_are_alike: bool) -> Floats:
+    def residuals(self, y: Floats, eta: Floats, weights: Floats, offset: Floats) -> Floats:
         return y - eta
 
     def outcome_at(self, eta: Floats, residuals: Floats) -> Floats:
@@ -230,8 +227,9 @@ class Gamma(Family):
     ) -> tuple[Floats, Floats]:
         return np.log(y) - offset, weights
 
-    def residuals(self, y: Floats, eta: Floats, *, rows_are_alike: bool) -> Floats:
-        return y / np.exp(eta) - 1
+    def residuals(self, y: Floats, eta: Floats, weights: Floats, offset: Floats) -> Floats | None:
+        # A heavier row is less skewed too.
+        return None if np.ptp(weights) else y / np.exp(eta) - 1
 
     def quantile(self, level: float, rows: Predictive) -> Floats:
         from scipy.stats import gamma
@@ -262,9 +260,9 @@ class Tweedie(Family):
         rates, weights = _rates(y, weights, offset)
         return np.log1p(rates / np.median(rates[rates > 0])), weights
 
-    def residuals(self, y: Floats, eta: Floats, *, rows_are_alike: bool) -> Floats | None:
+    def residuals(self, y: Floats, eta: Floats, weights: Floats, offset: Floats) -> Floats | None:
         # The chance of a zero depends on exposure and weight.
-        return y / np.exp(eta) - 1 if rows_are_alike else None
+        return None if np.ptp(weights) or np.ptp(offset) else y / np.exp(eta) - 1
 
     def quantile(self, level: float, rows: Predictive) -> Floats:
         """By bisection."""

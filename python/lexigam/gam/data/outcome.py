@@ -4,7 +4,7 @@ A model has one component, or one for each of three or more classes. Only the ty
 Linear predictors and responses have a row for each component.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -25,6 +25,7 @@ from lexigam.gam.data.frames import (
 )
 
 MAX_CLASSES = 200
+_MOST_SCALE_VALUES = 21
 T = TypeVar("T")
 
 
@@ -35,10 +36,12 @@ class Outcome:
     Attributes:
         classes: The labels in order, if the outcome is a class.
         amount_factor: A factor on every prediction.
+        bounds: The ends of a scale of a few values, such as stars.
     """
 
     classes: list[Any] | None = None
     amount_factor: float = 1.0
+    bounds: list[float] | None = field(default=None, kw_only=True)
     has_component_per_class: ClassVar[bool] = False
     scale_note: ClassVar[str] = ""
     """What a deviance is of, if not of the outcome itself."""
@@ -72,6 +75,17 @@ class Outcome:
 
     def response_at(self, actual: float) -> float:
         return actual
+
+    def with_bounds(self, responses: Floats, family: Family) -> "Outcome":
+        """Counts and amounts have no upper end, however few values they have shown."""
+        values = np.unique(responses)
+        is_scale = 1 < len(values) <= min(_MOST_SCALE_VALUES, responses.size / 10)
+        if not is_scale or family.link != "identity" or self.is_multiplicative(family):
+            return self
+        return replace(self, bounds=values[[0, -1]].tolist())
+
+    def within_range(self, actual: Floats) -> Floats:
+        return actual if self.bounds is None else actual.clip(self.bounds[0], self.bounds[1])
 
     def expected(self, eta: Floats, family: Family) -> Floats:
         """What `actual` is expected to be."""
@@ -306,7 +320,7 @@ def outcome_of_labels(y: Any, family: str, has_weights: bool) -> TwoClasses:
 def outcome_from_json(saved: dict[str, Any]) -> Outcome:
     if saved["classes"] is None:
         logged = LogAmount(None, saved["amount_factor"], saved["expected_logs"])
-        return logged if saved["is_logged"] else Outcome()
+        return logged if saved["is_logged"] else Outcome(bounds=saved["bounds"])
     if len(saved["classes"]) == 2:
         return TwoClasses(saved["classes"])
     return (SoftmaxClasses if saved.get("is_softmax") else SeveralClasses)(saved["classes"])

@@ -97,23 +97,35 @@ class Protection:
         return float(np.log(factor))
 
 
-def below_outliers(amounts: Floats, weights: Floats, offset: Floats, rows: Indices) -> float:
-    """The largest amount beside any that look like slips or placeholders."""
-    order = np.argsort(-amounts, kind="stable")
-    rates = (amounts / np.exp(offset - offset.max()))[order]
-    one_in_100 = max(int(np.count_nonzero(amounts)) // 100, 1)
+def without_outliers(
+    y: Floats, weights: Floats, offset: Floats, rows: Indices, *, are_amounts: bool
+) -> Floats:
+    """With the few values that look like slips or placeholders drawn in to the others' range.
+
+    An amount's size is the amount itself. A number's is its distance from the median, and counts
+    squared, as it does in the fit.
+    """
+    if are_amounts:
+        sizes, rates, power = y, y / np.exp(offset - offset.max()), 1
+    else:
+        sizes, rates = (np.abs(it - np.median(it)) for it in (y, y - offset))
+        power = 2
+    order = np.argsort(-sizes, kind="stable")
+    one_in_100, total = max(int(np.count_nonzero(sizes)) // 100, 1), weights @ sizes**power
     for count in range(min(one_in_100, _MOST_OUTLIERS, len(order) - 1), 0, -1):
-        outliers, following = order[:count], amounts[order[count]]
-        stand_apart = (
-            amounts[outliers[-1]] > 20 * following > 0
-            and rates[:count].min() > 20 * rates[count:].max()
-        )
-        if stand_apart and weights[outliers] @ amounts[outliers] > weights @ amounts / 2:
+        outliers, others = order[:count], order[count:]
+        if (
+            sizes[outliers[-1]] > 20 * sizes[others[0]] > 0
+            and rates[outliers].min() > 20 * rates[others].max()
+            and weights[outliers] @ sizes[outliers] ** power > total / 2
+        ):
+            kept = y.clip(y[others].min(), y[others].max())
             warn(
-                f"{name_rows(rows[outliers].tolist())} held up to {amounts.max():,.0f}, over half "
-                f"of the total and 20 times the next, and {following:,.2f} is used instead; "
-                "correct that, or set cap= to a number, or to None to keep it",
+                f"{name_rows(rows[outliers].tolist())} held up to {y[order[0]]:,.0f}, over half of "
+                f"the {'total' if are_amounts else 'variance'} and 20 times the next, and "
+                f"{kept[order[0]]:,.2f} is used instead; correct that, or set cap= to "
+                f"{'a number, or to ' * are_amounts}None to keep it",
                 stacklevel=5,
             )
-            return float(following)
-    return np.inf
+            return kept
+    return y

@@ -48,10 +48,12 @@ class Columns:
             return Columns.of(self.values[0].subset(positions), shapes, self.values[1])
         return Columns(shapes, self.values.take(positions, axis=1))
 
-    def after(self, shapes: list[Shape], values: list[Floats]) -> "Columns":
-        """With more columns in front."""
+    def with_more(self, shapes: list[Shape], values: list[Floats], *, first: bool) -> "Columns":
+        """With more columns, in front or behind."""
         assert not isinstance(self.values, tuple)
-        return Columns([*shapes, *self.shapes], np.column_stack([*values, self.values]))
+        if first:
+            return Columns([*shapes, *self.shapes], np.column_stack([*values, self.values]))
+        return Columns([*self.shapes, *shapes], np.column_stack([self.values, *values]))
 
     def predict(self, model: AdditiveModel, rows: int) -> Floats:
         """A constant takes no memory."""

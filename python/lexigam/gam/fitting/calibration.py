@@ -11,6 +11,7 @@ from lexigam._arrays import Floats
 from lexigam.gam.data.target import Target
 from lexigam.gam.fitting import softmax
 from lexigam.gam.fitting.basis import Columns
+from lexigam.gam.fitting.corrections import Misfit, WordTests
 from lexigam.gam.fitting.final import FinalStage
 from lexigam.gam.fitting.folds import TEST, TRAIN, when_held_out
 from lexigam.gam.fitting.smoothing import fit_smooths
@@ -20,18 +21,21 @@ from lexigam.gam.terms.shape import Shape
 
 _SPLINES = 7
 """Four cubic pieces."""
-_TAIL_SHARE, _MOST_TAIL_ROWS = 0.005, 50
+_TAIL_SHARE, _MOST_TAIL_ROWS = 0.005, int(__import__("os").environ.get("TAIL", 10))
 """The curve is flat beyond these, where too few rows lie to fit it."""
-_SWEEPS = 2
+_SWEEPS, _ROUNDS = 2, 4
+_HOLDS = Shape([-0.5, 1.5], 2, True)
 _NEGLIGIBLE_EDF = 0.002
 """Degrees of freedom per row. A calibration with fewer overfits too little to need folds."""
 
 
 class Calibration(NamedTuple):
-    """For each component, a model of the scores and then the covariates, and its predictors."""
+    """For each component, a model and its predictors. The smooths are of the scores, of the
+    covariates, and last of its `misfits`."""
 
     models: list[AdditiveModel]
     eta: Floats
+    misfits: list[Misfit]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,31 +59,54 @@ class Calibrator:
         return self.factors if self.text is None else [self.text, *self.factors]
 
     def rough(self) -> Calibration:
-        return self._fit(self.final.training.weights, is_rough=True)
+        return self._fit(self.final.training.weights, [], is_rough=True)
 
-    def fit(self, progress: bool | None) -> Calibration:
+    def fit(self, tests: WordTests | None, progress: bool | None) -> Calibration:
         """The models of all rows, with predictors that the splits hold out of this stage too."""
         splits, training = self.final.splits, self.final.training
-        is_tested, weights = (splits == TEST).any(axis=0), training.weights
-        models, eta = self._fit(weights, is_rough=False)
-        edf = sum(model.edf for model in models) * training.repeats
+        whole = self._corrected(training.weights, tests, is_rough=False)
+        edf = sum(model.edf for model in whole.models) * training.repeats
         # Folds by time must not see the future, however few the degrees of freedom.
-        if edf > _NEGLIGIBLE_EDF * len(weights) or not is_tested.all():
-            others, fit = list(weights * (splits == TRAIN)), partial(self._fit, is_rough=True)
-            folds = in_parallel(fit, others, "Calibration", progress)
-            eta = when_held_out(splits, [it.eta for it in folds])
-        return Calibration(models, eta)
+        is_all_tested = (splits == TEST).any(axis=0).all()
+        if edf <= _NEGLIGIBLE_EDF * len(training.weights) and is_all_tested and not whole.misfits:
+            return whole
+        # Each fold chooses its own corrections, so that its held-out rows can judge that choice.
+        fit = partial(self._corrected, tests=tests if whole.misfits else None, is_rough=True)
+        folds = in_parallel(
+            fit, list(training.weights * (splits == TRAIN)), "Calibration", progress
+        )
+        return whole._replace(eta=when_held_out(splits, [it.eta for it in folds]))
 
-    def _fit(self, weights: Floats, *, is_rough: bool) -> Calibration:
+    def _corrected(
+        self, weights: Floats, tests: WordTests | None, *, is_rough: bool
+    ) -> Calibration:
+        fit = self._fit(weights, [], is_rough=is_rough)
+        for _ in range(_ROUNDS):
+            mended = {it[:3] for it in fit.misfits}
+            if tests is None or not (more := tests.misfits(fit.eta, weights, mended)):
+                break
+            fit = self._fit(weights, fit.misfits + more, is_rough=is_rough)
+        return fit
+
+    def _columns(self, k: int, misfits: list[Misfit]) -> Columns:
+        """A text of which nothing is known gets the average of a correction too."""
+        own = [it.rows + 0 * self._scores[0][k] for it in misfits if it.component == k]
+        return self.covariates[k].with_more([_HOLDS] * len(own), own, first=False)
+
+    def _fit(self, weights: Floats, misfits: list[Misfit], *, is_rough: bool) -> Calibration:
         targets = [replace(target, weights=weights) for target in self.final.targets]
         if self.final.training.outcome.has_component_per_class:
-            return self._fit_classes(targets)
+            return self._fit_classes(targets, misfits)
         scores, (covariates,), (target,) = [it[0] for it in self._scores], self.covariates, targets
         shapes = [] if self.text is None else [score_shape(self.text[0])]
         shapes += [_spanning(it[0], _SPLINES) for it in self.factors]
         directions = dict.fromkeys(range(len(scores)), 1)
         directions |= {len(scores) + term: sign for term, sign in self.directions.items()}
-        columns = covariates.after(shapes, scores)
+        columns = self._columns(0, misfits).with_more(shapes, scores, first=True)
+        if (protection := self.final.training.protection) is not None:
+            # Large losses are no outliers in the texts of a word that is known to bring them.
+            are_expected = np.any([it.rows for it in misfits if it.is_underrated], axis=0)
+            target = replace(target, y=np.where(are_expected, protection.amounts, target.y))
         smooth = partial(
             fit_smooths, columns, shrink=True, directions=directions, is_rough=is_rough
         )
@@ -87,9 +114,9 @@ class Calibrator:
         if self.final.is_loaded and (target.family.has_unit_scale or not covariates.shapes):
             target = _with_typical_noise(target, smooth(target, is_rough=True).eta)
         fit = self.final.fit(smooth, target)
-        return Calibration([fit.model], fit.eta[np.newaxis])
+        return Calibration([fit.model], fit.eta[np.newaxis], misfits)
 
-    def _fit_classes(self, targets: list[Target]) -> Calibration:
+    def _fit_classes(self, targets: list[Target], misfits: list[Misfit]) -> Calibration:
         """The covariates' curves are fitted a class at a time, with the other classes held still.
         That is a binomial fit, whose offset holds the others."""
         weights, training = targets[0].weights, self.final.training
@@ -100,9 +127,12 @@ class Calibrator:
         centred = np.nan_to_num(scores - means[..., np.newaxis])
         line = softmax.fit(classes, centred, 0.0, weights)
         eta, fits = line.eta(centred), [_no_terms(targets[0])] * len(targets)
-        for _ in range(_SWEEPS * any(it.shapes for it in self.covariates)):
+        each = [self._columns(k, misfits) for k in range(len(targets))]
+        for _ in range(_SWEEPS * any(it.shapes for it in each)):
             of_scores = line.eta(centred)
-            for k, (target, columns) in enumerate(zip(targets, self.covariates, strict=True)):
+            for k, (target, columns) in enumerate(zip(targets, each, strict=True)):
+                if not columns.shapes:
+                    continue
                 others = logsumexp(np.delete(eta, k, axis=0), axis=0)
                 own = replace(target, offset=of_scores[k] - others)
                 fit = fit_smooths(columns, own, shrink=True, start=eta[k] - others, is_rough=True)
@@ -117,7 +147,7 @@ class Calibrator:
             for k, mean in enumerate(means[at]):
                 shape = _spanning(mean + reach if is_text else scores[at, k], 2)
                 models[k] = _line(models[k], shape, mean, line.slopes[at]).beside(models[k])
-        return Calibration(models, eta + training.inputs.offset)
+        return Calibration(models, eta + training.inputs.offset, misfits)
 
 
 def _with_typical_noise(target: Target, eta: Floats) -> Target:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from lexigam.gam.data.outcome import LogAmount, Outcome
+from lexigam.gam.fitting.common_words import CommonWords, sampled_rows
 from lexigam.gam.fitting.design import Candidates
 from lexigam.gam.fitting.final import FinalStage
 from lexigam.gam.fitting.folds import TRAIN, when_held_out
@@ -14,7 +15,7 @@ from lexigam.gam.fitting.stages import Curves, Plan, Staged, run_stages
 from lexigam.gam.fitting.summary import assembled
 from lexigam.gam.fitting.threads import one_blas_thread
 from lexigam.gam.fitting.training import Training
-from lexigam.gam.fitting.word_effects import MOST_FOLDS, Fits, TextModels, sampled_rows
+from lexigam.gam.fitting.word_effects import MOST_FOLDS, Fits, TextModels
 from lexigam.gam.model.component import Component
 from lexigam.gam.model.fitted import WORD_EFFECTS, Fitted
 
@@ -62,4 +63,5 @@ def _word_effects(
         return outcome.stack([pl.DataFrame(schema=WORD_EFFECTS)])
     sample, fits = sampled_rows(candidates.batch), [it.fits[: MOST_FOLDS + 1] for it in staged]
     scored = [Fits(own, [it.text_part[sample] for it in own]) for own in fits]
-    return TextModels(candidates, sample, scored).word_effects(outcome, plan.splits)
+    words = [CommonWords.of(it, sample, candidates.min_listed) for it in candidates.batch.texts]
+    return TextModels(candidates, words, scored).word_effects(outcome, plan.splits)

@@ -1,4 +1,4 @@
-"""The terms that a column offers beside its own: missing values, special values and the calendar."""
+"""The terms that a column offers beside its own: gaps, special values and the calendar."""
 
 from dataclasses import replace
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from lexigam._arrays import Floats
 from lexigam.gam.data.families import Family
@@ -31,6 +32,13 @@ class Line(NamedTuple):
 
     slope: float
     evidence: float
+
+
+class Residuals(NamedTuple):
+    """For each component and row: the weighted slope of the log-likelihood, and its variance."""
+
+    scores: Floats
+    variances: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +133,25 @@ class FinalStage:
             else protection.ceiling - float(np.log(outcome.amount_factor))
         )
 
+    def residuals(self, eta: Floats, weights: Floats) -> Residuals:
+        """Of the real outcomes, with no cap. A row of weight zero has none."""
+        training, family = self.training, self.targets[0].family
+        if len(eta) > 1 and self.fits_means:
+            chances = softmax(eta, axis=0)
+            scores, information = training.responses - chances, chances * (1 - chances)
+        else:
+            y = training.responses
+            if self.is_loaded and (protection := training.protection) is not None:
+                y = protection.amounts[np.newaxis]
+                eta = np.minimum(eta, protection.ceiling + protection.offset)
+            scores = np.array([family.native.score(*it) for it in zip(y, eta, strict=True)])
+            information = np.array([family.information(it) for it in eta])
+        dispersion = training.repeats
+        if family.link != "logit":
+            pearson = (weights * scores**2 / (information + 1e-300)).sum() / (weights > 0).sum()
+            dispersion *= max(pearson, float(family.has_unit_scale))
+        return Residuals(weights * scores, dispersion * weights * information)
+
     def validation(self, outcome: Outcome, family: Family, held_out: Floats) -> Validation:
         """From linear predictors that are NaN in the rows that no split holds out."""
         training, tested = self.training, ~np.isnan(held_out).any(axis=0)
@@ -153,8 +180,7 @@ class FinalStage:
         """Of the held-out residuals, if the family takes its prediction intervals from those."""
         training, tested = self.training, ~np.isnan(held_out)
         offset, weights = training.inputs.offset, training.weights
-        are_alike = bool(np.ptp(offset) == np.ptp(weights) == 0)
-        found = training.family.residuals(training.responses[0], held_out, rows_are_alike=are_alike)
+        found = training.family.residuals(training.responses[0], held_out, weights, offset)
         if found is None:
             return None
         residuals = found * np.sqrt(weights)

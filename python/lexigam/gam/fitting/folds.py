@@ -85,6 +85,10 @@ class Folds:
             texts = np.arange(count)
         return self._at_random(folds, texts, classes, groups)
 
+    def clusters(self, rows: int, used: Indices, firsts: Indices) -> Indices:
+        """For each used row, a number that it shares with the rows that are related to it."""
+        return firsts if self.groups is None else _ranks("the group", self.groups, rows, used)
+
     def _at_random(
         self, folds: int, texts: Indices, classes: Indices | None, groups: Indices | None
     ) -> Splits:

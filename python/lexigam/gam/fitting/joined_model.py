@@ -7,9 +7,11 @@ import polars as pl
 from scipy.special import logsumexp
 
 from lexigam._arrays import Floats
+from lexigam._warn import warn
 from lexigam.gam.data.outcome import LogAmount, Outcome, SeveralClasses, SoftmaxClasses
 from lexigam.gam.fitting.basis import Columns
 from lexigam.gam.fitting.calibration import Calibrator, score_shape
+from lexigam.gam.fitting.corrections import Misfit, WordTests
 from lexigam.gam.fitting.design import Candidates
 from lexigam.gam.fitting.final import FinalStage
 from lexigam.gam.fitting.folds import holding_out_all
@@ -17,11 +19,11 @@ from lexigam.gam.fitting.levels import LevelFit, fit_levels
 from lexigam.gam.fitting.smoothing import fit_smooths
 from lexigam.gam.fitting.stages import Plan, Staged, run_stages
 from lexigam.gam.fitting.summary import assembled
-from lexigam.gam.fitting.text_score import TextScore, evidence, fit_text_score
+from lexigam.gam.fitting.text_score import FEW_ROWS, TextScore, evidence, fit_text_score
 from lexigam.gam.fitting.threads import one_blas_thread
 from lexigam.gam.fitting.training import Training
 from lexigam.gam.model.additive import AdditiveModel
-from lexigam.gam.model.component import Component
+from lexigam.gam.model.component import Component, Correction
 from lexigam.gam.model.fitted import WORD_EFFECTS, Fitted
 from lexigam.gam.terms.levels import LargeFactor
 from lexigam.layers.word_states import WordStates
@@ -41,7 +43,7 @@ def fit_joined(
     final, working = FinalStage(training, plan.splits, fits_means=True), training.working_targets
     plan = replace(plan, splits=holding_out_all(plan.splits, plan.firsts))
     staged = run_stages(candidates, working, _for_few_curves(plan, candidates, len(working)))
-    joiner, text = _Joiner(final, candidates, staged, None), None
+    joiner, text, tests = _Joiner(final, candidates, staged, None), None, None
     if candidates.batch.texts:
         # Each of the two scores is fitted to what the other leaves: the factors, the texts, and the
         # factors again. Whole texts come only last, so that their words get the credit first.
@@ -51,9 +53,19 @@ def fit_joined(
             rough = fit_levels(factors, candidates, working, plan.splits, curves)
             joiner, of_factors = joiner.with_levels(rough), rough.parts
         text = fit_text_score(training, candidates, staged, of_factors, plan, states)
-        if text is None:
-            candidates = candidates.without_texts()
+        tests = WordTests(final, candidates.batch, text.words, plan.clusters)
+        # One word can matter among much noise, where the score as a whole shows nothing.
+        if evidence(training, text.staged, text.held_out) < 1 and not tests.misfits(
+            joiner.calibrator.rough().eta, training.weights, ()
+        ):
+            candidates, text, tests = candidates.without_texts(), None, None
             staged = run_stages(candidates, working, _for_few_curves(plan, candidates, 1))
+        elif (rows := len(training.weights)) < FEW_ROWS:
+            warn(
+                f"with only {rows} rows, the held-out score is uncertain, and the text may have "
+                "been kept by chance",
+                stacklevel=4,
+            )
     known = None
     if text is not None and candidates.large_factors:
         models = replace(joiner, text=text).calibrator.rough().models
@@ -65,8 +77,8 @@ def fit_joined(
         joiner = joiner.with_levels(
             fit_levels(factors, candidates, final.targets, plan.splits, known)
         )
-    calibrations, held_out = joiner.calibrator.fit(plan.progress)
-    components = [joiner.component(k, it) for k, it in enumerate(calibrations)]
+    calibrations, held_out, misfits = joiner.calibrator.fit(tests, plan.progress)
+    components = [joiner.component(k, it, misfits) for k, it in enumerate(calibrations)]
     outcome, spread = _outcome(training, held_out[0]), final.spread(held_out[0])
     if text is None:
         lexicon, effects = None, outcome.stack([pl.DataFrame(schema=WORD_EFFECTS)] * len(working))
@@ -156,7 +168,7 @@ class _Joiner:
             self.candidates.directions_of(others),
         )
 
-    def component(self, k: int, calibration: AdditiveModel) -> Component:
+    def component(self, k: int, calibration: AdditiveModel, misfits: list[Misfit]) -> Component:
         (selection, (whole, *_)), terms, final = self.staged[k], self.candidates.terms, self.final
         words, has_text = terms.subset(whole.columns).text_count, self.text is not None
         places = {
@@ -165,6 +177,11 @@ class _Joiner:
             if isinstance(it, LargeFactor) and it.serves(k)
         }
         others = np.array([*(places[it] for it in self.factors), *whole.columns[words:]], np.int64)
+        own = [it for it in misfits if it.component == k]
+        corrections = [
+            self._correction(it, calibration, at)
+            for at, it in enumerate(own, has_text + len(others))
+        ]
         calibration = calibration.part(np.append(np.arange(has_text), has_text + others.argsort()))
         # A model of logs keeps its family, though its calibration is to the amounts.
         if final.family != final.training.family:
@@ -177,4 +194,13 @@ class _Joiner:
             final.constants[k],
             final.ceiling(final.training.outcome),
         )
-        return component if self.text is None else self.text.joined(k, component)
+        return component if self.text is None else self.text.joined(k, component, corrections)
+
+    def _correction(self, misfit: Misfit, calibration: AdditiveModel, term: int) -> Correction:
+        assert self.text is not None
+        without, holding = calibration.effect(term, np.arange(2.0)).tolist()
+        word, share = (
+            self.text.words[misfit.source].words[misfit.item],
+            calibration.smooths[term].means[1],
+        )
+        return Correction(misfit.source, *word, holding - without, share)

@@ -228,10 +228,8 @@ class _Ridge:
         bases = [it.best_constant() + it.offset for it in targets]
         found, fitted = np.zeros((len(targets), self.x.shape[1])), np.zeros(np.shape(bases))
         for _ in range(1 if targets[0].family.link == "identity" else _MOST_STEPS):
-            fits = [
-                (*_linearised(*it), at)
-                for *it, at in zip(targets, bases, fitted, found, strict=True)
-            ]
+            steps = map(_linearised, targets, bases, fitted)
+            fits = [(*step, at) for step, at in zip(steps, found, strict=True)]
             found = np.array(self.native.solve(penalties[self.owners], fits, 1e-6))
             before, fitted = fitted, np.ascontiguousarray((self.x @ found.T).T)
             if np.abs(fitted - before).mean(axis=1).max() < 0.02:

@@ -176,7 +176,7 @@ class _Ridge:
         jobs = list(product(range(len(self.staged)), [setting], range(len(self.weights))))
         solutions, step = self._solve(jobs, is_final=True), min(len(self.weights), MOST_FOLDS + 1)
         # Scores come in pairs until the share of spelling is chosen: without it, and its own.
-        held_out, sampled, every_score, coefficients = [], [], [], []
+        held_out, sampled, every_score, coefficients = [], [], [], list[Singles]()
         for _ in self.staged:
             *pairs, own = zip(*islice(solutions, len(self.weights)), strict=True)
             held_out.append([when_held_out(self.splits, it[1:]) for it in pairs])
@@ -251,7 +251,7 @@ def _best_setting(ridge: _Ridge) -> Setting:
     for found, change in sorted(zip(errors, changes, strict=True), key=lambda it: -it[0]):
         if found < error * (1 - _TIE):
             weak = best.weak_columns.union(change.get("weak_columns", ()))
-            best = best._replace(**change | {"weak_columns": weak})
+            best = best._replace(**change)._replace(weak_columns=weak)
     if best.penalty == start.penalty:
         return best
     if best.penalty < start.penalty:

@@ -34,6 +34,7 @@ class Plan:
 
     Attributes:
         firsts: For each row, the first of those that must share its fold as copies.
+        clusters: The same, or else each row's group.
     """
 
     splits: Splits
@@ -41,6 +42,7 @@ class Plan:
     shrink: bool
     progress: bool | None
     firsts: Indices
+    clusters: Indices
     has_monotone_words: bool = False
 
 

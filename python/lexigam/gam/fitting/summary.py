@@ -36,6 +36,7 @@ def assembled(
     spread: Spread | None = None,
 ) -> Fitted:
     """The whole model. `held_out` has its linear predictors in the folds that held each row out."""
+    outcome = outcome.with_bounds(final.training.responses, final.training.family)
     model, batch = LinearPredictor(candidates.terms, outcome, components, lexicon), candidates.batch
     step = len(batch) * len(model.selected) // _SAMPLE_VALUES + 1
     sample = model.chosen.values(batch if step == 1 else model.batch(batch.inputs[::step]))

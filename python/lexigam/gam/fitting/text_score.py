@@ -6,27 +6,33 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lexigam._arrays import Floats, Indices
+from lexigam._arrays import Floats
 from lexigam.gam.data.outcome import Outcome
 from lexigam.gam.data.target import Target
+from lexigam.gam.fitting.common_words import CommonWords, sampled_rows
 from lexigam.gam.fitting.design import Candidates
 from lexigam.gam.fitting.folds import SMALL_DATA, Splits, when_held_out
 from lexigam.gam.fitting.layers import LayerColumns
 from lexigam.gam.fitting.lexicon import LexiconFit, fit_lexicon
 from lexigam.gam.fitting.stages import Plan, Staged
 from lexigam.gam.fitting.training import Training
-from lexigam.gam.fitting.word_effects import Fits, TextModels, sampled_rows
-from lexigam.gam.model.component import Component, JoinedComponent
+from lexigam.gam.fitting.word_effects import Fits, TextModels
+from lexigam.gam.model.component import Component, Correction, JoinedComponent
 from lexigam.layers.word_states import WordStates
 
 _LEAST_EVIDENCE = 3
 """The standard errors that a score needs to stay. Folds share rows, so chance often reaches 2."""
+_LEAST_CORRELATION = 0.4
+FEW_ROWS = (3.5 / _LEAST_CORRELATION) ** 2
+"""With fewer, a score can stay by chance."""
 
 
 @dataclass(frozen=True, eq=False)
 class TextScore:
-    """Attributes:
-    lexicon_scores: Of the training texts, with NaN where nothing is known of them.
+    """The texts' part of the joined model.
+
+    Attributes:
+        lexicon_scores: Of the training texts, with NaN where nothing is known of them.
     """
 
     candidates: Candidates
@@ -34,7 +40,7 @@ class TextScore:
     staged: list[Staged]
     splits: Splits
     found: LexiconFit
-    sample: Indices
+    words: list[CommonWords]
     layers: LayerColumns | None
     lexicon_scores: Floats
 
@@ -42,7 +48,9 @@ class TextScore:
     def held_out(self) -> Floats:
         return np.where(np.isnan(self.lexicon_scores[0]), np.nan, self.found.held_out)
 
-    def joined(self, k: int, component: Component) -> JoinedComponent:
+    def joined(
+        self, k: int, component: Component, corrections: list[Correction]
+    ) -> JoinedComponent:
         """From a component whose `curves` are the calibration, with the text score first."""
         (whole, *folds), target, calibration = (
             self.staged[k].fits,
@@ -59,22 +67,31 @@ class TextScore:
         slope = float(covariance / max(spread, 1e-300))
         others = when_held_out(self.splits, [it.other_part for it in folds])
         error = _standard_error(target, scores + whole.other_part, self.found.held_out[k] + others)
+        shared: dict[str, Any] = vars(component) | {
+            "curves": curves.shifted(intercept - curves.intercept)
+        }
         return JoinedComponent(
-            **vars(component) | {"curves": curves.shifted(intercept - curves.intercept)},
+            **shared,
             calibration=calibration.recentred(0, float(np.average(effects, weights=weights))),
             slope=slope,
             text_error=slope * error,
+            corrections=corrections,
         )
 
     def word_effects(self, outcome: Outcome, components: list[Any]) -> pl.DataFrame:
         found, first = self.found, components[0]
         fits = [
-            Fits(it.fits[: len(sampled)], list(sampled), component.neutral_score)
+            Fits(
+                it.fits[: len(sampled)],
+                list(sampled),
+                component.neutral_score,
+                component.corrections,
+            )
             for it, sampled, component in zip(self.staged, found.sampled, components, strict=True)
         ]
         calibration = first.slope if outcome.has_component_per_class else first.calibration
         parts = found.setting.share, found.every_fit, calibration, self.layers, first.slope
-        return TextModels(self.candidates, self.sample, fits, *parts).word_effects(
+        return TextModels(self.candidates, self.words, fits, *parts).word_effects(
             outcome, self.splits
         )
 
@@ -86,8 +103,8 @@ def fit_text_score(
     of_factors: list[list[Floats]] | None,
     plan: Plan,
     states: WordStates | None,
-) -> TextScore | None:
-    """`None` if the texts tell nothing. `of_factors` is what large factors explain in each fit."""
+) -> TextScore:
+    """`of_factors` is what large factors explain in each fit."""
     batch, targets = candidates.batch, training.working_targets
     if of_factors is not None:
         staged = [it.beside(own) for it, own in zip(staged, of_factors, strict=True)]
@@ -95,14 +112,13 @@ def fit_text_score(
     layers = None if states is None else LayerColumns.read(states, batch)
     keeps_scores = bool(candidates.large_factors)
     found = fit_lexicon(batch, layers, targets, staged, plan, sample, keeps_scores=keeps_scores)
-    if evidence(training, staged, found.held_out) < 1:
-        return None
+    words = [CommonWords.of(it, sample, candidates.min_listed) for it in batch.texts]
     scores = found.lexicon.scores(batch)
-    return TextScore(candidates, targets, staged, plan.splits, found, sample, layers, scores)
+    return TextScore(candidates, targets, staged, plan.splits, found, words, layers, scores)
 
 
 def evidence(training: Training, staged: list[Staged], held_out: Floats) -> float:
-    """How far some held-out scores go with what the covariates leave. From 1 on, it is no chance."""
+    """How far some held-out scores go with what the covariates leave. From 1 on, they stay."""
     agreement = variance = 0.0
     for target, (selection, fits), scores in zip(
         training.working_targets, staged, held_out, strict=True
@@ -113,8 +129,10 @@ def evidence(training: Training, staged: list[Staged], held_out: Floats) -> floa
         scores = scores - np.average(scores, weights=weights)
         agreement += weights @ (residuals * scores)
         variance += np.mean(weights * residuals**2) * (weights @ scores**2) * target.repeats
-    is_small = len(training.weights) / training.repeats < SMALL_DATA
-    return agreement / max(variance, 1e-300) ** 0.5 / (_LEAST_EVIDENCE + 0.5 * is_small)
+    rows = len(training.weights) / training.repeats
+    # A few rows cannot reach the usual bar, however well they are predicted.
+    bar = min(_LEAST_EVIDENCE + 0.5 * (rows < SMALL_DATA), _LEAST_CORRELATION * rows**0.5)
+    return agreement / max(variance, 1e-300) ** 0.5 / bar
 
 
 def _standard_error(target: Target, fitted: Floats, held_out: Floats) -> float:

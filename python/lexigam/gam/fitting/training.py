@@ -12,7 +12,7 @@ from lexigam.gam.data.families import Family, Gaussian
 from lexigam.gam.data.outcome import Outcome
 from lexigam.gam.data.rows import Inputs, Rows
 from lexigam.gam.data.target import Target
-from lexigam.gam.fitting.amounts import Protection, below_outliers
+from lexigam.gam.fitting.amounts import Protection, without_outliers
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,11 +54,16 @@ class Training:
         return cls(outcome, family, estimates_theta, inputs, responses, weights, used, count, name)
 
     def protected(self, cap: float | str | None) -> Self:
-        """With a stated cap applied, or else any outliers cut down and a heavy tail capped."""
-        amounts, offset = self.outcome.actual(self.responses)[0], self.inputs.offset
-        limit = np.inf if cap is None else cap
-        if isinstance(limit, str):
-            limit = below_outliers(amounts, self.weights, offset, self.rows)
+        """With a stated cap applied, or else with outliers drawn in and a heavy tail capped."""
+        (amounts,), offset = self.outcome.actual(self.responses), self.inputs.offset
+        are_amounts = self.outcome.is_multiplicative(self.family)
+        if cap == "auto":
+            amounts = without_outliers(
+                amounts, self.weights, offset, self.rows, are_amounts=are_amounts
+            )
+        if not are_amounts:
+            return replace(self, responses=amounts[np.newaxis])
+        limit = cap if isinstance(cap, float) else amounts.max()
         responses = np.minimum(self.responses, self.outcome.response_at(limit))
         amounts = self.outcome.actual(responses)[0]
         protection = Protection.of(amounts, self.weights, offset, caps_tail=cap == "auto")

@@ -1,5 +1,6 @@
 """What each common word does: how far predictions fall when it is deleted from its texts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,29 +9,27 @@ import polars as pl
 from scipy.special import stdtrit
 
 from lexigam import _native
-from lexigam._arrays import Floats, Indices, Singles
+from lexigam._arrays import Floats, Singles
 from lexigam.gam.data.outcome import Outcome
+from lexigam.gam.fitting.common_words import CommonWords
 from lexigam.gam.fitting.design import Candidates
-from lexigam.gam.fitting.distinct import distinct_rows
 from lexigam.gam.fitting.folds import TEST, TRAIN, Splits
 from lexigam.gam.fitting.layers import LayerColumns
 from lexigam.gam.fitting.stages import Curves
 from lexigam.gam.model.additive import AdditiveModel
+from lexigam.gam.model.component import Correction
 from lexigam.gam.model.fitted import WORD_EFFECTS
 from lexigam.gam.model.lexicon import Lexicon
-from lexigam.gam.terms.batch import Batch, TextColumn
+from lexigam.gam.terms.batch import TextColumn
 from lexigam.gam.terms.texts import Word, WordCount
-from lexigam.gam.terms.words import is_negator, negated
 
 MOST_FOLDS = 10
-_MOST_TEXTS, _MOST_TOKENS = 20_000, 1_000_000
-_MOST_WORDS, _MOST_ROWS = 4000, 8000
+_MOST_ROWS = 8000
 _LEAST_NEWS = 0.1
 """A phrase is listed if at least this share of its effect is surely not that of its words."""
 _POINTS = 257
 _RESOLUTION = 1e-4
 """No band is narrower than this share of the largest effect, or rounding would be a finding."""
-_NO_TOKEN = 2**32 - 1
 
 
 class Tabulated(NamedTuple):
@@ -58,19 +57,13 @@ class Fits(NamedTuple):
     Attributes:
         scores: Each one's text scores in the sampled rows.
         neutral: The score of no text at all.
+        corrections: Those of the fit to all rows.
     """
 
     curves: list[Curves]
     scores: list[Floats]
     neutral: float = 0.0
-
-
-def sampled_rows(batch: Batch) -> Indices:
-    """Distinct texts, evenly spaced if there are many."""
-    rows = np.unique(np.concatenate([distinct_rows(column) for column in batch.texts]))
-    tokens = sum(int(column.affirmed.lengths()[rows].sum()) for column in batch.texts)
-    count = int(len(rows) / max(len(rows) / _MOST_TEXTS, tokens / _MOST_TOKENS, 1))
-    return rows[np.linspace(0, len(rows) - 1, max(count, 1)).round().astype(np.int64)]
+    corrections: Sequence[Correction] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +79,7 @@ class TextModels:
     """
 
     candidates: Candidates
-    sample: Indices
+    words: list[CommonWords]
     fits: list[Fits]
     share: float = 1.0
     lexicon: Lexicon | None = None
@@ -130,36 +123,27 @@ class TextModels:
         return fitted, np.maximum(margins, _RESOLUTION * np.abs(fitted).max(initial=0))
 
     def _deletions(self, source: int, column: TextColumn) -> "_Deletions":
-        words, rows = column.affirmed.words(), distinct_rows(column)
-        is_sampled = np.isin(self.sample, rows)
-        tokenizer = column.vectors.tokenizer
-        listable = [not is_negator(word, tokenizer) for word in words]
-        least = self.candidates.min_listed
-        items = _native.Items(column.marked, self.sample[is_sampled], listable, least, _MOST_WORDS)
-        tokens, (held, lengths) = items.tokens(), items.held()
-        is_distinct = np.repeat(np.bincount(rows, minlength=len(lengths)) > 0, lengths)
-        counts = np.bincount(held[is_distinct], minlength=len(tokens))
-        effects = items.deletion_effects(self._scorer(source, column, is_sampled))
-        is_phrase = tokens[:, 1] != _NO_TOKEN
-        first_phrase = len(tokens) - int(is_phrase.sum())
-        # A token is twice its word's id, plus one if it is negated.
-        names = [
-            negated(words[it // 2]) if it % 2 else words[it // 2]
-            for it in tokens[:first_phrase, 0].tolist()
-        ]
-        names += [f"{words[a // 2]} {words[b // 2]}" for a, b in tokens[first_phrase:].tolist()]
-        sorter = np.argsort(tokens[:first_phrase, 0])
-        parts = sorter[np.searchsorted(tokens[:first_phrase, 0], tokens[is_phrase], sorter=sorter)]
+        common = self.words[source]
+        effects = common.native.deletion_effects(self._scorer(source, column, common.is_sampled))
         effects *= self.calibration if isinstance(self.calibration, float) else 1.0
+        added = self._corrections(source, common)
         if self.layers and self.lexicon and self.lexicon.layers:
-            singles = tokens[:first_phrase, 0].astype(np.int64)
-            shares = self.slope * self.layers.effects(self.lexicon.layers, source, singles)
-            effects += np.vstack([shares, shares[parts].sum(axis=1)])
-        news = np.vstack(
-            [effects[:first_phrase], effects[first_phrase:] - effects[parts].sum(axis=1)]
-        )
-        named = self.candidates.batch.prefix(source) + pl.Series(names, dtype=pl.String)
-        return _Deletions(named, is_phrase, counts, effects, news)
+            added += self.slope * self.layers.effects(self.lexicon.layers, source, common.tokens)
+        effects += np.vstack([added, added[common.phrases].sum(axis=1)])
+        of_words, of_phrases = np.split(effects, [len(common.words)])
+        news = np.vstack([of_words, of_phrases - of_words[common.phrases].sum(axis=1)])
+        named = self.candidates.batch.prefix(source) + pl.Series(common.names, dtype=pl.String)
+        is_phrase = np.arange(len(effects)) >= len(common.words)
+        return _Deletions(named, is_phrase, common.counts, effects, news)
+
+    def _corrections(self, source: int, common: CommonWords) -> Singles:
+        """A row for each word, and a column for each fit."""
+        added = np.zeros((len(common.words), len(self.fits)), np.float32)
+        for k, fits in enumerate(self.fits):
+            for it in fits.corrections:
+                if it.source == source:
+                    added[common.words.index((it.word, it.is_negated)), k] = it.effect
+        return added.repeat([len(it.curves) for it in self.fits], axis=1)
 
     def _scorer(self, source: int, column: TextColumn, is_sampled: np.ndarray) -> Scorer:
         tables: dict[str | None, list[tuple[int, Tabulated]]] = {}

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -42,6 +42,29 @@ class SelectionStage:
         return cls(path, saved["penalty"], saved["cv_error"], selected, np.array(saved["norms"]))
 
 
+class Correction(NamedTuple):
+    """What a word adds to the linear predictor beside its part of the text score.
+
+    Attributes:
+        source: Which of the texts it is in.
+        share: That of the texts of training which held it.
+    """
+
+    source: int
+    word: str
+    is_negated: bool
+    effect: float
+    share: float
+
+
+class TextScores(NamedTuple):
+    """For each row, the lexicon's score (NaN if nothing is known of its texts) and the sum of the
+    corrections of its words."""
+
+    lexicon: Floats
+    corrections: Floats | float
+
+
 @dataclass(frozen=True, eq=False)
 class Component:
     """One target's fit: a sum of curves.
@@ -73,20 +96,20 @@ class Component:
         """What a text whose words say nothing adds to `stage3`'s intercept."""
         return self.blank
 
-    def eta(self, x: NDArray[Any], scores: Floats | None) -> Floats:
+    def eta(self, x: NDArray[Any], scores: TextScores | None) -> Floats:
         """The linear predictor, less the offset."""
         eta = self.unlimited_eta(x, scores)
         return eta if self.ceiling is None else np.minimum(eta, self.ceiling)
 
-    def unlimited_eta(self, x: NDArray[Any], scores: Floats | None) -> Floats:
+    def unlimited_eta(self, x: NDArray[Any], scores: TextScores | None) -> Floats:
         return self.curves.predict(x)
 
-    def remainder(self, x: NDArray[Any], scores: Floats | None) -> Floats:
+    def remainder(self, x: NDArray[Any], scores: TextScores | None) -> Floats:
         """What the lexicon, the calibration and the ceiling add to the sum of `stage3`'s curves."""
         return self.eta(x, scores) - self.stage3.predict(x)
 
     def standard_errors(
-        self, x: NDArray[Any], scores: Floats | None, *, beyond_scale: bool
+        self, x: NDArray[Any], scores: TextScores | None, *, beyond_scale: bool
     ) -> Floats:
         """Of `eta`. With `beyond_scale`, only the part that the model's `scale` does not hold."""
         return self.curves.standard_errors(x)
@@ -110,11 +133,13 @@ class JoinedComponent(Component):
         calibration: A monotone curve of the text score, and then the covariates' curves.
         slope: That curve's average.
         text_error: The standard error of a text's effect.
+        corrections: Of the words that the score alone would get wrong.
     """
 
     calibration: AdditiveModel
     slope: float
     text_error: float
+    corrections: list[Correction]
 
     @cached_property
     def stage3(self) -> AdditiveModel:
@@ -123,7 +148,12 @@ class JoinedComponent(Component):
 
     @property
     def blank_effect(self) -> float:
-        return float(self.calibration.effect(0, np.array([self.curves.intercept + self.blank]))[0])
+        score = np.array([self.curves.intercept + self.blank])
+        return float(self.calibration.effect(0, score)[0]) - self.mean_correction
+
+    @cached_property
+    def mean_correction(self) -> float:
+        return sum(it.effect * it.share for it in self.corrections)
 
     @cached_property
     def _covariates(self) -> AdditiveModel:
@@ -141,8 +171,10 @@ class JoinedComponent(Component):
             np.interp(0, np.maximum.accumulate(self.calibration.effect(0, points)), points)
         )
 
-    def unlimited_eta(self, x: NDArray[Any], scores: Floats | None) -> Floats:
+    def unlimited_eta(self, x: NDArray[Any], scores: TextScores | None) -> Floats:
         eta, words = self.text_effects(x, scores), len(self.curves.smooths)
+        if self.corrections and scores is not None:
+            eta += (scores.corrections - self.mean_correction) * ~np.isnan(scores.lexicon)
         has_covariates = x.shape[1] > words
         eta += (
             self._covariates.predict(x[:, words:]) if has_covariates else self._covariates.intercept
@@ -150,14 +182,14 @@ class JoinedComponent(Component):
         return eta
 
     def standard_errors(
-        self, x: NDArray[Any], scores: Floats | None, *, beyond_scale: bool
+        self, x: NDArray[Any], scores: TextScores | None, *, beyond_scale: bool
     ) -> Floats:
         inputs = np.column_stack([self._text_scores(x, scores), x[:, len(self.curves.smooths) :]])
         errors = self.calibration.standard_errors(inputs)
         return errors if beyond_scale else np.hypot(errors, self.text_error)
 
-    def text_effects(self, x: NDArray[Any], scores: Floats | None) -> Floats:
-        """Zero, the average, for a text without a score."""
+    def text_effects(self, x: NDArray[Any], scores: TextScores | None) -> Floats:
+        """Without the corrections. Zero, the average, for a text without a score."""
         text_scores = self._text_scores(x, scores)
         if self.calibration.smooths[0].shape.size > 2:
             return self._text_curve.predict(text_scores[:, np.newaxis])
@@ -167,15 +199,18 @@ class JoinedComponent(Component):
         text_scores[np.isnan(text_scores)] = 0
         return text_scores
 
-    def _text_scores(self, x: NDArray[Any], scores: Floats | None) -> Floats:
+    def _text_scores(self, x: NDArray[Any], scores: TextScores | None) -> Floats:
         assert scores is not None
         words = len(self.curves.smooths)
-        return scores + (self.curves.predict(x[:, :words]) if words else self.curves.intercept)
+        return scores.lexicon + (
+            self.curves.predict(x[:, :words]) if words else self.curves.intercept
+        )
 
     def to_json(self, prefix: str) -> tuple[dict[str, Any], dict[str, Floats]]:
         saved, arrays = super().to_json(prefix)
         calibration, more = self.calibration.to_json(prefix + "calibration.")
         joint = {"calibration": calibration, "slope": self.slope, "doubt": self.text_error}
+        joint["corrections"] = self.corrections
         return saved | {"joint": joint}, arrays | more
 
 
@@ -191,4 +226,5 @@ def component_from_json(saved: dict[str, Any], file: _native.ModelFile, prefix: 
     if (joint := saved.get("joint")) is None:
         return Component(*shared, blank=blank)
     calibration = AdditiveModel.from_json(joint["calibration"], file, prefix + "calibration.")
-    return JoinedComponent(*shared, calibration, joint["slope"], joint["doubt"], blank=blank)
+    text = joint["slope"], joint["doubt"], [Correction(*it) for it in joint["corrections"]]
+    return JoinedComponent(*shared, calibration, *text, blank=blank)

@@ -96,7 +96,7 @@ class Fitted(LinearPredictor):
     def to_json(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         components = [it.to_json(f"component{index}.") for index, it in enumerate(self.components)]
         deciles = self.validation.deciles
-        saved = {
+        saved: dict[str, Any] = {
             "variables": [term.to_json() for term in self.candidates],
             "outcome": self.outcome.to_json(),
             "components": [settings for settings, _ in components],

@@ -64,6 +64,7 @@ def _check_outcome(fitted: Fitted) -> None:
     require("amounts", fitted.outcome.amount_factor > 0)
     logs = getattr(fitted.outcome, "expected_logs", None)
     require("amounts", logs is None or {len(pair) for pair in logs} == {2})
+    require("bounds", fitted.outcome.bounds is None or len(fitted.outcome.bounds) == 2)
     require("intervals", fitted.spread is None or fitted.spread.is_sound)
 
 
@@ -76,6 +77,10 @@ def _check_lexicon(fitted: Fitted, state: dict[str, Any]) -> None:
         words, others = len(it.curves.smooths), len(it.calibration.smooths) - 1
         require("calibrations", others >= 0 and reads_text == [True] * words + [False] * others)
         require("calibrations", abs(it.slope) < 1e150 and it.text_error >= 0)
+        require(
+            "corrections",
+            all(0 <= own.source < len(state["columns_"]["texts"]) for own in it.corrections),
+        )
     if lexicon is not None:
         widths = [it.width for it in lexicon.native]
         require("lexicons", widths == [len(joined)] * len(state["columns_"]["texts"]))

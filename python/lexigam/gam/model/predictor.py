@@ -13,7 +13,7 @@ from lexigam.errors import InputError
 from lexigam.gam.data.families import Family
 from lexigam.gam.data.outcome import Outcome
 from lexigam.gam.data.rows import Inputs
-from lexigam.gam.model.component import Component
+from lexigam.gam.model.component import Component, TextScores
 from lexigam.gam.model.layers import LayerWeights
 from lexigam.gam.model.lexicon import Lexicon
 from lexigam.gam.terms.batch import Batch
@@ -72,13 +72,28 @@ class LinearPredictor:
 
     def read(
         self, batch: Batch, x: NDArray[Any] | None = None
-    ) -> Iterator[tuple[Component, NDArray[Any], Floats | None]]:
+    ) -> Iterator[tuple[Component, NDArray[Any], TextScores | None]]:
         """Each component with what its methods take. A text that is unknown has no score."""
         parts = self.parts(self.chosen.values(batch) if x is None else x)
         if self.lexicon is None:
             return ((component, x, None) for component, x in parts)
-        scores = self.lexicon.scores(batch)
+        scores = map(TextScores, self.lexicon.scores(batch), self._corrections(batch))
         return ((*part, own) for part, own in zip(parts, scores, strict=True))
+
+    @cached_property
+    def _corrected_words(self) -> dict[int, tuple[list[tuple[str, bool]], Floats]]:
+        """By text column, the words with a correction, and each one's in each component."""
+        effects: dict[int, dict[tuple[str, bool], Floats]] = {}
+        for k, component in enumerate(self.components):
+            for source, word, is_negated, effect, _ in getattr(component, "corrections", ()):
+                own = effects.setdefault(source, {})
+                own.setdefault((word, is_negated), np.zeros(len(self.components)))[k] = effect
+        return {source: (list(it), np.array(list(it.values()))) for source, it in effects.items()}
+
+    def _corrections(self, batch: Batch) -> Any:
+        found = self._corrected_words.items()
+        parts = (batch.texts[source].marked.holds(words) @ each for source, (words, each) in found)
+        return sum(parts, np.zeros(len(self.components))).T
 
     def eta(self, inputs: Inputs) -> Floats:
         """A row of linear predictors for each component."""

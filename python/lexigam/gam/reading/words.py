@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from lexigam import _native
 from lexigam._arrays import Floats, Indices
 from lexigam.gam.data.rows import Inputs, row_blocks
-from lexigam.gam.model.component import Component, JoinedComponent
+from lexigam.gam.model.component import Component, JoinedComponent, TextScores
 from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.reading.explain import LIMIT, OFFSET
 from lexigam.gam.terms.batch import Batch
@@ -75,9 +75,13 @@ def _block(fitted: Fitted, inputs: Inputs, first_row: int, has_offset: bool) -> 
     ) -> tuple[Indices, Indices, Floats]:
         return rows, np.full(len(rows), labels.add([word], kind)), values
 
-    found, ends = [], []
+    found, ends, word_count = [], [], len(labels.words)
     for k, (component, x, scores) in enumerate(parts):
         blanks, effects = _effects(component, x, scores, entries, entries.shares[:, k])
+        for source, word, is_negated, effect, _ in getattr(component, "corrections", ()):
+            name = batch.prefix(source) + (negated(word) if is_negated else word)
+            if name in labels.words[:word_count]:
+                effects[entries.labels == labels.words.index(name)] += effect
         start = component.stage3.intercept + np.log(fitted.outcome.amount_factor) + blanks
         found += [lines(every_row, START, "start", start), (entries.rows, entries.labels, effects)]
         for position, term in enumerate(fitted.candidates.subset(component.columns)):
@@ -106,7 +110,7 @@ def _entries(
     fitted: Fitted,
     batch: Batch,
     source: int,
-    parts: list[tuple[Component, NDArray[Any], Floats | None]],
+    parts: list[tuple[Component, NDArray[Any], TextScores | None]],
     labels: _Labels,
 ) -> _Entries:
     column, curves = batch.texts[source], []
@@ -137,7 +141,11 @@ def _entries(
 
 
 def _effects(
-    component: Component, x: NDArray[Any], scores: Floats | None, entries: _Entries, shares: Floats
+    component: Component,
+    x: NDArray[Any],
+    scores: TextScores | None,
+    entries: _Entries,
+    shares: Floats,
 ) -> tuple[NDArray[Any], Floats]:
     """Each text's effect if its words said nothing, and what each word adds to that.
 
@@ -147,8 +155,9 @@ def _effects(
     totals, lengths = (np.bincount(entries.rows, it, len(x)) for it in (shares, entries.counts))
     if isinstance(component, JoinedComponent):
         assert scores is not None
-        blanks = component.blank_effect * ~np.isnan(scores)
-        rises, runs = component.text_effects(x, scores) - blanks, totals - component.blank
+        is_known = ~np.isnan(scores.lexicon)
+        blanks, runs = component.blank_effect * is_known, totals - component.blank
+        rises = component.text_effects(x, scores) - component.mean_correction * is_known - blanks
         slopes = np.divide(rises, runs, np.full(len(x), component.slope), where=np.abs(runs) > 1e-4)
     else:
         blanks = component.blank_effect * (totals != 0)

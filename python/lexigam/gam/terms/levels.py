@@ -1,4 +1,4 @@
-"""Factors of many levels. A level has a score from a sparse ridge, and the term is a curve of that."""
+"""Factors of many levels. A sparse ridge scores each level, and the term is a curve of that."""
 
 from __future__ import annotations
 
@@ -78,7 +78,8 @@ class LevelTable:
     unseen_share: float
 
     def to_json(self, prefix: str) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-        arrays = zip(_ARRAYS, [*self.levels, *self.words, self.errors], strict=True)
+        values: list[Any] = [*self.levels, *self.words, self.errors]
+        arrays = zip(_ARRAYS, values, strict=True)
         saved = {"names": self.names, "shares": self.shares, "unseen_share": self.unseen_share}
         return saved, {prefix + name: it.ravel() for name, it in arrays}
 

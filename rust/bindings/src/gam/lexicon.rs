@@ -38,13 +38,6 @@ impl MarkedCorpus {
         Corpus { inner: py.detach(|| self.0.affirmed()), is_null: vec![false; self.0.len()] }
     }
 
-    /// Each text's words, each with whether it is negated.
-    fn texts(&self) -> Vec<Vec<(&str, bool)>> {
-        let word = |(&id, &is_negated)| (self.0.words().word(id), is_negated);
-        let text = |row| self.0.text(row).iter().zip(self.0.marks(row)).map(word).collect();
-        (0..self.0.len()).map(text).collect()
-    }
-
     fn has_tokens<'py>(&self, py: Python<'py>) -> Vector<'py, bool> {
         PyArray1::from_iter(py, self.0.texts().map(|text| !text.is_empty()))
     }
@@ -63,7 +56,7 @@ impl MarkedCorpus {
         words: Vec<(String, bool)>,
     ) -> PyResult<Matrix<'py, f32>> {
         let token = |(word, is_negated): &(String, bool)| {
-            self.0.words().get(word).map(|id| 2 * id + u32::from(*is_negated))
+            self.0.words().get(word.as_str()).map(|id| 2 * id + u32::from(*is_negated))
         };
         let wanted: Vec<_> = words.iter().map(token).collect();
         let mut held = memory::zeroed::<f32>(self.0.len(), words.len()).or_raise()?;
