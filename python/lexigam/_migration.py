@@ -32,6 +32,7 @@ def _to_format_2(kind: str, model: dict[str, Any]) -> None:
     if kind in ("ThreeStageGAM", "TextGAM"):
         fitted = model["fitted"]
         _fill(fitted, word_effects=None, spread=None, target=None, validates_model=False)
+        _fill(fitted["outcome"], expected_logs=None)
         for component in fitted["components"]:
             _fill(component, ceiling=None, blank=0.0)
     if kind == "TextGAM":

@@ -92,7 +92,10 @@ class RankedTerm:
         )
         _, names, effects, errors = self.variable.tabulated(curve, self.shape, 0)
         bands = effects - _BAND_ERRORS * errors, effects + _BAND_ERRORS * errors
-        return sorted(map(LevelEffect, names, shares, effects, *bands), key=lambda it: -it.share)
+        return sorted(
+            map(LevelEffect, names, shares, *(it.tolist() for it in (effects, *bands))),
+            key=lambda it: -it.share,
+        )
 
     def curve(self, values: ArrayLike) -> tuple[Floats, Floats, Floats]:
         """The effect at these values, and the lower and upper edge of its 95% band."""

@@ -1,6 +1,6 @@
 """The chosen columns' bases over the training rows, summed a block of rows at a time."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -24,6 +24,8 @@ _MOST_KEPT_VALUES = 1 << 27
 """Beyond this the columns are computed again for each pass over the rows."""
 _RIDGE = float(np.sqrt(np.finfo(float).eps))
 """Keeps collinear unpenalised terms solvable; pyGAM adds the same."""
+_PROVEN_RIDGE = 0.2
+"""In rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,11 +97,16 @@ class Basis:
         )
 
     def penalties(
-        self, shrink: bool, typical_weight: float, monotone: Container[int]
+        self,
+        shrink: bool,
+        typical_weight: float,
+        monotone: Container[int],
+        proven: Sequence[int] = (),
     ) -> DiagonalPenalty:
         """Term `j`'s line has strength `2j`, its wiggles `2j + 1`, and the intercept the last.
 
-        A monotone curve keeps its line unpenalised, as without one it could only be flat.
+        A monotone curve keeps its line unpenalised, as without one it could only be flat. A
+        `proven` term has only a slight penalty, which keeps it finite.
         """
         owners, shapes = [], []
         for term, (shape, (_, roughness)) in enumerate(zip(self.shapes, self._axes, strict=True)):
@@ -109,8 +116,12 @@ class Basis:
                 np.where(roughness > 0, roughness * (shrink or not shape.is_factor), line)
             )
         all_owners = np.concatenate([*owners, [2 * len(self.shapes)]]).astype(np.int64)
+        is_proven = np.isin(all_owners // 2, proven)
         return DiagonalPenalty(
-            all_owners, np.concatenate([*shapes, [0.0]]), _RIDGE * typical_weight
+            all_owners,
+            np.concatenate([*shapes, [0.0]]) * ~is_proven,
+            _PROVEN_RIDGE * typical_weight * is_proven,
+            _RIDGE * typical_weight,
         )
 
     def rises(self, directions: dict[int, int], solution: Floats) -> Floats:

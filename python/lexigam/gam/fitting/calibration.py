@@ -108,7 +108,12 @@ class Calibrator:
             are_expected = np.any([it.rows for it in misfits if it.is_underrated], axis=0)
             target = replace(target, y=np.where(are_expected, protection.amounts, target.y))
         smooth = partial(
-            fit_smooths, columns, shrink=True, directions=directions, is_rough=is_rough
+            fit_smooths,
+            columns,
+            shrink=True,
+            directions=directions,
+            is_rough=is_rough,
+            proven=range(len(columns.shapes) - len(misfits), len(columns.shapes)),
         )
         # Less smoothing is safe for the scores' curves, but not for the rare levels of a factor.
         if self.final.is_loaded and (target.family.has_unit_scale or not covariates.shapes):
@@ -135,7 +140,14 @@ class Calibrator:
                     continue
                 others = logsumexp(np.delete(eta, k, axis=0), axis=0)
                 own = replace(target, offset=of_scores[k] - others)
-                fit = fit_smooths(columns, own, shrink=True, start=eta[k] - others, is_rough=True)
+                fit = fit_smooths(
+                    columns,
+                    own,
+                    shrink=True,
+                    start=eta[k] - others,
+                    proven=range(len(self.covariates[k].shapes), len(columns.shapes)),
+                    is_rough=True,
+                )
                 eta[k], fits[k] = fit.eta + others, fit.model
             line = softmax.fit(classes, centred, eta - of_scores, weights, line)
             eta += line.eta(centred) - of_scores

@@ -8,7 +8,6 @@ from scipy.special import chdtri
 
 from lexigam._arrays import Floats
 from lexigam.gam.data.target import Target
-from lexigam.gam.fitting.basis import Columns
 from lexigam.gam.fitting.design import Candidates
 from lexigam.gam.fitting.smoothing import fit_smooths
 from lexigam.gam.fitting.training import Training
@@ -76,7 +75,7 @@ def with_calendar(candidates: Candidates, training: Training) -> Candidates:
         return candidates
     others = candidates.without_texts()
     shapes = others.design().shapes
-    columns = Columns.of(others.terms.subset(shapes), list(shapes.values()), batch)
+    columns = others.columns(np.array(list(shapes), np.int64), shapes, has_lexicon=False)
     left = [
         replace(it, y=it.y - fit_smooths(columns, it, shrink=True, is_rough=True).eta)
         for it in training.working_targets

@@ -7,6 +7,7 @@ import numpy as np
 
 from lexigam import _native
 from lexigam._arrays import Indices
+from lexigam.gam.fitting.basis import Columns
 from lexigam.gam.terms.batch import Batch
 from lexigam.gam.terms.collection import Terms
 from lexigam.gam.terms.levels import LargeFactor
@@ -82,19 +83,27 @@ class Candidates:
         names = {} if not self.directions else {term.name: at for at, term in enumerate(terms)}
         return {names[name]: sign for name, sign in self.directions.items() if name in names}
 
+    def columns(self, used: Indices, shapes: dict[int, Shape], *, has_lexicon: bool) -> Columns:
+        """Some terms for stage 3, given the bases of the lasso stages."""
+        terms, binned = self.terms.subset(used), [shapes[it] for it in used]
+        columns = Columns.of(terms, binned, self.batch)
+        if not self.own_scales or not len(used):
+            return columns
+        _, values = next(iter(columns.blocks()))
+        sample = values[:: len(values) // 5000 + 1].T
+        own = [
+            term.shape(shape, it[~np.isnan(it)]) if has_lexicon or not term.reads_text else shape
+            for term, shape, it in zip(terms, binned, sample, strict=True)
+        ]
+        return replace(columns, shapes=own)
+
     def design(self) -> Design:
-        builder = self.terms.binned(self._for_bins(), self.smoothing, self.text_smoothing)
+        terms = (
+            Terms((it.within(self.bounds) for it in self.terms), self.terms.vectors)
+            if self.bounds
+            else self.terms
+        )
+        builder = terms.binned(self.batch, self.smoothing, self.text_smoothing)
         binned, bases = builder.finish(len(self.batch), self.kept)
         shapes = {column: Shape(*basis) for column, basis in enumerate(bases) if basis is not None}
-        if self.own_scales:
-            shapes = {at: self.terms[at].shape(it, self.batch) for at, it in shapes.items()}
         return Design(binned, shapes, np.array([it for it in self.kept if it in shapes], np.int64))
-
-    def _for_bins(self) -> Batch:
-        """A curve spans the values that were binned."""
-        if not self.bounds:
-            return self.batch
-        numbers = self.batch.inputs.numbers.copy()
-        for source, bounds in self.bounds.items():
-            numbers[:, source] = numbers[:, source].clip(*bounds)
-        return self.batch.with_inputs(replace(self.batch.inputs, numbers=numbers))

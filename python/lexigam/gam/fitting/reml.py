@@ -14,14 +14,15 @@ _STRENGTH_RANGE = (1e-9, 1e7)
 
 @dataclass(frozen=True, eq=False)
 class DiagonalPenalty:
-    """Coefficient `i` has the penalty `strengths[owners[i]] * shapes[i] + ridge`."""
+    """Coefficient `i` has the penalty `strengths[owners[i]] * shapes[i] + fixed[i] + ridge`."""
 
     owners: Indices
     shapes: Floats
+    fixed: Floats
     ridge: float
 
     def diagonal(self, strengths: Floats) -> Floats:
-        return strengths[self.owners] * self.shapes + self.ridge
+        return strengths[self.owners] * self.shapes + self.fixed + self.ridge
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Stage 3: penalised splines by iteratively reweighted least squares, smoothed by REML."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -47,6 +48,7 @@ def fit_smooths(
     start: Floats | None = None,
     follows_start: list[bool] | None = None,
     directions: dict[int, int] | None = None,
+    proven: Sequence[int] = (),
     is_rough: bool = False,
 ) -> Smoothed:
     """Fit a curve to each column.
@@ -59,6 +61,7 @@ def fit_smooths(
             intercept and the scale still come from the target.
         directions: 1 for each term that may only rise, and -1 for each that may only fall. With
             0, it goes the way from its average to its high end.
+        proven: Terms that a test has shown to be needed, and that are hardly shrunk.
         is_rough: Stop once the penalties are about right.
     """
     if not columns.shapes and target.family.link == "identity":
@@ -69,7 +72,7 @@ def fit_smooths(
         float(np.mean(target.weights * target.family.information(target.starting_eta()))) or 1.0
     )
     directions, tolerance = directions or {}, _ROUGH_EDF_TOLERANCE if is_rough else _EDF_TOLERANCE
-    penalties = basis.penalties(shrink, typical, directions)
+    penalties = basis.penalties(shrink, typical, directions, proven)
     if follows_start is None:
         fit = _iterate(
             basis, penalties, target, start, target.family.has_unit_scale, directions, tolerance

@@ -93,9 +93,7 @@ def run_stages(
         for k, it in enumerate(selections)
     ]
     used = np.unique(np.concatenate([it for each in selections for it in each.columns]))
-    columns = Columns.of(
-        candidates.terms.subset(used), [shapes[it] for it in used], candidates.batch
-    )
+    columns = candidates.columns(used, shapes, has_lexicon=plan.has_monotone_words)
     smoother = _Smoother(candidates, used, columns, plan, finish)
     jobs = [
         (target, selection, fit)

@@ -201,7 +201,7 @@ class LargeFactor(Term):
     ) -> None:
         design.add_numbers(self.values(run, batch), *smoothing)
 
-    def shape(self, binned: Shape, batch: Batch) -> Shape:
+    def shape(self, binned: Shape, sample: NDArray[Any]) -> Shape:
         return Shape([binned.low, binned.high], min(binned.size, _SPLINES), False)
 
     def matches(self, run: Run, batch: Batch) -> tuple[list[str], Indices]:
@@ -212,7 +212,7 @@ class LargeFactor(Term):
             _, firsts, owners = np.unique(term.keys(batch), return_index=True, return_inverse=True)
             if (names := term.names(batch, firsts)) is not None:
                 own[:] = owners + len(found)
-                found += names
+                found += names.to_list()
         return found, indices
 
     def tabulated(self, curve: BandedCurve, shape: Shape, count: int) -> Tabulation:

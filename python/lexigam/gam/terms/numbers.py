@@ -42,11 +42,13 @@ class Number(Term):
     def is_column(self) -> bool:
         return True
 
-    def shape(self, binned: Shape, batch: Batch) -> Shape:
+    def within(self, bounds: dict[int, tuple[float, float]]) -> Number:
+        return replace(self, limits=list(bounds[self.source])) if self.source in bounds else self
+
+    def shape(self, binned: Shape, sample: NDArray[Any]) -> Shape:
         """On the log scale, if the values are positive and that takes away most of their skew."""
         if binned.low <= 0 or binned.high < 3 * binned.low or binned.size < 4:
             return binned
-        sample = batch.inputs.numbers[:: len(batch) // 5000 + 1, self.source]
         sample = sample[(binned.low <= sample) & (sample <= binned.high)]
         if len(sample) < 3 or not _skewness(sample) > max(1, 2 * abs(_skewness(np.log(sample)))):
             return binned
@@ -86,7 +88,11 @@ class Number(Term):
         self, run: Run, batch: Batch, design: _native.DesignBuilder, smoothing: Smoothing
     ) -> None:
         columns = slice(self.source, self.source + len(run.terms))
-        design.add_numbers(batch.inputs.numbers[:, columns], *smoothing)
+        values = batch.inputs.numbers[:, columns]
+        if any(it.limits for it in run.terms):
+            lows, highs = np.transpose([it.limits or (-np.inf, np.inf) for it in run.terms])
+            values = values.clip(lows, highs)
+        design.add_numbers(values, *smoothing)
 
 
 def _skewness(values: Floats) -> float:

@@ -91,8 +91,12 @@ class Term(ABC):
     def serves(self, component: int) -> bool:
         return True
 
-    def shape(self, binned: Shape, batch: Batch) -> Shape:
-        """The basis of its curve in a `TextGAM`, given that of the lasso stages."""
+    def within(self, bounds: dict[int, tuple[float, float]]) -> Term:
+        """To be binned, so that a number's curve spans no more than its bounds."""
+        return self
+
+    def shape(self, binned: Shape, sample: NDArray[Any]) -> Shape:
+        """The basis of its curve in a `TextGAM`, from that of the lasso and some of its values."""
         return binned
 
     def values(self, run: Run, batch: Batch) -> NDArray[Any]:

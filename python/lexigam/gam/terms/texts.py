@@ -15,6 +15,8 @@ from lexigam.gam.terms.shape import Shape
 from lexigam.gam.terms.term import Curve, Run, Smoothing, Term
 from lexigam.vectors.word_vectors import WordVectors
 
+_FLAT_SHARE = 0.02
+
 
 @dataclass(frozen=True)
 class Word(Term):
@@ -39,6 +41,12 @@ class Word(Term):
     def effect(self, curve: Curve, shape: Shape, values: NDArray[Any]) -> float:
         without = curve(values[values < 1])
         return float(curve(np.ones(1))[0] - (without.mean() if len(without) else 0))
+
+    def shape(self, binned: Shape, sample: NDArray[Any]) -> Shape:
+        """Flat below the cosines of nearly all texts, where a text of one word may well lie."""
+        low = float(np.quantile(sample, _FLAT_SHARE)) if len(sample) else binned.low
+        is_inside = binned.low < low < binned.high - 0.05
+        return binned._replace(anchors=[low, binned.high]) if is_inside else binned
 
     def is_held(self, values: NDArray[Any]) -> NDArray[np.bool_]:
         return values == 1
