@@ -199,8 +199,7 @@ def test_two_classes_of_eight_rows(shared, default_vectors):
 def test_words_that_say_nothing_are_about_equal_by_themselves(shared, default_vectors):
     rows = pl.read_parquet(shared / "data/clothing/train.parquet")
     model = lx.TextGAM("text", default_vectors).fit(rows, "y")
-    print(model.predict(["was", "fabric", "the", "it", "shirt", "on", "love", "awful", ""]))
-    assert np.ptp(model.predict(["was", "fabric", "the", "it", "shirt", "on"])) < 0.5
+    assert np.ptp(model.predict(["was", "fabric", "the", "it", "shirt", "on"])) < 0.3
 
 
 def test_score_with_an_exposure_and_no_signal():

@@ -98,8 +98,8 @@ def test_the_effects_are_those_of_a_mixed_model():
 
 
 def test_a_new_level_borrows_from_the_words_of_its_name(model, jobs):
-    rows = jobs[[0] * 3].with_columns(job=pl.Series([f"{rank} Judge" for rank in RANKS]))
-    with pytest.warns(lx.LexigamWarning, match="unseen in training, such as 'Junior Judge'"):
+    rows = jobs[[0] * 3].with_columns(job=pl.Series([f"{rank} Judge 7" for rank in RANKS]))
+    with pytest.warns(lx.LexigamWarning, match="unseen in training, such as 'Junior Judge 7'"):
         predictions = model.predict(rows)
     np.testing.assert_allclose(np.diff(predictions), np.diff(list(RANKS.values())), atol=0.25)
 

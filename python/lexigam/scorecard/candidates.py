@@ -150,8 +150,9 @@ def _covariate_block(source: int, column: NumberColumn | FactorColumn, values: p
     entries: list[Entry] = [Missing(source)]
     if isinstance(column, FactorColumn):
         entries += [Level(source, it) for it in column.levels]
-        codes = (values.cast(pl.Enum(column.levels)).to_physical().cast(pl.Int64) + 1).fill_null(0)
-        rows, held = np.arange(len(values)), codes.to_numpy()
+        known = values.cast(pl.Enum(column.levels), strict=False).to_physical().cast(pl.Int64)
+        rows = np.flatnonzero(known.is_null() == values.is_null())
+        held = (known + 1).fill_null(0).to_numpy()[rows]
     else:
         entries += _steps(source, values.drop_nulls().to_numpy(), column.unit == "date")
         tests = (entry.holds(pl.first()).alias(str(at)) for at, entry in enumerate(entries))

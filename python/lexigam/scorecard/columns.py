@@ -13,6 +13,7 @@ from lexigam.gam.data.frames import as_levels, as_series, distinct_levels
 from lexigam.gam.terms.kinds import Covariate
 from lexigam.gam.terms.levels import LargeFactor
 from lexigam.gam.terms.numbers import Number
+from lexigam.gam.terms.term import MISSING
 from lexigam.protocol import Input
 from lexigam.scorecard.dialects import Dialect, identifier
 from lexigam.scorecard.matching import MARKUP, normalised, separator_pattern
@@ -89,11 +90,13 @@ class FactorColumn:
 
     Attributes:
         is_text: Otherwise the levels are numbers, dates or truth values.
+        is_partial: Whether only the common levels of a large factor are listed.
     """
 
     name: str
     levels: list[str]
     is_text: bool
+    is_partial: bool = False
     kind: ClassVar[str] = "factor"
 
     @property
@@ -102,7 +105,7 @@ class FactorColumn:
 
     def read(self, values: Any) -> pl.Series:
         names = as_levels(as_series(f"column {self.name!r}", values), self.levels)
-        if len(unseen := names.filter(~names.is_in(self.levels))):
+        if not self.is_partial and len(unseen := names.filter(~names.is_in(self.levels))):
             warn(
                 f"column {self.name!r} has levels unseen in training, such as {unseen[0]!r}, in "
                 f"{len(unseen):,} of {len(names):,} rows; they get no points",
@@ -130,16 +133,13 @@ def covariate_column(term: Covariate, values: Any) -> Column:
     """The column for a model's covariate, from its values in the training rows."""
     column = as_series(f"column {term.name!r}", values)
     dtype = column.dtype
-    if term.has_levels:
-        # A rare level of a large factor may be a person, and would earn no entry.
-        levels = distinct_levels(column)
-        levels = (
-            levels.filter(levels.is_in(term.input.levels))
-            if isinstance(term, LargeFactor)
-            else levels
+    if isinstance(term, LargeFactor):
+        # A rare level may be a person, and would earn no entry.
+        return FactorColumn(
+            term.name, sorted(set(term.levels) - {MISSING}), dtype in TEXT_TYPES, True
         )
-        is_text = dtype in TEXT_TYPES
-        return FactorColumn(term.name, levels.to_list(), is_text)
+    if term.has_levels:
+        return FactorColumn(term.name, distinct_levels(column).to_list(), dtype in TEXT_TYPES)
     if dtype in (pl.Date, pl.Datetime):
         return NumberColumn(term.name, "date")
     if dtype.is_temporal():

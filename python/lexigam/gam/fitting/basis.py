@@ -120,7 +120,7 @@ class Basis:
         return DiagonalPenalty(
             all_owners,
             np.concatenate([*shapes, [0.0]]) * ~is_proven,
-            _PROVEN_RIDGE * typical_weight * is_proven,
+            np.where(is_proven, _PROVEN_RIDGE * typical_weight, 0.0),
             _RIDGE * typical_weight,
         )
 
