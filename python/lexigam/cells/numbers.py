@@ -12,6 +12,9 @@ _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PL
 UNIT = rf"{_CURRENCY}|%"
 # Digits that are a number whichever of . and , is the decimal mark, but not the same number.
 _EITHER = r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_PLAIN_FORMS = dict(
+    zip("\u00a0\u202f\u2009’−０１２３４５６７８９．，％", "   '-0123456789.,%", strict=True)
+)
 
 
 def _grammar(decimal: str) -> str:
@@ -47,7 +50,7 @@ class Cells:
     """A column of text, split into signed digits and units. Missing cells are null in both."""
 
     def __init__(self, text: pl.Series) -> None:
-        text = text.str.replace_many(["\u00a0", "\u202f", "\u2009", "’", "−"], list("   '-"))
+        text = text.str.replace_many(list(_PLAIN_FORMS), list(_PLAIN_FORMS.values()))
         text = text.str.strip_chars()
         text = text.set(is_missing(text), None)
         self.units = text.str.extract(f"({UNIT})")
