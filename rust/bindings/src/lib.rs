@@ -8,6 +8,7 @@ mod gam;
 mod kernels;
 mod layers;
 mod limits;
+mod matching;
 mod matrices;
 mod plugin;
 mod registry;
@@ -30,9 +31,11 @@ mod _native {
     #[pymodule_export]
     use crate::files::{ModelFile, model_bytes, write_model};
     #[pymodule_export]
-    use crate::gam::attribution::{deletion_effects, word_shares};
+    use crate::gam::attribution::{Items, word_shares};
     #[pymodule_export]
     use crate::gam::design::{Design, DesignBuilder, PathFit};
+    #[pymodule_export]
+    use crate::gam::levels::{SparseRidge, level_keys};
     #[pymodule_export]
     use crate::gam::lexicon::{
         Lexicon, LexiconDesign, MarkedCorpus, best_words, count_among, halved_vectors,
@@ -46,6 +49,8 @@ mod _native {
     #[pymodule_export]
     use crate::limits::{check_text_lengths, check_unpacked_size, claim_memory, stated_limits};
     #[pymodule_export]
+    use crate::matching::TextIndex;
+    #[pymodule_export]
     use crate::matrices::{first_not_finite, neighbours, pairwise, top_k};
     #[pymodule_export]
     use crate::plugin::apply;
@@ -54,7 +59,7 @@ mod _native {
     #[pymodule_export]
     use crate::space::{Dataset, Ranker, RowReader, Space, Trainer, read_starspace};
     #[pymodule_export]
-    use crate::text::{Corpus, count_ngrams, normalize, plain_texts};
+    use crate::text::{Corpus, count_ngrams, normalize, plain_texts, without_tags, words_by_token};
     #[pymodule_export]
     use crate::vectors::{Similarity, Vectors, input_table_name};
 
