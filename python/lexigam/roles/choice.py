@@ -20,6 +20,9 @@ from lexigam.roles.named import SINGLE_COLUMNS, given_notations, single_columns
 from lexigam.roles.slips import without_slips
 from lexigam.roles.target import family_for, usable_outcomes
 
+_LISTS = ("text", "covariates", "categorical")
+_COVARIATE_ROLES = ("number", "date", "factor")
+
 
 class RawTable(Protocol):
     """A frame, or some files."""
@@ -57,64 +60,80 @@ class Choice:
 
 def choose(table: RawTable, target: str, ignore: Any, settings: Mapping[str, Any]) -> Choice:
     """`settings` are the arguments of `TextGAM` that the user gave, and each of them stands."""
-    is_open = settings.get("text") is None and settings.get("covariates") is None
     ignored, named = _checks.name_list("ignore", ignore), _named(target, settings)
-    for name in ignored:
-        if name not in table.names or name in named:
-            problem = f"is also named as {named[name]}" if name in named else "is no column"
-            raise InputError(f"`ignore` has {name!r}, which {problem}")
-    open_names = [it for it in table.names if is_open and it not in (*named, *ignored)]
-    if patterns := [it for it in open_names if it.startswith("^") and it.endswith("$")]:
-        raise InputError(f"Polars takes the name {patterns[0]!r} for a pattern; rename the column")
-    cells = table.cells([*named, *open_names])
+    open_names = _open_names(table.names, named, ignored, settings)
+    cells, given = table.cells([*named, *open_names]), given_notations(settings)
 
-    given = given_notations(settings)
     known = {name: Notation.parse(it) for name, it in given.items() if name in cells}
     y, notation = usable_outcomes(cells[target], settings, known.get(target))
     known = dict(_found_notations(cells, named)) | known | ({target: notation} if notation else {})
     try:
         rows, notations = table.read(cells.with_columns(y), known)
     except InputError as error:
-        if not open_names:
-            raise
-        raise InputError(f"{error} (`ignore` leaves a column out)") from None
+        raise InputError(f"{error}{' (`ignore` leaves a column out)' * bool(open_names)}") from None
     kept = rows[target].is_not_null().arg_true()
     rows = rows[kept] if len(kept) < len(rows) else rows
 
     family, why = family_for(y := without_slips(rows[target]), settings)
     found = {it: _finding(rows[it], named.get(it), known.get(it)) for it in rows.columns}
     found[target] = Finding("target", why)
-    texts = [name for name, it in found.items() if it.role == "text"]
-    others = [name for name, it in found.items() if it.role in ("number", "date", "factor")]
-    if not texts and not others:
+    chosen = {**settings, **family} | _inputs(rows, found, settings)
+    if not any(chosen.get(it) for it in _LISTS):
         reasons = "".join(f"; {it!r} is left out, as {found[it].reason}" for it in open_names[:5])
         raise InputError(f"no column is left to predict {target!r} from{reasons}")
-    warn_of_leaks(rows[:, [it for it in others if _is_plain(rows[it])]], y)
+    warn_of_leaks([it for it in rows if found[it.name].role in _COVARIATE_ROLES], y)
 
-    used = [name for name, it in found.items() if it.role != LEFT_OUT]
+    rows = rows[:, [name for name, it in found.items() if it.role != LEFT_OUT]]
     if y.dtype == pl.Boolean:
         notations.pop(target, None)
-    spelt = {name: str(it) for name, it in notations.items() if name in used} | given
-    factors = [it for it in others if found[it].role == "factor" and is_numeric(rows[it])]
-    chosen = {**settings, **family, "notations": spelt or None}
-    chosen["text"] = texts[0] if len(texts) == 1 else texts
-    if is_open:
-        categorical = _checks.name_list("categorical", settings.get("categorical"))
-        chosen["covariates"] = others or None
-        chosen["categorical"] = list(dict.fromkeys(categorical + factors)) or None
+    chosen["notations"] = {
+        it: str(notations[it]) for it in rows.columns if it in notations
+    } | given or None
     if "cv" in settings and len(kept) < len(cells):
         chosen["cv"] = _kept_folds(settings["cv"], kept, len(cells))
     unread = {True: "it is ignored", False: "it is not among the named columns"}
     roles = [[name, *found.get(name, (LEFT_OUT, unread[name in ignored]))] for name in table.names]
-    rows = rows[:, used].with_columns(_as_family_takes(y, chosen.get("family")))
+    rows = rows.with_columns(_as_family_takes(y, chosen["family"]))
     return Choice(chosen, roles, rows, target, kept)
+
+
+def _is_open(settings: Mapping[str, Any]) -> bool:
+    return settings.get("text") is None and settings.get("covariates") is None
+
+
+def _open_names(
+    names: list[str], named: dict[str, str], ignored: list[str], settings: Mapping[str, Any]
+) -> list[str]:
+    """The columns whose roles are to be found."""
+    for name in ignored:
+        if name not in names or name in named:
+            problem = f"is also named as {named[name]}" if name in named else "is no column"
+            raise InputError(f"`ignore` has {name!r}, which {problem}")
+    found = [it for it in names if _is_open(settings) and it not in named and it not in ignored]
+    if patterns := [it for it in found if it.startswith("^") and it.endswith("$")]:
+        raise InputError(f"Polars takes the name {patterns[0]!r} for a pattern; rename the column")
+    return found
+
+
+def _inputs(
+    rows: pl.DataFrame, found: dict[str, Finding], settings: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The arguments that give the columns these roles."""
+    texts = [name for name, it in found.items() if it.role == "text"]
+    inputs: dict[str, Any] = {"text": texts[0] if len(texts) == 1 else texts}
+    if _is_open(settings):
+        others = [name for name, it in found.items() if it.role in _COVARIATE_ROLES]
+        codes = [it for it in others if found[it].role == "factor" and is_numeric(rows[it])]
+        codes = _checks.name_list("categorical", settings.get("categorical")) + codes
+        inputs |= {"covariates": others or None, "categorical": list(dict.fromkeys(codes)) or None}
+    return inputs
 
 
 def _named(target: str, settings: Mapping[str, Any]) -> dict[str, str]:
     """The argument that names each column."""
     named = {
         column: argument
-        for argument in ("text", "covariates", "categorical")
+        for argument in _LISTS
         for column in _checks.name_list(argument, settings.get(argument))
     }
     if target in named:
@@ -143,10 +162,6 @@ def _finding(column: pl.Series, argument: str | None, notation: Notation | None)
     if argument is not None:
         return Finding("factor" if argument == "categorical" else argument, "it is named so")
     return role_of(column, is_text=notation is not None and notation.kind == "list")
-
-
-def _is_plain(column: pl.Series) -> bool:
-    return not (column.dtype.is_nested() or column.dtype == pl.Object)
 
 
 def _as_family_takes(y: pl.Series, family: Any) -> pl.Series:

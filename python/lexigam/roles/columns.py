@@ -10,13 +10,12 @@ from lexigam.cells.notation import Notation, kind_written
 from lexigam.cells.numbers import has_codes, is_missing
 from lexigam.cells.reading import strays
 from lexigam.gam.data.frames import is_numeric
-from lexigam.gam.terms.kinds import FEWEST_MISSING
+from lexigam.gam.terms.kinds import FEWEST_MISSING, MOST_SMALL_LEVELS
 
 LEFT_OUT = "left out"
 FEW = 0.1
 """The share of a column's cells that may be written otherwise than the rest."""
 
-_FEW_LEVELS = 40
 _WORDS_OF_A_TEXT = 5
 _LONGEST_VALUE = 40
 _CODE_NAMES = ("id", "code", "zip", "zipcode", "postcode")
@@ -33,15 +32,9 @@ class Finding(NamedTuple):
     reason: str
 
 
-def sample(column: pl.Series, rows: int) -> pl.Series:
+def _sample(column: pl.Series, rows: int) -> pl.Series:
     """Spread over the whole column, which may be sorted."""
     return column if len(column) <= rows else column.sample(rows, seed=0)
-
-
-def is_list_of_strings(column: pl.Series) -> bool:
-    return (
-        column.dtype in (pl.List, pl.Array) and getattr(column.dtype, "inner", None) in TEXT_TYPES
-    )
 
 
 def notation_of(column: pl.Series) -> Notation | None:
@@ -49,11 +42,11 @@ def notation_of(column: pl.Series) -> Notation | None:
 
     It is lenient if a few cells are of another kind. Reading the column shows the rest of it.
     """
-    if is_list_of_strings(column):
+    if isinstance(column.dtype, pl.List | pl.Array) and column.dtype.inner in TEXT_TYPES:
         return Notation(kind="list")
     if column.dtype != pl.String:
         return None
-    some = sample(column.drop_nulls(), 1000)
+    some = _sample(column.drop_nulls(), 1000)
     short = some.filter(some.str.len_bytes() <= _LONGEST_VALUE)
     if 2 * len(short) <= len(some) or not short.str.contains("[0-9]").any():
         return None
@@ -97,20 +90,16 @@ def role_of(column: pl.Series, *, is_text: bool = False) -> Finding:
         values = values.filter(values.str.strip_chars() != "")
     if values.is_empty():
         return Finding(LEFT_OUT, "it is empty")
-    counts = (
-        values.unique_counts() if values.dtype != pl.Boolean else values.cast(int).unique_counts()
-    )
+    counts = values.alias("value").value_counts()["count"]
     if len(counts) == 1:
         if len(column) - len(values) < FEWEST_MISSING:
             return Finding(LEFT_OUT, "it is constant")
         return Finding("factor", "it has one value, or is missing")
-    if is_text and sample(values, 200).str.contains(_WORD).any():
+    if is_text and _sample(values, 200).str.contains(_WORD).any():
         return Finding("text", "it holds lists of strings")
     if is_strings:
         return _of_labels(values, counts)
-    if values.dtype.is_numeric() and (
-        values.dtype.is_integer() or (values == values.floor()).all()
-    ):
+    if values.dtype.is_numeric() and (values == values.floor()).all():
         if _last_word(column.name) in _CODE_NAMES:
             return _of_labels(values.cast(pl.String), counts)
         numbers = values.cast(pl.Float64)
@@ -133,14 +122,14 @@ def role_by_type(column: pl.Series) -> Finding:
 def _of_labels(values: pl.Series, counts: pl.Series) -> Finding:
     levels = f"it has {len(counts):,} distinct values"
     recurs = _half_recur(counts)
-    if recurs and len(counts) <= _FEW_LEVELS:
+    if recurs and len(counts) <= MOST_SMALL_LEVELS:
         return Finding("factor", levels)
-    length = sample(values, 200).str.count_matches(_WORD).mean()
+    length = _sample(values, 200).str.count_matches(_WORD).mean()
     if isinstance(length, float) and length >= _WORDS_OF_A_TEXT:
         return Finding("text", f"it has about {length:.0f} words a row")
     if recurs:
         return Finding("factor", f"{levels}, which recur")
-    words = sample(values, 5000).str.to_lowercase().str.extract_all(_WORD).list.unique()
+    words = _sample(values, 5000).str.to_lowercase().str.extract_all(_WORD).list.unique()
     if _half_recur(words.explode(empty_as_null=False).unique_counts()):
         return Finding("text", "its values are short and rarely recur, but their words do")
     return Finding(LEFT_OUT, "it is an identifier: neither its values nor their words recur")

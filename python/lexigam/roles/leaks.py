@@ -5,12 +5,13 @@ import polars as pl
 
 from lexigam._columns import TEXT_TYPES
 from lexigam._warn import warn
+from lexigam.gam.data.frames import is_numeric
 
 _ROWS = 5000
 _NEARLY_ALL = 0.95
 
 
-def warn_of_leaks(rows: pl.DataFrame, y: pl.Series) -> None:
+def warn_of_leaks(columns: list[pl.Series], y: pl.Series) -> None:
     """Sorted by such a column, neighbouring rows have nearly the same outcome.
 
     The measure is von Neumann's ratio, of ranks as in Chatterjee (2021). It is near 0 for an
@@ -19,13 +20,13 @@ def warn_of_leaks(rows: pl.DataFrame, y: pl.Series) -> None:
     # Shuffled, so that the order within a level says nothing.
     some = pl.int_range(len(y), eager=True).sample(min(len(y), _ROWS), shuffle=True, seed=0)
     y = y.gather(some)
-    if y.n_unique() < 2 or not rows.width:
+    if y.n_unique() < 2:
         return
     is_class = y.dtype in TEXT_TYPES
     ranks = y.to_physical().rank("dense" if is_class else "average").to_numpy()
     shares = np.unique(ranks, return_counts=True)[1] / len(y)
     by_chance = 1 - shares @ shares if is_class else 2 * ranks.var()
-    for column in rows[some]:
+    for column in (it.gather(some) for it in columns if it.dtype in TEXT_TYPES or is_numeric(it)):
         # Levels need only come together, and hashing them is quicker than sorting them.
         keys = (
             column.hash() if column.dtype in TEXT_TYPES else column.to_physical().cast(pl.Float64)

@@ -14,10 +14,10 @@ from lexigam.cells.notation import Notation
 from lexigam.cells.numbers import has_codes, is_missing
 from lexigam.cells.reading import strays
 from lexigam.errors import InputError
+from lexigam.gam.data.families import CLASS_FAMILIES
 from lexigam.gam.data.frames import as_numbers, is_numeric
 from lexigam.roles.columns import FEW, share
 
-_CLASS_FAMILIES = ("binomial", "multinomial")
 _SKEWED = 2
 _SMALL_COUNT = 100
 
@@ -53,8 +53,8 @@ def _usable_strings(
 ) -> tuple[pl.Series, Notation | None]:
     family, text = settings.get("family"), cells.cast(pl.String)
     text = text.set(text.str.strip_chars() == "", None)
-    is_amount = bool(settings.get("log_target")) or family not in (None, *_CLASS_FAMILIES)
-    is_amount |= notation is not None and family not in _CLASS_FAMILIES
+    is_amount = bool(settings.get("log_target")) or family not in (None, *CLASS_FAMILIES)
+    is_amount |= notation is not None and family not in CLASS_FAMILIES
     has_two = text.drop_nulls().n_unique() == 2
     if notation is None and (family == "multinomial" or (family == "binomial" and has_two)):
         return text, None
@@ -132,5 +132,5 @@ def _skewness(y: Floats) -> float:
     top = np.sort(y)[-1 - min(10, max(len(y) // 100, 1)) :]
     gaps = np.flatnonzero((top[1:] > 20 * top[:-1]) & (top[:-1] > 0))
     usual = y[y <= top[gaps[0]]] if len(gaps) else y
-    centred = (usual - usual.mean()) / top[-1]
+    centred = (usual - usual.mean()) / usual.max()
     return float((centred**3).mean() / max((centred**2).mean() ** 1.5, 1e-300))
