@@ -111,7 +111,7 @@ class Basis:
         owners, shapes = [], []
         for term, (shape, (_, roughness)) in enumerate(zip(self.shapes, self._axes, strict=True)):
             owners.append(2 * term + (roughness > 0))
-            line = float(shrink and term not in monotone)
+            line = float(shrink and (term not in monotone or shape.size == 2))
             shapes.append(
                 np.where(roughness > 0, roughness * (shrink or not shape.is_factor), line)
             )

@@ -21,8 +21,8 @@ from lexigam.gam.terms.shape import Shape
 
 _SPLINES = 7
 """Four cubic pieces."""
-_TAIL_SHARE, _MOST_TAIL_ROWS = 0.005, int(__import__("os").environ.get("TAIL", 10))
-"""The curve is flat beyond these, where too few rows lie to fit it."""
+_MOST_TAIL_SHARE, _TAIL_ROWS = 0.005, (10, 50)
+"""The curve is flat beyond its outermost rows, which are too few to fit it."""
 _SWEEPS, _ROUNDS = 2, 4
 _HOLDS = Shape([-0.5, 1.5], 2, True)
 _NEGLIGIBLE_EDF = 0.002
@@ -40,7 +40,7 @@ class Calibration(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Calibrator:
-    """Gives each score a rising curve, or with several classes a slope that they share.
+    """Gives the text score a rising curve, and a factor's score a slope. Classes share slopes.
 
     Attributes:
         text: The texts' held-out score for each component, with NaN for an unknown text.
@@ -98,8 +98,8 @@ class Calibrator:
         if self.final.training.outcome.has_component_per_class:
             return self._fit_classes(targets, misfits)
         scores, (covariates,), (target,) = [it[0] for it in self._scores], self.covariates, targets
-        shapes = [] if self.text is None else [score_shape(self.text[0])]
-        shapes += [_spanning(it[0], _SPLINES) for it in self.factors]
+        shapes = [] if self.text is None else [score_shape(self.text[0], self.final.amounts)]
+        shapes += [_spanning(it[0], 2) for it in self.factors]
         directions = dict.fromkeys(range(len(scores)), 1)
         directions |= {len(scores) + term: sign for term, sign in self.directions.items()}
         columns = self._columns(0, misfits).with_more(shapes, scores, first=True)
@@ -175,8 +175,10 @@ def _with_typical_noise(target: Target, eta: Floats) -> Target:
     return replace(target, repeats=target.repeats * float(np.clip(ratio, 0.3, 1)))
 
 
-def score_shape(score: Floats) -> Shape:
-    tail = min(_TAIL_SHARE, _MOST_TAIL_ROWS / len(score))
+def score_shape(score: Floats, amounts: Floats | None = None) -> Shape:
+    # So many rows give a mean amount whose standard error is no larger than itself.
+    needed = 0.0 if amounts is None else amounts.var() / amounts.mean() ** 2
+    tail = min(_MOST_TAIL_SHARE, float(np.clip(needed, *_TAIL_ROWS)) / len(score))
     ends = np.nanquantile(score, [tail, 1 - tail])
     return _spanning(ends if np.ptp(ends) >= 1e-6 else score, _SPLINES)
 

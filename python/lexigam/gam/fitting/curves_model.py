@@ -24,7 +24,8 @@ from lexigam.gam.model.fitted import WORD_EFFECTS, Fitted
 def fit_curves(training: Training, candidates: Candidates, plan: Plan) -> Fitted:
     final, outcome = FinalStage(training, plan.splits), training.outcome
     if factors := candidates.large_factors:
-        candidates = fit_levels(factors, candidates, final.targets, plan.splits).into(candidates)
+        found = fit_levels(factors, candidates, final.targets, plan.splits, None, final.amounts)
+        candidates = found.into(candidates)
     if final.is_capped and plan.search is not None:
         # The means of a fit to capped amounts would pass the caps on to stage 3.
         plan = replace(plan, search=replace(plan.search, may_follow_stage1=False))

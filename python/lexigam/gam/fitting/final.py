@@ -76,6 +76,12 @@ class FinalStage:
     def is_capped(self) -> bool:
         return self.is_loaded and getattr(self.training.protection, "is_capped", False)
 
+    @property
+    def amounts(self) -> Floats | None:
+        """The outcome before any cap, if the fit is to protected amounts."""
+        protection = self.training.protection
+        return protection.amounts if protection and self.is_loaded else None
+
     @cached_property
     def constants(self) -> list[float]:
         """For each component, the intercept of a model without terms."""

@@ -75,7 +75,7 @@ def fit_joined(
     joiner = _Joiner(final, candidates, staged, text)
     if factors := candidates.large_factors:
         joiner = joiner.with_levels(
-            fit_levels(factors, candidates, final.targets, plan.splits, known)
+            fit_levels(factors, candidates, final.targets, plan.splits, known, final.amounts)
         )
     calibrations, held_out, misfits = joiner.calibrator.fit(tests, plan.progress)
     components = [joiner.component(k, it, misfits) for k, it in enumerate(calibrations)]

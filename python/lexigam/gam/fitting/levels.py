@@ -99,7 +99,7 @@ class LevelFit:
     parts: list[list[Floats]]
 
     def into(self, candidates: Candidates) -> Candidates:
-        """With a rising curve of each factor for each component, over the held-out scores."""
+        """With a rising line of each factor for each component, over the held-out scores."""
         terms, batch = list(candidates.terms), candidates.batch
         places, more = [terms.index(it) for it in self.terms], []
         for at, term, table in zip(places, self.terms, self.tables, strict=True):
@@ -123,9 +123,11 @@ def fit_levels(
     targets: list[Target],
     splits: Splits,
     known: Any = None,
+    amounts: Floats | None = None,
 ) -> LevelFit:
     """Fit 0 is to all rows, and each split is one more. `known` has, for each target and fit, a
-    part of the linear predictor that is explained already."""
+    part of the linear predictor that is explained already. `amounts` are the target before any cap.
+    """
     ridge, row_sets = (
         _Ridge(terms, candidates),
         [np.ones(splits.shape[1], bool), *(splits == TRAIN)],
@@ -135,7 +137,12 @@ def fit_levels(
         offset = targets[k].offset + (0 if known is None else known[k][fit])
         return replace(targets[k].among(row_sets[fit]), offset=offset)
 
-    penalties, dispersion = ridge.variances([target_of(k, 0) for k in range(len(targets))])
+    # A level is as credible as the noise of new rows, and of whole amounts, allows.
+    honest = [
+        it if known is None else replace(it, offset=it.offset + np.nan_to_num(when_held_out(splits, known[k][1:])))
+        for k, it in enumerate(targets)
+    ]
+    penalties, dispersion = ridge.variances(honest, amounts)
     held_out = [np.empty((len(targets), splits.shape[1])) for _ in terms]
     wholes, precisions, parts = [], [], []
     step = max(2 * pl.thread_pool_size() * _LANES // len(row_sets), 1)
@@ -181,7 +188,7 @@ class _Ridge:
         arrays = x.indptr[1:].astype(np.int64), x.indices.astype(np.uint32), x.data.astype("f4")
         self.native = _native.SparseRidge(*arrays, x.shape[1])
 
-    def variances(self, targets: list[Target]) -> tuple[Floats, float]:
+    def variances(self, targets: list[Target], amounts: Floats | None) -> tuple[Floats, float]:
         """The penalty of each block, and the dispersion, by MacKay's updates ("Bayesian
         interpolation", 1992). Random probes measure each block's degrees of freedom."""
         # Classes share their penalties, and the commonest tell the most.
@@ -203,7 +210,8 @@ class _Ridge:
             moments = np.reshape([(y * w) @ self.x for y, w, _ in fits], found.shape)
             edf = np.bincount(self.owners, (found * moments)[:, 1:].mean(axis=(0, 1)))
             etas = (base + self.x @ own[0] for base, own in zip(bases, found, strict=True))
-            pearson = np.mean([it.pearson(eta) for it, eta in zip(targets, etas, strict=True)])
+            whole = targets if amounts is None else [replace(first, y=amounts)]
+            pearson = np.mean(list(map(Target.pearson, whole, etas)))
             dispersion = pearson / max(rows - edf.sum(), 0.02 * rows)
             if first.family.has_unit_scale:
                 dispersion = max(dispersion * (first.family.link == "log"), first.repeats)

@@ -1,4 +1,4 @@
-"""Factors of many levels. A sparse ridge scores each level, and the term is a curve of that."""
+"""Factors of many levels. A sparse ridge scores each level, and the term is a line over that."""
 
 from __future__ import annotations
 
@@ -20,7 +20,6 @@ from lexigam.gam.terms.term import MISSING, BandedCurve, Run, Smoothing, Tabulat
 from lexigam.protocol import Input
 from lexigam.vectors.word_vectors import WordVectors
 
-_SPLINES = 7
 
 
 class Keyed(NamedTuple):
@@ -202,7 +201,7 @@ class LargeFactor(Term):
         design.add_numbers(self.values(run, batch), *smoothing)
 
     def shape(self, binned: Shape, sample: NDArray[Any]) -> Shape:
-        return Shape([binned.low, binned.high], min(binned.size, _SPLINES), False)
+        return Shape([binned.low, binned.high], 2, False)
 
     def matches(self, run: Run, batch: Batch) -> tuple[list[str], Indices]:
         """Each row's level, as it is written there."""
