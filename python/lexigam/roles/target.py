@@ -83,7 +83,7 @@ def _usable_strings(
     return text, None
 
 
-def family_for(y: pl.Series, settings: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
+def family_for(y: pl.Series, settings: Mapping[str, Any], *, is_ordered: bool) -> tuple[dict[str, Any], str]:
     """The arguments that set the family, and the reason. Those among `settings` rule some out."""
     if (family := settings.get("family")) is not None:
         return {}, f"{family}, as given"
@@ -91,7 +91,9 @@ def family_for(y: pl.Series, settings: Mapping[str, Any]) -> tuple[dict[str, Any
         return {"family": "gaussian"}, "gaussian of its log, as given"
     if (count := y.n_unique()) == 1:
         raise InputError(f"the target {y.name!r} is the same in every row, so nothing predicts it")
-    if y.dtype in TEXT_TYPES:
+    if is_ordered and count > 2:
+        name, why = "ordinal", f"it has {count:,} classes in an order"
+    elif y.dtype in TEXT_TYPES:
         name, why = "binomial" if count == 2 else "multinomial", f"it has {count:,} classes"
     else:
         name, why = _family_of_numbers(as_numbers("the target", y), count, settings)

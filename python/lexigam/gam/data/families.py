@@ -10,8 +10,9 @@ from lexigam import _checks, _native
 from lexigam._arrays import Floats
 from lexigam.errors import InputError
 from lexigam.gam.data.frames import refuse_rows
+from lexigam.gam.data.ordinal import CumulativeLogit
 
-CLASS_FAMILIES = ("binomial", "multinomial")
+CLASS_FAMILIES = ("binomial", "multinomial", "ordinal")
 _THETA_RANGE = (1e-3, 1e6)
 
 
@@ -65,7 +66,7 @@ class Family(ABC):
         return self.name
 
     @property
-    def native(self) -> _native.Family:
+    def native(self) -> Any:
         return _native.Family(self.name, self.parameter)
 
     def information(self, eta: Floats) -> Floats:
@@ -86,9 +87,14 @@ class Family(ABC):
         return offset - np.average(offset, weights=weights) + self.native.link(mean)
 
     def best_constant(self, y: Floats, weights: Floats, offset: Floats) -> float:
-        """The intercept of least deviance, by Newton's method."""
+        """The intercept of least deviance."""
+        if self.link == "identity" or not np.ptp(offset):
+            return float(self.starting_eta(y, weights, offset)[0] - offset[0])
+        return self._newton(y, weights, offset)
+
+    def _newton(self, y: Floats, weights: Floats, offset: Floats) -> float:
         eta, native = self.starting_eta(y, weights, offset), self.native
-        for _ in range(100 if self.link != "identity" and np.ptp(offset) else 0):
+        for _ in range(100):
             slope, curvature = weights @ native.score(y, eta), weights @ native.curvature(y, eta)
             step = np.clip(slope / (curvature + 1e-300), -1, 1)
             eta += step
@@ -153,6 +159,40 @@ class Binomial(Family):
         raise InputError(
             "a class has no prediction interval; use predict_proba or confidence_intervals"
         )
+
+
+@dataclass(frozen=True)
+class Ordinal(Binomial):
+    """Its thresholds are estimated beside the curves, as a negative binomial's theta is."""
+
+    thresholds: tuple[float, ...] = ()
+    name = "ordinal"
+
+    @property
+    def native(self) -> CumulativeLogit:
+        return CumulativeLogit(self.thresholds)
+
+    def information(self, eta: Floats) -> Floats:
+        return self.native.information(eta)
+
+    def has_events(self, y: Floats) -> bool:
+        return bool(y.size and np.ptp(y))
+
+    def best_constant(self, y: Floats, weights: Floats, offset: Floats) -> float:
+        return self._newton(y, weights, offset)
+
+    def likeliest(self, y: Floats, weights: Floats, eta: Floats) -> Self:
+        start = self.native if self.thresholds else CumulativeLogit.of_shares(np.bincount(y.astype(np.int64), weights))
+        return type(self)(thresholds=start.likeliest(y, weights, eta).thresholds)
+
+    def working_response(
+        self, y: Floats, capped: Floats, weights: Floats, offset: Floats
+    ) -> tuple[Floats, Floats]:
+        family = self.likeliest(y, weights, offset)
+        return y - family.native.mean(offset + family.best_constant(y, weights, offset)), weights
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | {"thresholds": self.thresholds}
 
 
 class Poisson(Family):
@@ -303,8 +343,8 @@ def _rates(y: Floats, weights: Floats, offset: Floats) -> tuple[Floats, Floats]:
 _FAMILIES: dict[str, type[Family]] = {
     "gaussian": Gaussian,
     # Three or more classes are a binomial for each.
-    **dict.fromkeys(CLASS_FAMILIES, Binomial),
-    **{it.name: it for it in (Poisson, Gamma, Tweedie, NegativeBinomial)},
+    **dict.fromkeys(("binomial", "multinomial"), Binomial),
+    **{it.name: it for it in (Ordinal, Poisson, Gamma, Tweedie, NegativeBinomial)},
 }
 
 
@@ -312,5 +352,5 @@ def family_type(name: Any) -> type[Family]:
     return _FAMILIES[_checks.one_of("family", name, tuple(_FAMILIES))]
 
 
-def named_family(name: str, parameter: float = 0.0) -> Family:
-    return family_type(name)(parameter)
+def named_family(name: str, parameter: float = 0.0, **more: list[float]) -> Family:
+    return family_type(name)(parameter, **{key: tuple(it) for key, it in more.items()})

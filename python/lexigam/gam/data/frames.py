@@ -118,6 +118,9 @@ def _foreign_series(name: str, column: Any) -> pl.Series:
     if is_loose and series.dtype == pl.Object:
         # Such as the intervals of `pandas.cut`, in their column or in records.
         return pl.Series([it and str(it) for it in series])
+    if is_categorical and column.dtype.ordered:
+        order = level_names(_foreign_series(name, column.dtype.categories.to_numpy()))
+        return level_names(series).cast(pl.Enum(order))
     return level_names(series) if is_categorical else series
 
 

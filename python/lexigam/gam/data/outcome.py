@@ -16,6 +16,7 @@ from lexigam._arrays import Floats, Indices
 from lexigam._columns import TEXT_TYPES
 from lexigam.errors import InputError
 from lexigam.gam.data.families import Family, Gamma
+from lexigam.gam.data.ordinal import CumulativeLogit
 from lexigam.gam.data.frames import (
     as_series,
     complete_numbers,
@@ -98,6 +99,10 @@ class Outcome:
     def deviances(self, responses: Floats, eta: Floats, family: Family) -> Floats:
         """Each row's squared error in a gaussian model, and twice its log loss for a class."""
         return family.native.deviance(responses[0], eta[0])
+
+    def null_deviances(self, responses: Floats, eta: Floats, family: Family) -> Floats:
+        """The same for a model without terms, whose linear predictors these are."""
+        return self.deviances(responses, eta, family)
 
     def for_deviance(self, eta: Floats, offset: Floats) -> Floats:
         """The linear predictors as the responses are to be compared with them."""
@@ -281,11 +286,77 @@ class SoftmaxClasses(SeveralClasses):
         return super().to_json() | {"is_softmax": True}
 
 
+@dataclass(frozen=True)
+class OrderedClasses(TwoClasses):
+    """The one component is a place on a scale, which thresholds cut into the classes.
+
+    Attributes:
+        shares: Each class's share of the training rows, which is all that a model without terms says.
+    """
+
+    thresholds: list[float] = field(default_factory=list, kw_only=True)
+    shares: list[float] = field(default_factory=list, kw_only=True)
+
+    def fitted(self, family: Family, responses: Floats, weights: Floats) -> "OrderedClasses":
+        totals = np.bincount(responses[0].astype(np.int64), weights, len(self.classes))
+        shares = np.maximum(totals / totals.sum(), 1e-12)
+        return replace(self, thresholds=list(family.native.thresholds), shares=shares.tolist())
+
+    def title(self, family: Family) -> str:
+        return "ordinal, cumulative logit"
+
+    def responses(self, y: Any, rows: int, family: Family) -> Floats:
+        return self._class_indices(y, rows)[np.newaxis].astype(np.float64)
+
+    @property
+    def values(self) -> Floats:
+        """What each class counts as in a mean: itself, or else its place from 1 up."""
+        are_numbers = not isinstance(self.classes[0], str)
+        return np.array(self.classes if are_numbers else range(1, len(self.classes) + 1), float)
+
+    def actual(self, responses: Floats) -> Floats:
+        return self.values[responses.astype(np.int64)]
+
+    def log_probabilities(self, eta: Floats) -> Floats:
+        return CumulativeLogit(tuple(self.thresholds)).log_probabilities(eta[0]).T
+
+    def expected(self, eta: Floats, family: Family) -> Floats:
+        return (np.exp(self.log_probabilities(eta)) @ self.values)[np.newaxis]
+
+    def likeliest(self, eta: Floats) -> Indices:
+        return self.log_probabilities(eta).argmax(axis=1)
+
+    def hits(self, responses: Floats, eta: Floats) -> Floats:
+        return (self.likeliest(eta) == responses[0]).astype(np.float64)
+
+    def null_deviances(self, responses: Floats, eta: Floats, family: Family) -> Floats:
+        return -2 * np.log(self.shares)[responses[0].astype(np.int64)]
+
+    def component_classes(self) -> list[Any]:
+        return [None]
+
+
+def ordered_classes(y: Any) -> OrderedClasses:
+    """In the order of the numbers, of an Enum or of an ordered pandas categorical."""
+    labels = as_series("the target", y).drop_nulls()
+    if not (labels.dtype.is_numeric() or labels.dtype in (pl.Enum, pl.Boolean)):
+        raise InputError(
+            f"the ordinal family needs an order, but the target has type {labels.dtype}; give it "
+            "as numbers, as a Polars Enum or as an ordered pandas categorical"
+        )
+    classes = labels.cast(pl.Float64) if labels.dtype.is_decimal() else labels
+    if not 2 <= (count := classes.n_unique()) <= MAX_CLASSES:
+        raise InputError(f"the ordinal family takes 2 to {MAX_CLASSES} classes, but the target has {count:,}")
+    return OrderedClasses(classes.unique().sort().to_list())
+
+
 def are_proportions(y: pl.Series) -> bool:
     return y.dtype.is_float() and bool(y.is_between(0, 1).all() and (y != y.round()).any())
 
 
 def outcome_of_labels(y: Any, family: str, has_weights: bool) -> TwoClasses:
+    if family == "ordinal":
+        return ordered_classes(y)
     labels = as_series("the target", y).drop_nulls()
     if family == "binomial" and has_weights and are_proportions(labels):
         return TwoClasses([0, 1])
@@ -321,6 +392,8 @@ def outcome_from_json(saved: dict[str, Any]) -> Outcome:
     if saved["classes"] is None:
         logged = LogAmount(None, saved["amount_factor"], saved["expected_logs"])
         return logged if saved["is_logged"] else Outcome(bounds=saved["bounds"])
+    if "thresholds" in saved:
+        return OrderedClasses(saved["classes"], thresholds=saved["thresholds"], shares=saved["shares"])
     if len(saved["classes"]) == 2:
         return TwoClasses(saved["classes"])
     return (SoftmaxClasses if saved.get("is_softmax") else SeveralClasses)(saved["classes"])

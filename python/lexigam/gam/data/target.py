@@ -1,7 +1,7 @@
 """An outcome as the stages see it."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +29,7 @@ class Target:
     repeats: float = 1.0
 
     @property
-    def native_family(self) -> _native.Family:
+    def native_family(self) -> Any:
         return self.family.native
 
     def among(self, rows: NDArray[np.bool_]) -> Self:
@@ -58,7 +58,7 @@ class Target:
         return self.family.best_constant(self.y, self.weights, self.offset + known)
 
     def with_best_theta(self, eta: Floats) -> Self:
-        """With the most likely theta at these means, if it is to be estimated."""
+        """With the most likely theta, or thresholds, at these means, if they are to be estimated."""
         if not self.estimates_theta:
             return self
         return replace(self, family=self.family.likeliest(self.y, self.weights, eta))

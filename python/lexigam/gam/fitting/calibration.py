@@ -46,6 +46,7 @@ class Calibrator:
         text: The texts' held-out score for each component, with NaN for an unknown text.
         factors: The same for each large factor.
         directions: Those of the monotone covariates.
+        pairs: The sum of any interactions in each row: of the fit to all rows, and of each split's.
     """
 
     final: FinalStage
@@ -53,48 +54,51 @@ class Calibrator:
     factors: list[Floats]
     covariates: list[Columns]
     directions: dict[int, int]
+    pairs: Floats | None = None
 
     @property
     def _scores(self) -> list[Floats]:
         return self.factors if self.text is None else [self.text, *self.factors]
 
     def rough(self) -> Calibration:
-        return self._fit(self.final.training.weights, [], is_rough=True)
+        return self._fit(0, [], is_rough=True)
 
-    def fit(self, tests: WordTests | None, progress: bool | None) -> Calibration:
-        """The models of all rows, with predictors that the splits hold out of this stage too."""
+    def corrected(self, fit: int, tests: WordTests | None) -> Calibration:
+        """Fit 0 is to all rows, and each split is one more."""
+        found = self._fit(fit, [], is_rough=fit > 0)
+        for _ in range(_ROUNDS):
+            mended = {it[:3] for it in found.misfits}
+            if tests is None or not (more := tests.misfits(found.eta, self._weights(fit), mended)):
+                break
+            found = self._fit(fit, found.misfits + more, is_rough=fit > 0)
+        return found
+
+    def held_out(self, whole: Calibration, tests: WordTests | None, progress: bool | None) -> Floats:
+        """The predictors of the fit to all rows, as the splits that hold each row out give them."""
         splits, training = self.final.splits, self.final.training
-        whole = self._corrected(training.weights, tests, is_rough=False)
         edf = sum(model.edf for model in whole.models) * training.repeats
         # Folds by time must not see the future, however few the degrees of freedom.
         is_all_tested = (splits == TEST).any(axis=0).all()
-        if edf <= _NEGLIGIBLE_EDF * len(training.weights) and is_all_tested and not whole.misfits:
-            return whole
+        is_plain = is_all_tested and not whole.misfits and self.pairs is None
+        if is_plain and edf <= _NEGLIGIBLE_EDF * len(training.weights):
+            return whole.eta
         # Each fold chooses its own corrections, so that its held-out rows can judge that choice.
-        fit = partial(self._corrected, tests=tests if whole.misfits else None, is_rough=True)
-        folds = in_parallel(
-            fit, list(training.weights * (splits == TRAIN)), "Calibration", progress
-        )
-        return whole._replace(eta=when_held_out(splits, [it.eta for it in folds]))
+        fit = partial(self.corrected, tests=tests if whole.misfits else None)
+        folds = in_parallel(fit, list(range(1, len(splits) + 1)), "Calibration", progress)
+        return when_held_out(splits, [it.eta for it in folds])
 
-    def _corrected(
-        self, weights: Floats, tests: WordTests | None, *, is_rough: bool
-    ) -> Calibration:
-        fit = self._fit(weights, [], is_rough=is_rough)
-        for _ in range(_ROUNDS):
-            mended = {it[:3] for it in fit.misfits}
-            if tests is None or not (more := tests.misfits(fit.eta, weights, mended)):
-                break
-            fit = self._fit(weights, fit.misfits + more, is_rough=is_rough)
-        return fit
+    def _weights(self, fit: int) -> Floats:
+        weights = self.final.training.weights
+        return weights * (self.final.splits[fit - 1] == TRAIN) if fit else weights
 
     def _columns(self, k: int, misfits: list[Misfit]) -> Columns:
         """A text of which nothing is known gets the average of a correction too."""
         own = [it.rows + 0 * self._scores[0][k] for it in misfits if it.component == k]
         return self.covariates[k].with_more([_HOLDS] * len(own), own, first=False)
 
-    def _fit(self, weights: Floats, misfits: list[Misfit], *, is_rough: bool) -> Calibration:
-        targets = [replace(target, weights=weights) for target in self.final.targets]
+    def _fit(self, fit: int, misfits: list[Misfit], *, is_rough: bool) -> Calibration:
+        weights, pairs = self._weights(fit), 0.0 if self.pairs is None else self.pairs[fit]
+        targets = [replace(it, weights=weights, offset=it.offset + pairs) for it in self.final.targets]
         if self.final.training.outcome.has_component_per_class:
             return self._fit_classes(targets, misfits)
         scores, (covariates,), (target,) = [it[0] for it in self._scores], self.covariates, targets
@@ -118,8 +122,8 @@ class Calibrator:
         # Less smoothing is safe for the scores' curves, but not for the rare levels of a factor.
         if self.final.is_loaded and (target.family.has_unit_scale or not covariates.shapes):
             target = _with_typical_noise(target, smooth(target, is_rough=True).eta)
-        fit = self.final.fit(smooth, target)
-        return Calibration([fit.model], fit.eta[np.newaxis], misfits)
+        found = self.final.fit(smooth, target)
+        return Calibration([found.model], found.eta[np.newaxis], misfits)
 
     def _fit_classes(self, targets: list[Target], misfits: list[Misfit]) -> Calibration:
         """The covariates' curves are fitted a class at a time, with the other classes held still.

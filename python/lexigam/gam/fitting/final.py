@@ -141,7 +141,8 @@ class FinalStage:
 
     def residuals(self, eta: Floats, weights: Floats) -> Residuals:
         """Of the real outcomes, with no cap. A row of weight zero has none."""
-        training, family = self.training, self.targets[0].family
+        training, first = self.training, replace(self.targets[0], weights=weights)
+        family = first.with_best_theta(eta[0]).family
         if len(eta) > 1 and self.fits_means:
             chances = softmax(eta, axis=0)
             scores, information = training.responses - chances, chances * (1 - chances)

@@ -6,15 +6,18 @@ import numpy as np
 import polars as pl
 from scipy.special import logsumexp
 
-from lexigam._arrays import Floats
+from lexigam._arrays import Floats, Indices
 from lexigam._warn import warn
-from lexigam.gam.data.outcome import LogAmount, Outcome, SeveralClasses, SoftmaxClasses
+from lexigam.gam.data.families import Family
+from lexigam.gam.data.outcome import LogAmount, OrderedClasses, Outcome, SeveralClasses, SoftmaxClasses
 from lexigam.gam.fitting.basis import Columns
 from lexigam.gam.fitting.calibration import Calibrator, score_shape
 from lexigam.gam.fitting.corrections import Misfit, WordTests
 from lexigam.gam.fitting.design import Candidates
 from lexigam.gam.fitting.final import FinalStage
 from lexigam.gam.fitting.folds import holding_out_all
+from lexigam.gam.fitting.interactions import Margin, fit_pairs
+from lexigam.gam.model.pair import TEXT_SCORE, Pair
 from lexigam.gam.fitting.levels import LevelFit, fit_levels
 from lexigam.gam.fitting.smoothing import fit_smooths
 from lexigam.gam.fitting.stages import Plan, Staged, run_stages
@@ -66,20 +69,28 @@ def fit_joined(
                 "been kept by chance",
                 stacklevel=4,
             )
-    known = None
+    known, targets = None, final.targets
     if text is not None and candidates.large_factors:
         models = replace(joiner, text=text).calibrator.rough().models
+        targets = [replace(it, family=own.family) for it, own in zip(targets, models, strict=True)]
         known = np.stack(
             [_text_effects(models, it) for it in text.found.every_score.swapaxes(0, 1)], axis=1
         )
     joiner = _Joiner(final, candidates, staged, text)
     if factors := candidates.large_factors:
         joiner = joiner.with_levels(
-            fit_levels(factors, candidates, final.targets, plan.splits, known, final.amounts)
+            fit_levels(factors, candidates, targets, plan.splits, known, final.amounts)
         )
-    calibrations, held_out, misfits = joiner.calibrator.fit(tests, plan.progress)
-    components = [joiner.component(k, it, misfits) for k, it in enumerate(calibrations)]
-    outcome, spread = _outcome(training, held_out[0]), final.spread(held_out[0])
+    calibrator, pairs = joiner.calibrator, []
+    whole = calibrator.corrected(0, tests)
+    if plan.interactions is not None:
+        pairs, sums = fit_pairs(final, joiner.margins(whole.models[0]), whole, plan)
+        if pairs:
+            calibrator = replace(calibrator, pairs=sums)
+            whole = calibrator.corrected(0, tests)
+    held_out = calibrator.held_out(whole, tests, plan.progress)
+    components = [joiner.component(k, it, whole.misfits, pairs) for k, it in enumerate(whole.models)]
+    outcome, spread = _outcome(training, components[0].stage3.family, held_out[0]), final.spread(held_out[0])
     if text is None:
         lexicon, effects = None, outcome.stack([pl.DataFrame(schema=WORD_EFFECTS)] * len(working))
     else:
@@ -99,8 +110,10 @@ def _text_effects(calibrations: list[AdditiveModel], scores: Floats) -> Floats:
     return logs - np.log(-np.expm1(np.minimum(logs, -1e-12)))
 
 
-def _outcome(training: Training, held_out: Floats) -> Outcome:
+def _outcome(training: Training, family: Family, held_out: Floats) -> Outcome:
     outcome, tested = training.outcome, ~np.isnan(held_out)
+    if isinstance(outcome, OrderedClasses):
+        return outcome.fitted(family, training.responses, training.weights)
     if isinstance(outcome, SeveralClasses):
         return SoftmaxClasses(outcome.classes)
     if not isinstance(outcome, LogAmount):
@@ -168,15 +181,34 @@ class _Joiner:
             self.candidates.directions_of(others),
         )
 
-    def component(self, k: int, calibration: AdditiveModel, misfits: list[Misfit]) -> Component:
-        (selection, (whole, *_)), terms, final = self.staged[k], self.candidates.terms, self.final
-        words, has_text = terms.subset(whole.columns).text_count, self.text is not None
-        places = {
-            it.name: at
-            for at, it in enumerate(terms)
-            if isinstance(it, LargeFactor) and it.serves(k)
-        }
-        others = np.array([*(places[it] for it in self.factors), *whole.columns[words:]], np.int64)
+    def _words(self, k: int) -> int:
+        """How many of a component's terms are part of the text score."""
+        return self.candidates.terms.subset(self.staged[k].fits[0].columns).text_count
+
+    def _others(self, k: int) -> Indices:
+        """Its other terms, in the order of the calibration's smooths."""
+        terms = enumerate(self.candidates.terms)
+        places = {it.name: at for at, it in terms if isinstance(it, LargeFactor) and it.serves(k)}
+        covariates = self.staged[k].fits[0].columns[self._words(k) :]
+        return np.array([*(places[it] for it in self.factors), *covariates], np.int64)
+
+    def margins(self, calibration: AdditiveModel) -> list[Margin]:
+        """The text score, the numbers and the small factors. A pair could undo a direction."""
+        batch, others, margins = self.candidates.batch, self._others(0), []
+        found = [] if self.text is None else [(batch.text_name, TEXT_SCORE, self.text.held_out[0])]
+        places, smooths = self._words(0) + others.argsort().argsort(), [0] * len(found)
+        for at, term in enumerate(self.candidates.terms.subset(others)):
+            if term.is_column and term.name not in self.candidates.directions:
+                found.append((term.name, int(places[at]), batch.inputs.numbers[:, term.source]))
+                smooths.append(at + (self.text is not None))
+        for smooth, (name, place, values) in zip(smooths, found, strict=True):
+            size = float(calibration.effect(smooth, values).std())
+            margins.append(Margin(name, place, calibration.smooths[smooth].shape, values, size))
+        return margins
+
+    def component(self, k: int, calibration: AdditiveModel, misfits: list[Misfit], pairs: list[Pair]) -> Component:
+        (selection, (whole, *_)), final, others = self.staged[k], self.final, self._others(k)
+        words, has_text = self._words(k), self.text is not None
         own = [it for it in misfits if it.component == k]
         corrections = [
             self._correction(it, calibration, at)
@@ -193,6 +225,7 @@ class _Joiner:
             np.append(whole.columns[:words], np.sort(others)),
             final.constants[k],
             final.ceiling(final.training.outcome),
+            pairs=pairs,
         )
         return component if self.text is None else self.text.joined(k, component, corrections)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from operator import call
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -44,6 +44,7 @@ class Plan:
     firsts: Indices
     clusters: Indices
     has_monotone_words: bool = False
+    interactions: list[tuple[str, str]] | Literal["auto"] | None = None
 
 
 class Curves(NamedTuple):

@@ -12,6 +12,7 @@ from lexigam import _native
 from lexigam._arrays import Floats, Indices
 from lexigam.gam.data.frames import frame_to_json
 from lexigam.gam.model.additive import AdditiveModel
+from lexigam.gam.model.pair import Pair
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +77,7 @@ class Component:
         constant: The linear predictor, less the offset, of a model with no terms.
         ceiling: The highest linear predictor, less the offset, in a model of amounts or counts.
         blank: The sum of the words' `curves` for a word that says nothing.
+        pairs: The interactions.
     """
 
     stage1: SelectionStage | None
@@ -85,6 +87,7 @@ class Component:
     constant: float
     ceiling: float | None
     blank: float = field(default=0.0, kw_only=True)
+    pairs: list[Pair] = field(default_factory=list, kw_only=True)
 
     @property
     def stage3(self) -> AdditiveModel:
@@ -102,10 +105,13 @@ class Component:
         return eta if self.ceiling is None else np.minimum(eta, self.ceiling)
 
     def unlimited_eta(self, x: NDArray[Any], scores: TextScores | None) -> Floats:
-        return self.curves.predict(x)
+        return sum(self.pair_effects(x, scores), self.curves.predict(x))
+
+    def pair_effects(self, x: NDArray[Any], scores: TextScores | None) -> list[Floats]:
+        return [pair.effects(x, None) for pair in self.pairs]
 
     def remainder(self, x: NDArray[Any], scores: TextScores | None) -> Floats:
-        """What the lexicon, the calibration and the ceiling add to the sum of `stage3`'s curves."""
+        """What the lexicon, the calibration, the pairs and the ceiling add to `stage3`'s curves."""
         return self.eta(x, scores) - self.stage3.predict(x)
 
     def standard_errors(
@@ -122,6 +128,7 @@ class Component:
             "constant": self.constant,
             "ceiling": self.ceiling,
             "blank": self.blank,
+            "pairs": [it.to_json() for it in self.pairs],
         }, arrays
 
 
@@ -179,7 +186,11 @@ class JoinedComponent(Component):
         eta += (
             self._covariates.predict(x[:, words:]) if has_covariates else self._covariates.intercept
         )
-        return eta
+        return sum(self.pair_effects(x, scores), eta)
+
+    def pair_effects(self, x: NDArray[Any], scores: TextScores | None) -> list[Floats]:
+        text_scores = self._text_scores(x, scores) if any(it.reads_text for it in self.pairs) else None
+        return [pair.effects(x, text_scores) for pair in self.pairs]
 
     def standard_errors(
         self, x: NDArray[Any], scores: TextScores | None, *, beyond_scale: bool
@@ -222,9 +233,9 @@ def component_from_json(saved: dict[str, Any], file: _native.ModelFile, prefix: 
         np.array(saved["columns"], np.int64),
     )
     shared = stage1, stage2, curves, columns, saved["constant"], saved["ceiling"]
-    blank = saved["blank"]
+    own = {"blank": saved["blank"], "pairs": list(map(Pair.from_json, saved["pairs"]))}
     if (joint := saved.get("joint")) is None:
-        return Component(*shared, blank=blank)
+        return Component(*shared, **own)
     calibration = AdditiveModel.from_json(joint["calibration"], file, prefix + "calibration.")
     text = joint["slope"], joint["doubt"], [Correction(*it) for it in joint["corrections"]]
-    return JoinedComponent(*shared, calibration, *text, blank=blank)
+    return JoinedComponent(*shared, calibration, *text, **own)

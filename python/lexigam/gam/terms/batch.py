@@ -74,6 +74,11 @@ class Batch:
         other.inputs, other.level_scores = inputs, dict(inputs.held_out)
         return other
 
+    @property
+    def text_name(self) -> str:
+        """That of the one score which all the texts share."""
+        return " + ".join(it.texts.name for it in self.texts)
+
     def prefix(self, source: int) -> str:
         """What leads a word of this text column, if there are others to tell it from."""
         return f"{self.texts[source].texts.name}: " if len(self.texts) > 1 else ""

@@ -1,0 +1,76 @@
+"""An interaction: what two columns do together, beyond what each does alone."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lexigam import _native
+from lexigam._arrays import Floats
+from lexigam.gam.data.rows import row_blocks
+from lexigam.gam.terms.shape import Shape
+
+TEXT_SCORE = -1
+"""In place of a term's position."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """A tensor product of two bases.
+
+    Attributes:
+        columns: The names of the two. Several texts share one score, and so one name.
+        positions: Where each is among its component's terms. Only the first can be `TEXT_SCORE`.
+        coefficients: A row for each function of the first basis, and a column for the second's.
+        importance: The standard deviation of its effect in the training rows.
+        gain: The fall of the mean deviance on held-out rows, and `evidence` the same in standard
+            errors.
+    """
+
+    columns: list[str]
+    positions: list[int]
+    shapes: list[Shape]
+    coefficients: Floats
+    importance: float
+    edf: float
+    gain: float
+    evidence: float
+
+    @property
+    def name(self) -> str:
+        return " × ".join(self.columns)
+
+    @property
+    def reads_text(self) -> bool:
+        return self.positions[0] == TEXT_SCORE
+
+    def at(self, first: NDArray[Any], second: NDArray[Any]) -> Floats:
+        """Zero, the average, where either value is missing."""
+        effects = np.empty(len(first))
+        for rows in row_blocks(len(first), 4 * sum(self.coefficients.shape)):
+            left, right = map(basis_at, self.shapes, (first[rows], second[rows]))
+            effects[rows] = np.einsum("ij,jk,ik->i", left, self.coefficients, right)
+        return effects
+
+    def effects(self, x: NDArray[Any], text_scores: Floats | None) -> Floats:
+        """`x` has the values of the component's terms."""
+        first, second = self.positions
+        return self.at(x[:, first] if text_scores is None or first >= 0 else text_scores, x[:, second])
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"coefficients": self.coefficients.tolist()}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        parts: dict[str, Any] = {
+            "shapes": [Shape(*it) for it in saved["shapes"]],
+            "coefficients": np.array(saved["coefficients"], np.float64),
+        }
+        return cls(**saved | parts)
+
+
+def basis_at(shape: Shape, values: NDArray[Any]) -> Floats:
+    """A row for each value, of zeros if it is missing."""
+    column = np.ascontiguousarray(values, np.float64)[:, np.newaxis]
+    return _native.Bases([shape]).design(column, np.ones(len(values)))[:, :-1]
