@@ -45,6 +45,8 @@ def kind_of(model: object) -> str:
 def word_vectors_of(model: Any) -> lx.WordVectors:
     if (kind := kind_of(model)) in ("ThreeStageGAM", "Scorecard"):
         raise InputError(f"the model holds {kind}, which has no word vectors")
+    if kind == "TextGAM" and not hasattr(model, "vectors_"):
+        raise InputError("the model reads no text, so it has no word vectors")
     if kind == "WordVectors":
         return model
     return model.vectors_ if kind == "TextGAM" else model.word_vectors()

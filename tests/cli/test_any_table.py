@@ -106,6 +106,26 @@ def test_written_columns_are_read_alike_by_every_command(run, costs):
         assert run(line)[0] == 0
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "info m",
+        "predict m costs.csv --out p.csv",
+        "explain m costs.csv",
+        "explain m costs.csv --out e.parquet",
+        "evaluate m costs.csv --by zone",
+        "scorecard m costs.csv --out card.sql --out card.lexigam",
+        f"{FIT} costs.csv --target cost --validation costs.csv --report m.html",
+    ],
+)
+def test_every_command_takes_a_model_without_text(run, costs, line):
+    costs.drop("text").write_csv("costs.csv")
+    code, out, _ = run(f"{FIT} costs.csv --target cost")
+    assert (code, lx.load("m").text, "word" in out) == (0, [], False)
+    assert run(line)[0] == 0
+    assert "reads no text" in run("embed m costs.csv --text cause --out e.parquet --overwrite")[0]
+
+
 @pytest.mark.parametrize("form", ["parquet", "csv"])
 @pytest.mark.parametrize("name", TABLES)
 def test_the_public_tables_need_no_option(run, shared, name, form):

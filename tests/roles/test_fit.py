@@ -45,6 +45,14 @@ def test_lazy_and_pandas_frames_give_the_same_model(fit, model, table):
         fit(frame.sort_values("age"), frame["y"])
 
 
+def test_a_table_without_text_predicts_as_an_expression_too(fit, table):
+    model = fit(table, "y", ignore=["note", "tags"])
+    assert model.score(table, "y") > 0.5
+    assert np.array_equal(table.select(model.predict())["prediction"], model.predict(table))
+    with pytest.raises(InputError, match="expected a data frame"):
+        model.predict(["hail"])
+
+
 def test_an_ordered_categorical_is_classes(fit, table):
     frame = pd.DataFrame(table.select("note", "y").to_dict(as_series=False))
     frame["y"] = pd.qcut(frame["y"], 3, labels=[1, 2, 3])

@@ -16,7 +16,8 @@ _DIRECTIONS = {"up": "raises", "down": "lowers", "neither": "flat"}
 
 def describe(fitted: Fitted, *, in_full: bool = False) -> str:
     """One screen, unless it is `in_full`: the words first, and then the curves."""
-    words, terms = word_lists(fitted), ranked_terms(fitted)
+    words = [] if fitted.candidates.vectors is None else word_lists(fitted)
+    terms = ranked_terms(fitted)
     most = sys.maxsize if in_full else _ROWS
     opening = paragraph(f"Predicts {facts.subject(fitted)}: {facts.family_name(fitted)}.")
     opening += paragraph(f"It has {facts.makeup(fitted)}.")
