@@ -58,7 +58,8 @@ def levels(runs: int) -> Iterator[list[str]]:
     """Made rows, whose outcome is a word's effect, a level's and noise. A fifth more are scored."""
     yield ["Rows", "Levels", "R²", "R² of the true effects", "Fit"]
     for rows, count in [(10_000, 30), (10_000, 1000), (400_000, 30), (400_000, 100_000)]:
-        random, texts = np.random.default_rng(0), drawn_texts(rows + rows // 5)
+        # With the folds' own seed, this permutation would put all of a level in one fold.
+        random, texts = np.random.default_rng(1), drawn_texts(rows + rows // 5)
         codes = random.permutation(rows) % count
         codes = np.r_[codes, random.integers(count, size=len(texts) - rows)]
         truth = texts.str.contains(r"\bof\b").to_numpy() + random.normal(size=count)[codes]
