@@ -111,7 +111,9 @@ def neighbours(
 @final
 class TextIndex:
     def __new__(cls, column: pl.Series, vectors: Vectors | None) -> Self: ...
-    def neighbours(self, queries: pl.Series | None, k: int, floor: float) -> pl.Series: ...
+    def neighbours(
+        self, queries: pl.Series | None, k: int, floor: float, progress: _Progress
+    ) -> pl.Series: ...
 
 # StarSpace
 

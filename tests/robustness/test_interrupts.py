@@ -50,6 +50,10 @@ CALLS = {
     "ngram hashes": (SLOW_TEXTS, "lx.ngram_hashes(texts, 1)"),
     "top_k": ("a = rng.random((400_000, 32), np.float32)", "lx.top_k(a, k=1)"),
     "join by text": (ALIKE, "lx.similarity_join(texts.to_frame(), on='text')"),
+    "lazy join by text": (
+        f"{ALIKE}; rows = texts.to_frame()",
+        "lx.similarity_join(rows.reverse().lazy(), rows, 'text', k=5).collect(engine='streaming')",
+    ),
     "neighbours of texts in a query": (ALIKE, "texts.to_frame().select(lx.neighbours('text'))"),
     "index of texts": (LONG_TEXTS, "lx.neighbours(['a'], texts)"),
     "pairwise": ("a = np.ones((12_000, 6000), np.float32)", "lx.pairwise_similarity(a)"),

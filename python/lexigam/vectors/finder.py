@@ -29,10 +29,18 @@ class _Texts:
 
     def __init__(self, texts: pl.Series, vectors: WordVectors | None) -> None:
         self._arguments = texts, vectors
-        self.index = _native.TextIndex(texts, None if vectors is None else vectors._table)
+        self._index = _native.TextIndex(texts, None if vectors is None else vectors._table)
+
+    def find(self, queries: pl.Series | None, most: int, floor: float) -> pl.Series:
+        return self._index.neighbours(queries, most, floor, _heed_ctrl_c)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Texts, self._arguments
+
+
+def _heed_ctrl_c(_steps: int) -> None:
+    """A lazy query's threads hear of no signal, but once it is stopped any work of Polars raises."""
+    pl.Series([0]).sum()
 
 
 Candidates: TypeAlias = _Vectors | _Texts
@@ -69,9 +77,9 @@ class Finder:
             assert not isinstance(among, _Texts)
             return self._among_vectors(queries, among)
         if among is None:
-            return _Texts(queries, self._vectors).index.neighbours(None, self._most, self._floor)
+            return _Texts(queries, self._vectors).find(None, self._most, self._floor)
         texts = among if isinstance(among, _Texts) else _Texts(_as_nulls(among), None)
-        return texts.index.neighbours(queries, self._most, self._floor)
+        return texts.find(queries, self._most, self._floor)
 
     def _among_vectors(self, queries: _Vectors, among: _Vectors | None) -> pl.Series:
         left, right = queries.matrix, (among or queries).matrix

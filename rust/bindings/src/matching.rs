@@ -41,6 +41,7 @@ impl TextIndex {
         queries: Option<PySeries>,
         k: usize,
         floor: f32,
+        progress: Py<PyAny>,
     ) -> PyResult<PySeries> {
         /// A query takes as long as an ordinary row for each so many that it is searched among.
         const AMONG: usize = 1 << 14;
@@ -48,7 +49,7 @@ impl TextIndex {
             let is_valid = queries.map_or_else(|| self.is_valid.clone(), validity);
             let work =
                 queries.map_or(self.work, ordinary_rows).saturating_mul(1 + self.work / AMONG);
-            Ok(wait_if_long(work, |monitor| {
+            Ok(wait_if_long(work, Some(&progress), |monitor| {
                 let found = self.inner.search(queries, k, floor, monitor)?;
                 let bounds = bounds(found.lengths.iter().copied());
                 neighbour_lists(&[found], |it| it.index, bounds, is_valid)

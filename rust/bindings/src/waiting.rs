@@ -21,7 +21,7 @@ pub fn wait_for_rows<T: Send>(
     rows: usize,
     job: impl FnOnce(&Monitor) -> lexigam_core::Result<T> + Send,
 ) -> PyResult<T> {
-    py.detach(|| wait_if_long(rows, job))?.or_raise()
+    py.detach(|| wait_if_long(rows, None, job))?.or_raise()
 }
 
 /// As `wait_for_rows`, from a thread that is detached already. The outer error is a signal's.
@@ -29,7 +29,7 @@ pub fn wait_for_texts<T: Send>(
     texts: &[Text],
     job: impl FnOnce(&Monitor) -> T + Send,
 ) -> PyResult<T> {
-    wait_if_long(ordinary_rows(texts), job)
+    wait_if_long(ordinary_rows(texts), None, job)
 }
 
 /// The rows of ordinary work that these texts amount to.
@@ -38,14 +38,18 @@ pub fn ordinary_rows(texts: &[Text]) -> usize {
     texts.len().max(bytes / ROW_BYTES)
 }
 
-/// As `wait_for_texts`, for so many rows.
-pub fn wait_if_long<T: Send>(rows: usize, job: impl FnOnce(&Monitor) -> T + Send) -> PyResult<T> {
+/// As `wait_for_texts`, for so many rows, and with the `progress` of `wait_for`.
+pub fn wait_if_long<T: Send>(
+    rows: usize,
+    progress: Option<&Py<PyAny>>,
+    job: impl FnOnce(&Monitor) -> T + Send,
+) -> PyResult<T> {
     // Polars' own threads hear of no signal, and must not queue for the GIL to learn that.
     // SAFETY: this reads a thread-local pointer, and Python allows it without the GIL.
     if rows <= FEW_ROWS || unsafe { pyo3::ffi::PyGILState_GetThisThreadState() }.is_null() {
         return Ok(job(&Monitor::default()));
     }
-    Python::attach(|py| wait_for(py, None, |monitor| Ok(job(monitor))))
+    Python::attach(|py| wait_for(py, progress, |monitor| Ok(job(monitor))))
 }
 
 /// Runs `job` on the pool while this thread handles signals and calls `progress(steps)`.
