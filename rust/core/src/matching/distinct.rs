@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::lists::Lists;
-use crate::parallel::Monitor;
-use crate::text::{Text, Vocabulary, partition};
+use crate::parallel::{self, Monitor};
+use crate::text::{Text, Vocabulary};
 use crate::vectors::neighbours::check_count;
 use crate::{Result, memory};
 
@@ -16,6 +16,7 @@ pub(super) struct Distinct {
     pub ids: Vec<u32>,
     /// For each text, its rows.
     pub rows: Lists<u32>,
+    bytes: usize,
 }
 
 impl Distinct {
@@ -23,6 +24,7 @@ impl Distinct {
         check_count(column.len())?;
         memory::claim::<u8>(column.len(), Vocabulary::BYTES_PER_WORD)?;
         let (mut texts, mut ids) = (Vocabulary::with_capacity(column.len()), Vec::new());
+        let mut bytes = 0;
         for &text in column {
             monitor.check()?;
             let text: Cow<str> = match text {
@@ -34,9 +36,10 @@ impl Distinct {
             ids.push(texts.intern(&*text));
             if ids.last() == Some(&next) {
                 memory::claim::<u8>(text.len(), 1)?;
+                bytes += text.len();
             }
         }
-        Ok(Self { rows: Lists::places(texts.len(), &ids, monitor)?, texts, ids })
+        Ok(Self { rows: Lists::places(texts.len(), &ids, monitor)?, texts, ids, bytes })
     }
 
     pub fn len(&self) -> usize {
@@ -47,17 +50,14 @@ impl Distinct {
         self.texts.word(id as u32)
     }
 
-    pub fn some(&self, ids: Range<usize>) -> Vec<Text<'_>> {
+    pub fn slice(&self, ids: Range<usize>) -> Vec<Text<'_>> {
         ids.map(|id| Text::Raw(self.text(id))).collect()
     }
 
-    /// The texts' numbers in about `count` runs of equal size.
-    pub fn parts(&self, count: usize) -> Vec<Range<usize>> {
-        let (texts, mut end) = (self.some(0..self.len()), 0);
-        let next_part = |part: &[Text]| {
-            end += part.len();
-            end - part.len()..end
-        };
-        partition(&texts, count).into_iter().map(next_part).collect()
+    /// The texts' numbers in about `count` runs; fewer where threads would not pay.
+    pub fn parts(&self, count: usize) -> impl Iterator<Item = Range<usize>> {
+        const SMALLEST_PART: usize = 8 << 10;
+        let count = count.min(self.bytes / SMALLEST_PART).max(1);
+        parallel::ranges(self.len(), self.len().div_ceil(count))
     }
 }

@@ -44,7 +44,7 @@ impl TextIndex {
             Ok(vectors)
         });
         let index = Index::new(grams.len(), parts.into_iter().collect::<Result<_>>()?, monitor)?;
-        let meaning = vectors.map(|it| Meaning::new(it, &column.some(0..column.len()), monitor));
+        let meaning = vectors.map(|it| Meaning::new(it, &column.slice(0..column.len()), monitor));
         Ok(Self { meaning: meaning.transpose()?, column, grams, index })
     }
 
@@ -106,7 +106,7 @@ impl Job<'_> {
 
     fn run_part(&self, part: Range<usize>, searcher: &mut Searcher) -> Result<Lists<Neighbour>> {
         let Self { among: TextIndex { column, grams, meaning, .. }, k, floor, .. } = *self;
-        let embed = |it: &Meaning| it.embed(&self.queries.some(part.clone()), self.monitor);
+        let embed = |it: &Meaning| it.embed(&self.queries.slice(part.clone()), self.monitor);
         let embeddings = meaning.as_ref().map_or(Ok(Vec::new()), embed)?;
         let (count, least) = meaning.as_ref().map_or((k, floor), |_| Meaning::shortlist(k, floor));
         let (mut reader, mut texts, mut rows, mut found) =
