@@ -5,6 +5,7 @@ uv run --with-requirements benches/requirements.txt benches/bench_join.py
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,7 +19,7 @@ from join_tasks import Task
 from peers import on_matchers as peers
 
 FEW, MANY, MOST = 1000, 100_000, 1_000_000
-SLICE = 10_000
+SLICE = 5000
 """The rows of the left side on which a peer is timed against the most rows."""
 POLARS_SIM = {"polars-sim": False, "polars-sim, normalising": True}
 
@@ -59,17 +60,13 @@ def _interfaces(task: Task) -> Jobs:
     }
 
 
-def _time(job: Callable[[], object], rows: int) -> tuple[float, object]:
-    if rows <= FEW:
-        return quick_time(job, 0.5), job()
-    return timed(job, 0)
+def _time(job: Callable[[], Any], rows: int) -> tuple[float, Any]:
+    """With the result. A job on many rows is timed once."""
+    return (quick_time(job, 0.5), job()) if rows <= FEW else timed(job, 0)
 
 
 def _slowest(jobs: Jobs, rows: int) -> tuple[float, str]:
-    times = {
-        name: quick_time(job, 0.5) if rows <= FEW else timed(job, 1)[0]
-        for name, job in jobs.items()
-    }
+    times = {name: _time(job, rows)[0] for name, job in jobs.items()}
     return max(times.values()), ", ".join(f"{name} {duration(it)}" for name, it in times.items())
 
 

@@ -56,7 +56,7 @@ def duration(seconds: float) -> str:
     for unit, size in (("µs", 1e-6), ("ms", 1e-3)):
         if seconds < 999.5 * size:
             return f"{seconds / size:.3g} {unit}"
-    return f"{seconds:.3g} s"
+    return f"{seconds:.3g} s" if seconds < 999.5 else f"{seconds:,.0f} s"
 
 
 def markdown(rows: Iterable[list[str]]) -> Iterator[str]:

@@ -39,7 +39,7 @@ class _Texts:
 
 
 def _heed_ctrl_c(_steps: int) -> None:
-    """A lazy query's threads hear of no signal, but once it is stopped any work of Polars raises."""
+    """A lazy query's threads hear of no signal, but after one, any work of Polars raises."""
     pl.Series([0]).sum()
 
 
