@@ -35,9 +35,6 @@ const DROPPED: u32 = 42;
 const SUM_OF_ONE: u32 = 1 << (62 - DROPPED);
 /// The steps in which a list is ordered by tail.
 const TIERS: usize = 16;
-/// The share of the score to beat that may stay unread. With more, fewer entries are read but more
-/// vectors are scored in full.
-const UNREAD: f32 = 0.6;
 /// The entries that are read before the first vectors are scored in full.
 const FIRST_LOOK: usize = 256;
 
@@ -94,12 +91,8 @@ impl Index {
                 let hash = hasher.hash_one(bytemuck::cast_slice::<_, u8>(vector));
                 let is_same = |&id: &u32| vectors.get(id as usize) == vector;
                 let next = vectors.len() as u32;
-                ids.push(
-                    *seen
-                        .entry(hash, is_same, |_| unreachable!("it has room for all"))
-                        .or_insert(next)
-                        .get(),
-                );
+                let slot = seen.entry(hash, is_same, |_| unreachable!("it has room for all"));
+                ids.push(*slot.or_insert(next).get());
                 if ids.last() == Some(&next) {
                     vectors.push(vector)?;
                 }
@@ -141,7 +134,8 @@ impl<'a> Searcher<'a> {
         Ok(Self { index, query, sums, span: 0..0, pending, best, k: 0, least: 0.0 })
     }
 
-    /// Appends the `k` best places, in no order, whose products are positive and reach `floor`.
+    /// Fills `out`, in no order, with the `k` best places whose products are positive and reach
+    /// `floor`.
     pub fn search(&mut self, query: &[Entry], k: usize, floor: f32, out: &mut Vec<Neighbour>) {
         self.start(query, k, floor);
         let (mut read, mut next_look, mut unread) = (0, FIRST_LOOK, 0f32);
@@ -150,7 +144,7 @@ impl<'a> Searcher<'a> {
             // A good match that is found early saves most of the reading.
             if read > next_look && !self.pending.is_empty() {
                 self.score_leaders();
-                self.forget_below(self.bar(UNREAD * self.least));
+                self.forget_below(self.bar());
                 next_look = 2 * read;
             }
             let tiers = self.tiers(tail);
@@ -158,10 +152,19 @@ impl<'a> Searcher<'a> {
             unread = unread.max(tail * (1.0 - tiers as f32 / TIERS as f32));
         }
         self.score_leaders();
-        self.forget_below(self.bar(unread));
+        self.forget_below(self.least - unread);
         self.score_first(self.pending.len());
         query.iter().for_each(|it| self.query[it.id as usize] = 0);
-        out.extend(self.best.drain());
+        // Vectors are numbered by their first place, so the best `k` hold the best `k` places.
+        out.clear();
+        for found in self.best.drain() {
+            let places = self.index.places.get(found.index as usize).iter().take(k);
+            out.extend(places.map(|&index| Neighbour { index, ..found }));
+        }
+        if k < out.len() {
+            out.select_nth_unstable(k);
+            out.truncate(k);
+        }
     }
 
     fn start(&mut self, query: &[Entry], k: usize, floor: f32) {
@@ -180,25 +183,33 @@ impl<'a> Searcher<'a> {
         (self.k, self.least) = (k, floor.max(0.0));
     }
 
+    /// The partial sum that makes a vector pending; the rest of `least` may stay unread. With a
+    /// lower bar, fewer entries are read but more vectors are scored in full.
+    ///
+    /// It must never fall during a query, as a vector is noticed only as its sum crosses it.
+    fn bar(&self) -> f32 {
+        /// Few vectors reach this by chance, so a higher bar would save little.
+        const HIGHEST: f32 = 0.27;
+        (self.least / 2.0).min(HIGHEST)
+    }
+
     /// How much of a list to read, given the query's tail at its dimension.
     fn tiers(&self, tail: f32) -> usize {
-        let needed = UNREAD * self.least / tail;
+        let needed = (self.least - self.bar()) / tail;
         if needed > 1.0 { 0 } else { tier(needed) + 1 }
     }
 
-    /// The partial sum that a vector needs to be among the best, if so much of it may be unread.
-    fn bar(&self, unread: f32) -> u32 {
+    /// A bar in the units of `sums`, which no untouched vector reaches.
+    fn as_sum(&self, bar: f32) -> u32 {
         /// More than the floats in the bounds can have lost.
         const ROUNDING: f32 = 1e-5;
-        let bar = (self.least - unread - ROUNDING).min(1.0);
-        self.span.start + ((bar * SUM_OF_ONE as f32) as u32).max(1)
+        self.span.start + (((bar - ROUNDING).min(1.0) * SUM_OF_ONE as f32) as u32).max(1)
     }
 
     /// On its own, the loop keeps all that it needs in registers.
     #[inline(never)]
     fn add(&mut self, postings: &[Entry], weight: u32) {
-        let (zero, bar, sums) =
-            (self.span.start, self.bar(UNREAD * self.least), &mut self.sums[..]);
+        let (zero, bar, sums) = (self.span.start, self.as_sum(self.bar()), &mut self.sums[..]);
         for posting in postings {
             let sum = &mut sums[posting.id as usize];
             let term = ((u64::from(weight) * u64::from(posting.weight)) >> DROPPED) as u32 + 1;
@@ -212,7 +223,8 @@ impl<'a> Searcher<'a> {
         }
     }
 
-    fn forget_below(&mut self, bar: u32) {
+    fn forget_below(&mut self, bar: f32) {
+        let bar = self.as_sum(bar);
         self.pending.retain(|&id| self.sums[id as usize] >= bar);
     }
 
@@ -227,16 +239,20 @@ impl<'a> Searcher<'a> {
     fn score_first(&mut self, count: usize) {
         /// So many vectors are fetched from memory at once.
         const BATCH: usize = 16;
-        let Index { vectors, places, .. } = self.index;
+        let vectors = &self.index.vectors;
         for batch in parallel::ranges(count, BATCH) {
-            self.pending[batch.clone()].iter().for_each(|&id| prefetch(vectors.get(id as usize)));
+            for &id in &self.pending[batch.clone()] {
+                let vector = vectors.get(id as usize);
+                // It starts anywhere in a cache line, so its end may lie in one more.
+                prefetch(vector);
+                prefetch(&vector[vector.len() - 1..]);
+            }
             for at in batch {
-                let id = self.pending[at] as usize;
-                self.sums[id] = self.span.start.midpoint(self.span.end);
-                let score = self.product(vectors.get(id));
+                let index = self.pending[at];
+                self.sums[index as usize] = self.span.start.midpoint(self.span.end);
+                let score = self.product(vectors.get(index as usize));
                 if score >= self.least {
-                    // The places rise, so none after the first to be refused could get in.
-                    _ = places.get(id).iter().all(|&index| self.admit(Neighbour { index, score }));
+                    self.admit(Neighbour { index, score });
                 }
             }
         }
@@ -248,18 +264,14 @@ impl<'a> Searcher<'a> {
         (vector.iter().map(term).sum::<i64>() as f32 / WHOLE).min(1.0)
     }
 
-    /// Says whether it is among the best so far.
-    fn admit(&mut self, found: Neighbour) -> bool {
+    fn admit(&mut self, found: Neighbour) {
         if self.best.len() < self.k {
             self.best.push(found);
-        } else if let Some(mut worst) = self.best.peek_mut().filter(|worst| found < **worst) {
-            *worst = found;
-        } else {
-            return false;
+        } else if let Some(mut worst) = self.best.peek_mut() {
+            *worst = found.min(*worst);
         }
         if self.best.len() == self.k {
             self.least = self.best.peek().map_or(self.least, |worst| worst.score);
         }
-        true
     }
 }

@@ -118,7 +118,6 @@ impl Job<'_> {
             rows.clear();
             self.add_rows(equal.map(|index| Neighbour { index, score: 1.0 }).as_slice(), &mut rows);
             if rows.len() < k {
-                texts.clear();
                 searcher.search(vector, count, least, &mut texts);
                 if let Some(meaning) = meaning {
                     meaning.mix(&embeddings[at * meaning.dim()..][..meaning.dim()], &mut texts);

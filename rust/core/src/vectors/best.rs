@@ -38,12 +38,14 @@ fn ordered(bits: i32) -> i32 {
 impl Eq for Neighbour {}
 
 impl Ord for Neighbour {
+    #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
         self.key().cmp(&other.key())
     }
 }
 
 impl PartialOrd for Neighbour {
+    #[inline]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
