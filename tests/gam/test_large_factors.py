@@ -160,6 +160,12 @@ def test_a_factor_of_noise_costs_next_to_nothing(jobs, vectors):
     assert noisy.cv_error_ == pytest.approx(plain.cv_error_, rel=0.01)
 
 
+def test_a_factor_that_the_folds_cannot_judge_is_named(jobs):
+    with pytest.warns(lx.LexigamWarning, match="no level of 'job' is in more than one fold"):
+        model = lx.TextGAM([], covariates=["job"], group="job").fit(jobs, "y")
+    assert model.cv_error_ < 0.8 * model.null_error_
+
+
 def test_a_hundred_thousand_levels_and_the_limit():
     generator = np.random.default_rng(0)
     effects, codes = generator.normal(size=100_000), generator.integers(0, 100_000, 300_000)

@@ -187,7 +187,9 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         """Makes this the estimator's fit, and says so if it found nothing."""
         kept = candidates.terms.subset(candidates.kept)
         may_add = len(kept) < len(candidates.terms) or bool(candidates.batch.texts)
-        adds = fitted.lexicon is not None or any(term not in kept for term in fitted.chosen)
+        adds = fitted.lexicon is not None or not {it.name for it in fitted.chosen} <= {
+            it.name for it in kept
+        }
         if not adds and not fitted.chosen:
             warn(
                 "nothing predicts better than the mean, so the model has only an intercept",

@@ -331,6 +331,8 @@ class TextGAM(StagedGAM):
 
         A curve that is named after one stays, as it also speaks for similar words.
         """
+        if not self._layout.texts:
+            raise InputError("the model reads no text, so it has no words to leave out")
         tokenizer, leads = self.vectors_.tokenizer, [f"{name}: " for name in self._layout.texts]
         listed = [reduce(str.removeprefix, leads, it) for it in _checks.word_list("words", words)]
         split = tokenize(listed, tokenizer=replace(tokenizer, stopwords=()))

@@ -15,7 +15,14 @@ from lexigam._arrays import Indices, as_dense, as_matrix
 from lexigam.errors import InputError
 from lexigam.estimators.base import StagedGAM
 from lexigam.gam.data.families import Family, family_type
-from lexigam.gam.data.frames import as_series, column_names, get_columns, is_frame, refuse_rows
+from lexigam.gam.data.frames import (
+    as_series,
+    check_indexes,
+    column_names,
+    get_columns,
+    is_frame,
+    refuse_rows,
+)
 from lexigam.gam.data.offsets import total_offset
 from lexigam.gam.data.rows import Inputs, Rows
 from lexigam.gam.fitting.curves_model import fit_curves
@@ -109,6 +116,8 @@ class ThreeStageGAM(StagedGAM):
             groups: Keep rows of one group in one fold.
             time: Predict each period from those before it.
         """
+        known = {"offset": offset, "exposure": exposure, "groups": groups, "time": time}
+        check_indexes(X, y=y, sample_weight=sample_weight, **known)
         table = _table(X, None)
         is_named = isinstance(table, dict) and all(isinstance(name, str) for name in table)
         names = list(table) if is_named else [f"x{index}" for index in range(_width(table))]

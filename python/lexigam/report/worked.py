@@ -89,7 +89,8 @@ def examples(fitted: Fitted, inputs: Inputs) -> list[Worked]:
 
 def _passages(fitted: Fitted, inputs: Inputs, row: int) -> list[list[Piece]]:
     vectors, has_several = fitted.candidates.vectors, len(inputs.texts) > 1
-    assert vectors is not None
+    if vectors is None:
+        return []
     return [pieces(it[row], vectors, f"{it.name}: " * has_several) for it in inputs.texts]
 
 

@@ -136,7 +136,7 @@ class Calibrator:
         for _ in range(_SWEEPS * any(it.shapes for it in each)):
             of_scores = line.eta(centred)
             for k, (target, columns) in enumerate(zip(targets, each, strict=True)):
-                if not columns.shapes:
+                if not (columns.shapes and target.has_events(weights > 0)):
                     continue
                 others = logsumexp(np.delete(eta, k, axis=0), axis=0)
                 own = replace(target, offset=of_scores[k] - others)

@@ -50,7 +50,7 @@ def fit_joined(
         of_factors = None
         if factors := candidates.terms.of_kind(LargeFactor):
             curves = [[it.text_part for it in fits] for _, fits in staged]
-            rough = fit_levels(factors, candidates, working, plan.splits, curves)
+            rough = fit_levels(factors, candidates, working, plan.splits, curves, warns=False)
             joiner, of_factors = joiner.with_levels(rough), rough.parts
         text = fit_text_score(training, candidates, staged, of_factors, plan, states)
         tests = WordTests(final, candidates.batch, text.words, plan.clusters)

@@ -14,6 +14,7 @@ from scipy import sparse
 from lexigam import _native
 from lexigam._arrays import Floats, Indices
 from lexigam._spelling import plain_spelling
+from lexigam._warn import warn
 from lexigam.gam.data.target import Target
 from lexigam.gam.fitting.design import Candidates
 from lexigam.gam.fitting.folds import TEST, TRAIN, Splits, when_held_out
@@ -77,6 +78,7 @@ class _Factor(NamedTuple):
         return LevelTable(
             Keyed.of(keys, scores[rows]),
             Keyed.of(self.word_keys, coefficients[len(self.keys) :]),
+            len(self.keys),
             [] if self.names is None else self.names.gather(common).to_list(),
             (counts[common] / len(self.codes)).tolist(),
             errors[common].astype(np.float32),
@@ -124,6 +126,8 @@ def fit_levels(
     splits: Splits,
     known: Any = None,
     amounts: Floats | None = None,
+    *,
+    warns: bool = True,
 ) -> LevelFit:
     """Fit 0 is to all rows, and each split is one more. `known` has, for each target and fit, a
     part of the linear predictor that is explained already. `amounts` are the target before any cap.
@@ -139,7 +143,9 @@ def fit_levels(
 
     # A level is as credible as the noise of new rows, and of whole amounts, allows.
     honest = [
-        it if known is None else replace(it, offset=it.offset + np.nan_to_num(when_held_out(splits, known[k][1:])))
+        it
+        if known is None
+        else replace(it, offset=it.offset + np.nan_to_num(when_held_out(splits, known[k][1:])))
         for k, it in enumerate(targets)
     ]
     penalties, dispersion = ridge.variances(honest, amounts)
@@ -164,6 +170,12 @@ def fit_levels(
     ):
         totals = np.column_stack([np.bincount(factor.codes, it) for it in precisions])
         tables.append(factor.table(own, np.sqrt(dispersion / (totals + penalties[2 * at])), splits))
+        if tables[-1].unseen_share == 1 and tables[-1].names and warns:
+            warn(
+                f"no level of {terms[at].name!r} is in more than one fold, as with `group` on that "
+                "column, so only the words of its levels' names can have an effect",
+                stacklevel=5,
+            )
     return LevelFit(terms, tables, held_out, parts)
 
 

@@ -51,6 +51,10 @@ class Factor(Term):
         return type(self) is Factor
 
     @property
+    def level_count(self) -> int:
+        return len(self.levels)
+
+    @property
     def input(self) -> Input:
         return Input(self.name, "category", self.levels)
 

@@ -21,7 +21,6 @@ from lexigam.protocol import Input
 from lexigam.vectors.word_vectors import WordVectors
 
 
-
 class Keyed(NamedTuple):
     """Rising keys, and for each a score for every component."""
 
@@ -64,6 +63,7 @@ class LevelTable:
     Attributes:
         levels: The score of each level, under its name and under its plain spelling.
         words: What each word of a name adds to the score of an unseen level.
+        count: How many levels there were.
         names, shares: The common levels, and their shares of the rows.
         errors: The standard errors of their scores.
         unseen_share: The share of held-out rows whose level was new.
@@ -71,6 +71,7 @@ class LevelTable:
 
     levels: Keyed
     words: Keyed
+    count: int
     names: list[str]
     shares: list[float]
     errors: Singles
@@ -79,7 +80,7 @@ class LevelTable:
     def to_json(self, prefix: str) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         values: list[Any] = [*self.levels, *self.words, self.errors]
         arrays = zip(_ARRAYS, values, strict=True)
-        saved = {"names": self.names, "shares": self.shares, "unseen_share": self.unseen_share}
+        saved = {name: vars(self)[name] for name in ("count", "names", "shares", "unseen_share")}
         return saved, {prefix + name: it.ravel() for name, it in arrays}
 
     @classmethod
@@ -118,7 +119,7 @@ class LargeFactor(Term):
 
     component: int = 0
     table: LevelTable | None = field(default=None, compare=False, repr=False)
-    kind, contrast, saved_kind = "factor", "high against low", "large factor"
+    kind, contrast, saved_kind = "factor", "high levels against low", "large factor"
     has_levels = True
 
     @property
@@ -129,6 +130,10 @@ class LargeFactor(Term):
     def levels(self) -> list[str]:
         """The common ones."""
         return [] if self.table is None else self.table.names
+
+    @property
+    def level_count(self) -> int:
+        return 0 if self.table is None else self.table.count
 
     @property
     def input(self) -> Input:

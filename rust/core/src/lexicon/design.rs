@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::features::{Index, Keys, NONE, PAIR, ROWS_PER_JOB, Reader};
 use super::scoring::{Lexicon, Weighted};
-use super::spelling;
+use super::spelling::{self, Trust};
 use crate::parallel::{self, Monitor};
 use crate::simd::vectorized;
 use crate::sparse::{Entry, SparseRows};
@@ -26,6 +26,7 @@ pub struct Design {
     /// The ngrams of each column's words in turn, and each word's place among the features.
     pub(super) spellings: SparseRows,
     pub(super) word_places: Vec<u32>,
+    pub(super) trusts: Vec<Trust>,
 }
 
 /// One column of texts.
@@ -68,8 +69,7 @@ pub(super) struct Row<'a> {
 struct Directions<'a> {
     vectors: Vec<Cow<'a, [f32]>>,
     scales: Vec<f32>,
-    /// The share of its vector that counts if it is rare.
-    trusted: Vec<f32>,
+    trusts: Vec<Trust>,
 }
 
 impl<'a> Directions<'a> {
@@ -79,13 +79,12 @@ impl<'a> Directions<'a> {
         let direction = |id: usize| {
             let vector = table.vector(words.word(id as u32))?;
             let vector = vector.unwrap_or_else(|| vec![0.0; table.dim()].into());
-            let trusted = spelling::trust(table, words.word(id as u32))?;
-            Ok((inverse_norm(&vector), vector, trusted))
+            Ok((inverse_norm(&vector), vector, Trust::of(table, words.word(id as u32))?))
         };
         let jobs = parallel::ranges(words.len(), 256);
         let parts = parallel::try_map(jobs, monitor, |ids| ids.map(direction).collect::<Vec<_>>())?;
-        let (scales, vectors, trusted) = parts.into_iter().flatten().collect::<Result<_>>()?;
-        Ok(Self { vectors, scales, trusted })
+        let (scales, vectors, trusts) = parts.into_iter().flatten().collect::<Result<_>>()?;
+        Ok(Self { vectors, scales, trusts })
     }
 
     /// The mean over the words that have a vector, each weighted by its count.
@@ -140,8 +139,8 @@ impl Design {
         memory::claim::<f32>(rows * columns.len() * vectors.dim() + 6 * tokens, 1)?;
         let jobs = parallel::ranges(rows, ROWS_PER_JOB);
         let parts = parallel::try_map(jobs, monitor, |rows| Part::new(rows, &columns, &readings))?;
-        drop(readings);
-        Ok(Self { vectors, columns, parts, rows, spellings, word_places })
+        let trusts = readings.into_iter().flat_map(|(_, directions)| directions.trusts).collect();
+        Ok(Self { vectors, columns, parts, rows, spellings, word_places, trusts })
     }
 
     pub fn rows(&self) -> usize {
@@ -246,7 +245,7 @@ impl Part {
                     {
                         let word = it.token as usize / 2;
                         let value = it.value
-                            * if it.place == NONE { directions.trusted[word] } else { 1.0 };
+                            * if it.place == NONE { directions.trusts[word].vector } else { 1.0 };
                         total += if directions.scales[word] > 0.0 { value } else { 0.0 };
                         terms.push((&directions.vectors[word], value * directions.scales[word]));
                     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::features::{Feature, Index, Keys, NONE, ROWS_PER_JOB, Reader, tokens};
-use super::spelling;
+use super::spelling::{self, Trust};
 use crate::model_file::halves;
 use crate::parallel::{self, Monitor};
 use crate::simd::vectorized;
@@ -148,15 +148,15 @@ impl Lexicon {
             let Some(Weighted { index, weights }) = spelling else { return Ok(()) };
             let mut ngrams = Vec::new();
             for (token, out) in tokens.iter().zip(out.chunks_mut(width)) {
-                let trusted = spelling::trust(&self.vectors, word(token))?;
-                out.iter_mut().for_each(|out| *out *= trusted);
-                if token % 2 == 1 || weights.is_empty() {
+                let trust = Trust::of(&self.vectors, word(token))?;
+                out.iter_mut().for_each(|out| *out *= trust.vector);
+                if token % 2 == 1 || trust.spelling == 0.0 || weights.is_empty() {
                     continue;
                 }
                 spelling::read(index, word(token), &mut ngrams);
                 for &(place, value) in &ngrams {
                     let terms = out.iter_mut().zip(&weights[place as usize * width..]);
-                    terms.for_each(|(out, weight)| *out += value * weight);
+                    terms.for_each(|(out, weight)| *out += trust.spelling * value * weight);
                 }
             }
             Ok(())

@@ -383,7 +383,7 @@ impl<'a> Solver<'a> {
                 add_product(simd, information, &precision, Lanes::splat(value * value));
             }
         }
-        spelling::regress(simd, &design.spellings, &words)
+        spelling::regress(simd, &design.spellings, &words, &design.trusts)
     }
 
     #[inline(always)]

@@ -25,15 +25,23 @@ const LENGTHS: [usize; 2] = [2, 5];
 const PRIOR: f32 = 1.0;
 const NOISE: f32 = 0.2;
 const PASSES: usize = 2;
-/// The pieces of a mistyped word make a poor vector. So a rare word of several pieces gets only
-/// this share from its vector, and every rare word gets so much more from its spelling.
-const PIECED_VECTOR: f32 = 0.5;
-const RARE_SPELLING: f32 = 1.5;
 
-/// The share of its vector that counts for a rare word.
-pub(super) fn trust(vectors: &WordVectors, word: &str) -> Result<f32> {
-    let is_whole = vectors.words().get(word).is_some() || vectors.piece_count(word)? < 2;
-    Ok(if is_whole { 1.0 } else { PIECED_VECTOR })
+/// How much a word without a weight of its own gets from its vector, and from its spelling.
+#[derive(Clone, Copy)]
+pub(super) struct Trust {
+    pub vector: f32,
+    pub spelling: f32,
+}
+
+impl Trust {
+    /// A word that the table has whole is no slip, and may be a name that merely looks like another
+    /// word. The pieces of any other make a poor vector, for which its spelling stands in.
+    pub fn of(vectors: &WordVectors, word: &str) -> Result<Self> {
+        let is_whole = vectors.words().get(word).is_some()
+            || (vectors.contains(word) && vectors.piece_count(word)? < 2);
+        let (vector, spelling) = if is_whole { (1.0, 0.0) } else { (0.5, 1.5) };
+        Ok(Self { vector, spelling })
+    }
 }
 
 /// The `most` commonest ngrams of two or more texts. `counts` has the texts that hold each word.
@@ -81,14 +89,15 @@ impl Evidence {
     pub const NONE: Self = Self { pull: Lanes::ZERO, information: Lanes::ZERO, prior: Lanes::ZERO };
 }
 
-/// The weight of each ngram in a rare word, and what to add to that of each word, by dual coordinate ascent.
+/// The weight of each ngram, and what to add to that of each word, by dual coordinate ascent.
 #[inline(always)]
 pub(super) fn regress<S: pulp::Simd>(
     simd: S,
     spellings: &SparseRows,
     words: &[Evidence],
+    trusts: &[Trust],
 ) -> (Vec<Lanes>, Vec<Lanes>) {
-    let [one, prior, noise, rare] = [1.0, PRIOR, NOISE, RARE_SPELLING].map(Lanes::splat);
+    let [one, prior, noise] = [1.0, PRIOR, NOISE].map(Lanes::splat);
     let mut weights = vec![Lanes::ZERO; spellings.width()];
     let mut duals = vec![Lanes::ZERO; words.len()];
     let mut order: Vec<usize> = (0..words.len()).collect();
@@ -116,9 +125,13 @@ pub(super) fn regress<S: pulp::Simd>(
         let (score, squares) = score(simd, spellings.row(word), &weights);
         let from_others = score - prior * squares * *shift;
         let shrunk = from_others / (one + evidence.prior * evidence.information);
-        *shift = evidence.prior.if_above(Lanes::ZERO, shrunk, score * rare);
+        *shift = evidence.prior.if_above(
+            Lanes::ZERO,
+            shrunk,
+            score * Lanes::splat(trusts[word].spelling),
+        );
     }
-    (weights.into_iter().map(|weight| weight * rare).collect(), shifts)
+    (weights, shifts)
 }
 
 /// Of one row, with its squared length.
