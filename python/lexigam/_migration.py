@@ -17,6 +17,8 @@ def _to_format_3(kind: str, model: dict[str, Any]) -> None:
     if kind in ("ThreeStageGAM", "TextGAM"):
         fitted = model["fitted"]
         _fill(fitted["outcome"], bounds=None)
+        for component in fitted["components"]:
+            _fill(component, pairs=[])
         for joint in filter(None, (it.get("joint") for it in fitted["components"])):
             _fill(joint, corrections=[])
         _fill(

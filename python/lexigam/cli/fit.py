@@ -1,6 +1,7 @@
 """`lexigam fit`."""
 
 import sys
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import chain
@@ -46,8 +47,8 @@ def fit(
         str | None,
         typer.Option(
             metavar="F",
-            help="gaussian, binomial, multinomial, poisson, gamma, tweedie or negative_binomial. "
-            "[default: what suits the target]",
+            help="gaussian, binomial, multinomial, ordinal, poisson, gamma, tweedie or "
+            "negative_binomial. [default: what suits the target]",
         ),
     ] = None,
     power: Annotated[
@@ -77,6 +78,14 @@ def fit(
     ] = None,
     categorical: Annotated[
         list[str] | None, _columns("Covariates that are categories, although numbers.")
+    ] = None,
+    interactions: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="A:B",
+            help="Pairs of columns that have an effect together, or none. Commas separate several. "
+            "[default: auto]",
+        ),
     ] = None,
     exposure: Annotated[str | None, _column("What the mean is proportional to.")] = None,
     offset: Annotated[str | None, _column("A known part of the linear predictor.")] = None,
@@ -187,6 +196,7 @@ def fit(
     }
     settings = {name: it for name, it in given.items() if it is not None}
     settings |= {"max_selected": most_curves, "cap": ceiling, "cv": folds, "random_state": seed}
+    settings["interactions"] = _pairs(options.split(interactions), table.column)
     with table.naming_rows():
         choice = choose(table, table.column(target), list(map(table.column, ignored)), settings)
         # A validation table that lacks a column fails before the fit, not after it.
@@ -239,6 +249,17 @@ def _cap(given: str) -> float | Literal["auto"] | None:
     except ValueError:
         message = f"{given!r} is no number, auto or none."
         raise typer.BadParameter(message, param_hint="--cap") from None
+
+
+def _pairs(given: list[str], column: Callable[[str], str]) -> Any:
+    if given in ([], ["auto"], ["none"]):
+        return None if given == ["none"] else "auto"
+    # Of names that hold a colon themselves, only the second may.
+    pairs = [it.partition(":")[::2] for it in given]
+    if not all(map(all, pairs)):
+        message = "write it as latitude:longitude, auto or none."
+        raise typer.BadParameter(message, param_hint="--interactions")
+    return [(column(first), column(second)) for first, second in pairs]
 
 
 def _ways(given: list[str] | None) -> dict[str, Any]:

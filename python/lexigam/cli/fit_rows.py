@@ -37,6 +37,9 @@ class RawFiles:
         """The files' own spelling of a column's name."""
         return find_column(self.tables[0].file, self.names, name)
 
+    def has_order(self, name: str) -> bool:
+        return False
+
     def cells(self, names: list[str]) -> pl.DataFrame:
         frames = {}
         for table in self.tables:

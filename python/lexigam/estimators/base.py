@@ -21,7 +21,7 @@ from lexigam._warn import warn
 from lexigam.errors import InputError
 from lexigam.estimators.calls import spelt_call
 from lexigam.estimators.results import Results, check_width
-from lexigam.gam.data.families import CLASS_FAMILIES, Gaussian, NegativeBinomial, family_type
+from lexigam.gam.data.families import CLASS_FAMILIES, Gaussian, NegativeBinomial, Ordinal, family_type
 from lexigam.gam.data.frames import as_series, check_indexes, get_columns, refuse_rows
 from lexigam.gam.data.outcome import LogAmount, Outcome, TwoClasses, outcome_of_labels
 from lexigam.gam.data.rows import Rows
@@ -89,7 +89,7 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         tags.target_tags.required = tags.input_tags.allow_nan = True
         if _asks_for_classes(self):
             tags.estimator_type = "classifier"
-            tags.classifier_tags = ClassifierTags(multi_class=self.family == "multinomial")
+            tags.classifier_tags = ClassifierTags(multi_class=self.family != "binomial")
         else:
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
             tags.target_tags.positive_only = self.family != Gaussian.name
@@ -147,7 +147,9 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
             if _asks_for_classes(self)
             else (LogAmount if log_target else Outcome)()
         )
-        estimates_theta = isinstance(family, NegativeBinomial) and self.theta is None
+        if (is_ordinal := isinstance(family, Ordinal)) and not self._has_lexicon():
+            raise InputError("the ordinal family needs a TextGAM, with its lexicon if it has texts")
+        estimates_theta = is_ordinal or (isinstance(family, NegativeBinomial) and self.theta is None)
         training = Training.of(rows, outcome, family, estimates_theta)
         cap = self.cap
         if isinstance(cap, str):
@@ -157,7 +159,7 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         if isinstance(cap, float) and not outcome.is_multiplicative(family):
             raise InputError("cap is for amounts and counts: a log link, or log_target")
         if outcome.classes is not None:
-            return training if outcome.has_component_per_class else in_pieces(training)
+            return training if outcome.has_component_per_class or is_ordinal else in_pieces(training)
         is_plain = not self.shrink and not isinstance(cap, float)
         return training if is_plain and not self._has_lexicon() else training.protected(cap)
 

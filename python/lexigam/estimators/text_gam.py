@@ -15,6 +15,7 @@ from lexigam._annotations import conforms
 from lexigam._files import FilePath
 from lexigam.errors import InputError
 from lexigam.estimators.base import StagedGAM
+from lexigam.estimators.pairs import asked_pairs
 from lexigam.estimators.text_terms import candidate_words, resolve_vectors
 from lexigam.gam.data.families import family_type
 from lexigam.gam.data.frames import as_series, check_indexes, column_names, is_frame
@@ -80,13 +81,17 @@ class TextGAM(StagedGAM):
             table of all-MiniLM-L6-v2, downloaded once. "train" learns vectors from the texts
             themselves, with no download; the model then holds every word of them.
         covariates: Other columns: numbers get a smooth, and anything else a factor.
-        family: As for `ThreeStageGAM`.
+        family: As for `ThreeStageGAM`, or "ordinal" for classes in an order: that of the numbers, of
+            an Enum or of an ordered pandas categorical.
         categorical: Covariates to treat as factors although they are numbers.
         notations: How columns of strings are written, as in `{"price": "0,0 €", "day": "dmy"}`.
             They are read so in training and in new rows. A number's form has its decimal mark and
             any currency or percent sign. A date is "dmy", "mdy" or "ymd", or "date" if no order is
             in doubt. "time" is a time of day, and "list" a text that comes as a list of strings.
             With " or missing" at the end, a cell that is written otherwise is missing.
+        interactions: Pairs of numbers, dates, small factors or a text, whose effect together is more
+            than the sum of theirs, as in `[("latitude", "longitude")]`. "auto" keeps up to five
+            that predict held-out rows better. Several texts take part as one.
         select_covariates: Let selection drop covariates too.
         log_target: Fit to the log of the target, and predict amounts that add up to the training
             total.
@@ -130,6 +135,7 @@ class TextGAM(StagedGAM):
     _: KW_ONLY
     categorical: Sequence[str] | None = None
     notations: Mapping[str, str] | None = None
+    interactions: Sequence[Sequence[str]] | Literal["auto"] | None = None
     select_covariates: bool = False
     log_target: bool = False
     exposure: str | None = None
@@ -156,7 +162,7 @@ class TextGAM(StagedGAM):
         names = list(dict.fromkeys(_checks.name_list("covariates", self.covariates) + categorical))
         check_columns(vars(self), X, y)
         check_indexes(X, y=y, sample_weight=sample_weight, groups=groups)
-        for name in ("words", "exclude_words", "layers"):
+        for name in ("words", "exclude_words", "layers", "interactions"):
             if isinstance(getattr(self, name), Iterator):
                 raise InputError(f"{name} must be a list, as an iterator can be read only once")
         is_multiplicative = family_type(self.family).link == "log" or bool(self.log_target)
@@ -189,8 +195,9 @@ class TextGAM(StagedGAM):
         training, firsts = find_copies(training, batch.texts)
         plan = self._plan(training, folds, firsts)
         candidates = self._candidates(batch, covariates, plan, training)
+        pairs = asked_pairs(self.interactions, training, candidates, has_lexicon=has_lexicon)
         fitted = (
-            fit_joined(training, candidates, plan, states)
+            fit_joined(training, candidates, replace(plan, interactions=pairs), states)
             if has_lexicon
             else fit_curves(training, candidates, plan)
         )
@@ -231,6 +238,19 @@ class TextGAM(StagedGAM):
                 "a model first saved in format 1 has no word_effects_; fit it again"
             )
         return effects
+
+    @property
+    def interactions_(self) -> pl.DataFrame:
+        """Each pair of columns, `first` and `second`, that has an effect together.
+
+        `importance` is the standard deviation of that effect, on the scale of the link. `gain` is
+        how far it lowers the mean deviance on held-out rows, and `z` the same in standard errors.
+        """
+        pairs = self._fitted.components[0].pairs
+        rows = [(*it.columns, it.importance, it.edf, it.gain, it.evidence) for it in pairs]
+        schema = dict.fromkeys(("first", "second"), pl.String)
+        numbers = dict.fromkeys(("importance", "edf", "gain", "z"), pl.Float64)
+        return pl.DataFrame(rows, pl.Schema([*schema.items(), *numbers.items()]), orient="row")
 
     @property
     def candidates_(self) -> list[str]:

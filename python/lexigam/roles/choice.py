@@ -30,6 +30,9 @@ class RawTable(Protocol):
     @property
     def names(self) -> list[str]: ...
 
+    def has_order(self, name: str) -> bool:
+        """Whether a column is of three or more classes that say they are ordered."""
+
     def cells(self, names: list[str]) -> pl.DataFrame:
         """These columns as they come. One that is absent is an error."""
 
@@ -60,6 +63,8 @@ class Choice:
 
 def choose(table: RawTable, target: str, ignore: Any, settings: Mapping[str, Any]) -> Choice:
     """`settings` are the arguments of `TextGAM` that the user gave, and each of them stands."""
+    is_ordered = settings.get("family") is None and table.has_order(target)
+    settings = {"interactions": "auto", **settings} | ({"family": "ordinal"} if is_ordered else {})
     ignored, named = _checks.name_list("ignore", ignore), _named(target, settings)
     open_names = _open_names(table.names, named, ignored, settings)
     cells, given = table.cells([*named, *open_names]), given_notations(settings)
@@ -76,7 +81,7 @@ def choose(table: RawTable, target: str, ignore: Any, settings: Mapping[str, Any
 
     family, why = family_for(y := without_slips(rows[target]), settings)
     found = {it: _finding(rows[it], named.get(it), known.get(it)) for it in rows.columns}
-    found[target] = Finding("target", why)
+    found[target] = Finding("target", "ordinal, as its classes have an order" if is_ordered else why)
     chosen = {**settings, **family} | _inputs(rows, found, settings)
     if not any(chosen.get(it) for it in _LISTS):
         reasons = "".join(f"; {it!r} is left out, as {found[it].reason}" for it in open_names[:5])
@@ -165,7 +170,7 @@ def _finding(column: pl.Series, argument: str | None, notation: Notation | None)
 
 
 def _as_family_takes(y: pl.Series, family: Any) -> pl.Series:
-    if family == "binomial" and y.dtype.is_float() and (y == y.floor()).all():
+    if family in ("binomial", "ordinal") and y.dtype.is_float() and (y == y.floor()).all():
         # Reading strings, or one missing value in pandas, has made floats of the classes.
         return y.cast(pl.Int64, strict=False)
     return y.cast(pl.Float64) if y.dtype == pl.Boolean and family == "gaussian" else y

@@ -34,6 +34,14 @@ class RawFrame:
         if self._values is not None and self.target not in self.names:
             self.names.append(self.target)
 
+    def has_order(self, name: str) -> bool:
+        """Only pandas says so. A Polars Enum is as often a list of plain names."""
+        values = self._values
+        if values is None and hasattr(self._frame, "iloc") and name in self.names:
+            values = self._frame[name]
+        dtype: Any = getattr(values, "dtype", None)
+        return bool(getattr(dtype, "ordered", False)) and len(dtype.categories) > 2
+
     def cells(self, names: list[str]) -> pl.DataFrame:
         own = [it for it in names if it != self.target or self._values is None]
         columns = get_columns(self._frame, own)
@@ -68,4 +76,4 @@ def _series(name: str, values: Any) -> pl.Series:
 def _as_given(values: Any, series: pl.Series) -> pl.Series:
     """A pandas categorical stays one, even if its levels look like numbers."""
     is_categorical = str(getattr(values, "dtype", "")) == "category"
-    return series.cast(pl.Categorical) if is_categorical else series
+    return series.cast(pl.Categorical) if is_categorical and series.dtype != pl.Enum else series

@@ -29,7 +29,9 @@ def usable_outcomes(
     if cells.dtype not in TEXT_TYPES and not is_numeric(cells):
         raise InputError(f"the target {cells.name!r} holds {cells.dtype}, not numbers or classes")
     usable = cells
-    if cells.dtype.is_float():
+    if cells.dtype == pl.Enum and settings.get("family") == "ordinal":
+        notation = None
+    elif cells.dtype.is_float():
         usable = cells.set(~cells.is_finite().fill_null(True), None)
     elif cells.dtype in TEXT_TYPES:
         usable, notation = _usable_strings(cells, settings, notation)
@@ -53,7 +55,7 @@ def _usable_strings(
 ) -> tuple[pl.Series, Notation | None]:
     family, text = settings.get("family"), cells.cast(pl.String)
     text = text.set(text.str.strip_chars() == "", None)
-    is_amount = bool(settings.get("log_target")) or family not in (None, *CLASS_FAMILIES)
+    is_amount = bool(settings.get("log_target")) or family not in (None, "binomial", "multinomial")
     is_amount |= notation is not None and family not in CLASS_FAMILIES
     has_two = text.drop_nulls().n_unique() == 2
     if notation is None and (family == "multinomial" or (family == "binomial" and has_two)):
@@ -83,7 +85,7 @@ def _usable_strings(
     return text, None
 
 
-def family_for(y: pl.Series, settings: Mapping[str, Any], *, is_ordered: bool) -> tuple[dict[str, Any], str]:
+def family_for(y: pl.Series, settings: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
     """The arguments that set the family, and the reason. Those among `settings` rule some out."""
     if (family := settings.get("family")) is not None:
         return {}, f"{family}, as given"
@@ -91,9 +93,7 @@ def family_for(y: pl.Series, settings: Mapping[str, Any], *, is_ordered: bool) -
         return {"family": "gaussian"}, "gaussian of its log, as given"
     if (count := y.n_unique()) == 1:
         raise InputError(f"the target {y.name!r} is the same in every row, so nothing predicts it")
-    if is_ordered and count > 2:
-        name, why = "ordinal", f"it has {count:,} classes in an order"
-    elif y.dtype in TEXT_TYPES:
+    if y.dtype in TEXT_TYPES:
         name, why = "binomial" if count == 2 else "multinomial", f"it has {count:,} classes"
     else:
         name, why = _family_of_numbers(as_numbers("the target", y), count, settings)

@@ -5,6 +5,7 @@ from typing import Any
 
 from lexigam._warn import warn
 from lexigam.errors import InputError
+from lexigam.gam.data.outcome import OrderedClasses
 from lexigam.gam.fitting.distinct import find_copies
 from lexigam.gam.fitting.folds import Folds
 from lexigam.gam.fitting.training import Training
@@ -32,11 +33,13 @@ def derive(
     max_terms: int,
     progress: bool | None,
 ) -> Scorecard:
-    if training.outcome.has_component_per_class:
+    if len(classes := training.outcome.classes or ()) > 2 or isinstance(fitted.outcome, OrderedClasses):
         raise InputError(
-            f"a scorecard has one total, so it takes 2 classes, not {len(training.responses)}; "
+            f"a scorecard has one total, so it takes 2 classes, not {len(classes)}, and no ordinal family; "
             "fit a binomial model of one class against the rest"
         )
+    if pairs := [it.name for it in fitted.components[0].pairs]:
+        warn(f"a scorecard has no interactions, so it lacks {', '.join(pairs)}", stacklevel=3)
     if training.estimates_theta:
         # The model's own theta, so that the two deviances compare.
         training = replace(training, family=fitted.family, estimates_theta=False)
