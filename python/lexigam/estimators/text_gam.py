@@ -28,9 +28,10 @@ from lexigam.gam.fitting.folds import Folds
 from lexigam.gam.fitting.joined_model import curves_per_target, fit_joined
 from lexigam.gam.fitting.stages import Plan
 from lexigam.gam.fitting.training import Training
+from lexigam.gam.model.fitted import is_hidden
 from lexigam.gam.model.lexicon import Lexicon
 from lexigam.gam.reading.explain import explain
-from lexigam.gam.reading.words import explain_words
+from lexigam.gam.reading.words import LINES, explain_words
 from lexigam.gam.terms import words as word_choice
 from lexigam.gam.terms.batch import Batch, TextColumn
 from lexigam.gam.terms.collection import Terms
@@ -194,7 +195,7 @@ class TextGAM(StagedGAM):
             if has_lexicon
             else fit_curves(training, candidates, plan)
         )
-        self._adopt(fitted, candidates, rows)
+        self._adopt(fitted, candidates, rows, folds)
         self.n_missing_ = sum(int(np.isnan(column.log_lengths).sum()) for column in batch.texts)
         numbers = [it.name for it in covariates if isinstance(it, Number)]
         self.columns_ = dict(vars(layout.with_plain_notations(table, numbers)))
@@ -216,15 +217,17 @@ class TextGAM(StagedGAM):
     @property
     def words_(self) -> list[str]:
         """The chosen words."""
-        return list(dict.fromkeys(it.word for it in self._fitted.chosen.of_kind(Word)))
+        terms = self._fitted.chosen.of_kind(Word)
+        return list(dict.fromkeys(it.word for it in terms if not is_hidden(it)))
 
     @property
     def word_effects_(self) -> pl.DataFrame:
         """What each common `word`, phrase or "not word" does, the most important first.
 
         Its `effect` is the mean fall of the linear predictor when it is deleted from training
-        texts. `texts` counts the distinct ones that hold it. `lower` and `upper` are a 95% band
-        from the folds' models; words whose band holds zero come last.
+        texts. `texts` counts the distinct ones that hold it. The held-out rows test it: `lower` and
+        `upper` are their 95% band, and `q` is the false discovery rate at which it is a finding. It
+        `is_clear` if `q` is under 0.1 and they agree with its sign. The clear words come first.
         """
         if (effects := self._fitted.word_effects) is None:
             raise AttributeError(
@@ -305,8 +308,8 @@ class TextGAM(StagedGAM):
         the word or level that gave it as `match`, and one for the "(lexicon)".
 
         By "word" there is a starting value, and one for each distinct `word` of the text and each
-        covariate; `kind` tells which. Without `X`, or with the text column's name, this is an
-        expression named `explanation`: a list of those for each row.
+        other column, with its `value`; `kind` tells which. Without `X`, or with the text column's
+        name, this is an expression named `explanation`: a list of those for each row.
         """
         by_word = _checks.one_of("by", by, ("term", "word")) == "word"
         if X is not None and not isinstance(X, str | pl.Expr):
@@ -316,8 +319,7 @@ class TextGAM(StagedGAM):
             return Explanation.of(explain_words(self._fitted, inputs), self._fitted, inputs)
         if not by_word or offset is not None or exposure is not None:
             raise InputError('an expression explains by="word", and reads its columns by name')
-        fields = {"word": pl.String, "kind": pl.String, "contribution": pl.Float64}
-        schema = self._fitted.outcome.stack([pl.DataFrame(schema=fields)]).schema
+        schema = self._fitted.outcome.stack([pl.DataFrame(schema=LINES)]).schema
         return self._expression(X, pl.List(pl.Struct(schema)), _listed_words).alias("explanation")
 
     def work_out(self, X: Any) -> "list[Worked]":
@@ -329,7 +331,7 @@ class TextGAM(StagedGAM):
     def without(self, words: Iterable[str]) -> Self:
         """A copy that reads every text as if it lacked these words. Nothing is fitted again.
 
-        A curve that is named after one stays, as it also speaks for similar words.
+        A curve that is named after one loses its name but stays, as it speaks for similar words too.
         """
         tokenizer, leads = self.vectors_.tokenizer, [f"{name}: " for name in self._layout.texts]
         listed = [reduce(str.removeprefix, leads, it) for it in _checks.word_list("words", words)]

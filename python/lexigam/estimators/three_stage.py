@@ -140,7 +140,7 @@ class ThreeStageGAM(StagedGAM):
             with_gaps(candidates, training),
             self._plan(training, folds, np.arange(len(batch))),
         )
-        self._adopt(fit_curves(training, candidates, plan), candidates, rows)
+        self._adopt(fit_curves(training, candidates, plan), candidates, rows, folds)
         self.n_features_in_ = len(names)
         self.has_names_, self.has_offset_ = is_named, offset is not None or exposure is not None
         return self

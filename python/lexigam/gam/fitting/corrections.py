@@ -82,7 +82,7 @@ class WordTests:
     def _robust_evidence(self, residuals: Residuals, k: int, rows: Indices) -> float:
         """By the sandwich variance, which one large loss, or one large group, cannot fool."""
         owners = np.unique(self.clusters[rows], return_inverse=True)[1]
-        scores, variances = (np.bincount(owners, it[k, rows]) for it in residuals)
+        scores, variances = (np.bincount(owners, it[k, rows]) for it in residuals[:2])
         if len(scores) < FEWEST_TEXTS // 2:
             return 0.0
         shares = variances / variances.sum()

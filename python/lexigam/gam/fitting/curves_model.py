@@ -3,9 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
-from lexigam.gam.data.outcome import LogAmount, Outcome
+from lexigam.gam.data.outcome import LogAmount
 from lexigam.gam.fitting.common_words import CommonWords, sampled_rows
 from lexigam.gam.fitting.design import Candidates
 from lexigam.gam.fitting.final import FinalStage
@@ -15,9 +14,9 @@ from lexigam.gam.fitting.stages import Curves, Plan, Staged, run_stages
 from lexigam.gam.fitting.summary import assembled
 from lexigam.gam.fitting.threads import one_blas_thread
 from lexigam.gam.fitting.training import Training
-from lexigam.gam.fitting.word_effects import MOST_FOLDS, Fits, TextModels
+from lexigam.gam.fitting.word_effects import TextModels
 from lexigam.gam.model.component import Component
-from lexigam.gam.model.fitted import WORD_EFFECTS, Fitted
+from lexigam.gam.model.fitted import Fitted
 
 
 @one_blas_thread()
@@ -39,9 +38,9 @@ def fit_curves(training: Training, candidates: Candidates, plan: Plan) -> Fitted
         stages = selection.stage1, selection.stage2, whole.model
         components.append(Component(*stages, whole.columns, constant, final.ceiling(outcome)))
         held_out.append(when_held_out(selection.splits, [fold.eta for fold in folds]))
-    effects = _word_effects(outcome, candidates, staged, plan) if candidates.batch.texts else None
+    texts = _text_models(candidates, staged, plan)
     eta = np.array(held_out) + training.inputs.offset
-    return assembled(final, candidates, outcome, components, eta, word_effects=effects)
+    return assembled(final, candidates, outcome, components, eta, plan.clusters, texts)
 
 
 def _flattened(staged: Staged, final: FinalStage) -> Staged:
@@ -56,12 +55,9 @@ def _flattened(staged: Staged, final: FinalStage) -> Staged:
     return Staged(selection, scaled)
 
 
-def _word_effects(
-    outcome: Outcome, candidates: Candidates, staged: list[Staged], plan: Plan
-) -> pl.DataFrame:
+def _text_models(candidates: Candidates, staged: list[Staged], plan: Plan) -> TextModels | None:
     if not any(candidates.terms.subset(it.fits[0].columns).text_count for it in staged):
-        return outcome.stack([pl.DataFrame(schema=WORD_EFFECTS)])
-    sample, fits = sampled_rows(candidates.batch), [it.fits[: MOST_FOLDS + 1] for it in staged]
-    scored = [Fits(own, [it.text_part[sample] for it in own]) for own in fits]
+        return None
+    sample = sampled_rows(candidates.batch)
     words = [CommonWords.of(it, sample, candidates.min_listed) for it in candidates.batch.texts]
-    return TextModels(candidates, words, scored).word_effects(outcome, plan.splits)
+    return TextModels(candidates, words, staged, plan.splits)

@@ -39,6 +39,7 @@ class Residuals(NamedTuple):
 
     scores: Floats
     variances: Floats
+    dispersion: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,19 +151,22 @@ class FinalStage:
         if family.link != "logit":
             pearson = (weights * scores**2 / (information + 1e-300)).sum() / (weights > 0).sum()
             dispersion *= max(pearson, float(family.has_unit_scale))
-        return Residuals(weights * scores, dispersion * weights * information)
+        return Residuals(weights * scores, dispersion * weights * information, float(dispersion))
 
-    def validation(self, outcome: Outcome, family: Family, held_out: Floats) -> Validation:
+    def scored(self, outcome: Outcome, family: Family, held_out: Floats) -> Scored:
         """From linear predictors that are NaN in the rows that no split holds out."""
         training, tested = self.training, ~np.isnan(held_out).any(axis=0)
-        if not tested.any():
-            return Validation()
         offset, weights = training.inputs.offset[tested], training.weights[tested]
         responses, eta = (it.compress(tested, axis=1) for it in (training.responses, held_out))
         if (ceiling := self.ceiling(outcome)) is not None:
             eta = np.minimum(eta, ceiling + offset)
-        scored = Scored(outcome, family, responses, eta, offset, weights)
-        null_error = scored.mean_deviance(self._held_out_constants()[:, tested] + offset)
+        return Scored(outcome, family, responses, eta, offset, weights)
+
+    def validation(self, outcome: Outcome, family: Family, held_out: Floats) -> Validation:
+        if not (tested := ~np.isnan(held_out).any(axis=0)).any():
+            return Validation()
+        scored = self.scored(outcome, family, held_out)
+        null_error = scored.mean_deviance(self._held_out_constants()[:, tested] + scored.offset)
         return Validation(scored.mean_deviance(), null_error, scored.deciles(), True)
 
     def _held_out_constants(self) -> Floats:

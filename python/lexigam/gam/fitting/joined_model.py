@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import polars as pl
 from scipy.special import logsumexp
 
 from lexigam._arrays import Floats
@@ -24,7 +23,7 @@ from lexigam.gam.fitting.threads import one_blas_thread
 from lexigam.gam.fitting.training import Training
 from lexigam.gam.model.additive import AdditiveModel
 from lexigam.gam.model.component import Component, Correction
-from lexigam.gam.model.fitted import WORD_EFFECTS, Fitted
+from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.terms.levels import LargeFactor
 from lexigam.layers.word_states import WordStates
 
@@ -80,12 +79,9 @@ def fit_joined(
     calibrations, held_out, misfits = joiner.calibrator.fit(tests, plan.progress)
     components = [joiner.component(k, it, misfits) for k, it in enumerate(calibrations)]
     outcome, spread = _outcome(training, held_out[0]), final.spread(held_out[0])
-    if text is None:
-        lexicon, effects = None, outcome.stack([pl.DataFrame(schema=WORD_EFFECTS)] * len(working))
-    else:
-        lexicon, effects = text.found.lexicon, text.word_effects(outcome, components)
+    texts = text and text.models
     return assembled(
-        final, joiner.candidates, outcome, components, held_out, lexicon, effects, spread
+        final, joiner.candidates, outcome, components, held_out, plan.clusters, texts, spread
     )
 
 

@@ -17,11 +17,10 @@ from lexigam.gam.fitting.distinct import independent_rows
 from lexigam.gam.fitting.folds import TEST, TRAIN, Splits, when_held_out
 from lexigam.gam.fitting.layers import LayerColumns
 from lexigam.gam.fitting.stages import Plan, Staged
-from lexigam.gam.fitting.word_effects import MOST_FOLDS
 from lexigam.gam.model.lexicon import Lexicon, Table
 from lexigam.gam.terms.batch import Batch
 
-_LANES = 16
+_LANES, _MOST_FOLDS = 16, 10
 _HEAVIEST_ROW = 10
 """The cap on a row's weight, in mean weights. A heavy row's text is as noisy as any other."""
 _FILE_BYTES, _FEWEST_FEATURES = 4_000_000, 1 << 15
@@ -174,7 +173,7 @@ class _Ridge:
 
     def finish(self, setting: Setting, sample: Indices, *, keeps_scores: bool) -> LexiconFit:
         jobs = list(product(range(len(self.staged)), [setting], range(len(self.weights))))
-        solutions, step = self._solve(jobs, is_final=True), min(len(self.weights), MOST_FOLDS + 1)
+        solutions, step = self._solve(jobs, is_final=True), min(len(self.weights), _MOST_FOLDS + 1)
         # Scores come in pairs until the share of spelling is chosen: without it, and its own.
         held_out, sampled, every_score, coefficients = [], [], [], list[Singles]()
         for _ in self.staged:

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from lexigam._arrays import Floats
-from lexigam.gam.data.outcome import Outcome
 from lexigam.gam.data.target import Target
 from lexigam.gam.fitting.common_words import CommonWords, sampled_rows
 from lexigam.gam.fitting.design import Candidates
@@ -16,7 +14,7 @@ from lexigam.gam.fitting.layers import LayerColumns
 from lexigam.gam.fitting.lexicon import LexiconFit, fit_lexicon
 from lexigam.gam.fitting.stages import Plan, Staged
 from lexigam.gam.fitting.training import Training
-from lexigam.gam.fitting.word_effects import Fits, TextModels
+from lexigam.gam.fitting.word_effects import TextModels
 from lexigam.gam.model.component import Component, Correction, JoinedComponent
 from lexigam.layers.word_states import WordStates
 
@@ -78,22 +76,10 @@ class TextScore:
             corrections=corrections,
         )
 
-    def word_effects(self, outcome: Outcome, components: list[Any]) -> pl.DataFrame:
-        found, first = self.found, components[0]
-        fits = [
-            Fits(
-                it.fits[: len(sampled)],
-                list(sampled),
-                component.neutral_score,
-                component.corrections,
-            )
-            for it, sampled, component in zip(self.staged, found.sampled, components, strict=True)
-        ]
-        calibration = first.slope if outcome.has_component_per_class else first.calibration
-        parts = found.setting.share, found.every_fit, calibration, self.layers, first.slope
-        return TextModels(self.candidates, self.words, fits, *parts).word_effects(
-            outcome, self.splits
-        )
+    @property
+    def models(self) -> TextModels:
+        parts = self.words, self.staged, self.splits, self.found, self.layers
+        return TextModels(self.candidates, *parts)
 
 
 def fit_text_score(
