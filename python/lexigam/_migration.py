@@ -22,10 +22,22 @@ def _to_format_3(kind: str, model: dict[str, Any]) -> None:
         _fill(
             fitted, levels=[], has_spelling=False, least_squares=[0.0] * fitted.get("lexicons", 0)
         )
+        _fill(fitted, level_effects=None, columns=None, provenance=None)
+        _fill(fitted, scores={}, confusion=None, thresholds=None)
+        _fill(
+            fitted, word_tests=fitted["word_effects"] and _word_tests(dict(fitted["word_effects"]))
+        )
     if kind == "TextGAM":
         _fill(model["state"], notations_={}, _found_roles=None, _has_default_vectors=False)
     if kind == "Scorecard":
         _fill(model["card"]["layout"], notations={})
+
+
+def _word_tests(effects: dict[str, list[Any]]) -> list[Any]:
+    """Older words have no `q`. They were findings if a jackknife's band excluded zero."""
+    bands = zip(effects["lower"], effects["upper"], strict=True)
+    is_clear = [lower is not None and (lower > 0 or upper < 0) for lower, upper in bands]
+    return [["q", [None] * len(is_clear)], ["is_clear", is_clear]]
 
 
 def _to_format_2(kind: str, model: dict[str, Any]) -> None:

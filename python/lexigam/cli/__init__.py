@@ -11,6 +11,7 @@ import typer
 from polars.exceptions import PanicException
 
 from lexigam import __version__
+from lexigam.cli.drift import drift
 from lexigam.cli.embed import embed
 from lexigam.cli.evaluate import evaluate
 from lexigam.cli.explain import explain
@@ -32,6 +33,7 @@ app.command()(fit)
 app.command()(predict)
 app.command()(explain)
 app.command()(evaluate)
+app.command()(drift)
 app.command()(scorecard)
 app.command()(train)
 app.command()(embed)

@@ -84,7 +84,8 @@ def _gam(model: Any) -> dict[str, str]:
     if (layers := model.fitted_.layers) is not None:
         facts["encoder"] = _some(asdict(layers.states.source))
     if hasattr(model, "input_columns_"):
-        return facts | {"reads": _some(model.input_columns_)} | _vectors(model.vectors_)
+        facts["reads"] = _some(model.input_columns_)
+        return facts | (_vectors(model.vectors_) if hasattr(model, "vectors_") else {})
     unnamed = f"{model.n_features_in_:,} unnamed columns"
     facts["reads"] = _some(model.feature_names_in_.tolist()) if model.has_names_ else unnamed
     facts["reads"] += ", and an offset or exposure" * model.has_offset_

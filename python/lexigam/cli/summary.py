@@ -6,24 +6,30 @@ from itertools import accumulate
 from lexigam.cli.terminal import WIDTH, paragraph, plain, table
 from lexigam.gam.model.fitted import Fitted
 from lexigam.report import facts
+from lexigam.report.columns import RankedColumn, ranked_columns
 from lexigam.report.numbers import Scale, counted
 from lexigam.report.terms import RankedTerm, class_names, ranked_terms, scale_of
 from lexigam.report.words import WordEffect, WordList, has_bands, word_lists
 
 _ROWS, _ROWS_BESIDE_WORDS = 12, 3
+_COLUMNS = 5
 _DIRECTIONS = {"up": "raises", "down": "lowers", "neither": "flat"}
 
 
 def describe(fitted: Fitted, *, in_full: bool = False) -> str:
-    """One screen, unless it is `in_full`: the words first, and then the curves."""
+    """One screen, unless it is `in_full`: the columns, the words, and then the curves."""
     words, terms = word_lists(fitted), ranked_terms(fitted)
     most = sys.maxsize if in_full else _ROWS
     opening = paragraph(f"Predicts {facts.subject(fitted)}: {facts.family_name(fitted)}.")
     opening += paragraph(f"It has {facts.makeup(fitted)}.")
+    columns = ranked_columns(fitted, terms)
+    opening += _columns(columns, sys.maxsize if in_full else _COLUMNS)
     blocks, curves = [opening], []
     if words and not in_full:
         curves = list(dict.fromkeys(term.name for term in terms if term.is_word))
-        terms = [term for term in terms if not term.is_word]
+        # The columns stand for their terms, unless the file is too old to have them.
+        terms = [term for term in terms if not (term.is_word or columns)]
+        most -= max(len(opening) - 4, 0)
         # Their table has a gap and a heading, and may have a line for the rest.
         most -= min(len(terms), _ROWS_BESIDE_WORDS + 1) + 2 * bool(terms)
     if words and fitted.outcome.has_component_per_class and not in_full:
@@ -48,11 +54,28 @@ def describe_scores(fitted: Fitted, scores: facts.Scores | None) -> list[str]:
     headlines = facts.headlines(fitted, scores)
     if not headlines:
         return []
-    figures = ", ".join(f"{it.label.lower()} {it.value}" for it in headlines)
+    figures = ", ".join(it.phrase for it in headlines)
     deviance, null, *_ = facts.score_rows(fitted, scores)
     return paragraph(
         f"{facts.source(fitted, scores).capitalize()}: {figures}. Mean deviance {deviance.value}, "
         f"against {null.value} for the mean alone. {facts.imbalance(fitted, scores)}"
+    )
+
+
+def _columns(columns: list[RankedColumn], most: int) -> list[str]:
+    if len(columns) < 2:
+        return [line for it in columns for line in paragraph(f"All of it rests on {it.name}.")]
+    rows = [
+        [
+            it.name,
+            f"{it.share:.0%}",
+            ", ".join(f"{name} {size}" for name, size, _ in it.drivers) or it.note,
+        ]
+        for it in columns[:most]
+    ]
+    lines = table([["column", "importance", "what it does"], *rows], "<><", WIDTH)
+    return [it if len(it) <= WIDTH else it[: WIDTH - 3] + "..." for it in lines] + _rest(
+        len(columns) - most, "column"
     )
 
 

@@ -1,6 +1,7 @@
 """What `ThreeStageGAM` and `TextGAM` share. They differ only in how they read the user's data."""
 
 import os
+import warnings
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
@@ -18,7 +19,7 @@ from lexigam import _checks, _native, storage
 from lexigam._arrays import Floats, Indices
 from lexigam._files import FilePath
 from lexigam._warn import warn
-from lexigam.errors import InputError
+from lexigam.errors import InputError, LexigamWarning
 from lexigam.estimators.calls import spelt_call
 from lexigam.estimators.results import Results, check_width
 from lexigam.gam.data.families import CLASS_FAMILIES, Gaussian, NegativeBinomial, family_type
@@ -31,7 +32,9 @@ from lexigam.gam.fitting.selection import PathPlan, Search, informative_splits
 from lexigam.gam.fitting.stages import Plan
 from lexigam.gam.fitting.training import Training
 from lexigam.gam.fitting.trials import in_pieces
-from lexigam.gam.model.fitted import Fitted
+from lexigam.gam.model.fitted import Fitted, Provenance
+from lexigam.gam.reading.digest import digest
+from lexigam.gam.reading.drift import drift
 from lexigam.gam.reading.explain import explain
 from lexigam.gam.reading.scores import Scored
 from lexigam.gam.terms.kinds import Covariate
@@ -183,7 +186,7 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
             for name, it in wishes.items()
         }
 
-    def _adopt(self, fitted: Fitted, candidates: Candidates, rows: Rows) -> None:
+    def _adopt(self, fitted: Fitted, candidates: Candidates, rows: Rows, folds: Folds) -> None:
         """Makes this the estimator's fit, and says so if it found nothing."""
         kept = candidates.terms.subset(candidates.kept)
         may_add = len(kept) < len(candidates.terms) or bool(candidates.batch.texts)
@@ -195,7 +198,9 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
             )
         elif not adds and may_add:
             warn("nothing adds to the kept columns, so the model has only those", stacklevel=3)
-        self._fit = fitted
+        responses = fitted.outcome.responses(rows.y, len(rows.inputs), fitted.family)
+        origin = _native.__version__, _described(folds), digest(rows.inputs, responses)
+        self._fit = replace(fitted, provenance=Provenance(*origin))
         self.has_weights_ = rows.weights is not None
 
     def _predicted_eta(self, X: Any, offset: Any, exposure: Any, weights: Any) -> Floats:
@@ -298,7 +303,9 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         """Scores of the delivered model on these rows, beside those of the training mean.
 
         `gini` is 1 for a perfect ranking and 0 for a random one, and `lift` is the actual rate in
-        the top tenth over that of all. Classes also get `auc`: the mean of each against the rest.
+        the top tenth over that of all. Classes also get `auc` and `average_precision`, for three
+        or more the mean of each against the rest, and the `baseline_accuracy` of always naming the
+        commonest class of training.
         """
         scored = self._scored(X, y, offset, exposure, sample_weight)
         return scored.summary(self._fitted.null_eta(scored.offset))
@@ -342,6 +349,21 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         found = scored.summary(np.tile(constant + scored.offset, (len(scored.eta), 1)))
         return found["accuracy" if _is_classifier(self) else "deviance_explained"]
 
+    def drift(self, X: Any, *, offset: Any = None, exposure: Any = None) -> pl.DataFrame:
+        """How far each `column` of new rows has moved since training. It needs no outcome.
+
+        A column `has_drifted` if a change is both large and beyond chance, and `reason` says which.
+        `shift` is the change in its mean contribution, on the scale of the link, and `psi` the
+        population stability index of its values. `unseen` is the share of its words or levels that
+        are new, `usual_unseen` that share in held-out rows, and `examples` are the commonest.
+        """
+        self._summaries("drift")
+        # Unseen levels are the result here, and no cause for a warning.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*unseen in training", LexigamWarning)
+            inputs = self._read(X, None, offset, exposure, None).inputs
+        return drift(self._fitted, inputs)
+
     def report(
         self,
         path: FilePath,
@@ -355,19 +377,34 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         """Write one self-contained HTML page about the model.
 
         With held-out rows `X` and `y`, its scores and deciles are of the delivered model on those,
-        and three of them are explained. Without, the scores come from its cross-validation.
+        and three of them are explained. Without, or if they are the training rows, the scores come
+        from its cross-validation.
         """
         from lexigam.report.page import write_report
 
-        fitted = self._fitted
+        fitted, settings = self._fitted, self._settings()
         if X is None:
-            return write_report(fitted, path)
+            return write_report(fitted, path, settings)
         check_indexes(X, y=y, offset=offset, exposure=exposure, sample_weight=sample_weight)
         rows = self._read(X, y, offset, exposure, sample_weight)
         scored = self._scored_rows(fitted, rows)
-        validation = replace(fitted.validation, deciles=scored.deciles())
+        if fitted.provenance and fitted.provenance.digest == digest(rows.inputs, scored.responses):
+            return write_report(fitted, path, settings, None, rows.inputs)
+        validation = scored.added_to(fitted.validation, fitted.null_eta(scored.offset))
+        validation = replace(validation, deciles=scored.deciles())
         scores = scored.summary(fitted.null_eta(scored.offset))
-        write_report(replace(fitted, validation=validation), path, scores, rows.inputs)
+        write_report(replace(fitted, validation=validation), path, settings, scores, rows.inputs)
+
+    def _settings(self) -> dict[str, Any]:
+        """Those that differ from the defaults, less any that can hold a name or a path."""
+        defaults = type(self)().get_params(deep=False)
+        private = ("vectors", "tokenizer", "encoder", "words", "exclude_words", "cv", "progress")
+        plain = {
+            name: _plain(name, it)
+            for name, it in self.get_params(deep=False).items()
+            if name not in private
+        }
+        return {name: it for name, it in plain.items() if it != defaults[name]}
 
     def __repr__(self) -> str:
         if not self.__sklearn_is_fitted__():
@@ -411,6 +448,16 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         for name in self._facts:
             setattr(self, name, model["state"][name])
         return self
+
+
+def _described(folds: Folds) -> str:
+    if not isinstance(folds.cv, int | np.integer):
+        return "cross-validation on folds that the analyst supplied"
+    if folds.time is not None:
+        return f"forward validation over {folds.cv} periods, each predicted from those before it"
+    grouped = " that keeps each group in one fold" * (folds.groups is not None)
+    seed = f" (seed {folds.random_state})" * isinstance(folds.random_state, int | np.integer)
+    return f"{folds.cv}-fold cross-validation{seed}{grouped}"
 
 
 def _plain(name: str, value: Any) -> Any:

@@ -9,11 +9,14 @@ from numpy.typing import NDArray
 from sklearn import exceptions
 
 from lexigam import _checks, _native
-from lexigam._arrays import Indices
+from lexigam._arrays import Floats, Indices
 from lexigam.errors import LexigamError
+from lexigam.gam.data.outcome import TwoClasses
 from lexigam.gam.model import integrity
 from lexigam.gam.model.component import Component
 from lexigam.gam.model.fitted import Fitted
+from lexigam.gam.model.profile import ColumnSummary
+from lexigam.gam.reading.columns import importances
 from lexigam.gam.reading.effects import effects
 
 if TYPE_CHECKING:
@@ -25,6 +28,10 @@ _EFFECT_BYTES = 64
 
 class NotFittedError(LexigamError, exceptions.NotFittedError):  # type: ignore[misc]
     """A model used before `fit`."""
+
+
+class NotKeptError(LexigamError, AttributeError):
+    """A result that the model's file does not hold."""
 
 
 class Results:
@@ -61,6 +68,58 @@ class Results:
     def terms_(self) -> pl.DataFrame:
         """Each term's `kind`, `effect`, `importance` and `edf`, on the scale of the link."""
         return self._fitted.terms
+
+    def _summaries(self, wanted: str) -> list[ColumnSummary]:
+        if (columns := self._fitted.columns) is None:
+            raise NotKeptError(f"a model first saved before format 3 has no {wanted}; fit it again")
+        return columns
+
+    @property
+    def importances_(self) -> pl.DataFrame:
+        """Each `column` with its `importance`, the most important first. A text counts whole.
+
+        That is the standard deviation of all that the column adds to the training rows' predictions,
+        on the scale of the link. For a lexicon or a large factor, each row is held out.
+        """
+        return importances(self._summaries("importances_"))
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """The same as shares that add up to one, in the order of the texts and then the others."""
+        sizes = np.array([it.importance for it in self._summaries("feature_importances_")])
+        return sizes / (sizes.sum() or 1.0)
+
+    @property
+    def level_effects_(self) -> pl.DataFrame:
+        """Each common `level` of a large factor's `column`, tested as `word_effects_` tests a word."""
+        self._summaries("level_effects_")
+        assert self._fitted.level_effects is not None
+        return self._fitted.level_effects
+
+    @property
+    def held_out_predictions_(self) -> Floats:
+        """Each training row's prediction by the fold that held it out, in their order. Not saved.
+
+        Classes have a probability each, as in `predict_proba`. A row that no fold held out has NaN.
+        """
+        fitted = self._fitted
+        if fitted.held_out is None:
+            raise NotKeptError("held_out_predictions_ are not saved with a model; fit it again")
+        (eta, rows, count), outcome = fitted.held_out, fitted.outcome
+        is_tested = ~np.isnan(eta).any(axis=0)
+        eta, rows = eta.compress(is_tested, axis=1), rows[is_tested]
+        is_class = isinstance(outcome, TwoClasses)
+        found = (
+            np.exp(outcome.log_probabilities(eta)).T
+            if isinstance(outcome, TwoClasses)
+            else outcome.expected(eta, fitted.family)
+        )
+        # A row of many trials was fitted in pieces.
+        pieces = np.bincount(rows, minlength=count)
+        means = np.array([np.bincount(rows, it, count) for it in found]) / np.where(
+            pieces, pieces, np.nan
+        )
+        return means.T if is_class else means[0]
 
     @property
     def stage1_(self) -> Any:
@@ -120,6 +179,12 @@ class Results:
         from lexigam.report.plot import plot_terms
 
         return plot_terms(self._fitted, terms)
+
+    def plot_words(self, words: int = 20) -> "Figure":
+        """One figure, fit to print: the leading clear words, with their bands, on one axis."""
+        from lexigam.report.plot import plot_words
+
+        return plot_words(self._fitted, _checks.whole_number("words", words, 1, 200))
 
 
 def check_width(width: float) -> float:

@@ -11,6 +11,7 @@ import polars as pl
 from lexigam.gam.data.outcome import Outcome
 from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.terms.texts import Word
+from lexigam.report.classes import event_share
 from lexigam.report.numbers import counted, exp, number, percent
 from lexigam.report.terms import scale_of
 
@@ -19,6 +20,7 @@ _SCORE_NAMES = {
     "null_deviance": "Mean deviance of the training mean",
     "log_loss": "Log loss",
     "auc": "Area under the ROC curve",
+    "average_precision": "Average precision",
     "gini": "Gini coefficient",
     "lift": "Lift of the top tenth",
     "rmse": "Root mean squared error",
@@ -38,6 +40,13 @@ class Fact(NamedTuple):
     value: str
     note: str = ""
     is_alarming: bool = False
+    yardstick: str = ""
+    """What the value is to be compared with."""
+
+    @property
+    def phrase(self) -> str:
+        label = self.label if self.label.isupper() else self.label.lower()
+        return f"{label} {self.value}" + f" ({self.yardstick})" * bool(self.yardstick)
 
     @property
     def label(self) -> str:
@@ -113,11 +122,40 @@ def headlines(fitted: Fitted, scores: Scores | None) -> list[Fact]:
         return []
     explained = "Variance explained" if fitted.family.link == "identity" else "Deviance explained"
     facts = [Fact(explained, percent(share), fitted.outcome.scale_note)]
-    if scores is not None and "accuracy" in scores:
-        facts.append(Fact("Classed correctly", percent(scores["accuracy"])))
+    if "accuracy" in (known := scores or validation.scores):
+        facts = [*_class_headlines(fitted, known), *facts]
     if (ratio := _balance(fitted, scores)) is not None:
         facts.append(Fact("Actual ÷ expected", f"{ratio:.2f}", "", imbalance(fitted, scores) != ""))
     return facts
+
+
+def _class_headlines(fitted: Fitted, scores: Scores) -> list[Fact]:
+    """Each beside what a model that knows nothing gets. Accuracy alone flatters a rare outcome."""
+    baseline = f"always the commonest class gets {percent(scores['baseline_accuracy'])}"
+    hits = Fact("Classed correctly", percent(scores["accuracy"]), yardstick=baseline)
+    if not math.isfinite(scores.get("auc", math.nan)):
+        return [hits]
+    area = Fact("AUC", f"{scores['auc']:.3f}", yardstick="chance gets 0.5")
+    return [hits, area] if fitted.outcome.has_component_per_class else [area, hits]
+
+
+def verdict(fitted: Fitted, scores: Scores | None) -> str:
+    """How far to trust a prediction, in a sentence for someone who knows no statistics."""
+    known, share = scores or fitted.validation.scores, event_share(fitted)
+    if "mae" in known:
+        return (
+            f"For a row that it has not seen, it is off by {number(known['mae'])} on average, where "
+            f"the mean outcome is {number(known['mean_actual'])}."
+        )
+    if share is None or (table := fitted.validation.thresholds) is None:
+        return ""
+    f1 = pl.col("precision") * pl.col("recall") / (pl.col("precision") + pl.col("recall") + 1e-12)
+    threshold, flagged, precision, recall = table.sort(f1, maintain_order=True).row(-1)
+    return (
+        f"{percent(share)} of rows are “{fitted.outcome.component_classes()[0]}”. Flagging those with "
+        f"a chance of {threshold:.0%} or more ({percent(flagged)} of rows) finds {percent(recall)} of "
+        f"them, and {percent(precision)} of the flags are right."
+    )
 
 
 def imbalance(fitted: Fitted, scores: Scores | None) -> str:
@@ -155,7 +193,9 @@ def score_rows(fitted: Fitted, scores: Scores | None) -> list[Fact]:
             "deviance": fitted.validation.cv_error,
             "null_deviance": fitted.validation.null_error,
         }
-        scores = {name: value for name, value in errors.items() if value is not None}
+        scores = fitted.validation.scores | {
+            name: it for name, it in errors.items() if it is not None
+        }
     return [
         Fact(
             name,

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from lexigam.report.chart import BOTTOM, HEIGHT, TOP, WIDTH, Chart
+from lexigam.report.chart import BOTTOM, HEIGHT, TOP, WIDTH, Axis, Chart
 from lexigam.report.drawing import (
     MUTED_COLOUR,
     STYLES,
@@ -20,10 +20,12 @@ from lexigam.report.drawing import (
     strokes,
     texts,
 )
+from lexigam.report.interval_charts import Interval
 from lexigam.report.lettering import FONT_SIZE, shorten
 
 _COLUMNS = 3
 _HEADING, _GAP = 44, 10
+_FOREST_WIDTH, _FOREST_ROW = 540, 18
 _PIXELS_PER_INCH = 90
 _POINTS = 72 / _PIXELS_PER_INCH
 _FONT = "DejaVu Sans"
@@ -49,13 +51,35 @@ def chart_figure(charts: Sequence[Chart]) -> Figure:
     columns = 2 if len(charts) == 4 else min(len(charts), _COLUMNS)
     cell_width, cell_height = WIDTH + _GAP, HEIGHT + _HEADING
     width, height = columns * cell_width + _GAP, -(-len(charts) // columns) * cell_height + _GAP
-    figure, fonts = _blank(width, height), _Fonts(charts)
+    shown = [it.title + it.subtitle for it in charts]
+    shown += [text.text for it in charts for text in texts(it)]
+    figure, fonts = _blank(width, height), _Fonts(shown)
     for index, chart in enumerate(charts):
         row, column = divmod(index, columns)
         left, top, right, bottom = chart.frame
         x, y = _GAP + column * cell_width + left, height - (row + 1) * cell_height + BOTTOM
         place = (x / width, y / height, (right - left) / width, (bottom - top) / height)
         _draw(figure.add_axes(place, label=chart.title), chart, fonts)
+    return figure
+
+
+def forest_figure(rows: Sequence[Interval], axis: Axis) -> Figure:
+    """A row for each interval, from the top down, in black so that it prints anywhere."""
+    names = [it.name for it in rows]
+    figure, fonts = _blank(_FOREST_WIDTH, _FOREST_ROW * len(rows) + 2 * _HEADING), _Fonts(names)
+    figure.set_layout_engine("constrained")
+    axes, look, heights = figure.add_subplot(), fonts.options("black"), range(len(rows))
+    axes.axvline(0, color="0.4", linewidth=0.7)
+    lows, highs = [it.lower for it in rows], [it.upper for it in rows]
+    axes.hlines(heights, lows, highs, "black", linewidth=1.1, gid="interval")
+    axes.plot([it.effect for it in rows], heights, "o", color="black", markersize=4, gid="point")
+    axes.set_yticks(heights, list(map(fonts.drawable, names)), **look)
+    axes.set_xticks([at for at, _ in axis.ticks], [text for _, text in axis.ticks], **look)
+    axes.set_xlabel(axis.title, **look)
+    axes.set(xlim=(axis.low, axis.high), ylim=(len(rows) - 0.4, -0.6), axisbelow=True)
+    axes.grid(axis="y", color="0.92")
+    axes.tick_params(axis="y", length=0)
+    axes.spines[["left", "top", "right"]].set_visible(False)
     return figure
 
 
@@ -70,9 +94,7 @@ def _blank(width: int, height: int) -> Figure:
 class _Fonts:
     """matplotlib's own font, then installed ones that have the characters it lacks."""
 
-    def __init__(self, charts: Sequence[Chart]) -> None:
-        shown = [it.title + it.subtitle for it in charts]
-        shown += [text.text for it in charts for text in texts(it)]
+    def __init__(self, shown: list[str]) -> None:
         lacking = set(map(ord, "".join(shown)))
         lacking -= font_manager.get_font(font_manager.findfont(_FONT)).get_charmap().keys()
         self._names = [_FONT]

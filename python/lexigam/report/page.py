@@ -13,9 +13,11 @@ from lexigam._native import __version__
 from lexigam.gam.data.rows import Inputs
 from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.model.profile import LEAST_TEXTS
-from lexigam.report import facts, numbers, svg
+from lexigam.report import classes, facts, numbers, svg
 from lexigam.report.chart import Chart
+from lexigam.report.columns import idle_columns, ranked_columns
 from lexigam.report.fit_charts import decile_chart, path_charts
+from lexigam.report.methods import methods
 from lexigam.report.term_charts import term_chart
 from lexigam.report.terms import RankedTerm, class_names, ranked_terms, scale_of
 from lexigam.report.words import WordList, has_bands, word_lists
@@ -43,13 +45,14 @@ class _Part:
 def write_report(
     fitted: Fitted,
     path: FilePath,
+    settings: dict[str, Any],
     scores: facts.Scores | None = None,
     inputs: Inputs | None = None,
 ) -> None:
     """Write one self-contained page.
 
-    With `scores`, they and `fitted.validation.deciles` are of held-out rows, and a few of those
-    rows' `inputs` are explained. Without, the figures are those of the cross-validation.
+    With `scores`, they and the tables of `fitted.validation` are of held-out rows. Without, all are
+    of the cross-validation, and any `inputs` are the training rows. A few of those are explained.
     """
     with replacing(path) as temporary:
         ranked, words = ranked_terms(fitted), word_lists(fitted)
@@ -59,6 +62,9 @@ def write_report(
             fitted,
             ranked=ranked,
             scores=scores,
+            columns=ranked_columns(fitted, ranked),
+            methods=methods(fitted, settings),
+            has_training_rows=inputs is not None and scores is None,
             parts=[_part(fitted, ranked, index, *it) for index, it in enumerate(names)],
             words_per_part=max(MOST_WORDS // len(fitted.components), 10),
             examples=examples(fitted, inputs) if inputs is not None and words else [],
@@ -69,7 +75,9 @@ def write_report(
 def notebook_summary(fitted: Fitted) -> str:
     """A fragment with inline styles only, so that it changes nothing else in the notebook."""
     words = list(zip(class_names(fitted), word_lists(fitted), strict=False))
-    return _render("summary.html", fitted, ranked=ranked_terms(fitted), words=words)
+    ranked = ranked_terms(fitted)
+    columns = ranked_columns(fitted, ranked)
+    return _render("summary.html", fitted, ranked=ranked, words=words, columns=columns)
 
 
 def notebook_texts(fitted: Fitted, inputs: Inputs) -> str:
@@ -102,8 +110,8 @@ def _part(
 def _level_rows(term: RankedTerm) -> list[list[str]]:
     """Each level with its share of the rows, its effect and its band, the highest first."""
     return [
-        [name, numbers.percent(share), *map(term.scale.size, sizes)]
-        for name, share, *sizes in sorted(term.levels(), key=lambda it: -it.effect)
+        [name, numbers.percent(share), *map(term.scale.size, sizes), "yes" * is_clear]
+        for name, share, *sizes, is_clear in sorted(term.levels(), key=lambda it: -it.effect)
     ]
 
 
@@ -125,6 +133,11 @@ def _environment() -> Environment:
         svg=svg.svg, percent=numbers.percent, counted=numbers.counted, level_rows=_level_rows
     )
     environment.globals.update(
-        facts=facts, chart_styles=svg.stylesheet(), version=__version__, least_texts=LEAST_TEXTS
+        facts=facts,
+        classes=classes,
+        idle_columns=idle_columns,
+        chart_styles=svg.stylesheet(),
+        version=__version__,
+        least_texts=LEAST_TEXTS,
     )
     return environment

@@ -9,11 +9,11 @@ from lexigam import _checks
 from lexigam.errors import InputError
 from lexigam.gam.model.fitted import Fitted
 from lexigam.report.chart import Chart
-from lexigam.report.figure import chart_figure, message_figure
-from lexigam.report.interval_charts import MOST_ROWS, words_chart
+from lexigam.report.figure import chart_figure, forest_figure, message_figure
+from lexigam.report.interval_charts import MOST_ROWS, effect_axis, word_interval, words_chart
 from lexigam.report.term_charts import term_chart
 from lexigam.report.terms import RankedTerm, class_names, ranked_terms, scale_of, titled
-from lexigam.report.words import listed_words, word_lists
+from lexigam.report.words import has_bands, leading_words, listed_words, word_lists
 
 _CLASSES_PER_WORD = 3
 
@@ -34,6 +34,17 @@ def plot_terms(fitted: Fitted, terms: int | list[str]) -> Figure:
     if fitted.lexicon is None:
         return message_figure("The model has only an intercept, so there is no curve to draw.")
     return message_figure("The model has no curve, and no single word has a clear effect.")
+
+
+def plot_words(fitted: Fitted, most: int) -> Figure:
+    """The leading findings, from the one that raises a prediction most to the opposite."""
+    if not (words := sorted(leading_words(fitted, most), key=lambda it: -it.effect)):
+        return message_figure("No single word has a clear effect.")
+    rows, scale = [word_interval(it, 260) for it in words], scale_of(fitted)
+    title = scale.title.capitalize() + ", with 95% band" * has_bands(fitted)
+    return forest_figure(
+        rows, effect_axis(scale, rows, f"{title}\n(in brackets: texts that hold the word)")
+    )
 
 
 def _leading_words(fitted: Fitted) -> list[Chart]:

@@ -5,6 +5,7 @@ from itertools import groupby
 import numpy as np
 
 from lexigam._arrays import Floats
+from lexigam.gam.model.fitted import is_hidden
 from lexigam.gam.terms.levels import LargeFactor
 from lexigam.gam.terms.numbers import Number
 from lexigam.gam.terms.texts import Word, WordCount
@@ -70,7 +71,8 @@ def _curve_chart(term: RankedTerm) -> Chart:
         others = [
             Label(word, at, float(np.interp(at, x, effect))) for word, at in term.profile.landmarks
         ]
-        itself = Label(term.variable.word, 1, effect[-1], is_highlighted=True)
+        word = term.name if is_hidden(term.variable) else term.variable.word
+        itself = Label(word, 1, effect[-1], is_highlighted=True)
         label_points(chart, [itself, *others], (x, effect), low)
     return chart
 
@@ -126,7 +128,10 @@ def _add_histogram(chart: Chart, term: RankedTerm, top: float) -> None:
 def _levels_chart(term: RankedTerm) -> Chart:
     levels = term.levels()
     shown = sorted(levels[:MOST_ROWS], key=lambda it: it.effect)
-    rows = [Interval(f"{shorten(it.name, 108)} ({percent(it.share)})", *it[2:]) for it in shown]
+    rows = [
+        Interval(f"{shorten(it.name, 108)} ({percent(it.share)})", *it[2:5], not it.is_clear)
+        for it in shown
+    ]
     which = f", {len(shown)} commonest of {len(levels):,}" if len(shown) < len(levels) else ""
     title, subtitle = _titles(term)
     return interval_chart(title + which, subtitle, term.scale, rows)

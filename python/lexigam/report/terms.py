@@ -29,6 +29,7 @@ class LevelEffect(NamedTuple):
     effect: float
     lower: float
     upper: float
+    is_clear: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,8 @@ class RankedTerm:
 
     Attributes:
         effect: Its size. For a word that is the word's whole effect, if the model knows it, and
-            `None` if that is no finding.
+            else that of its curve; `None` if the curve's band holds zero throughout.
+        tested_levels: For a large factor, the band and the verdict of the held-out rows.
         contrast: What `effect` compares.
         component: Which of the fit's components it is in.
         of_class: That component's class, if there are three or more.
@@ -54,6 +56,7 @@ class RankedTerm:
     of_class: str | None
     model: AdditiveModel
     position: int
+    tested_levels: dict[str, tuple[float, float, bool]]
 
     @property
     def name(self) -> str:
@@ -91,11 +94,15 @@ class RankedTerm:
             self.variable.level_shares(self.profile.shares),
         )
         _, names, effects, errors = self.variable.tabulated(curve, self.shape, 0)
-        bands = effects - _BAND_ERRORS * errors, effects + _BAND_ERRORS * errors
-        return sorted(
-            map(LevelEffect, names, shares, *(it.tolist() for it in (effects, *bands))),
-            key=lambda it: -it.share,
-        )
+        found = []
+        for name, share, effect, error in zip(
+            names, shares, effects.tolist(), errors, strict=False
+        ):
+            margin = _BAND_ERRORS * float(error)
+            is_clear = abs(effect) > margin and self.shape.is_factor
+            band = self.tested_levels.get(name, (effect - margin, effect + margin, is_clear))
+            found.append(LevelEffect(name, share, effect, *band))
+        return sorted(found, key=lambda it: -it.share)
 
     def curve(self, values: ArrayLike) -> tuple[Floats, Floats, Floats]:
         """The effect at these values, and the lower and upper edge of its 95% band."""
@@ -124,6 +131,7 @@ def titled(title: str, of_class: str | None) -> str:
 
 def ranked_terms(fitted: Fitted) -> list[RankedTerm]:
     scale, words, terms = scale_of(fitted), word_lists(fitted), []
+    levels = _tested_levels(fitted)
     sizes = fitted.terms.select("effect", "importance").iter_rows()
     for index, (component, name) in enumerate(
         zip(fitted.components, class_names(fitted), strict=True)
@@ -134,7 +142,8 @@ def ranked_terms(fitted: Fitted) -> list[RankedTerm]:
             if words and isinstance(variable, Word):
                 # One curve can fall where the word, through all the others, raises the prediction.
                 whole = words[index].finding(variable.name, variable.word)
-                effect, contrast = whole and whole.effect, "whole effect"
+                own = effect if _leaves_zero(component.stage3, position) else None
+                effect, contrast = (whole.effect, "whole effect") if whole else (own, "curve alone")
             terms.append(
                 RankedTerm(
                     variable=variable,
@@ -147,6 +156,21 @@ def ranked_terms(fitted: Fitted) -> list[RankedTerm]:
                     of_class=name,
                     model=component.stage3,
                     position=position,
+                    tested_levels=levels.get((name, variable.name), {}),
                 )
             )
     return sorted(terms, key=lambda it: -it.importance)
+
+
+def _leaves_zero(model: AdditiveModel, position: int) -> bool:
+    effects, errors = model.curve(position, model.smooths[position].shape.grid(81))
+    return bool((np.abs(effects) > _BAND_ERRORS * errors).any())
+
+
+def _tested_levels(fitted: Fitted) -> dict[tuple[str | None, str], dict[str, Any]]:
+    """By the class's name and the column."""
+    found: dict[tuple[str | None, str], dict[str, Any]] = {}
+    for it in [] if fitted.level_effects is None else fitted.level_effects.rows(named=True):
+        own = found.setdefault((str(it["class"]) if "class" in it else None, it["column"]), {})
+        own[it["level"]] = it["lower"], it["upper"], it["is_clear"]
+    return found

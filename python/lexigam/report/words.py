@@ -7,7 +7,8 @@ import polars as pl
 from lexigam.gam.model.fitted import Fitted
 from lexigam.report.numbers import direction
 
-_IS_FINDING = ((pl.col("lower") > 0) | (pl.col("upper") < 0)).fill_null(pl.col("effect") != 0)
+_IS_FINDING = pl.col("is_clear") | (pl.col("lower").is_null() & (pl.col("effect") != 0))
+"""Without folds nothing was tested. Every effect is then listed, with a caution."""
 
 
 class WordEffect(NamedTuple):
@@ -41,12 +42,13 @@ class WordList:
         self.n_unclear = len(table) - self.n_findings
 
     def findings(self, most: int) -> list[WordEffect]:
-        """Those whose band excludes zero."""
+        """The clear ones."""
         return _effects(self._findings.head(most))
 
-    def pushing(self, way: str, most: int) -> list[WordEffect]:
-        """The findings that push predictions "up", or "down"."""
-        return _effects(self._findings.filter((pl.col("effect") > 0) == (way == "up")).head(most))
+    def pushing(self, way: str, most: int, prefix: str = "") -> list[WordEffect]:
+        """The findings that push predictions "up", or "down". `prefix` tells their column."""
+        wanted = (pl.col("effect") > 0) == (way == "up"), pl.col("word").str.starts_with(prefix)
+        return _effects(self._findings.filter(*wanted).head(most))
 
     def finding(self, *names: str) -> WordEffect | None:
         """Of a word that goes by one of these names."""
@@ -73,6 +75,15 @@ def word_lists(fitted: Fitted) -> list[WordList]:
         return [WordList(table)]
     parts: dict[Any, pl.DataFrame] = table.partition_by("class", as_dict=True)
     return [WordList(parts.get((it,), table.clear())) for it in fitted.outcome.component_classes()]
+
+
+def leading_words(fitted: Fitted, most: int) -> list[WordEffect]:
+    """The findings of all components together. With several, each names its class."""
+    if (table := fitted.word_effects) is None:
+        return []
+    if fitted.outcome.has_component_per_class:
+        table = table.with_columns(word=pl.format("{} → {}", "word", "class"))
+    return WordList(table).findings(most)
 
 
 def listed_words(fitted: Fitted) -> list[str]:

@@ -1,6 +1,7 @@
 """A row's prediction worked out for a reader: its texts in colour, and its largest parts."""
 
 from collections.abc import Set
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ import polars as pl
 from lexigam.gam.data.rows import Inputs
 from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.reading.words import explain_words
+from lexigam.gam.terms.numbers import Number
+from lexigam.gam.terms.term import MISSING
 from lexigam.report.facts import outcome_at
 from lexigam.report.numbers import counted, direction, number, percent
 from lexigam.report.passages import Piece, pieces
@@ -108,12 +111,26 @@ def _span(
     )
 
 
+def _with_value(fitted: Fitted, column: str, value: str | None, shows_all: bool) -> str:
+    """A level that the model does not list may be a name."""
+    if value is None:
+        return column
+    term = next(it for it in fitted.candidates.covariates if it.name == column)
+    if isinstance(term, Number):
+        with suppress(ValueError):
+            value = f"{float(value):.10g}"
+    elif not (shows_all or value == MISSING or value in term.levels):
+        value = _WITHHELD
+    return f"{column} = {value}"
+
+
 def _steps(
     fitted: Fitted, parts: pl.DataFrame, words: dict[str, float], shown: Set[str] | None
 ) -> list[Step]:
     """The start, the largest words, the other words as one, and then the other columns."""
     scale = scale_of(fitted)
-    (_, start), *columns = parts.filter(~_IS_WORD).select("word", "contribution").rows()
+    (_, start, _), *lines = parts.filter(~_IS_WORD).select("word", "contribution", "value").rows()
+    columns = [(_with_value(fitted, name, value, shown is None), it) for name, it, value in lines]
     named = [it for it in words if shown is None or it in shown]
     leading = sorted(named, key=lambda it: -abs(words[it]))
     leading = leading[: _MOST_WORDS + (len(words) == _MOST_WORDS + 1)]

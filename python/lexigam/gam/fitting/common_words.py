@@ -30,7 +30,7 @@ class CommonWords:
     """The words, plain or negated, and then the phrases of two words. Each is an item.
 
     Attributes:
-        is_sampled: Which rows of the sample are distinct texts of this column.
+        sample, is_sampled: Some training rows, and which of them are distinct texts of this column.
         words: Each word, and whether it is negated.
         tokens: The same as twice the word's id, plus one if it is negated.
         phrases: Each phrase's two words, as their places among those.
@@ -39,6 +39,7 @@ class CommonWords:
     """
 
     native: _native.Items
+    sample: Indices
     is_sampled: NDArray[np.bool_]
     words: list[tuple[str, bool]]
     tokens: Indices
@@ -63,7 +64,8 @@ class CommonWords:
         )
         counts = np.bincount(rows, minlength=len(lengths)).astype(np.float32) @ holders
         words = [(vocabulary[it // 2], bool(it % 2)) for it in tokens.tolist()]
-        return cls(items, is_sampled, words, tokens, phrases, holders, counts.astype(np.int64))
+        found = words, tokens, phrases, holders, counts.astype(np.int64)
+        return cls(items, sample, is_sampled, *found)
 
     @property
     def names(self) -> list[str]:

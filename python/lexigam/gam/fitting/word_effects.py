@@ -1,35 +1,36 @@
 """What each common word does: how far predictions fall when it is deleted from its texts."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.special import stdtrit
+from numpy.typing import NDArray
 
 from lexigam import _native
 from lexigam._arrays import Floats, Singles
 from lexigam.gam.data.outcome import Outcome
 from lexigam.gam.fitting.common_words import CommonWords
 from lexigam.gam.fitting.design import Candidates
-from lexigam.gam.fitting.folds import TEST, TRAIN, Splits
+from lexigam.gam.fitting.distinct import first_equals
+from lexigam.gam.fitting.folds import Splits
 from lexigam.gam.fitting.layers import LayerColumns
-from lexigam.gam.fitting.stages import Curves
+from lexigam.gam.fitting.lexicon import LexiconFit
+from lexigam.gam.fitting.significance import Evidence, HeldOutTests
+from lexigam.gam.fitting.stages import Staged
 from lexigam.gam.model.additive import AdditiveModel
-from lexigam.gam.model.component import Correction
 from lexigam.gam.model.fitted import WORD_EFFECTS
-from lexigam.gam.model.lexicon import Lexicon
-from lexigam.gam.terms.batch import TextColumn
+from lexigam.gam.model.predictor import LinearPredictor
+from lexigam.gam.terms.levels import RecurringText
 from lexigam.gam.terms.texts import Word, WordCount
 
-MOST_FOLDS = 10
 _MOST_ROWS = 8000
 _LEAST_NEWS = 0.1
-"""A phrase is listed if at least this share of its effect is surely not that of its words."""
+"""A phrase is listed only if at least this share of its effect is not that of its words."""
 _POINTS = 257
-_RESOLUTION = 1e-4
-"""No band is narrower than this share of the largest effect, or rounding would be a finding."""
+
+Findings = tuple[pl.DataFrame, dict[str, NDArray[Any]]]
+"""Some items with their counts last, and their columns with a row for each component."""
 
 
 class Tabulated(NamedTuple):
@@ -51,140 +52,136 @@ class Scorer(NamedTuple):
     empty_scores: list[float] | None
 
 
-class Fits(NamedTuple):
-    """One component's fit to all rows, and then its folds'.
-
-    Attributes:
-        scores: Each one's text scores in the sampled rows.
-        neutral: The score of no text at all.
-        corrections: Those of the fit to all rows.
-    """
-
-    curves: list[Curves]
-    scores: list[Floats]
-    neutral: float = 0.0
-    corrections: Sequence[Correction] = ()
-
-
 @dataclass(frozen=True, eq=False)
 class TextModels:
-    """The text scores of every component and fold.
+    """The texts' curves in every component and fold, and the lexicon if there is one.
 
     Attributes:
-        share: The factor on their curves.
-        lexicon: With a score for each of them.
-        calibration: The curve that turns a score into an effect, or the slope that does.
-        layers, slope: A deletion would need a text encoded again, so a word loses its share of the
+        layers: A deletion would need a text encoded again, so a word loses its share of the
             transformer's score instead, at the calibration's mean slope.
     """
 
     candidates: Candidates
     words: list[CommonWords]
-    fits: list[Fits]
-    share: float = 1.0
-    lexicon: Lexicon | None = None
-    calibration: AdditiveModel | float = 1.0
+    staged: list[Staged]
+    splits: Splits
+    found: LexiconFit | None = None
     layers: LayerColumns | None = None
-    slope: float = 1.0
 
-    def word_effects(self, outcome: Outcome, splits: Splits) -> pl.DataFrame:
-        """The findings first, each ranked by the end of its band that is nearest zero."""
-        texts = self.candidates.batch.texts
-        found = [self._deletions(source, column) for source, column in enumerate(texts)]
-        words, counts = (
-            pl.concat(it.words for it in found),
-            np.concatenate([it.counts for it in found]),
-        )
-        effects, margins = self._banded(np.vstack([it.effects for it in found]), splits)
-        news, doubts = self._banded(np.vstack([it.news for it in found]), splits)
-        sure = np.minimum(
-            np.abs(effects) - np.nan_to_num(margins), np.abs(news) - np.nan_to_num(doubts)
-        )
-        is_phrase = np.concatenate([it.is_phrase for it in found])
-        owners, items = np.nonzero(~is_phrase | (sure > _LEAST_NEWS * np.abs(effects)))
-        is_finding = sure[owners, items] > 0
-        sizes = np.where(is_finding, sure[owners, items], np.abs(effects[owners, items])) * np.sqrt(
-            counts[items]
-        )
-        order = np.argsort(-sizes - is_finding * (sizes.max(initial=0) + 1), kind="stable")[
-            :_MOST_ROWS
-        ]
-        owners, items = owners[order], items[order]
-        effect, margin = effects[owners, items], margins[owners, items]
-        columns = [words.gather(items), counts[items], effect, effect - margin, effect + margin]
-        table = pl.DataFrame(dict(zip(WORD_EFFECTS, columns, strict=True)), WORD_EFFECTS)
-        return outcome.labelled(table.fill_nan(None), owners)
+    def word_effects(
+        self,
+        model: LinearPredictor,
+        tests: HeldOutTests,
+        importances: list[float],
+        is_idle: list[bool],
+    ) -> pl.DataFrame:
+        """Each text column is a family of tests, so that a useless one borrows no credit."""
+        found, batch = [], self.candidates.batch
+        recurring = [it.source for it in model.chosen.of_kind(RecurringText)]
+        of_responses = tests.of_responses(model.outcome)
+        for source, (common, column) in enumerate(zip(self.words, batch.texts, strict=True)):
+            corrections = self._corrections(model, source)
+            effects, firsts = self._deletions(model, source, corrections), first_equals([column])
+            evidence = of_responses.evidence(common.holders, effects, firsts)
+            corrected = np.flatnonzero(corrections.any(axis=1))
+            if len(corrected) and of_responses is not tests:
+                # A correction is of the mean, which the logs may not show.
+                of_means = tests.evidence(
+                    common.holders[:, corrected], effects[:, corrected], firsts
+                )
+                for whole, own in zip(evidence, of_means, strict=True):
+                    whole[:, corrected] = own
+            if source in recurring:
+                # The folds have seen these very texts, so their residuals hide how texts differ.
+                errors = np.hypot(evidence.errors, importances[source] / np.sqrt(common.counts))
+                evidence = Evidence(
+                    evidence.estimates, errors, evidence.z * evidence.errors / errors
+                )
+            columns = _with_phrases_tested(evidence, effects, common).findings(effects)
+            if is_idle[source]:
+                columns["is_clear"] &= np.isin(np.arange(len(common.counts)), corrected)
+            columns["is_listed"] = columns["is_clear"].copy()
+            columns["is_listed"][:, : len(common.words)] = True
+            names = batch.prefix(source) + pl.Series(common.names, dtype=pl.String)
+            found.append((pl.DataFrame({"word": names, "texts": common.counts}), columns))
+        return ranked_findings(found, WORD_EFFECTS, model.outcome)
 
-    def _banded(self, values: Singles, splits: Splits) -> tuple[Floats, Floats]:
-        """For each component, the values of its fit to all rows, and their margins."""
-        each = np.split(values.T, np.cumsum([len(it.curves) for it in self.fits])[:-1])
-        margins = [_jackknife_margin(own[1:], splits) for own in each]
-        fitted = np.array([own[0] for own in each], float)
-        return fitted, np.maximum(margins, _RESOLUTION * np.abs(fitted).max(initial=0))
+    def _deletions(self, model: Any, source: int, corrections: Singles) -> Floats:
+        """A row for each component, and a column for each word and then each phrase."""
+        common, added = self.words[source], corrections
+        effects = common.native.deletion_effects(self._scorer(model, source))
+        if self.found is not None:
+            slope, weights = model.components[0].slope, model.layers
+            effects *= slope if model.outcome.has_component_per_class else 1.0
+            if self.layers and weights:
+                added = added + slope * self.layers.effects(weights, source, common.tokens)
+        return (effects + np.vstack([added, added[common.phrases].sum(axis=1)])).T.astype(float)
 
-    def _deletions(self, source: int, column: TextColumn) -> "_Deletions":
-        common = self.words[source]
-        effects = common.native.deletion_effects(self._scorer(source, column, common.is_sampled))
-        effects *= self.calibration if isinstance(self.calibration, float) else 1.0
-        added = self._corrections(source, common)
-        if self.layers and self.lexicon and self.lexicon.layers:
-            added += self.slope * self.layers.effects(self.lexicon.layers, source, common.tokens)
-        effects += np.vstack([added, added[common.phrases].sum(axis=1)])
-        of_words, of_phrases = np.split(effects, [len(common.words)])
-        news = np.vstack([of_words, of_phrases - of_words[common.phrases].sum(axis=1)])
-        named = self.candidates.batch.prefix(source) + pl.Series(common.names, dtype=pl.String)
-        is_phrase = np.arange(len(effects)) >= len(common.words)
-        return _Deletions(named, is_phrase, common.counts, effects, news)
-
-    def _corrections(self, source: int, common: CommonWords) -> Singles:
-        """A row for each word, and a column for each fit."""
-        added = np.zeros((len(common.words), len(self.fits)), np.float32)
-        for k, fits in enumerate(self.fits):
-            for it in fits.corrections:
+    def _corrections(self, model: LinearPredictor, source: int) -> Singles:
+        """A row for each word, and a column for each component."""
+        words = self.words[source].words
+        added = np.zeros((len(words), len(model.components)), np.float32)
+        for k, component in enumerate(model.components):
+            for it in getattr(component, "corrections", ()):
                 if it.source == source:
-                    added[common.words.index((it.word, it.is_negated)), k] = it.effect
-        return added.repeat([len(it.curves) for it in self.fits], axis=1)
+                    added[words.index((it.word, it.is_negated)), k] = it.effect
+        return added
 
-    def _scorer(self, source: int, column: TextColumn, is_sampled: np.ndarray) -> Scorer:
+    def _scorer(self, model: Any, source: int) -> Scorer:
+        common, found, texts = self.words[source], self.found, self.candidates.batch.texts
         tables: dict[str | None, list[tuple[int, Tabulated]]] = {}
-        every_fit = (curves for fits in self.fits for curves in fits.curves)
-        for index, curves in enumerate(every_fit):
+        wholes = [it.fits[0] for it in self.staged]
+        for k, curves in enumerate(wholes):
             for position, term in enumerate(self.candidates.terms.subset(curves.columns)):
                 if isinstance(term, Word | WordCount) and term.source == source:
-                    table = _table(curves.model, position, self.share)
-                    tables.setdefault(getattr(term, "word", None), []).append((index, table))
+                    table = _table(curves.model, position, found.setting.share if found else 1.0)
+                    tables.setdefault(getattr(term, "word", None), []).append((k, table))
         words = [word for word in tables if word is not None]
-        sampled = np.array([it[is_sampled] for fits in self.fits for it in fits.scores], np.float32)
-        is_alone = len(self.candidates.batch.texts) == 1
+        scores = found.sampled[:, 0] if found else [it.text_part[common.sample] for it in wholes]
+        # The calibration of several classes is a straight line.
+        is_curved = found is not None and not model.outcome.has_component_per_class
+        neutral = [it.neutral_score if found else 0.0 for it in model.components]
         return Scorer(
-            None if self.lexicon is None else self.lexicon.native[source],
-            column.cosines(words),
+            found and found.lexicon.native[source],
+            texts[source].cosines(words),
             [*(tables[word] for word in words), tables.get(None, [])],
-            None if isinstance(self.calibration, float) else _table(self.calibration, 0, 1.0),
-            np.ascontiguousarray(sampled.T),
-            [fits.neutral for fits in self.fits for _ in fits.curves] if is_alone else None,
+            _table(model.components[0].calibration, 0, 1.0) if is_curved else None,
+            np.ascontiguousarray(np.transpose(scores)[common.is_sampled], np.float32),
+            neutral if len(texts) == 1 else None,
         )
 
 
-class _Deletions(NamedTuple):
-    """One column's words and phrases. A phrase's `news` is its effect less those of its words."""
+def _with_phrases_tested(evidence: Evidence, effects: Floats, common: CommonWords) -> Evidence:
+    """A phrase must have an effect, and also one that is not the sum of its words' effects."""
+    phrases, z = np.s_[:, len(common.words) :], evidence.z.copy()
+    modelled, estimated = (
+        it[phrases] - it[:, common.phrases].sum(axis=2) for it in (effects, evidence.estimates)
+    )
+    is_news = (modelled * estimated > 0) & (
+        np.abs(modelled) > _LEAST_NEWS * np.abs(effects[phrases])
+    )
+    sizes = np.minimum(np.abs(z[phrases]), is_news * np.abs(estimated) / evidence.errors[phrases])
+    z[phrases] = np.sign(z[phrases]) * sizes
+    return evidence._replace(z=z)
 
-    words: pl.Series
-    is_phrase: np.ndarray
-    counts: np.ndarray
-    effects: Singles
-    news: Singles
+
+def ranked_findings(found: list[Findings], schema: pl.Schema, outcome: Outcome) -> pl.DataFrame:
+    """The clear ones first, each by its size times the root of its count."""
+    if not found:
+        return outcome.stack([pl.DataFrame(schema=schema)])
+    items = pl.concat(it for it, _ in found)
+    columns = {name: np.hstack([it[name] for _, it in found]) for name in found[0][1]}
+    sizes = np.abs(columns["effect"]) * np.sqrt(items[:, -1].to_numpy())
+    owners, places = np.nonzero(columns.pop("is_listed", np.ones(sizes.shape, bool)))
+    order = np.lexsort((-sizes[owners, places], ~columns["is_clear"][owners, places]))[:_MOST_ROWS]
+    owners, places = owners[order], places[order]
+    table = items[places].hstack(
+        [pl.Series(name, it[owners, places]) for name, it in columns.items()]
+    )
+    return outcome.labelled(table.fill_nan(None), owners)
 
 
 def _table(model: AdditiveModel, term: int, factor: float) -> Tabulated:
     shape = model.smooths[term].shape
     values = factor * model.effect(term, np.linspace(shape.low, shape.high, _POINTS))
     return Tabulated(shape.low, shape.high, values.astype(np.float32))
-
-
-def _jackknife_margin(folds: Singles, splits: Splits) -> Floats:
-    """Half the width of a 95% band, from the spread of the folds' effects."""
-    if len(folds) < 2:
-        return np.full(folds.shape[1], np.nan)
-    trained_per_tested = np.count_nonzero(splits == TRAIN) / np.count_nonzero(splits == TEST)
-    return stdtrit(len(folds) - 1, 0.975) * np.sqrt(trained_per_tested * folds.var(axis=0))

@@ -9,7 +9,7 @@ import polars as pl
 from lexigam._annotations import check_fields, conforms
 from lexigam._checks import require
 from lexigam.gam.model.component import Component, JoinedComponent
-from lexigam.gam.model.fitted import WORD_EFFECTS, Fitted
+from lexigam.gam.model.fitted import LEVEL_EFFECTS, WORD_EFFECTS, Fitted
 from lexigam.gam.model.profile import Profile
 from lexigam.gam.terms.collection import Terms
 from lexigam.gam.terms.factors import Factor
@@ -32,6 +32,8 @@ def check_fit(fitted: Fitted, state: dict[str, Any]) -> None:
     require("profiles", len(fitted.profiles) == len(fitted.chosen))
     require("profiles", all(map(_is_profile_of, fitted.profiles, fitted.chosen)))
     _check_tables(fitted)
+    _check_columns(fitted, state)
+    _check_class_scores(fitted)
 
 
 def _check_sources(terms: Terms, state: dict[str, Any]) -> None:
@@ -122,15 +124,46 @@ def _check_tables(fitted: Fitted) -> None:
     ]
     require("terms", [row[: len(lead) + 2] for row in fitted.terms.rows()] == expected)
     require("terms", not any(column.has_nulls() for column in fitted.terms))
-    if (effects := fitted.word_effects) is not None:
-        require("word effects", effects.columns == lead + list(WORD_EFFECTS))
-        require("word effects", not any(effects[it].has_nulls() for it in effects.columns[:-2]))
-        require("word effects", effects["lower"].is_null().equals(effects["upper"].is_null()))
-        require("word effects", not lead or set(effects["class"]) <= set(classes))
+    findings = {
+        "word effects": (fitted.word_effects, WORD_EFFECTS),
+        "level effects": (fitted.level_effects, LEVEL_EFFECTS),
+    }
+    for name, (effects, schema) in findings.items():
+        if effects is not None:
+            require(name, effects.columns == lead + list(schema))
+            complete = set(effects.columns) - {"lower", "upper", "q"}
+            require(name, not any(effects[it].has_nulls() for it in complete))
+            require(name, effects["lower"].is_null().equals(effects["upper"].is_null()))
+            require(name, not lead or set(effects["class"]) <= set(classes))
     if (table := fitted.validation.deciles) is not None:
         numbers = map(table.get_column, ("decile", "n_rows", "expected", "actual"))
         require("deciles", len(table) and all(map(_is_complete_number, numbers)))
         require("deciles", not lead or set(table["class"]) == set(classes))
+
+
+def _check_columns(fitted: Fitted, state: dict[str, Any]) -> None:
+    if fitted.columns is None:
+        return
+    texts = state["columns_"]["texts"] if "columns_" in state else []
+    names = [*texts, *(it.name for it in fitted.candidates.covariates)]
+    require("columns", [it.name for it in fitted.columns] == names)
+    for it in fitted.columns:
+        require("columns", 0 <= it.importance < 1e150 and 0 <= it.spread < 1e150)
+        require("columns", len(it.means) == len(fitted.components) and 0 <= it.unseen_share <= 1)
+        require("columns", not it.counts or len(it.counts) == len(it.edges) + 2)
+        require("columns", not it.counts or min(it.counts) >= 0 < sum(it.counts))
+
+
+def _check_class_scores(fitted: Fitted) -> None:
+    if (table := fitted.validation.confusion) is not None:
+        require("scores", table.columns == ["actual", "predicted", "weight"] and len(table))
+        require("scores", _is_complete_number(table["weight"]) and (table["weight"] > 0).all())
+        require(
+            "scores", {*table["actual"], *table["predicted"]} <= set(fitted.outcome.classes or [])
+        )
+    if (table := fitted.validation.thresholds) is not None:
+        require("scores", table.columns == ["threshold", "flagged", "precision", "recall"])
+        require("scores", all(map(_is_complete_number, table)))
 
 
 def _is_complete_number(column: pl.Series) -> bool:

@@ -1,6 +1,7 @@
 """How well linear predictors match an outcome."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,9 @@ from lexigam._arrays import Floats, Indices
 from lexigam.gam.data.families import Family
 from lexigam.gam.data.frames import is_numeric
 from lexigam.gam.data.outcome import Outcome, TwoClasses
+from lexigam.gam.model.fitted import Validation
 
+_THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 _MOST_VALUES = 25
 _OWN_COLUMNS = ("class", "n_rows", "expected", "actual")
 
@@ -24,6 +27,43 @@ class Scored:
     eta: Floats
     offset: Floats
     weights: Floats
+
+    def among(self, rows: Indices) -> Self:
+        arrays = {name: getattr(self, name) for name in ("responses", "eta", "offset", "weights")}
+        return replace(self, **{name: it.take(rows, axis=-1) for name, it in arrays.items()})
+
+    def added_to(self, validation: Validation, null_eta: Floats) -> Validation:
+        """With the scores of these rows, and for classes their tables."""
+        scores = {name: it for name, it in self.summary(null_eta).items() if np.isfinite(it)}
+        if not isinstance(self.outcome, TwoClasses):
+            return replace(validation, scores=scores)
+        thresholds = None if self.outcome.has_component_per_class else self._thresholds()
+        confusion = self._confusion(self.outcome)
+        return replace(validation, scores=scores, confusion=confusion, thresholds=thresholds)
+
+    def _confusion(self, outcome: TwoClasses) -> pl.DataFrame:
+        """The `weight` of the rows of each `actual` class that are `predicted` to be of each."""
+        classes, likeliest = pl.Series(outcome.classes), outcome.likeliest(self.eta)
+        shares = self.responses if len(self.eta) > 1 else [1 - self.responses[0], self.responses[0]]
+        cells = np.array([np.bincount(likeliest, self.weights * it, len(classes)) for it in shares])
+        actual, predicted = np.nonzero(cells)
+        columns = {"actual": classes.gather(actual), "predicted": classes.gather(predicted)}
+        return pl.DataFrame(columns | {"weight": cells[actual, predicted]})
+
+    def _thresholds(self) -> pl.DataFrame | None:
+        """What comes of flagging each row whose chance of the second class reaches a threshold."""
+        chances, hits = (
+            self.outcome.expected(self.eta, self.family)[0],
+            self.weights * self.responses[0],
+        )
+        total, rows = self.weights.sum(), []
+        for threshold in _THRESHOLDS if hits.any() else ():
+            is_flagged = chances >= threshold
+            if flagged := self.weights @ is_flagged:
+                found = hits @ is_flagged
+                rows.append((threshold, flagged / total, found / flagged, found / hits.sum()))
+        names = ["threshold", "flagged", "precision", "recall"]
+        return pl.DataFrame(np.array(rows), names, orient="row") if rows else None
 
     def mean_deviance(self, eta: Floats | None = None) -> float:
         """Of the model, or of other linear predictors."""
@@ -40,13 +80,19 @@ class Scored:
         }
         rates, expected, actual = self._each_component()
         if isinstance(self.outcome, TwoClasses):
-            areas = [_area(*it, self.weights) for it in zip(rates, actual, 1 - actual, strict=True)]
-            present = [area for area in areas if not np.isnan(area)]
-            area = float(np.mean(present)) if present else float("nan")
+            ranked = (
+                _by_rank(own, self.weights * it, self.weights * (1 - it))
+                for own, it in zip(rates, actual, strict=True)
+            )
+            areas = np.array([(_area(*it), _average_precision(*it)) for it in ranked])
+            present = areas[~np.isnan(areas[:, 0])]
+            area, precision = present.mean(axis=0).tolist() if len(present) else [float("nan")] * 2
             scores |= {
                 "accuracy": self._mean(self.outcome.hits(self.responses, self.eta)),
+                "baseline_accuracy": self._mean(self.outcome.hits(self.responses, null_eta)),
                 "log_loss": deviance / 2,
                 "auc": area,
+                "average_precision": precision,
                 "gini": 2 * area - 1,
             }
             if self.outcome.has_component_per_class:
@@ -71,7 +117,7 @@ class Scored:
         """The area between the Lorenz curve and the diagonal, over that of a perfect ranking."""
         gains = actual - min(actual.min(), 0) * self._exposure
         own, best = (
-            _area(it, gains, self._exposure, self.weights) - 0.5
+            _area(*_by_rank(it, self.weights * gains, self.weights * self._exposure)) - 0.5
             for it in (rates, gains / self._exposure)
         )
         return own / best if best > 1e-12 else float("nan")
@@ -137,11 +183,16 @@ def _by_rank(rates: Floats, first: Floats, second: Floats) -> tuple[np.ndarray, 
     return np.bincount(ranks, first), np.bincount(ranks, second)
 
 
-def _area(rates: Floats, hits: Floats, others: Floats, weights: Floats) -> float:
+def _area(hits: Floats, others: Floats) -> float:
     """The chance that a unit of `hits` is ranked above one of `others`; a tie counts half."""
-    hits, others = _by_rank(rates, weights * hits, weights * others)
     pairs = hits.sum() * others.sum()
     return float(hits @ (others.cumsum() - others / 2) / pairs) if pairs > 0 else float("nan")
+
+
+def _average_precision(hits: Floats, others: Floats) -> float:
+    """The precision among the rows that are ranked at least as high as a hit, on average."""
+    found, flagged = hits[::-1].cumsum(), (hits + others)[::-1].cumsum()
+    return float(hits[::-1] @ (found / np.maximum(flagged, 1e-300)) / max(found[-1], 1e-300))
 
 
 def _bands(column: pl.Series) -> tuple[pl.Series, Indices]:

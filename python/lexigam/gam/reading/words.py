@@ -8,15 +8,21 @@ from numpy.typing import NDArray
 
 from lexigam import _native
 from lexigam._arrays import Floats, Indices
+from lexigam.gam.data.frames import level_names
 from lexigam.gam.data.rows import Inputs, row_blocks
 from lexigam.gam.model.component import Component, JoinedComponent, TextScores
 from lexigam.gam.model.fitted import Fitted
+from lexigam.gam.reading.columns import column_names, column_of
 from lexigam.gam.reading.explain import LIMIT, OFFSET
 from lexigam.gam.terms.batch import Batch
+from lexigam.gam.terms.term import MISSING
 from lexigam.gam.terms.texts import Word, WordCount
 from lexigam.gam.terms.words import negated
 
 START = "(start)"
+LINES = pl.Schema(
+    {"word": pl.String, "kind": pl.String, "contribution": pl.Float64, "value": pl.String}
+)
 
 
 class _Entries(NamedTuple):
@@ -76,6 +82,7 @@ def _block(fitted: Fitted, inputs: Inputs, first_row: int, has_offset: bool) -> 
         return rows, np.full(len(rows), labels.add([word], kind)), values
 
     found, ends, word_count = [], [], len(labels.words)
+    headings, column_labels = column_names(fitted, batch), {}
     for k, (component, x, scores) in enumerate(parts):
         blanks, effects = _effects(component, x, scores, entries, entries.shares[:, k])
         for source, word, is_negated, effect, _ in getattr(component, "corrections", ()):
@@ -84,10 +91,17 @@ def _block(fitted: Fitted, inputs: Inputs, first_row: int, has_offset: bool) -> 
                 effects[entries.labels == labels.words.index(name)] += effect
         start = component.stage3.intercept + np.log(fitted.outcome.amount_factor) + blanks
         found += [lines(every_row, START, "start", start), (entries.rows, entries.labels, effects)]
+        of_columns: dict[int, Floats] = {}
         for position, term in enumerate(fitted.candidates.subset(component.columns)):
             if not term.reads_text:
-                values = component.stage3.effect(position, x[:, position])
-                found.append(lines(every_row, term.name, "covariate", values))
+                at, own = (
+                    column_of(term, len(batch.texts)),
+                    component.stage3.effect(position, x[:, position]),
+                )
+                of_columns[at] = of_columns.get(at, 0) + own
+        for at, own in of_columns.items():
+            column_labels[len(labels.words)] = at
+            found.append(lines(every_row, headings[at], "covariate", own))
         if has_offset:
             found.append(lines(every_row, OFFSET, "offset", inputs.offset))
         cut = component.eta(x, scores) - component.unlimited_eta(x, scores)
@@ -101,9 +115,26 @@ def _block(fitted: Fitted, inputs: Inputs, first_row: int, has_offset: bool) -> 
             pl.Series("row", first_row + rows[order]),
             *names,
             pl.Series("contribution", values[order]),
+            _cells(inputs, column_labels, len(labels.words), places[order], rows[order]),
         ]
     )
     return fitted.outcome.labelled(table, np.searchsorted(ends[:-1], order, "right"))
+
+
+def _cells(
+    inputs: Inputs, columns: dict[int, int], label_count: int, labels: Indices, rows: Indices
+) -> pl.Series:
+    """The value of each line's column, as a string. `columns` has the labels that stand for one."""
+    text_count, count = len(inputs.texts), len(inputs)
+    spelt = [pl.Series("value", [None], pl.String), *map(_spelt, inputs.columns)]
+    starts = np.zeros(label_count, np.int64)
+    for label, at in columns.items():
+        starts[label] = 1 + (at - text_count) * count if at >= text_count else 0
+    return pl.concat(spelt).gather(starts[labels] + rows * (starts[labels] > 0))
+
+
+def _spelt(column: pl.Series) -> pl.Series:
+    return level_names(column).fill_null(MISSING).alias("value")
 
 
 def _entries(

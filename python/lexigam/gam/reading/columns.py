@@ -1,0 +1,74 @@
+"""What each of the user's columns adds to the predictions. A column can have several terms."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from lexigam._arrays import Floats
+from lexigam.gam.model.component import JoinedComponent
+from lexigam.gam.model.predictor import LinearPredictor
+from lexigam.gam.model.profile import ColumnSummary
+from lexigam.gam.terms.batch import Batch
+from lexigam.gam.terms.term import Term
+
+
+def column_names(model: LinearPredictor, batch: Batch) -> list[str]:
+    """The texts, and then the covariates."""
+    return [it.name for it in [*batch.inputs.texts, *model.candidates.covariates]]
+
+
+def column_of(term: Term, text_count: int) -> int:
+    """The place of a term's column among `column_names`."""
+    return term.source + (0 if term.of_text else text_count)
+
+
+def contributions(
+    model: LinearPredictor, batch: Batch, text_effects: Floats | None = None
+) -> dict[int, Floats]:
+    """For each column that has a part in the model: a row for each component, up to a constant.
+
+    `text_effects` has, for each text, what is to stand in for the calibrated score.
+    """
+    x, shape = model.chosen.values(batch), (len(model.components), len(batch))
+    found: dict[int, Floats] = defaultdict(lambda: np.zeros(shape))
+    if model.lexicon is not None:
+        found.update(
+            enumerate(_text_effects(model, batch) if text_effects is None else text_effects)
+        )
+    for k, (component, own) in enumerate(model.parts(x)):
+        terms = model.candidates.subset(component.columns)
+        for term, effects in zip(terms, component.stage3.effects(own).T, strict=True):
+            if model.lexicon is None or not term.reads_text:
+                found[column_of(term, len(batch.texts))][k] += effects
+        for source, word, is_negated, effect, _ in getattr(component, "corrections", ()):
+            found[source][k] += (
+                effect * batch.texts[source].marked.holds([(word, is_negated)])[:, 0]
+            )
+    return dict(found)
+
+
+def _text_effects(model: LinearPredictor, batch: Batch) -> Floats:
+    """Several texts share one calibration, so each is taken at its average slope."""
+    assert model.lexicon is not None
+    effects = np.empty((len(batch.texts), len(model.components), len(batch)))
+    if is_shared := len(batch.texts) > 1:
+        for own, lexicon, column in zip(effects, model.lexicon.native, batch.texts, strict=True):
+            own[:] = lexicon.scores(column.marked).T
+    for k, (component, x, scores) in enumerate(model.read(batch)):
+        assert isinstance(component, JoinedComponent)
+        if not is_shared:
+            effects[0, k] = component.text_effects(x, scores)
+            continue
+        for at, term in enumerate(model.candidates.subset(component.columns)):
+            if term.reads_text:
+                effects[term.source, k] += component.curves.effect(at, x[:, at])
+        effects[:, k] *= component.slope
+    return effects
+
+
+def importances(columns: Sequence[ColumnSummary]) -> pl.DataFrame:
+    """The most important first."""
+    rows = sorted(((it.name, it.importance) for it in columns), key=lambda it: -it[1])
+    return pl.DataFrame(rows, {"column": pl.String, "importance": pl.Float64}, orient="row")

@@ -1,0 +1,86 @@
+"""The columns in order of importance, each with a few words on what it does."""
+
+from typing import NamedTuple
+
+from lexigam.gam.model.fitted import Fitted
+from lexigam.gam.reading.columns import column_of
+from lexigam.report.numbers import direction, number
+from lexigam.report.terms import RankedTerm, scale_of
+from lexigam.report.words import word_lists
+
+_WORDS_EACH_WAY = 3
+_LEAST_LEVEL_SHARE = 0.01
+"""A rarer level may be the dearest, but it does not tell what the column does."""
+_LEAST_SHARE = 0.01
+"""Of the greatest importance. A column below it is said to add nothing."""
+
+
+class Driver(NamedTuple):
+    """Something in a column that moves predictions, such as a word or a level."""
+
+    name: str
+    size: str
+    direction: str
+
+
+class RankedColumn(NamedTuple):
+    """`share` is of all columns' importance, and `size` is the importance as a reader's size."""
+
+    name: str
+    share: float
+    size: str
+    drivers: list[Driver]
+    note: str
+
+
+def ranked_columns(fitted: Fitted, terms: list[RankedTerm]) -> list[RankedColumn]:
+    """Those that matter. `terms` are ranked. A file from before format 3 has no columns."""
+    columns, scale = fitted.columns or [], scale_of(fitted)
+    sizes, text_count = (
+        [it.importance for it in columns],
+        len(columns) - len(fitted.candidates.covariates),
+    )
+    leading = {column_of(it.variable, text_count): it for it in reversed(terms)}
+    found = []
+    for at, column in sorted(enumerate(columns), key=lambda it: -it[1].importance):
+        if column.importance <= _LEAST_SHARE * max(sizes):
+            break
+        if fitted.outcome.has_component_per_class:
+            drivers, note = [], "differs by class"
+        elif at < text_count:
+            drivers, note = (
+                _words(fitted, f"{column.name}: " * (text_count > 1)),
+                "no single word is clear",
+            )
+        else:
+            drivers, note = _values(leading[at]), "no single level is clear"
+        size = (
+            scale.size(column.importance) if scale.is_factor else f"±{number(column.importance, 2)}"
+        )
+        found.append(RankedColumn(column.name, column.importance / sum(sizes), size, drivers, note))
+    return found
+
+
+def idle_columns(fitted: Fitted, ranked: list[RankedColumn]) -> list[str]:
+    shown = {it.name for it in ranked}
+    return [it.name for it in fitted.columns or [] if it.name not in shown]
+
+
+def _words(fitted: Fitted, prefix: str) -> list[Driver]:
+    return [
+        Driver(it.word.removeprefix(prefix), scale_of(fitted).size(it.effect), way)
+        for words in word_lists(fitted)
+        for way in ("up", "down")
+        for it in words.pushing(way, _WORDS_EACH_WAY, prefix)
+    ]
+
+
+def _values(term: RankedTerm) -> list[Driver]:
+    """A number's span, or the highest and the lowest of a factor's clear levels."""
+    if not term.is_factor:
+        return [Driver(term.contrast, term.size, term.direction)]
+    levels = [it for it in term.levels() if it.is_clear]
+    levels = [it for it in levels if it.share >= _LEAST_LEVEL_SHARE] or levels
+    levels.sort(key=lambda it: -it.effect)
+    ends = [it for it in levels[:1] if it.effect > 0] + [it for it in levels[-1:] if it.effect < 0]
+    return [Driver(it.name, term.scale.size(it.effect), direction(it.effect)) for it in ends]
