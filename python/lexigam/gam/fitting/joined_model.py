@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import polars as pl
 from scipy.special import logsumexp
 
 from lexigam._arrays import Floats, Indices
@@ -27,7 +26,7 @@ from lexigam.gam.fitting.threads import one_blas_thread
 from lexigam.gam.fitting.training import Training
 from lexigam.gam.model.additive import AdditiveModel
 from lexigam.gam.model.component import Component, Correction
-from lexigam.gam.model.fitted import WORD_EFFECTS, Fitted
+from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.terms.levels import LargeFactor
 from lexigam.layers.word_states import WordStates
 
@@ -91,12 +90,9 @@ def fit_joined(
     held_out = calibrator.held_out(whole, tests, plan.progress)
     components = [joiner.component(k, it, whole.misfits, pairs) for k, it in enumerate(whole.models)]
     outcome, spread = _outcome(training, components[0].stage3.family, held_out[0]), final.spread(held_out[0])
-    if text is None:
-        lexicon, effects = None, outcome.stack([pl.DataFrame(schema=WORD_EFFECTS)] * len(working))
-    else:
-        lexicon, effects = text.found.lexicon, text.word_effects(outcome, components)
+    texts = text and text.models
     return assembled(
-        final, joiner.candidates, outcome, components, held_out, lexicon, effects, spread
+        final, joiner.candidates, outcome, components, held_out, plan.clusters, texts, spread
     )
 
 
