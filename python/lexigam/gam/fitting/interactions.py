@@ -23,10 +23,11 @@ from lexigam.gam.fitting.stages import Plan
 from lexigam.gam.terms.shape import Shape
 
 _MOST_PAIRS, _MOST_TRIED, _MOST_COLUMNS = 5, 8, 24
-_LEAST_RANKING, _LEAST_EVIDENCE = 3.0, 2.0
-"""In standard errors: of the residuals in a pair's grid, and of its gain on held-out rows."""
+_LEAST_RANKING, _LEAST_EVIDENCE = 3.0, 2.5
+"""In standard errors: of the residuals in a grid, and of the gain on held-out rows. The same rows
+ranked the pairs, so the best of them often gains two by chance."""
 _GRIDS = (2, 4, 8)
-_SPLINES, _SPLINES_BY_LEVEL, _MOST_COEFFICIENTS = 7, 5, 200
+_SPLINES, _SPLINES_BY_LEVEL, _MOST_COEFFICIENTS = 10, 5, 200
 _MOST_VALUES, _FEWEST_ROWS = 1 << 23, 20_000
 """A pair is fitted to evenly spaced rows, if there are more than its design can hold."""
 _NEWTON_STEPS = 3
