@@ -19,7 +19,7 @@ from lexigam.gam.terms.factors import Factor
 from lexigam.gam.terms.kinds import Covariate
 from lexigam.gam.terms.levels import LargeFactor
 
-_ROW_RANGE, _MOST_VALUES = (2000, 20_000), 1 << 19
+_ROW_RANGE, _MOST_VALUES = (2000, 20_000), 1 << 16
 _FEWEST_TEXTS, _MOST_WORDS = 2, 50_000
 """Of the words whose hashes are kept."""
 _LEAST_EVIDENCE, _MOST_FOLDS = 2, 5
@@ -37,18 +37,20 @@ def column_summaries(
 ) -> Summaries:
     names, count = column_names(model, batch), len(model.components)
     most = int(np.clip(_MOST_VALUES // (count * max(len(names), 1)), *_ROW_RANGE))
-    rows = sampled(len(batch), most)
+    # A sample is tokenised again, so a large one would save nothing.
+    rows = sampled(len(batch), most if len(batch) > 2 * most else len(batch))
     sample = batch if len(rows) == len(batch) else model.batch(batch.inputs[rows])
     if batch.layer_scores is not None:
         sample.layer_scores = batch.layer_scores[:, rows]
-    fitted = held_out = contributions(model, sample)
+    x = model.chosen.values(sample)
+    fitted = held_out = contributions(model, sample, x)
     is_idle = [False] * len(batch.texts)
     if texts is not None and texts.found is not None:
         if len(batch.texts) == 1:
             effects = _calibrated(model, texts.found.held_out[:, rows])[np.newaxis]
         else:
             effects, is_idle = _each_text(model, texts, sample, rows, tests)
-        held_out = contributions(model, sample, effects)
+        held_out = contributions(model, sample, x, effects)
     weights, splits = tests.final.training.weights[rows], tests.final.splits
     values = [_of_text(it, splits) for it in batch.texts]
     values += [_of_covariate(it, sample, splits[:, rows]) for it in model.candidates.covariates]

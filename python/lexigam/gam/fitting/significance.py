@@ -40,12 +40,16 @@ class Evidence(NamedTuple):
     errors: Floats
     z: Floats
 
+    def of(self, items: slice) -> "Evidence":
+        return Evidence(*(it[:, items] for it in self))
+
     def findings(self, effects: Floats) -> dict[str, NDArray[Any]]:
         """The columns of `FINDINGS` for the model's `effects`, with all items as one family."""
         sizes = np.abs(self.z)
         q = benjamini_hochberg(2 * ndtr(-sizes))
-        agrees = np.sign(self.z) * effects > _LEAST_SHARE * np.abs(self.estimates)
-        is_clear = (q < FALSE_DISCOVERY_RATE) & (sizes > _BAND_ERRORS) & agrees
+        is_clear = (
+            (q < FALSE_DISCOVERY_RATE) & (sizes > _BAND_ERRORS) & _agree(effects, self.estimates)
+        )
         # Where an item all but decides a class, Wald's band spans zero although the test is sure.
         of_test = np.abs(self.estimates) / np.maximum(sizes, 1e-300)
         is_lost = is_clear & (np.abs(self.estimates) <= _BAND_ERRORS * self.errors)
@@ -57,6 +61,10 @@ class Evidence(NamedTuple):
             "q": q,
             "is_clear": is_clear,
         }
+
+
+def _agree(effects: Floats, estimates: Floats) -> NDArray[np.bool_]:
+    return effects * estimates > _LEAST_SHARE * estimates**2
 
 
 def benjamini_hochberg(p: Floats) -> Floats:
@@ -123,7 +131,9 @@ class HeldOutTests:
         # Newton's step overshoots on the other links. Its log is exact for a rate.
         growth = 1 if is_linear else 1 + np.abs(steps)
         steps = steps if is_linear else np.sign(steps) * np.log(growth)
-        errors = np.sqrt(np.maximum(assumed, seen / growth**2) / others) / information
+        # Where outcomes are skewed, rows that lack the rare large ones understate their own noise.
+        errors = np.sqrt((seen if is_linear else np.maximum(assumed, seen / growth**2)) / others)
+        errors /= information
         errors = np.maximum(errors, _RESOLUTION * np.abs(effects).max(initial=1e-100))
         estimates = effects + steps
         z = estimates / errors
@@ -132,7 +142,11 @@ class HeldOutTests:
             sizes = np.minimum(np.abs(estimates), 30)
             most = 2 * (information + np.abs(totals)) * (np.expm1(sizes) - sizes)
             noise = errors**2 * information
-            are_doubtful = (errors > _WALD_ERROR) & (most > noise)
+            are_doubtful = (
+                (errors > _WALD_ERROR)
+                & (most > _BAND_ERRORS**2 * noise)
+                & _agree(effects, estimates)
+            )
             gains = self._gains(holders, are_doubtful, -effects, steps)
             z = np.where(are_doubtful, np.sign(z) * np.sqrt(gains / noise), z)
         is_testable = np.min([it.clusters for it in noises], axis=0) >= _FEWEST_CLUSTERS
@@ -176,17 +190,21 @@ def _noise(
 ) -> _Noise:
     """The first takes rows of a cluster as equally correlated. The second is the sandwich."""
     is_related = np.bincount(clusters)[clusters] > 1
-    owners, related = np.unique(clusters[is_related], return_inverse=True)[1], holders[is_related]
+    owners, width = np.unique(clusters[is_related], return_inverse=True)[1], holders.shape[1]
+    related = holders[is_related]
+    rows_held = np.repeat(np.arange(len(owners)), np.diff(related.indptr))
+    # A cell is an item in a cluster.
+    cells, places = np.unique(owners[rows_held] * width + related.indices, return_inverse=True)
+    items = cells % width
 
     def crossed(values: Floats) -> tuple[Floats, Floats]:
         """Over pairs of related rows, the sum of their products: for each item, and in all."""
-        own, places = values[:, is_related], (owners, np.arange(len(owners)))
-        of_items, in_all = -_sums(own**2, related), -(own**2).sum(axis=1, keepdims=True)
-        for k in range(len(own) if len(owners) else 0):
-            sums = sparse.csr_array((own[k], places)) @ related
-            of_items[k] += np.bincount(sums.indices, sums.data**2, holders.shape[1])
-            in_all[k] += (np.bincount(owners, own[k]) ** 2).sum()
-        return of_items, in_all
+        own = values[:, is_related]
+        of_items = [
+            np.bincount(items, np.bincount(places, it[rows_held]) ** 2, width) for it in own
+        ]
+        in_all = [(np.bincount(owners, it) ** 2).sum() - it @ it for it in own]
+        return of_items - _sums(own**2, related), np.c_[in_all]
 
     (of_scores, observed), (of_spreads, possible) = crossed(scores), crossed(np.sqrt(variances))
     correlation = np.clip(observed / np.maximum(possible, 1e-300), 0, 1)

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from lexigam._arrays import Floats
-from lexigam.gam.model.component import JoinedComponent
 from lexigam.gam.model.predictor import LinearPredictor
 from lexigam.gam.model.profile import ColumnSummary
 from lexigam.gam.terms.batch import Batch
@@ -25,17 +26,18 @@ def column_of(term: Term, text_count: int) -> int:
 
 
 def contributions(
-    model: LinearPredictor, batch: Batch, text_effects: Floats | None = None
+    model: LinearPredictor, batch: Batch, x: NDArray[Any], text_effects: Floats | None = None
 ) -> dict[int, Floats]:
     """For each column that has a part in the model: a row for each component, up to a constant.
 
-    `text_effects` has, for each text, what is to stand in for the calibrated score.
+    `x` has the chosen terms' values. `text_effects` has, for each text, what is to stand in
+    for the calibrated score.
     """
-    x, shape = model.chosen.values(batch), (len(model.components), len(batch))
+    shape = len(model.components), len(batch)
     found: dict[int, Floats] = defaultdict(lambda: np.zeros(shape))
     if model.lexicon is not None:
         found.update(
-            enumerate(_text_effects(model, batch) if text_effects is None else text_effects)
+            enumerate(_text_effects(model, batch, x) if text_effects is None else text_effects)
         )
     for k, (component, own) in enumerate(model.parts(x)):
         terms = model.candidates.subset(component.columns)
@@ -49,21 +51,18 @@ def contributions(
     return dict(found)
 
 
-def _text_effects(model: LinearPredictor, batch: Batch) -> Floats:
+def _text_effects(model: Any, batch: Batch, x: NDArray[Any]) -> Floats:
     """Several texts share one calibration, so each is taken at its average slope."""
-    assert model.lexicon is not None
-    effects = np.empty((len(batch.texts), len(model.components), len(batch)))
-    if is_shared := len(batch.texts) > 1:
-        for own, lexicon, column in zip(effects, model.lexicon.native, batch.texts, strict=True):
-            own[:] = lexicon.scores(column.marked).T
-    for k, (component, x, scores) in enumerate(model.read(batch)):
-        assert isinstance(component, JoinedComponent)
-        if not is_shared:
-            effects[0, k] = component.text_effects(x, scores)
-            continue
+    if len(batch.texts) == 1:
+        return np.array(
+            [[it.text_effects(own, scores) for it, own, scores in model.read(batch, x)]]
+        )
+    columns = zip(model.lexicon.native, batch.texts, strict=True)
+    effects = np.array([lexicon.scores(column.marked).T for lexicon, column in columns], float)
+    for k, (component, own) in enumerate(model.parts(x)):
         for at, term in enumerate(model.candidates.subset(component.columns)):
             if term.reads_text:
-                effects[term.source, k] += component.curves.effect(at, x[:, at])
+                effects[term.source, k] += component.curves.effect(at, own[:, at])
         effects[:, k] *= component.slope
     return effects
 

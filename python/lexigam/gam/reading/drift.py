@@ -43,7 +43,7 @@ def drift(fitted: Fitted, inputs: Inputs) -> pl.DataFrame:
     assert fitted.columns is not None
     means, batch = np.zeros((len(fitted.columns), len(fitted.components))), fitted.batch(inputs)
     for _, part in batch.split(len(fitted.selected) + 16 * means.size):
-        for at, own in contributions(fitted, part).items():
+        for at, own in contributions(fitted, part, fitted.chosen.values(part)).items():
             means[at] += own.sum(axis=1) / count
     covariates, rows = [*[None] * len(batch.texts), *fitted.candidates.covariates], []
     for at, (column, term) in enumerate(zip(fitted.columns, covariates, strict=True)):
