@@ -249,9 +249,7 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         fitted, rows = self._fitted, self._read(X, None, offset, exposure, sample_weight)
         eta, errors = fitted.eta_with_errors(rows.inputs, beyond_scale=False)
         margin = ndtri(0.5 + check_width(width) / 2) * errors
-        limits = fitted.limited(np.array([eta - margin, eta + margin]), rows.inputs.offset)
-        expected = [fitted.outcome.expected(it[np.newaxis], fitted.family) for it in limits]
-        return fitted.outcome.within_range(np.vstack(expected).T)
+        return fitted.mean_limits(eta, margin, rows.inputs.offset)
 
     def prediction_intervals(
         self,

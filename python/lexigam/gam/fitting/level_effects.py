@@ -8,7 +8,7 @@ from scipy import sparse
 
 from lexigam import _native
 from lexigam.gam.fitting.significance import HeldOutTests
-from lexigam.gam.fitting.word_effects import ranked_findings
+from lexigam.gam.fitting.word_effects import Findings, ranked_findings
 from lexigam.gam.model.fitted import LEVEL_EFFECTS
 from lexigam.gam.model.predictor import LinearPredictor
 from lexigam.gam.terms.batch import Batch
@@ -23,7 +23,7 @@ def level_effects(model: LinearPredictor, batch: Batch, tests: HeldOutTests) -> 
             holders, effects = _holders(factor, batch), _effects(model, factor)
             columns = {"column": factor.name, "level": factor.levels}
             items = pl.DataFrame(columns | {"n_rows": holders.sum(axis=0).astype(np.int64)})
-            found.append((items, tests.evidence(holders, effects).findings(effects)))
+            found.append(Findings(items, tests.evidence(holders, effects).findings(effects)))
     return ranked_findings(found, LEVEL_EFFECTS, model.outcome)
 
 

@@ -29,8 +29,13 @@ _LEAST_NEWS = 0.1
 """A phrase is listed only if at least this share of its effect is not that of its words."""
 _POINTS = 257
 
-Findings = tuple[pl.DataFrame, dict[str, NDArray[Any]]]
-"""Some items with their counts last, and their columns with a row for each component."""
+
+class Findings(NamedTuple):
+    """Some items with their counts last, and their columns with a row for each component."""
+
+    items: pl.DataFrame
+    columns: dict[str, NDArray[Any]]
+    lists_only_clear: bool = False
 
 
 class Tabulated(NamedTuple):
@@ -75,7 +80,8 @@ class TextModels:
         importances: list[float],
         is_idle: list[bool],
     ) -> pl.DataFrame:
-        """Each text column is a family of tests, so that a useless one borrows no credit."""
+        """A column's words are one family of tests and its phrases another, so that a useless column
+        borrows no credit."""
         found, batch = [], self.candidates.batch
         recurring = [it.source for it in model.chosen.of_kind(RecurringText)]
         of_responses = tests.of_responses(model.outcome)
@@ -97,13 +103,15 @@ class TextModels:
                 evidence = Evidence(
                     evidence.estimates, errors, evidence.z * evidence.errors / errors
                 )
-            columns = _with_phrases_tested(evidence, effects, common).findings(effects)
-            if is_idle[source]:
-                columns["is_clear"] &= np.isin(np.arange(len(common.counts)), corrected)
-            columns["is_listed"] = columns["is_clear"].copy()
-            columns["is_listed"][:, : len(common.words)] = True
             names = batch.prefix(source) + pl.Series(common.names, dtype=pl.String)
-            found.append((pl.DataFrame({"word": names, "texts": common.counts}), columns))
+            items = pl.DataFrame({"word": names, "texts": common.counts})
+            words, phrases = slice(len(common.words)), slice(len(common.words), None)
+            of_words = evidence.of(words).findings(effects[:, words])
+            of_phrases = _of_phrases(evidence, effects, common).findings(effects[:, phrases])
+            if is_idle[source]:
+                of_words["is_clear"] &= corrections.T != 0
+                of_phrases["is_clear"][:] = False
+            found += [Findings(items[words], of_words), Findings(items[phrases], of_phrases, True)]
         return ranked_findings(found, WORD_EFFECTS, model.outcome)
 
     def _deletions(self, model: Any, source: int, corrections: Singles) -> Floats:
@@ -151,28 +159,29 @@ class TextModels:
         )
 
 
-def _with_phrases_tested(evidence: Evidence, effects: Floats, common: CommonWords) -> Evidence:
+def _of_phrases(evidence: Evidence, effects: Floats, common: CommonWords) -> Evidence:
     """A phrase must have an effect, and also one that is not the sum of its words' effects."""
-    phrases, z = np.s_[:, len(common.words) :], evidence.z.copy()
+    own, phrases = evidence.of(slice(len(common.words), None)), np.s_[:, len(common.words) :]
     modelled, estimated = (
         it[phrases] - it[:, common.phrases].sum(axis=2) for it in (effects, evidence.estimates)
     )
     is_news = (modelled * estimated > 0) & (
         np.abs(modelled) > _LEAST_NEWS * np.abs(effects[phrases])
     )
-    sizes = np.minimum(np.abs(z[phrases]), is_news * np.abs(estimated) / evidence.errors[phrases])
-    z[phrases] = np.sign(z[phrases]) * sizes
-    return evidence._replace(z=z)
+    sizes = np.minimum(np.abs(own.z), is_news * np.abs(estimated) / own.errors)
+    return own._replace(z=np.sign(own.z) * sizes)
 
 
 def ranked_findings(found: list[Findings], schema: pl.Schema, outcome: Outcome) -> pl.DataFrame:
     """The clear ones first, each by its size times the root of its count."""
     if not found:
         return outcome.stack([pl.DataFrame(schema=schema)])
-    items = pl.concat(it for it, _ in found)
-    columns = {name: np.hstack([it[name] for _, it in found]) for name in found[0][1]}
+    items = pl.concat(it.items for it in found)
+    columns = {name: np.hstack([it.columns[name] for it in found]) for name in found[0].columns}
     sizes = np.abs(columns["effect"]) * np.sqrt(items[:, -1].to_numpy())
-    owners, places = np.nonzero(columns.pop("is_listed", np.ones(sizes.shape, bool)))
+    owners, places = np.nonzero(
+        np.hstack([it.columns["is_clear"] | (not it.lists_only_clear) for it in found])
+    )
     order = np.lexsort((-sizes[owners, places], ~columns["is_clear"][owners, places]))[:_MOST_ROWS]
     owners, places = owners[order], places[order]
     table = items[places].hstack(

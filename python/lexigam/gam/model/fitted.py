@@ -110,6 +110,24 @@ class Fitted(LinearPredictor):
         noise = model.scale, model.mean_deviance, max(model.n_rows - model.edf, 1)
         return self.family.quantile(level, Predictive(eta, errors, weights, *noise))
 
+    def mean_limits(self, eta: Floats, margin: Floats, offset: Floats) -> Floats:
+        """Each row's lower and upper limit for its expected outcome.
+
+        On a scale such as stars, the noise must shrink towards either end, as a proportion's does.
+        So this is then Wilson's interval, with the margin holding at the scale's middle.
+        """
+        if self.outcome.bounds is None:
+            limits = self.limited(np.array([eta - margin, eta + margin]), offset)
+            return np.vstack(
+                [self.outcome.expected(it[np.newaxis], self.family) for it in limits]
+            ).T
+        low, high = self.outcome.bounds
+        middle, half = (low + high) / 2, (high - low) / 2
+        place, ratio = (self.outcome.within_range(eta) - middle) / half, (margin / half) ** 2
+        reach = np.sqrt(ratio * (1 + ratio - place**2).clip(0))
+        limits = middle + half * np.array([place - reach, place + reach]) / (1 + ratio)
+        return self.outcome.within_range(limits.T)
+
     def without(self, vectors: WordVectors, words: set[str]) -> Self:
         """With vectors whose tokenizer leaves these words out, and without their names anywhere else."""
         profiles = [
