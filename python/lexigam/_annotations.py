@@ -35,6 +35,7 @@ def conforms(value: Any, annotation: Any) -> bool:
     if origin is dict:
         return all(conforms(item, parts[1]) for item in value.values())
     if origin is tuple:
+        parts = parts[:1] * len(value) if parts[-1] is ... else parts
         return len(value) == len(parts) and all(map(conforms, value, parts))
     if is_dataclass(value) or hasattr(value, "_fields"):
         check_fields(value)

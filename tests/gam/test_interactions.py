@@ -74,7 +74,9 @@ def test_none_is_invented(table, vectors, draw):
         rows, family = table(1500, seed), families[seed % 5]
         y = draw(family, rows["additive"].to_numpy(), np.random.default_rng(seed))
         with warnings.catch_warnings(action="ignore", category=lx.LexigamWarning):
-            model = lx.TextGAM("text", vectors, COVARIATES, family, interactions="auto").fit(rows, y)
+            model = lx.TextGAM("text", vectors, COVARIATES, family, interactions="auto").fit(
+                rows, y
+            )
         invented += len(model.interactions_) > 0
     assert invented <= 1
 
@@ -87,9 +89,15 @@ def test_named_pairs_in_every_family(family, texts, table, vectors, draw, tmp_pa
     pairs = [("size", "region"), ("text", "kind")][: 1 + len(texts)]
     rows = table(7000).with_columns(known=pl.col("age") / 2)
     base = pl.col("additive") - pl.col("of_text") * (not texts)
-    eta = rows.select(sum((PLANTED[it] for it in pairs), base + pl.col("known"))).to_series().to_numpy()
+    eta = (
+        rows.select(sum((PLANTED[it] for it in pairs), base + pl.col("known")))
+        .to_series()
+        .to_numpy()
+    )
     y, settings = draw(family, eta, np.random.default_rng(2)), {"family": family, "offset": "known"}
-    named = lx.TextGAM(texts, vectors, COVARIATES[:4], interactions=[it[::-1] for it in pairs], **settings)
+    named = lx.TextGAM(
+        texts, vectors, COVARIATES[:4], interactions=[it[::-1] for it in pairs], **settings
+    )
     named.fit(rows[:6000], y[:6000]).save(tmp_path / "m")
     model, new = lx.load(tmp_path / "m"), rows[6000:]
     assert list(map(set, pairs_of(model))) == list(map(set, pairs))
@@ -99,7 +107,9 @@ def test_named_pairs_in_every_family(family, texts, table, vectors, draw, tmp_pa
         link = totals(model.explain(new, by))
         np.testing.assert_allclose(inverse(link), means, rtol=1e-6, atol=1e-6)
     assert np.var(link - eta[6000:]) < 0.15 * eta.var()
-    assert np.array_equal(new.lazy().select(model.predict()).collect()["prediction"], model.predict(new))
+    assert np.array_equal(
+        new.lazy().select(model.predict()).collect()["prediction"], model.predict(new)
+    )
     with pytest.warns(lx.LexigamWarning, match="no term for an interaction"):
         gam = model.gam_
     bare = inverse(link - new["known"].to_numpy())
@@ -167,4 +177,6 @@ def test_what_cannot_be_a_pair_is_refused(settings, message, table, vectors):
 def test_a_pair_with_a_constant_column_is_left_out(table):
     rows = table(600).with_columns(kind=pl.lit("a"))
     with pytest.warns(lx.LexigamWarning, match="left out, as 'kind' is not in the model"):
-        lx.TextGAM([], covariates=["age", "kind"], interactions=[("age", "kind")]).fit(rows, "additive")
+        lx.TextGAM([], covariates=["age", "kind"], interactions=[("age", "kind")]).fit(
+            rows, "additive"
+        )

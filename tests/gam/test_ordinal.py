@@ -59,7 +59,9 @@ def test_chances_follow_the_truth(model, answers):
     assert model.classes_.tolist() == SCALE
     assert np.abs(found - chances(eta)).sum(axis=1).mean() < 0.17
     assert np.array_equal(model.predict(new), model.classes_[found.argmax(axis=1)])
-    assert np.array_equal(new.lazy().select(model.predict()).collect()["prediction"], model.predict(new))
+    assert np.array_equal(
+        new.lazy().select(model.predict()).collect()["prediction"], model.predict(new)
+    )
     assert model.interactions_.is_empty()
 
 
@@ -82,7 +84,9 @@ def test_words_have_one_list_and_explanations_add_up(model, answers):
     assert effects["hail"] > 1 > -1 > effects["fire"]
     new = answers[0][:50]
     for by in ("term", "word"):
-        sums = model.explain(new, by).group_by("row", maintain_order=True).agg(pl.sum("contribution"))
+        sums = (
+            model.explain(new, by).group_by("row", maintain_order=True).agg(pl.sum("contribution"))
+        )
         at_most = expit(model.thresholds_ - sums["contribution"].to_numpy()[:, np.newaxis])
         np.testing.assert_allclose(at_most, model.predict_proba(new).cumsum(axis=1)[:, :-1], 1e-5)
 
@@ -102,7 +106,9 @@ def test_the_report_and_what_cannot_hold_the_model(model, answers, tmp_path):
 def test_the_order_is_that_of_the_type(answers):
     rows = answers[0][:1500].select("age", "y")
     by_enum = lx.fit(rows, "y", family="ordinal")
-    table = pd.DataFrame({"age": rows["age"].to_numpy(), "y": pd.Categorical(rows["y"].to_list(), SCALE, True)})
+    table = pd.DataFrame(
+        {"age": rows["age"].to_numpy(), "y": pd.Categorical(rows["y"].to_list(), SCALE, True)}
+    )
     by_pandas = lx.fit(table, "y")
     by_numbers = lx.fit(rows.with_columns(pl.col("y").to_physical() * 10), "y", family="ordinal")
     assert by_pandas.classes_.tolist() == SCALE
@@ -124,6 +130,8 @@ def test_a_class_of_one_row_and_a_perfect_order():
 
 
 def test_stars_are_predicted_better_in_their_order(shared, default_vectors):
-    train, test = (pl.read_parquet(shared / f"data/clothing/{it}.parquet") for it in ("train", "test"))
+    train, test = (
+        pl.read_parquet(shared / f"data/clothing/{it}.parquet") for it in ("train", "test")
+    )
     model = lx.TextGAM("text", default_vectors, family="ordinal").fit(train, "y")
     assert model.evaluate(test, "y")["log_loss"] <= 0.805

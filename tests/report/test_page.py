@@ -45,11 +45,11 @@ def test_the_page_stands_alone_and_states_its_limits(model, report):
     assert "bands do not allow for selection" in page.text
 
 
-def test_a_factor_is_drawn_in_part_and_listed_in_full(model, losses, report):
-    page, levels = report(model), losses[:1200]["region"].n_unique()
-    assert f"region, 12 commonest of {levels}" in page.figures()
+def test_a_factor_is_drawn_in_part_and_its_common_levels_are_listed(model, losses, report):
+    page, counts = report(model), losses[:1200]["region"].unique_counts()
+    assert f"region, 12 commonest of {len(counts)}" in page.figures()
     rows = {row[0]: row for row in page.rows("Level")}
-    assert len(rows) == levels
+    assert len(rows) == (counts >= 5).sum()
     assert factor(rows["r0"][2]) / factor(rows["r1"][2]) == pytest.approx(6, rel=0.1)
     assert factor(rows["r0"][3]) < factor(rows["r0"][2]) < factor(rows["r0"][4])
 

@@ -22,7 +22,13 @@ from lexigam._warn import warn
 from lexigam.errors import InputError, LexigamWarning
 from lexigam.estimators.calls import spelt_call
 from lexigam.estimators.results import Results, check_width
-from lexigam.gam.data.families import CLASS_FAMILIES, Gaussian, NegativeBinomial, Ordinal, family_type
+from lexigam.gam.data.families import (
+    CLASS_FAMILIES,
+    Gaussian,
+    NegativeBinomial,
+    Ordinal,
+    family_type,
+)
 from lexigam.gam.data.frames import as_series, check_indexes, get_columns, refuse_rows
 from lexigam.gam.data.outcome import LogAmount, Outcome, TwoClasses, outcome_of_labels
 from lexigam.gam.data.rows import Rows
@@ -152,7 +158,9 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         )
         if (is_ordinal := isinstance(family, Ordinal)) and not self._has_lexicon():
             raise InputError("the ordinal family needs a TextGAM, with its lexicon if it has texts")
-        estimates_theta = is_ordinal or (isinstance(family, NegativeBinomial) and self.theta is None)
+        estimates_theta = is_ordinal or (
+            isinstance(family, NegativeBinomial) and self.theta is None
+        )
         training = Training.of(rows, outcome, family, estimates_theta)
         cap = self.cap
         if isinstance(cap, str):
@@ -162,7 +170,9 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         if isinstance(cap, float) and not outcome.is_multiplicative(family):
             raise InputError("cap is for amounts and counts: a log link, or log_target")
         if outcome.classes is not None:
-            return training if outcome.has_component_per_class or is_ordinal else in_pieces(training)
+            return (
+                training if outcome.has_component_per_class or is_ordinal else in_pieces(training)
+            )
         is_plain = not self.shrink and not isinstance(cap, float)
         return training if is_plain and not self._has_lexicon() else training.protected(cap)
 

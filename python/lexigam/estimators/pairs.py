@@ -18,7 +18,7 @@ def asked_pairs(
     """With each text under the name of the texts' score. "auto" is none where none can be."""
     is_possible = has_lexicon and not training.outcome.has_component_per_class
     if asked is None or (isinstance(asked, str) and asked == "auto"):
-        return asked if is_possible else None
+        return "auto" if asked and is_possible else None
     pairs = list(asked) if isinstance(asked, Iterable) else [asked]
     if len(pairs) > _MOST_NAMED or not all(map(_is_pair, pairs)):
         raise InputError(

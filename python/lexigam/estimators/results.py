@@ -11,7 +11,7 @@ from sklearn import exceptions
 from lexigam import _checks, _native
 from lexigam._arrays import Floats, Indices
 from lexigam.errors import LexigamError
-from lexigam.gam.data.outcome import TwoClasses
+from lexigam.gam.data.outcome import OrderedClasses, TwoClasses
 from lexigam.gam.model import integrity
 from lexigam.gam.model.component import Component
 from lexigam.gam.model.fitted import Fitted
@@ -148,10 +148,17 @@ class Results:
 
     @property
     def classes_(self) -> NDArray[Any]:
-        """The labels of a binomial or multinomial model, in the order of `predict_proba`."""
+        """The labels of a model of classes, in the order of `predict_proba`."""
         if self._fitted.outcome.classes is None:
-            raise AttributeError("only a binomial or multinomial model has classes_")
+            raise AttributeError("only a model of classes has classes_")
         return np.array(self._fitted.outcome.classes)
+
+    @property
+    def thresholds_(self) -> Floats:
+        """Of an ordinal model: where each class but the last ends, on the scale of the link."""
+        if not isinstance(outcome := self._fitted.outcome, OrderedClasses):
+            raise AttributeError("only an ordinal model has thresholds_")
+        return np.array(outcome.thresholds)
 
     @property
     def gam_(self) -> Any:

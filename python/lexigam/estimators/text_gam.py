@@ -82,17 +82,17 @@ class TextGAM(StagedGAM):
             table of all-MiniLM-L6-v2, downloaded once. "train" learns vectors from the texts
             themselves, with no download; the model then holds every word of them.
         covariates: Other columns: numbers get a smooth, and anything else a factor.
-        family: As for `ThreeStageGAM`, or "ordinal" for classes in an order: that of the numbers, of
-            an Enum or of an ordered pandas categorical.
+        family: As for `ThreeStageGAM`, or "ordinal" for classes in an order: that of the numbers,
+            of an Enum or of an ordered pandas categorical.
         categorical: Covariates to treat as factors although they are numbers.
         notations: How columns of strings are written, as in `{"price": "0,0 €", "day": "dmy"}`.
             They are read so in training and in new rows. A number's form has its decimal mark and
             any currency or percent sign. A date is "dmy", "mdy" or "ymd", or "date" if no order is
             in doubt. "time" is a time of day, and "list" a text that comes as a list of strings.
             With " or missing" at the end, a cell that is written otherwise is missing.
-        interactions: Pairs of numbers, dates, small factors or a text, whose effect together is more
-            than the sum of theirs, as in `[("latitude", "longitude")]`. "auto" keeps up to five
-            that predict held-out rows better. Several texts take part as one.
+        interactions: Pairs of numbers, dates, small factors or a text that have an effect together,
+            as in `[("latitude", "longitude")]`. "auto" keeps up to five that predict held-out rows
+            better. Several texts take part as one.
         select_covariates: Let selection drop covariates too.
         log_target: Fit to the log of the target, and predict amounts that add up to the training
             total.

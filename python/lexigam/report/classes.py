@@ -51,7 +51,7 @@ def class_table(fitted: Fitted) -> Table | None:
 def event_share(fitted: Fitted) -> float | None:
     """The share of the second of two classes in the rows that were scored."""
     cells, classes = _cells(fitted), fitted.outcome.classes or []
-    if not cells or len(classes) != 2:
+    if not cells or len(classes) != 2 or not fitted.outcome.expects_chances:
         return None
     return sum(cells[classes[1], it] for it in classes) / sum(cells.values())
 

@@ -21,8 +21,13 @@ class Style(NamedTuple):
     size: float = 0
 
 
+_HEAT = "#1f5c99 #5584b4 #8badce #c1d5e8 #eeeeec #f3cdb6 #e5a47e #d67b47 #c8530f".split()  # noqa: SIM905
+_LEVELS = "#1f5c99 #c8530f #2e8b6a #8a5fb0 #b8960c #5b6773".split()  # noqa: SIM905
+HEAT_STEPS, LEVEL_CURVES = len(_HEAT) // 2, len(_LEVELS)
+
 STYLES = {
     "grid": Style("line", "#e8ebee", 1),
+    **{f"heat-{at}": Style("area", it) for at, it in enumerate(_HEAT)},
     "no-data-band": Style("area", "#f1f5fa"),
     "band": Style("area", "#cddff0"),
     "rows": Style("area", "#aab4be"),
@@ -33,6 +38,7 @@ STYLES = {
     "interval": Style("line", "#a9c5e2", 4),
     "present-interval": Style("line", "#f0c4a8", 4),
     "curve": Style("line", "#1f5c99", 2),
+    **{f"level-{at}": Style("line", it, 2) for at, it in enumerate(_LEVELS)},
     "no-data": Style("dashes", "#1f5c99", 1.4),
     "faint-point": Style("dots", "#8994a0", 5.5),
     "point": Style("dots", "#1f5c99", 5.5),

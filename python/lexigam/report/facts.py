@@ -56,6 +56,9 @@ class Fact(NamedTuple):
 def subject(fitted: Fitted) -> str:
     """What is predicted."""
     classes, target = fitted.outcome.classes, fitted.target
+    if classes is not None and not fitted.outcome.expects_chances:
+        kind = f"one of {len(classes)} ordered classes, from “{classes[0]}” to “{classes[-1]}”"
+        return f"{target} ({kind})" if target else kind
     if classes is not None and len(classes) == 2:
         which = f"that {target} is" if target else "of"
         return f"the chance {which} “{classes[1]}” rather than “{classes[0]}”"
@@ -85,6 +88,8 @@ def makeup(fitted: Fitted) -> str:
         )
     if others:
         parts.append(counted(others, "other term" if parts else "term"))
+    if pairs := fitted.components[0].pairs:
+        parts.append(counted(len(pairs), "interaction"))
     parts += ["a calibration"] * (fitted.lexicon is not None)
     return listed(parts) or "only an intercept"
 
@@ -209,7 +214,7 @@ def score_rows(fitted: Fitted, scores: Scores | None) -> list[Fact]:
 
 def comparison_rows(groups: pl.DataFrame, outcome: Outcome) -> list[list[str]]:
     """Each group of a `calibration`: its name, rows, expected and actual mean, and their ratio."""
-    show = number if outcome.classes is None else percent
+    show = percent if outcome.expects_chances else number
     rows = []
     for *_, key, count, expected, actual in groups.rows():
         ratio = f"{actual / expected:.2f}" if expected > 0 and actual >= 0 else "n/a"
@@ -230,7 +235,7 @@ def outcome_at(fitted: Fitted, link: float) -> str | None:
     if fitted.outcome.has_component_per_class:
         return None
     if fitted.outcome.classes is not None:
-        return percent(1 / (1 + exp(-link)))
+        return percent(1 / (1 + exp(-link))) if fitted.outcome.expects_chances else None
     return number(exp(link) if scale_of(fitted).is_factor else link, 4)
 
 

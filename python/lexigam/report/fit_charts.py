@@ -15,7 +15,7 @@ def decile_chart(deciles: pl.DataFrame, outcome: Outcome, title: str) -> Chart:
     decile, expected, actual = deciles.select("decile", "expected", "actual").to_numpy().T
     values = np.append(expected, actual)
     low, high = padded(values[np.isfinite(values)], 0.08)
-    if outcome.classes is not None:
+    if outcome.expects_chances:
         ticks = [(it / 100, f"{text}%") for it, text in linear_ticks(100 * low, 100 * high, 6)]
         y_axis = Axis(low, high, [it for it in ticks if 0 <= it[0] <= 1], "share of rows")
     else:

@@ -88,7 +88,7 @@ def _round_number(value: float) -> str:
 class Scale:
     """How an effect on the linear predictor is told: added to the outcome, or as a factor."""
 
-    kind: Literal["added", "factor", "odds", "weight"]
+    kind: Literal["added", "factor", "odds", "order", "weight"]
 
     @property
     def is_factor(self) -> bool:
@@ -100,6 +100,7 @@ class Scale:
             "added": "added to outcome",
             "factor": "factor on outcome",
             "odds": "factor on odds",
+            "order": "factor on odds of a higher class",
             "weight": "factor on class weight",
         }[self.kind]
 

@@ -18,6 +18,7 @@ from lexigam.report.chart import Chart
 from lexigam.report.columns import idle_columns, ranked_columns
 from lexigam.report.fit_charts import decile_chart, path_charts
 from lexigam.report.methods import methods
+from lexigam.report.pair_charts import pair_charts
 from lexigam.report.term_charts import term_chart
 from lexigam.report.terms import RankedTerm, class_names, ranked_terms, scale_of
 from lexigam.report.words import WordList, has_bands, word_lists
@@ -63,6 +64,7 @@ def write_report(
             ranked=ranked,
             scores=scores,
             columns=ranked_columns(fitted, ranked),
+            pairs=pair_charts(fitted, ranked),
             methods=methods(fitted, settings),
             has_training_rows=inputs is not None and scores is None,
             parts=[_part(fitted, ranked, index, *it) for index, it in enumerate(names)],

@@ -11,6 +11,7 @@ from lexigam.gam.model.fitted import Fitted
 from lexigam.report.chart import Chart
 from lexigam.report.figure import chart_figure, forest_figure, message_figure
 from lexigam.report.interval_charts import MOST_ROWS, effect_axis, word_interval, words_chart
+from lexigam.report.pair_charts import pair_charts
 from lexigam.report.term_charts import term_chart
 from lexigam.report.terms import RankedTerm, class_names, ranked_terms, scale_of, titled
 from lexigam.report.words import has_bands, leading_words, listed_words, word_lists
@@ -28,7 +29,8 @@ def plot_terms(fitted: Fitted, terms: int | list[str]) -> Figure:
         return chart_figure([chart for name in names for chart in _named(name, ranked, fitted)])
     most = _checks.whole_number("terms", terms, 1)
     charts = [] if any(term.is_word for term in ranked) else _leading_words(fitted)[:most]
-    charts += map(term_chart, ranked[: most - len(charts)])
+    pairs = pair_charts(fitted, ranked)[: most // 3]
+    charts += [*map(term_chart, ranked[: most - len(charts) - len(pairs)]), *pairs]
     if charts:
         return chart_figure(charts)
     if fitted.lexicon is None:
@@ -57,6 +59,7 @@ def _leading_words(fitted: Fitted) -> list[Chart]:
 
 def _named(name: str, ranked: list[RankedTerm], fitted: Fitted) -> list[Chart]:
     curves = [term_chart(term) for term in ranked if term.name == name]
+    curves += [it for it in pair_charts(fitted, ranked) if it.title == name]
     if charts := curves or _word_with_phrases(name, fitted):
         return charts
     was_candidate = any(variable.name == name for variable in fitted.candidates)

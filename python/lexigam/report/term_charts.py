@@ -51,7 +51,7 @@ def _curve_chart(term: RankedTerm) -> Chart:
     shown = shown.clip(*padded(np.append(effect, 0), _BAND_REACH))
     low, high = padded(shown, 0.16 if term.is_word else 0.06)
     y_axis = Axis(low - (high - low) * _STRIP, high, term.scale.ticks(low, high), term.scale.title)
-    chart = Chart(*_titles(term), _x_axis(term, x), y_axis)
+    chart = Chart(*_titles(term), x_axis(term, x), y_axis)
 
     lower, upper = lower.clip(low, high), upper.clip(low, high)
     chart.add("baseline", [chart.x.low, chart.x.high], [0, 0])
@@ -77,7 +77,7 @@ def _curve_chart(term: RankedTerm) -> Chart:
     return chart
 
 
-def _x_axis(term: RankedTerm, x: Floats) -> Axis:
+def x_axis(term: RankedTerm, x: Floats) -> Axis:
     low, high = padded(x, 0.03)
     title, is_even = shorten(term.name, 160), len(term.shape.anchors) == 2
     match term.variable:
@@ -126,12 +126,12 @@ def _add_histogram(chart: Chart, term: RankedTerm, top: float) -> None:
 
 
 def _levels_chart(term: RankedTerm) -> Chart:
-    levels = term.levels()
+    levels, count = term.levels(), term.variable.level_count
     shown = sorted(levels[:MOST_ROWS], key=lambda it: it.effect)
     rows = [
         Interval(f"{shorten(it.name, 108)} ({percent(it.share)})", *it[2:5], not it.is_clear)
         for it in shown
     ]
-    which = f", {len(shown)} commonest of {len(levels):,}" if len(shown) < len(levels) else ""
+    which = f", {len(shown)} commonest of {count:,}" if len(shown) < count else ""
     title, subtitle = _titles(term)
     return interval_chart(title + which, subtitle, term.scale, rows)

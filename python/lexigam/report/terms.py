@@ -114,7 +114,7 @@ def scale_of(fitted: Fitted) -> Scale:
     if isinstance(fitted.outcome, SoftmaxClasses):
         return Scale("weight")
     if fitted.outcome.classes is not None:
-        return Scale("odds")
+        return Scale("odds" if fitted.outcome.expects_chances else "order")
     is_factor = fitted.outcome.is_multiplicative(fitted.family)
     return Scale("factor" if is_factor else "added")
 

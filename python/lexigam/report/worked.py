@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from lexigam.gam.data.outcome import OrderedClasses
 from lexigam.gam.data.rows import Inputs
 from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.reading.words import explain_words
@@ -58,7 +59,10 @@ def work_out(fitted: Fitted, inputs: Inputs, shown: Set[str] | None = None) -> l
     for row, likeliest in enumerate(eta.argmax(axis=0)):
         parts, value = table.filter(pl.col("row") == row), float(expected[likeliest, row])
         prediction = number(value, 4)
-        if outcome.classes is not None:
+        if isinstance(outcome, OrderedClasses):
+            chances = np.exp(outcome.log_probabilities(eta[:, [row]])[0])
+            prediction = f"{percent(chances.max())} {outcome.classes[chances.argmax()]}"
+        elif outcome.classes is not None:
             label = outcome.component_classes()[likeliest]
             prediction = f"{percent(value)} {label}"
             if outcome.has_component_per_class:

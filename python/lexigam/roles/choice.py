@@ -81,7 +81,9 @@ def choose(table: RawTable, target: str, ignore: Any, settings: Mapping[str, Any
 
     family, why = family_for(y := without_slips(rows[target]), settings)
     found = {it: _finding(rows[it], named.get(it), known.get(it)) for it in rows.columns}
-    found[target] = Finding("target", "ordinal, as its classes have an order" if is_ordered else why)
+    found[target] = Finding(
+        "target", "ordinal, as its classes have an order" if is_ordered else why
+    )
     chosen = {**settings, **family} | _inputs(rows, found, settings)
     if not any(chosen.get(it) for it in _LISTS):
         reasons = "".join(f"; {it!r} is left out, as {found[it].reason}" for it in open_names[:5])

@@ -33,10 +33,12 @@ def derive(
     max_terms: int,
     progress: bool | None,
 ) -> Scorecard:
-    if len(classes := training.outcome.classes or ()) > 2 or isinstance(fitted.outcome, OrderedClasses):
+    if len(classes := training.outcome.classes or ()) > 2 or isinstance(
+        fitted.outcome, OrderedClasses
+    ):
         raise InputError(
-            f"a scorecard has one total, so it takes 2 classes, not {len(classes)}, and no ordinal family; "
-            "fit a binomial model of one class against the rest"
+            f"a scorecard has one total, so it takes 2 classes, not {len(classes)}, and no "
+            "ordinal family; fit a binomial model of one class against the rest"
         )
     if pairs := [it.name for it in fitted.components[0].pairs]:
         warn(f"a scorecard has no interactions, so it lacks {', '.join(pairs)}", stacklevel=3)

@@ -182,7 +182,11 @@ class Ordinal(Binomial):
         return self._newton(y, weights, offset)
 
     def likeliest(self, y: Floats, weights: Floats, eta: Floats) -> Self:
-        start = self.native if self.thresholds else CumulativeLogit.of_shares(np.bincount(y.astype(np.int64), weights))
+        start = (
+            self.native
+            if self.thresholds
+            else CumulativeLogit.of_shares(np.bincount(y.astype(np.int64), weights) * 1.0)
+        )
         return type(self)(thresholds=start.likeliest(y, weights, eta).thresholds)
 
     def working_response(

@@ -59,7 +59,11 @@ class CumulativeLogit:
 
     @classmethod
     def of_shares(cls, totals: Floats) -> Self:
-        thresholds = logit((totals + _NARROWEST * totals.sum()).cumsum()[:-1] / totals.sum() / (1 + _NARROWEST * len(totals)))
+        thresholds = logit(
+            (totals + _NARROWEST * totals.sum()).cumsum()[:-1]
+            / totals.sum()
+            / (1 + _NARROWEST * len(totals))
+        )
         return cls(tuple((thresholds - thresholds.mean()).tolist()))
 
     def likeliest(self, y: Floats, weights: Floats, eta: Floats) -> Self:
@@ -73,12 +77,18 @@ class CumulativeLogit:
         places, count = y.astype(np.int64), len(self.thresholds) + 1
         weights, centred = weights / weights.sum(), eta - np.average(eta, weights=weights)
         # Half a row keeps the thresholds of a class apart in a fold that lacks it.
-        totals = np.bincount(places, weights, count)[1:-1] + 0.5 / len(y) * (np.bincount(places, weights, count)[1:-1] == 0)
+        totals = np.bincount(places, weights, count)[1:-1] + 0.5 / len(y) * (
+            np.bincount(places, weights, count)[1:-1] == 0
+        )
 
         def loss(at: Floats) -> tuple[float, Floats]:
             stretch, gaps = at[0], np.exp(at[2:])
-            above, below = type(self)(tuple(np.append(at[1], gaps).cumsum()))._margins(y, stretch * centred)
-            value = weights @ (log_expit(above) + log_expit(below)) + totals @ np.log(-np.expm1(-gaps))
+            above, below = type(self)(tuple(np.append(at[1], gaps).cumsum()))._margins(
+                y, stretch * centred
+            )
+            value = weights @ (log_expit(above) + log_expit(below)) + totals @ np.log(
+                -np.expm1(-gaps)
+            )
             up, down = weights * expit(-above), weights * expit(-below)
             each = np.bincount(places, up, count)[:-1] - np.bincount(places, down, count)[1:]
             onwards = each[::-1].cumsum()[::-1]

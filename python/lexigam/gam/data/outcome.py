@@ -16,7 +16,6 @@ from lexigam._arrays import Floats, Indices
 from lexigam._columns import TEXT_TYPES
 from lexigam.errors import InputError
 from lexigam.gam.data.families import Family, Gamma
-from lexigam.gam.data.ordinal import CumulativeLogit
 from lexigam.gam.data.frames import (
     as_series,
     complete_numbers,
@@ -24,6 +23,7 @@ from lexigam.gam.data.frames import (
     level_names,
     refuse_rows,
 )
+from lexigam.gam.data.ordinal import CumulativeLogit
 
 MAX_CLASSES = 200
 _MOST_SCALE_VALUES = 21
@@ -44,6 +44,8 @@ class Outcome:
     amount_factor: float = 1.0
     bounds: list[float] | None = field(default=None, kw_only=True)
     has_component_per_class: ClassVar[bool] = False
+    expects_chances: ClassVar[bool] = False
+    """Whether `expected` gives the chances of classes, and not a mean."""
     scale_note: ClassVar[str] = ""
     """What a deviance is of, if not of the outcome itself."""
 
@@ -188,6 +190,7 @@ class TwoClasses(Outcome):
     """The one component is the log odds of the second class."""
 
     classes: list[Any]
+    expects_chances: ClassVar[bool] = True
 
     def responses(self, y: Any, rows: int, family: Family) -> Floats:
         if self.classes == [0, 1] and are_proportions(as_series("the target", y, rows)):
@@ -207,6 +210,14 @@ class TwoClasses(Outcome):
     def hits(self, responses: Floats, eta: Floats) -> Floats:
         """Whether each row is of its likeliest class; for a proportion, how much of it is."""
         return np.where(eta[0] > 0, responses[0], 1 - responses[0])
+
+    def null_hits(self, responses: Floats, eta: Floats) -> Floats:
+        """The same for a model without terms, whose linear predictors these are."""
+        return self.hits(responses, eta)
+
+    def indicators(self, responses: Floats) -> Floats:
+        """A row for each class: how much of each training row is of it."""
+        return responses if len(responses) > 1 else np.vstack([1 - responses, responses])
 
     def strata(self, responses: Floats) -> Indices:
         return responses[0].astype(np.int64)
@@ -291,11 +302,13 @@ class OrderedClasses(TwoClasses):
     """The one component is a place on a scale, which thresholds cut into the classes.
 
     Attributes:
-        shares: Each class's share of the training rows, which is all that a model without terms says.
+        shares: Each class's share of the training rows, as a model without terms would have it.
     """
 
     thresholds: list[float] = field(default_factory=list, kw_only=True)
     shares: list[float] = field(default_factory=list, kw_only=True)
+
+    expects_chances: ClassVar[bool] = False
 
     def fitted(self, family: Family, responses: Floats, weights: Floats) -> "OrderedClasses":
         totals = np.bincount(responses[0].astype(np.int64), weights, len(self.classes))
@@ -329,6 +342,12 @@ class OrderedClasses(TwoClasses):
     def hits(self, responses: Floats, eta: Floats) -> Floats:
         return (self.likeliest(eta) == responses[0]).astype(np.float64)
 
+    def null_hits(self, responses: Floats, eta: Floats) -> Floats:
+        return (responses[0] == np.argmax(self.shares)).astype(np.float64)
+
+    def indicators(self, responses: Floats) -> Floats:
+        return (responses == np.c_[: len(self.classes)]).astype(np.float64)
+
     def null_deviances(self, responses: Floats, eta: Floats, family: Family) -> Floats:
         return -2 * np.log(self.shares)[responses[0].astype(np.int64)]
 
@@ -346,7 +365,9 @@ def ordered_classes(y: Any) -> OrderedClasses:
         )
     classes = labels.cast(pl.Float64) if labels.dtype.is_decimal() else labels
     if not 2 <= (count := classes.n_unique()) <= MAX_CLASSES:
-        raise InputError(f"the ordinal family takes 2 to {MAX_CLASSES} classes, but the target has {count:,}")
+        raise InputError(
+            f"the ordinal family takes 2 to {MAX_CLASSES} classes, but the target has {count:,}"
+        )
     return OrderedClasses(classes.unique().sort().to_list())
 
 
@@ -393,7 +414,9 @@ def outcome_from_json(saved: dict[str, Any]) -> Outcome:
         logged = LogAmount(None, saved["amount_factor"], saved["expected_logs"])
         return logged if saved["is_logged"] else Outcome(bounds=saved["bounds"])
     if "thresholds" in saved:
-        return OrderedClasses(saved["classes"], thresholds=saved["thresholds"], shares=saved["shares"])
+        return OrderedClasses(
+            saved["classes"], thresholds=saved["thresholds"], shares=saved["shares"]
+        )
     if len(saved["classes"]) == 2:
         return TwoClasses(saved["classes"])
     return (SoftmaxClasses if saved.get("is_softmax") else SeveralClasses)(saved["classes"])

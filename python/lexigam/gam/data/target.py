@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from lexigam import _native
 from lexigam._arrays import Floats
 from lexigam.gam.data.families import Family
 
@@ -58,7 +57,7 @@ class Target:
         return self.family.best_constant(self.y, self.weights, self.offset + known)
 
     def with_best_theta(self, eta: Floats) -> Self:
-        """With the most likely theta, or thresholds, at these means, if they are to be estimated."""
+        """With the most likely theta, or thresholds, at these means, if those are estimated."""
         if not self.estimates_theta:
             return self
         return replace(self, family=self.family.likeliest(self.y, self.weights, eta))

@@ -73,7 +73,9 @@ class Calibrator:
             found = self._fit(fit, found.misfits + more, is_rough=fit > 0)
         return found
 
-    def held_out(self, whole: Calibration, tests: WordTests | None, progress: bool | None) -> Floats:
+    def held_out(
+        self, whole: Calibration, tests: WordTests | None, progress: bool | None
+    ) -> Floats:
         """The predictors of the fit to all rows, as the splits that hold each row out give them."""
         splits, training = self.final.splits, self.final.training
         edf = sum(model.edf for model in whole.models) * training.repeats
@@ -98,7 +100,9 @@ class Calibrator:
 
     def _fit(self, fit: int, misfits: list[Misfit], *, is_rough: bool) -> Calibration:
         weights, pairs = self._weights(fit), 0.0 if self.pairs is None else self.pairs[fit]
-        targets = [replace(it, weights=weights, offset=it.offset + pairs) for it in self.final.targets]
+        targets = [
+            replace(it, weights=weights, offset=it.offset + pairs) for it in self.final.targets
+        ]
         if self.final.training.outcome.has_component_per_class:
             return self._fit_classes(targets, misfits)
         scores, (covariates,), (target,) = [it[0] for it in self._scores], self.covariates, targets

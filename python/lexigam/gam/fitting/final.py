@@ -173,7 +173,7 @@ class FinalStage:
         if not (tested := ~np.isnan(held_out).any(axis=0)).any():
             return Validation()
         scored = self.scored(outcome, family, held_out)
-        null_error = scored.mean_deviance(self._held_out_constants()[:, tested] + scored.offset)
+        null_error = scored.null_deviance(self._held_out_constants()[:, tested] + scored.offset)
         return Validation(scored.mean_deviance(), null_error, scored.deciles(), True)
 
     def _held_out_constants(self) -> Floats:

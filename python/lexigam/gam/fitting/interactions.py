@@ -12,14 +12,14 @@ import numpy as np
 from scipy.linalg import solve
 
 from lexigam._arrays import Floats, Indices
+from lexigam._warn import warn
 from lexigam.gam.data.target import Target
 from lexigam.gam.fitting import reml
-from lexigam.gam.fitting.folds import TEST, TRAIN, Splits, when_held_out
-from lexigam.gam.model.pair import TEXT_SCORE, Pair, basis_at
-from lexigam._warn import warn
 from lexigam.gam.fitting.calibration import Calibration
 from lexigam.gam.fitting.final import FinalStage
+from lexigam.gam.fitting.folds import TEST, TRAIN, Splits, when_held_out
 from lexigam.gam.fitting.stages import Plan
+from lexigam.gam.model.pair import TEXT_SCORE, Pair, basis_at, cell_count
 from lexigam.gam.terms.shape import Shape
 
 _MOST_PAIRS, _MOST_TRIED, _MOST_COLUMNS = 5, 8, 24
@@ -30,7 +30,7 @@ _GRIDS = (2, 4, 8)
 _SPLINES, _SPLINES_BY_LEVEL, _MOST_COEFFICIENTS = 10, 5, 200
 _MOST_VALUES, _FEWEST_ROWS = 1 << 23, 20_000
 """A pair is fitted to evenly spaced rows, if there are more than its design can hold."""
-_NEWTON_STEPS = 3
+_NEWTON_STEPS, _FEWEST_SHOWN = 3, 5
 
 
 class Margin(NamedTuple):
@@ -49,13 +49,15 @@ class Margin(NamedTuple):
 
 
 class PairFit(NamedTuple):
-    """The pairs, and their sum in every row: from the fit to all rows, and then from each split's."""
+    """The pairs, and their sum in every row: of the fit to all rows, and of each split's."""
 
     pairs: list[Pair]
     sums: Floats
 
 
-def fit_pairs(final: FinalStage, margins: list[Margin], additive: Calibration, plan: Plan) -> PairFit:
+def fit_pairs(
+    final: FinalStage, margins: list[Margin], additive: Calibration, plan: Plan
+) -> PairFit:
     """Those that the plan names, or else the best. Names are those of the margins."""
     target = replace(final.targets[0], family=additive.models[0].family)
     eta = additive.eta[0]
@@ -68,8 +70,8 @@ def fit_pairs(final: FinalStage, margins: list[Margin], additive: Calibration, p
     for names in plan.interactions:
         if absent := [it for it in names if it not in by_name]:
             warn(
-                f"the interaction of {names[0]!r} and {names[1]!r} is left out, as {absent[0]!r} is "
-                "not in the model",
+                f"the interaction of {names[0]!r} and {names[1]!r} is left out, as {absent[0]!r} "
+                "is not in the model",
                 stacklevel=5,
             )
         else:
@@ -113,19 +115,25 @@ class _PairFitter:
                 sums += found[1]
         return PairFit(pairs, sums)
 
-    def _fit(self, first: Margin, second: Margin, sums: Floats, bar: float) -> tuple[Pair, Floats] | None:
+    def _fit(
+        self, first: Margin, second: Margin, sums: Floats, bar: float
+    ) -> tuple[Pair, Floats] | None:
         shapes = _shapes(first, second)
         width = shapes[0].size * shapes[1].size
-        rows = slice(None, None, (len(self.eta) - 1) // max(_MOST_VALUES // width, _FEWEST_ROWS) + 1)
+        rows = slice(
+            None, None, (len(self.eta) - 1) // max(_MOST_VALUES // width, _FEWEST_ROWS) + 1
+        )
         own = self.target
         target = replace(own, y=own.y[rows], weights=own.weights[rows], offset=own.offset[rows])
         base, splits = (self.eta + sums[0])[rows], self.splits[:, rows]
-        product = _Product(shapes, first.values[rows], second.values[rows], _slopes(target, base)[1])
+        product = _Product(
+            shapes, first.values[rows], second.values[rows], _slopes(target, base)[1]
+        )
         x, fitted = product.design, np.zeros(len(base))
         for step in range(1 if target.family.link == "identity" else _NEWTON_STEPS):
             scores, weights = _slopes(target, base + fitted)
             weighted, pulls = x * np.sqrt(weights)[:, np.newaxis], scores + weights * fitted
-            squares = target.pearson(base + fitted) + fitted @ (pulls + scores)
+            squares = target.pearson(base + fitted) + float(fitted @ (pulls + scores))
             noise = len(base), target.family.link == "logit", target.repeats
             problem = reml.LeastSquares(weighted.T @ weighted, pulls @ x, squares, *noise)
             strengths, solution, _ = reml.find_strengths(problem, product.penalty, None, 30, 0.05)
@@ -136,7 +144,9 @@ class _PairFitter:
             folds = []
             for others in splits != TRAIN:
                 gram = problem.gram - weighted[others].T @ weighted[others] + np.diag(diagonal)
-                folds.append(solve(gram, problem.moments - pulls[others] @ x[others], assume_a="sym"))
+                folds.append(
+                    solve(gram, problem.moments - pulls[others] @ x[others], assume_a="sym")
+                )
             before = self.eta[rows] + when_held_out(splits, sums[1:, rows])
             after = before + when_held_out(splits, [x @ it for it in folds])
             gain, evidence = _gain(target, before, after, self.clusters[rows], splits)
@@ -144,9 +154,21 @@ class _PairFitter:
                 return None
         edf = float((1 - diagonal * reml.inverse(problem.gram, diagonal).diagonal()).sum())
         names, positions = [first.name, second.name], [first.position, second.position]
-        pair = Pair(names, positions, shapes, product.coefficients(solution), float(fitted.std()), edf, gain, evidence)
+        pair = Pair(
+            names,
+            positions,
+            shapes,
+            product.coefficients(solution),
+            _support(first, second),
+            float(fitted.std()),
+            edf,
+            gain,
+            evidence,
+        )
         left, right = map(basis_at, shapes, (first.values, second.values))
-        each = [((left @ product.coefficients(it)) * right).sum(axis=1) for it in (solution, *folds)]
+        each = [
+            ((left @ product.coefficients(it)) * right).sum(axis=1) for it in (solution, *folds)
+        ]
         return pair, np.array(each)
 
 
@@ -155,11 +177,16 @@ class _Product:
 
     def __init__(self, shapes: list[Shape], first: Floats, second: Floats, weights: Floats) -> None:
         is_present = ~np.isnan(first + second)
-        bases = [basis_at(*it) * is_present[:, np.newaxis] for it in zip(shapes, (first, second), strict=True)]
+        bases = [
+            basis_at(*it) * is_present[:, np.newaxis]
+            for it in zip(shapes, (first, second), strict=True)
+        ]
         means = (weights @ it + 1e-12 * weights.sum() for it in bases)
         axes, roughness = zip(*map(Shape.centred_axes, shapes, means), strict=True)
         self._axes, margins = axes, np.hstack(bases)
-        products = np.einsum("ij,ik->ijk", bases[0] @ axes[0], bases[1] @ axes[1]).reshape(len(first), -1)
+        products = np.einsum("ij,ik->ijk", bases[0] @ axes[0], bases[1] @ axes[1]).reshape(
+            len(first), -1
+        )
         weighted = margins.T * weights
         self._explained = np.linalg.lstsq(weighted @ margins, weighted @ products, rcond=1e-9)[0]
         self.design = products - margins @ self._explained
@@ -173,7 +200,18 @@ class _Product:
         """Of the plain tensor product. A basis adds up to one, so it holds both margins too."""
         left, right = self._axes
         of_first, of_second = np.split(self._explained @ solution, [len(left)])
-        return left @ solution.reshape(left.shape[1], -1) @ right.T - np.add.outer(of_first, of_second)
+        return left @ solution.reshape(left.shape[1], -1) @ right.T - np.add.outer(
+            of_first, of_second
+        )
+
+
+def _support(first: Margin, second: Margin) -> list[list[bool]]:
+    rows = ~np.isnan(first.values + second.values)
+    places = [it.shape.positions(it.values[rows]) for it in (first, second)]
+    counts = np.histogram2d(
+        *places, [cell_count(it.shape) for it in (first, second)], [(0, 1)] * 2
+    )[0]  # type: ignore[call-overload]
+    return (counts >= _FEWEST_SHOWN).tolist()
 
 
 def _shapes(first: Margin, second: Margin) -> list[Shape]:
@@ -201,7 +239,9 @@ def _grids(shape: Shape, values: Floats) -> list[Indices]:
     return grids
 
 
-def _misfit(first: list[Indices], second: list[Indices], scores: Floats, variances: Floats) -> float:
+def _misfit(
+    first: list[Indices], second: list[Indices], scores: Floats, variances: Floats
+) -> float:
     """The residuals' chi-square over a grid's cells, as a normal score (Wilson and Hilferty)."""
     best = 0.0
     for a, b in zip(first, second, strict=True):
@@ -213,7 +253,10 @@ def _misfit(first: list[Indices], second: list[Indices], scores: Floats, varianc
         is_used = noise > 0
         freedom = is_used.sum() - is_used.any(axis=0).sum() - is_used.any(axis=1).sum() + 1
         if freedom > 0:
-            mean, spread = (totals[is_used] ** 2 / noise[is_used]).sum() / freedom, 2 / (9 * freedom)
+            mean, spread = (
+                (totals[is_used] ** 2 / noise[is_used]).sum() / freedom,
+                2 / (9 * freedom),
+            )
             best = max(best, float((np.cbrt(mean) - 1 + spread) / spread**0.5))
     return best
 

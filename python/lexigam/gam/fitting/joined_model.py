@@ -8,7 +8,13 @@ from scipy.special import logsumexp
 from lexigam._arrays import Floats, Indices
 from lexigam._warn import warn
 from lexigam.gam.data.families import Family
-from lexigam.gam.data.outcome import LogAmount, OrderedClasses, Outcome, SeveralClasses, SoftmaxClasses
+from lexigam.gam.data.outcome import (
+    LogAmount,
+    OrderedClasses,
+    Outcome,
+    SeveralClasses,
+    SoftmaxClasses,
+)
 from lexigam.gam.fitting.basis import Columns
 from lexigam.gam.fitting.calibration import Calibrator, score_shape
 from lexigam.gam.fitting.corrections import Misfit, WordTests
@@ -16,7 +22,6 @@ from lexigam.gam.fitting.design import Candidates
 from lexigam.gam.fitting.final import FinalStage
 from lexigam.gam.fitting.folds import holding_out_all
 from lexigam.gam.fitting.interactions import Margin, fit_pairs
-from lexigam.gam.model.pair import TEXT_SCORE, Pair
 from lexigam.gam.fitting.levels import LevelFit, fit_levels
 from lexigam.gam.fitting.smoothing import fit_smooths
 from lexigam.gam.fitting.stages import Plan, Staged, run_stages
@@ -27,6 +32,7 @@ from lexigam.gam.fitting.training import Training
 from lexigam.gam.model.additive import AdditiveModel
 from lexigam.gam.model.component import Component, Correction
 from lexigam.gam.model.fitted import Fitted
+from lexigam.gam.model.pair import TEXT_SCORE, Pair
 from lexigam.gam.terms.levels import LargeFactor
 from lexigam.layers.word_states import WordStates
 
@@ -80,7 +86,7 @@ def fit_joined(
         joiner = joiner.with_levels(
             fit_levels(factors, candidates, targets, plan.splits, known, final.amounts)
         )
-    calibrator, pairs = joiner.calibrator, []
+    calibrator, pairs = joiner.calibrator, list[Pair]()
     whole = calibrator.corrected(0, tests)
     if plan.interactions is not None:
         pairs, sums = fit_pairs(final, joiner.margins(whole.models[0]), whole, plan)
@@ -88,8 +94,13 @@ def fit_joined(
             calibrator = replace(calibrator, pairs=sums)
             whole = calibrator.corrected(0, tests)
     held_out = calibrator.held_out(whole, tests, plan.progress)
-    components = [joiner.component(k, it, whole.misfits, pairs) for k, it in enumerate(whole.models)]
-    outcome, spread = _outcome(training, components[0].stage3.family, held_out[0]), final.spread(held_out[0])
+    components = [
+        joiner.component(k, it, whole.misfits, pairs) for k, it in enumerate(whole.models)
+    ]
+    outcome, spread = (
+        _outcome(training, components[0].stage3.family, held_out[0]),
+        final.spread(held_out[0]),
+    )
     texts = text and text.models
     return assembled(
         final, joiner.candidates, outcome, components, held_out, plan.clusters, texts, spread
@@ -202,7 +213,9 @@ class _Joiner:
             margins.append(Margin(name, place, calibration.smooths[smooth].shape, values, size))
         return margins
 
-    def component(self, k: int, calibration: AdditiveModel, misfits: list[Misfit], pairs: list[Pair]) -> Component:
+    def component(
+        self, k: int, calibration: AdditiveModel, misfits: list[Misfit], pairs: list[Pair]
+    ) -> Component:
         (selection, (whole, *_)), final, others = self.staged[k], self.final, self._others(k)
         words, has_text = self._words(k), self.text is not None
         own = [it for it in misfits if it.component == k]

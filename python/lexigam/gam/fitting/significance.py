@@ -15,6 +15,7 @@ from scipy import sparse
 from scipy.special import ndtr, ndtri, softmax
 
 from lexigam._arrays import Floats, Indices
+from lexigam.gam.data.families import Family
 from lexigam.gam.data.outcome import Outcome
 from lexigam.gam.fitting.final import FinalStage, Residuals
 from lexigam.gam.model.fitted import FALSE_DISCOVERY_RATE
@@ -102,6 +103,12 @@ class HeldOutTests:
         return rows[sampled(len(rows), _MOST_ROWS)]
 
     @cached_property
+    def _family(self) -> Family:
+        """With its theta, or its thresholds, as these predictors call for."""
+        target = self.final.targets[0].among(~np.isnan(self.eta[0]))
+        return target.with_best_theta(np.nan_to_num(self.eta[0])).family
+
+    @cached_property
     def residuals(self) -> Residuals:
         """In all training rows, as if none were related to another."""
         training = self.final.training
@@ -164,7 +171,7 @@ class HeldOutTests:
         y = training.outcome.actual(y) if self.final.is_loaded else y
         by_item, gains = holders.tocsc(), np.zeros(are_asked.shape)
         deviance, weights = (
-            self.final.targets[0].native_family.deviance,
+            self._family.native.deviance,
             training.weights[self.rows],
         )
         for k, items in enumerate(map(np.flatnonzero, are_asked)):

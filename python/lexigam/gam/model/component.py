@@ -188,8 +188,15 @@ class JoinedComponent(Component):
         )
         return sum(self.pair_effects(x, scores), eta)
 
+    def blank_pair_effects(self, x: NDArray[Any], scores: TextScores) -> list[Floats]:
+        """The pairs' effects if each text's words said nothing."""
+        blanks = self.curves.intercept + self.blank + 0 * scores.lexicon
+        return [pair.effects(x, blanks) for pair in self.pairs]
+
     def pair_effects(self, x: NDArray[Any], scores: TextScores | None) -> list[Floats]:
-        text_scores = self._text_scores(x, scores) if any(it.reads_text for it in self.pairs) else None
+        text_scores = (
+            self._text_scores(x, scores) if any(it.reads_text for it in self.pairs) else None
+        )
         return [pair.effects(x, text_scores) for pair in self.pairs]
 
     def standard_errors(

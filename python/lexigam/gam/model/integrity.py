@@ -8,6 +8,8 @@ import polars as pl
 
 from lexigam._annotations import check_fields, conforms
 from lexigam._checks import require
+from lexigam.gam.data.families import Ordinal
+from lexigam.gam.data.outcome import OrderedClasses
 from lexigam.gam.model.component import Component, JoinedComponent
 from lexigam.gam.model.fitted import LEVEL_EFFECTS, WORD_EFFECTS, Fitted
 from lexigam.gam.model.profile import Profile
@@ -66,6 +68,13 @@ def _check_outcome(fitted: Fitted) -> None:
     require("amounts", fitted.outcome.amount_factor > 0)
     logs = getattr(fitted.outcome, "expected_logs", None)
     require("amounts", logs is None or {len(pair) for pair in logs} == {2})
+    if isinstance(outcome := fitted.outcome, OrderedClasses):
+        require("thresholds", outcome.thresholds == list(fitted.family.native.thresholds))
+        require(
+            "thresholds", len(outcome.shares) == len(outcome.thresholds) + 1 == len(outcome.classes)
+        )
+        require("thresholds", (np.diff(outcome.thresholds) > 0).all() and min(outcome.shares) > 0)
+    require("families", isinstance(outcome, OrderedClasses) == isinstance(fitted.family, Ordinal))
     require("bounds", fitted.outcome.bounds is None or len(fitted.outcome.bounds) == 2)
     require("intervals", fitted.spread is None or fitted.spread.is_sound)
 
@@ -101,6 +110,8 @@ def _check_component(component: Component, candidates: Terms) -> None:
         require("stages", len(stage.path) and stage.path.schema == _PATH)
         require("stages", not stage.path["n_terms"].has_nulls())
         require("stages", stage.selected.ndim == 1 and stage.selected.shape == stage.norms.shape)
+    shapes, has_text = [it.shape for it in model.smooths], isinstance(component, JoinedComponent)
+    require("pairs", all(it.suits(shapes, has_text_score=has_text) for it in component.pairs))
     require("columns", columns.ndim == 1 and (columns >= 0).all() and (np.diff(columns) > 0).all())
     for term, smooth in zip(candidates.subset(columns), model.smooths, strict=True):
         require("smooths", term.suits(smooth.shape, candidates.vectors))

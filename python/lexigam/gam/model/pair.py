@@ -13,6 +13,7 @@ from lexigam.gam.terms.shape import Shape
 
 TEXT_SCORE = -1
 """In place of a term's position."""
+CELLS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,8 @@ class Pair:
         columns: The names of the two. Several texts share one score, and so one name.
         positions: Where each is among its component's terms. Only the first can be `TEXT_SCORE`.
         coefficients: A row for each function of the first basis, and a column for the second's.
+        support: For each level or each of the `CELLS` of the first column, and of the second,
+            whether five or more training rows lay there.
         importance: The standard deviation of its effect in the training rows.
         gain: The fall of the mean deviance on held-out rows, and `evidence` the same in standard
             errors.
@@ -32,6 +35,7 @@ class Pair:
     positions: list[int]
     shapes: list[Shape]
     coefficients: Floats
+    support: list[list[bool]]
     importance: float
     edf: float
     gain: float
@@ -56,7 +60,23 @@ class Pair:
     def effects(self, x: NDArray[Any], text_scores: Floats | None) -> Floats:
         """`x` has the values of the component's terms."""
         first, second = self.positions
-        return self.at(x[:, first] if text_scores is None or first >= 0 else text_scores, x[:, second])
+        return self.at(
+            x[:, first] if text_scores is None or first >= 0 else text_scores, x[:, second]
+        )
+
+    def suits(self, shapes: list[Shape], *, has_text_score: bool) -> bool:
+        """Whether it can be of a component whose terms have these bases."""
+        kinds = {at: (it.is_factor, it.size * it.is_factor) for at, it in enumerate(shapes)}
+        kinds |= {TEXT_SCORE: (False, 0)} if has_text_score else {}
+        return (
+            len(self.columns) == 2
+            and [kinds.get(it) for it in self.positions]
+            == [(it.is_factor, it.size * it.is_factor) for it in self.shapes]
+            and self.positions[1] != TEXT_SCORE
+            and self.coefficients.shape == tuple(it.size for it in self.shapes)
+            and np.shape(self.support) == tuple(map(cell_count, self.shapes))
+            and bool(np.isfinite(self.at(np.zeros(1), np.zeros(1)) + self.coefficients).all())
+        )
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"coefficients": self.coefficients.tolist()}
@@ -68,6 +88,10 @@ class Pair:
             "coefficients": np.array(saved["coefficients"], np.float64),
         }
         return cls(**saved | parts)
+
+
+def cell_count(shape: Shape) -> int:
+    return shape.size if shape.is_factor else CELLS
 
 
 def basis_at(shape: Shape, values: NDArray[Any]) -> Floats:

@@ -38,6 +38,11 @@ class LinearPredictor:
     def layers(self) -> LayerWeights | None:
         return None if self.lexicon is None else self.lexicon.layers
 
+    @property
+    def has_remainder(self) -> bool:
+        """Whether a prediction is more than the sum of the terms' curves."""
+        return self.lexicon is not None or bool(self.components[0].pairs)
+
     @cached_property
     def selected(self) -> Indices:
         """The terms that any component uses."""
@@ -105,10 +110,10 @@ class LinearPredictor:
         return eta
 
     def features(self, inputs: Inputs) -> NDArray[Any]:
-        """The chosen terms' values, and with a lexicon each component's remainder."""
+        """The chosen terms' values, and each component's remainder if it has one."""
         batch = self.batch(inputs)
         x = self.chosen.values(batch)
-        if self.lexicon is None:
+        if not self.has_remainder:
             return x
         return np.column_stack(
             [x, *(it.remainder(own, scores) for it, own, scores in self.read(batch, x))]

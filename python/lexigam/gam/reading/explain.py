@@ -37,8 +37,10 @@ def _explain_block(
         if has_offset:
             constants[OFFSET] = inputs.offset
         unlimited = component.unlimited_eta(own, scores)
+        pairs = component.pair_effects(own, scores)
         if scores is not None:
-            constants[LEXICON] = unlimited - component.stage3.predict(own)
+            constants[LEXICON] = unlimited - sum(pairs, component.stage3.predict(own))
+        constants |= {it.name: effects for it, effects in zip(component.pairs, pairs, strict=True)}
         constants[LIMIT] = component.eta(own, scores) - unlimited
         terms = pl.Series([*constants, *(fitted.chosen[it].name for it in positions)])
         blank = np.zeros((rows, len(constants)), np.int64)

@@ -17,7 +17,9 @@ from pygam.terms import LinearTerm, SplineTerm, TermList
 from scipy import sparse, special
 
 from lexigam._arrays import Floats
-from lexigam.gam.data.families import Binomial, Gamma, NegativeBinomial, Poisson, Tweedie
+from lexigam._warn import warn
+from lexigam.errors import InputError
+from lexigam.gam.data.families import Binomial, Gamma, NegativeBinomial, Ordinal, Poisson, Tweedie
 from lexigam.gam.data.outcome import SoftmaxClasses
 from lexigam.gam.model.additive import Smooth
 from lexigam.gam.model.fitted import Fitted
@@ -154,6 +156,14 @@ def _term(feature: int, smooth: Smooth, rows: int) -> FlatSplineTerm:
 
 def to_pygam(fitted: Fitted, index: int) -> pygam.GAM:
     """One component, over the matrix of `Fitted.features`."""
+    if isinstance(fitted.family, Ordinal):
+        raise InputError("pyGAM has no ordinal family, so this model has no gam_")
+    if pairs := [it.name for it in fitted.components[index].pairs]:
+        warn(
+            f"gam_ has no term for an interaction, so it takes {', '.join(pairs)} as part of the "
+            "last column of features",
+            stacklevel=3,
+        )
     component, names = fitted.components[index], [term.name for term in fitted.chosen]
     model, features = component.stage3, fitted.positions(component).tolist()
     terms: list[Any] = [
@@ -161,9 +171,9 @@ def to_pygam(fitted: Fitted, index: int) -> pygam.GAM:
     ]
     coefficients, covariance = model.coefficients.copy(), model.covariance.copy()
     edf = [smooth.edf for smooth in model.smooths]
-    if fitted.lexicon is not None:
+    if fitted.has_remainder:
         features.append(len(names) + index)
-        names += [LEXICON] * len(fitted.components)
+        names += ["(pairs)" if fitted.lexicon is None else LEXICON] * len(fitted.components)
         terms.append(LinearTerm(features[-1], lam=0))
         coefficients, edf = np.insert(coefficients, -1, 1), [*edf, 1.0]
         covariance = np.insert(np.insert(covariance, -1, 0, axis=0), -1, 0, axis=1)

@@ -37,14 +37,16 @@ class Scored:
         scores = {name: it for name, it in self.summary(null_eta).items() if np.isfinite(it)}
         if not isinstance(self.outcome, TwoClasses):
             return replace(validation, scores=scores)
-        thresholds = None if self.outcome.has_component_per_class else self._thresholds()
+        thresholds = (
+            self._thresholds() if self.outcome.expects_chances and len(self.eta) == 1 else None
+        )
         confusion = self._confusion(self.outcome)
         return replace(validation, scores=scores, confusion=confusion, thresholds=thresholds)
 
     def _confusion(self, outcome: TwoClasses) -> pl.DataFrame:
         """The `weight` of the rows of each `actual` class that are `predicted` to be of each."""
         classes, likeliest = pl.Series(outcome.classes), outcome.likeliest(self.eta)
-        shares = self.responses if len(self.eta) > 1 else [1 - self.responses[0], self.responses[0]]
+        shares = outcome.indicators(self.responses)
         cells = np.array([np.bincount(likeliest, self.weights * it, len(classes)) for it in shares])
         actual, predicted = np.nonzero(cells)
         columns = {"actual": classes.gather(actual), "predicted": classes.gather(predicted)}
@@ -65,13 +67,15 @@ class Scored:
         names = ["threshold", "flagged", "precision", "recall"]
         return pl.DataFrame(np.array(rows), names, orient="row") if rows else None
 
-    def mean_deviance(self, eta: Floats | None = None) -> float:
-        """Of the model, or of other linear predictors."""
-        eta = self.outcome.for_deviance(self.eta, self.offset) if eta is None else eta
+    def mean_deviance(self) -> float:
+        eta = self.outcome.for_deviance(self.eta, self.offset)
         return self._mean(self.outcome.deviances(self.responses, eta, self.family))
 
+    def null_deviance(self, null_eta: Floats) -> float:
+        return self._mean(self.outcome.null_deviances(self.responses, null_eta, self.family))
+
     def summary(self, null_eta: Floats) -> dict[str, float]:
-        deviance, null = self.mean_deviance(), self.mean_deviance(null_eta)
+        deviance, null = self.mean_deviance(), self.null_deviance(null_eta)
         scores = {
             "n_rows": len(self.weights),
             "deviance": deviance,
@@ -80,6 +84,12 @@ class Scored:
         }
         rates, expected, actual = self._each_component()
         if isinstance(self.outcome, TwoClasses):
+            scores |= {
+                "accuracy": self._mean(self.outcome.hits(self.responses, self.eta)),
+                "baseline_accuracy": self._mean(self.outcome.null_hits(self.responses, null_eta)),
+                "log_loss": deviance / 2,
+            }
+        if self.outcome.expects_chances:
             ranked = (
                 _by_rank(own, self.weights * it, self.weights * (1 - it))
                 for own, it in zip(rates, actual, strict=True)
@@ -88,9 +98,6 @@ class Scored:
             present = areas[~np.isnan(areas[:, 0])]
             area, precision = present.mean(axis=0).tolist() if len(present) else [float("nan")] * 2
             scores |= {
-                "accuracy": self._mean(self.outcome.hits(self.responses, self.eta)),
-                "baseline_accuracy": self._mean(self.outcome.hits(self.responses, null_eta)),
-                "log_loss": deviance / 2,
                 "auc": area,
                 "average_precision": precision,
                 "gini": 2 * area - 1,

@@ -84,7 +84,11 @@ def _block(fitted: Fitted, inputs: Inputs, first_row: int, has_offset: bool) -> 
     found, ends, word_count = [], [], len(labels.words)
     headings, column_labels = column_names(fitted, batch), {}
     for k, (component, x, scores) in enumerate(parts):
-        blanks, effects = _effects(component, x, scores, entries, entries.shares[:, k])
+        pairs = of_columns_alone = component.pair_effects(x, scores)
+        if isinstance(component, JoinedComponent) and scores is not None:
+            of_columns_alone = component.blank_pair_effects(x, scores)
+        of_words = sum(pairs) - sum(of_columns_alone)
+        blanks, effects = _effects(component, x, scores, entries, entries.shares[:, k], of_words)
         for source, word, is_negated, effect, _ in getattr(component, "corrections", ()):
             name = batch.prefix(source) + (negated(word) if is_negated else word)
             if name in labels.words[:word_count]:
@@ -102,6 +106,8 @@ def _block(fitted: Fitted, inputs: Inputs, first_row: int, has_offset: bool) -> 
         for at, own in of_columns.items():
             column_labels[len(labels.words)] = at
             found.append(lines(every_row, headings[at], "covariate", own))
+        for pair, own in zip(component.pairs, of_columns_alone, strict=True):
+            found.append(lines(every_row, pair.name, "interaction", own))
         if has_offset:
             found.append(lines(every_row, OFFSET, "offset", inputs.offset))
         cut = component.eta(x, scores) - component.unlimited_eta(x, scores)
@@ -177,11 +183,12 @@ def _effects(
     scores: TextScores | None,
     entries: _Entries,
     shares: Floats,
+    of_pairs: Floats | float,
 ) -> tuple[NDArray[Any], Floats]:
     """Each text's effect if its words said nothing, and what each word adds to that.
 
-    The words' shares of the score are scaled by the calibration's rise over its run. A text of
-    which nothing is known starts, and stays, at the average.
+    The words' shares of the score are scaled by the calibration's rise over its run, with what
+    they change in any pairs. A text of which nothing is known starts, and stays, at the average.
     """
     totals, lengths = (np.bincount(entries.rows, it, len(x)) for it in (shares, entries.counts))
     if isinstance(component, JoinedComponent):
@@ -189,6 +196,7 @@ def _effects(
         is_known = ~np.isnan(scores.lexicon)
         blanks, runs = component.blank_effect * is_known, totals - component.blank
         rises = component.text_effects(x, scores) - component.mean_correction * is_known - blanks
+        rises += of_pairs
         slopes = np.divide(rises, runs, np.full(len(x), component.slope), where=np.abs(runs) > 1e-4)
     else:
         blanks = component.blank_effect * (totals != 0)
