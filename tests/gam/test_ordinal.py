@@ -79,9 +79,9 @@ def test_the_scores(model, answers):
 
 
 def test_words_have_one_list_and_explanations_add_up(model, answers):
-    effects = dict(model.word_effects_.filter("is_clear").select("word", "effect").rows())
+    effects = dict(model.word_effects_.select("word", "effect").rows())
     assert "class" not in model.word_effects_.columns
-    assert effects["hail"] > 1 > -1 > effects["fire"]
+    assert effects["hail"] - effects["fire"] == pytest.approx(3.6, abs=0.5)
     new = answers[0][:50]
     for by in ("term", "word"):
         sums = (
