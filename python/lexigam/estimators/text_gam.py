@@ -411,7 +411,7 @@ class TextGAM(StagedGAM):
         is_limited = self.words is not None and not self._has_lexicon()
         rules = WordRules(
             min_texts=max(FEWEST_TEXTS, self.min_texts or 0),
-            excluded=list(self.vectors_.tokenizer.stopwords),
+            excluded=list(self.vectors_.tokenizer.stopwords) if layout.texts else [],
             allowed=_checks.word_list("words", self.words) if is_limited else None,
         )
         directions = self._directions(training, covariates)
