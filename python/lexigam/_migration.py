@@ -26,6 +26,11 @@ def _to_format_3(kind: str, model: dict[str, Any]) -> None:
         _fill(model["state"], notations_={}, _found_roles=None, _has_default_vectors=False)
     if kind == "Scorecard":
         _fill(model["card"]["layout"], notations={})
+        for column in model["card"]["columns"]:
+            if column["kind"] == "text":
+                _fill(column, ends_sentences=False)
+            if column["kind"] == "factor":
+                _fill(column, is_partial=False, matches_as_gam=True)
 
 
 def _to_format_2(kind: str, model: dict[str, Any]) -> None:

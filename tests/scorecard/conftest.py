@@ -1,7 +1,9 @@
 """Synthetic rows whose truth is known, with words, levels and names that are awkward in SQL."""
 
+import os
 from datetime import date, timedelta
 
+import duckdb
 import numpy as np
 import polars as pl
 import pytest
@@ -106,3 +108,68 @@ def cards(rows, quick_model):
 )
 def family(request):
     return request.param
+
+
+TYPES = {
+    pl.String: "text",
+    pl.Float64: "double precision",
+    pl.Float32: "real",
+    pl.Int64: "bigint",
+    pl.Boolean: "boolean",
+    pl.Date: "date",
+    pl.Datetime: "timestamp",
+    pl.Datetime("us", "UTC"): "timestamptz",
+    pl.Duration: "interval",
+    pl.Time: "time",
+    pl.Decimal: "decimal(9, 2)",
+}
+
+
+def as_cell(value):
+    """DuckDB's client takes NaN in a list for null, so floats go as strings."""
+    return str(value) if isinstance(value, float) else value
+
+
+class Database:
+    def __init__(self, dialect, connection):
+        self.dialect, self.connection = dialect, connection
+
+    def select(self, expression, frame, collation=""):
+        names = (name.replace('"', '""') for name in frame.columns)
+        kinds = (
+            TYPES.get(it, TYPES[it.base_type()]) + collation * (it == pl.String)
+            for it in frame.dtypes
+        )
+        columns = ", ".join(f'"{name}" {kind}' for name, kind in zip(names, kinds, strict=True))
+        self.connection.execute("DROP TABLE IF EXISTS scored")
+        self.connection.execute(f"CREATE TEMPORARY TABLE scored (place bigint, {columns})")
+        rows = frame.with_row_index().rows()
+        if self.dialect == "duckdb":
+            lists = ", ".join(["unnest(?)"] * len(rows[0]))
+            cells = [list(map(as_cell, column)) for column in zip(*rows, strict=True)]
+            self.connection.execute(f"INSERT INTO scored SELECT {lists}", cells)
+        else:
+            with self.connection.cursor().copy("COPY scored FROM STDIN") as copy:
+                for row in rows:
+                    copy.write_row(row)
+        found = self.connection.execute(f"SELECT {expression} FROM scored ORDER BY place")
+        return [value for (value,) in found.fetchall()]
+
+    def check(self, card, frame, collation=""):
+        found = self.select(card.to_sql(self.dialect), frame, collation)
+        is_class = hasattr(card, "classes_")
+        expected = card.predict_proba(frame)[:, 1] if is_class else card.predict(frame)
+        np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-12)
+
+
+@pytest.fixture(scope="module", params=["duckdb", "postgres"])
+def database(request):
+    """Set LEXIGAM_POSTGRES to a connection string to include PostgreSQL."""
+    if request.param == "duckdb":
+        connection = duckdb.connect()
+    elif address := os.environ.get("LEXIGAM_POSTGRES"):
+        connection = pytest.importorskip("psycopg").connect(address, autocommit=True)
+    else:
+        pytest.skip("LEXIGAM_POSTGRES is not set")
+    with connection:
+        yield Database(request.param, connection)

@@ -1,9 +1,7 @@
-"""The SQL on real databases. Set LEXIGAM_POSTGRES to a connection string to include PostgreSQL."""
+"""The SQL on real databases."""
 
-import os
 from datetime import datetime, timedelta
 
-import duckdb
 import numpy as np
 import polars as pl
 import pytest
@@ -14,63 +12,6 @@ import lexigam as lx
 from lexigam.scorecard.columns import TextColumn
 from lexigam.scorecard.dialects import DIALECTS
 from lexigam.scorecard.matching import all_foldings, foldings_for
-
-TYPES = {
-    pl.String: "text",
-    pl.Float64: "double precision",
-    pl.Float32: "real",
-    pl.Int64: "bigint",
-    pl.Boolean: "boolean",
-    pl.Date: "date",
-    pl.Datetime: "timestamp",
-    pl.Duration: "interval",
-}
-
-
-def as_cell(value):
-    """DuckDB's client takes NaN in a list for null, so floats go as strings."""
-    return str(value) if isinstance(value, float) else value
-
-
-class Database:
-    def __init__(self, dialect, connection):
-        self.dialect, self.connection = dialect, connection
-
-    def select(self, expression, frame, collation=""):
-        names = (name.replace('"', '""') for name in frame.columns)
-        kinds = (TYPES[it.base_type()] + collation * (it == pl.String) for it in frame.dtypes)
-        columns = ", ".join(f'"{name}" {kind}' for name, kind in zip(names, kinds, strict=True))
-        self.connection.execute("DROP TABLE IF EXISTS scored")
-        self.connection.execute(f"CREATE TEMPORARY TABLE scored (place bigint, {columns})")
-        rows = frame.with_row_index().rows()
-        if self.dialect == "duckdb":
-            lists = ", ".join(["unnest(?)"] * len(rows[0]))
-            cells = [list(map(as_cell, column)) for column in zip(*rows, strict=True)]
-            self.connection.execute(f"INSERT INTO scored SELECT {lists}", cells)
-        else:
-            with self.connection.cursor().copy("COPY scored FROM STDIN") as copy:
-                for row in rows:
-                    copy.write_row(row)
-        found = self.connection.execute(f"SELECT {expression} FROM scored ORDER BY place")
-        return [value for (value,) in found.fetchall()]
-
-    def check(self, card, frame, collation=""):
-        found = self.select(card.to_sql(self.dialect), frame, collation)
-        is_class = hasattr(card, "classes_")
-        expected = card.predict_proba(frame)[:, 1] if is_class else card.predict(frame)
-        np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-12)
-
-
-@pytest.fixture(scope="module", params=["duckdb", "postgres"])
-def database(request):
-    if request.param == "duckdb":
-        connection = duckdb.connect()
-    elif address := os.environ.get("LEXIGAM_POSTGRES"):
-        connection = pytest.importorskip("psycopg").connect(address, autocommit=True)
-    else:
-        pytest.skip("LEXIGAM_POSTGRES is not set")
-    with connection:
-        yield Database(request.param, connection)
 
 
 def test_sql_gives_the_same_predictions(database, cards, family, new_rows):
@@ -145,25 +86,29 @@ def test_the_ceiling_and_a_bare_base(database, cards, rows, new_rows, quick_mode
     database.check(bare, new_rows)
 
 
+@pytest.mark.parametrize("ends_sentences", [False, True])
 @given(
     st.lists(
-        st.text(st.characters(codec="utf-8", min_codepoint=1) | st.sampled_from("'’ İKςA\\")),
+        st.text(st.characters(codec="utf-8", min_codepoint=1) | st.sampled_from(".!\n'’ İKςA\\")),
         min_size=5,
     )
 )
-def test_any_text_is_normalised_alike(database, texts):
-    column = TextColumn("text", foldings_for(["kaiσéж"]))
+def test_any_text_is_normalised_alike(database, ends_sentences, texts):
+    column = TextColumn("text", foldings_for(["kaiσéж"]), ends_sentences=ends_sentences)
     found = database.select(column.sql(DIALECTS[database.dialect]), pl.DataFrame({"text": texts}))
     assert found == column.read(texts).to_list()
 
 
+@pytest.mark.parametrize("ends_sentences", [False, True])
 @given(
     st.lists(
         st.lists(st.sampled_from([*"<>&;#/= a'ﬁ", "amp", "br", "39"])).map("".join), min_size=5
     )
 )
-def test_any_markup_is_dropped_alike(database, texts):
-    column = TextColumn("text", foldings_for(["fire"]), drops_html=True)
+def test_any_markup_is_dropped_alike(database, ends_sentences, texts):
+    column = TextColumn(
+        "text", foldings_for(["fire"]), drops_html=True, ends_sentences=ends_sentences
+    )
     found = database.select(column.sql(DIALECTS[database.dialect]), pl.DataFrame({"text": texts}))
     assert found == column.read(texts).to_list()
 
@@ -178,12 +123,29 @@ def test_a_card_reads_text_as_people_write_it(cards, new_rows):
     assert price("a<fire") == price("fire") > price('<p class="fire">') == price("")
 
 
-def test_every_character_is_normalised_alike(database):
+@pytest.mark.parametrize("ends_sentences", [False, True])
+def test_every_character_is_normalised_alike(database, ends_sentences):
     points = [*range(1, 0xD800), *range(0xE000, 0x20100), 0x3FFFF, 0x40000, 0x10FFFF]
     texts = ["a".join(map(chr, points[at : at + 500])) for at in range(0, len(points), 500)]
-    column = TextColumn("text", all_foldings())
+    column = TextColumn("text", all_foldings(), ends_sentences=ends_sentences)
     found = database.select(column.sql(DIALECTS[database.dialect]), pl.DataFrame({"text": texts}))
     assert found == column.read(texts).to_list()
+
+
+def test_a_phrase_does_not_cross_the_end_of_a_sentence(database, quick_model):
+    rng = np.random.default_rng(0)
+    middles = rng.choice(["no fire", "No. Fire", "fire", "no"], 1000)
+    fillers = rng.integers(0, 200, (1000, 2))
+    texts = [f"w{a} w1 w2 {it} w{b} w3 w4." for it, (a, b) in zip(middles, fillers, strict=True)]
+    y = (middles == "no fire") + rng.normal(0, 0.1, 1000)
+    card = quick_model(texts, y, None).scorecard(texts, y, 1)
+    assert card.table.select("entry", "rows").row(1) == ("no fire", (middles == "no fire").sum())
+    held = ["No fire.", "Hurt? No - 'fire'", "no <b>fire</b>", "no&nbsp;fire"]
+    apart = ["Anyone hurt? No. Fire in the shed.", "no!fire", "no\r\nfire", "no。fire", None]
+    apart += ["no; fire", "no | fire", '"No." Fire', "<p>no</p><P>fire</P>", "no<br/>fire"]
+    frame = pl.DataFrame({"text": held + apart})
+    assert (card.predict(frame) > 0.5).tolist() == [True] * len(held) + [False] * len(apart)
+    database.check(card, frame)
 
 
 def test_an_unknown_dialect_is_refused(cards):

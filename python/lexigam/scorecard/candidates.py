@@ -13,7 +13,7 @@ from scipy import sparse
 from lexigam._arrays import Floats, Indices
 from lexigam.scorecard.columns import Column, FactorColumn, NumberColumn, TextColumn
 from lexigam.scorecard.entries import Band, Entry, Level, Missing, Words
-from lexigam.scorecard.matching import UNSPACED, all_foldings, normalised
+from lexigam.scorecard.matching import SENTENCE_END, UNSPACED, all_foldings, normalised
 
 _LEAST_ROWS = 5
 _MOST_NEEDLES = 10_000
@@ -113,7 +113,9 @@ def _common_needles(texts: pl.Series, words: WordRules) -> pl.Series:
     length = needle.str.len_chars().cast(pl.Int64) * pl.when(is_spaced).then(1).otherwise(-1)
     counts = pl.concat(_needles(texts)).unique().group_by(needle).len().collect()
     common = counts.filter(pl.col("len") >= words.min_texts).filter(
-        words.permits(needle), is_spaced != needle.str.contains(UNSPACED)
+        words.permits(needle),
+        is_spaced != needle.str.contains(UNSPACED),
+        ~needle.str.contains(SENTENCE_END, literal=True),
     )
     return common.sort("len", length, needle, descending=[True, False, False])["needle"][
         :_MOST_NEEDLES
@@ -141,7 +143,9 @@ def _needles(texts: pl.Series) -> Iterator[pl.LazyFrame]:
 
 def _needles_of(words: list[str]) -> list[str]:
     texts = pl.DataFrame({"word": words}, {"word": pl.String})
-    spaced = texts.select(normalised(pl.col("word"), all_foldings())).to_series()
+    spaced = texts.select(
+        normalised(pl.col("word"), all_foldings(), ends_sentences=False)
+    ).to_series()
     needles = spaced.str.strip_chars(" ").zip_with(spaced.str.contains(UNSPACED), spaced)
     return needles.filter(needles != " ").to_list()
 

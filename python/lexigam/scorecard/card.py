@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -110,7 +110,7 @@ class Card:
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {
             "layout": vars(self.layout),
-            "columns": [vars(it) | {"kind": it.kind} for it in self.columns],
+            "columns": [asdict(it) | {"kind": it.kind} for it in self.columns],
             "family": self.family.to_json(),
             "lines": [
                 vars(it) | {"entry": vars(it.entry) | {"kind": it.entry.kind}} for it in self.lines
@@ -134,7 +134,7 @@ class Card:
         check_fields(self)
         columns, classes, is_logged = self.columns, self.classes, self.loading is not None
         texts = [it for it in columns if isinstance(it, TextColumn)]
-        require("columns", texts and columns[: len(texts)] == texts)
+        require("columns", columns and columns[: len(texts)] == texts)
         require("columns", [it.name for it in texts] == self.layout.texts)
         require(
             "foldings", all(len(a) == 1 <= len(b) for it in texts for a, b in it.foldings.items())

@@ -2,30 +2,37 @@
 
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cached_property
 from typing import Any, ClassVar, Literal, cast
 
 import polars as pl
 
 from lexigam._columns import TEXT_TYPES, as_strings, text_series
-from lexigam._spelling import plain_spelling, spelling_pattern
 from lexigam._warn import warn
-from lexigam.gam.data.frames import as_levels, as_series, distinct_levels
+from lexigam.gam.data.frames import as_levels, as_series, distinct_levels, level_names
 from lexigam.gam.terms.kinds import Covariate
 from lexigam.gam.terms.levels import LargeFactor
 from lexigam.gam.terms.numbers import Number
 from lexigam.gam.terms.term import MISSING
 from lexigam.protocol import Input
-from lexigam.scorecard.dialects import Dialect, identifier
-from lexigam.scorecard.matching import MARKUP, normalised, separator_pattern
+from lexigam.scorecard.dialects import Dialect, as_text, identifier
+from lexigam.scorecard.levels import LevelRule
+from lexigam.scorecard.matching import BRACED, SENTENCE_END, normalised, rewrites, separator_pattern
 
 
 @dataclass(frozen=True)
 class TextColumn:
-    """`foldings` is saved, as a later Unicode may give a letter another capital."""
+    """A text, as its words in small letters.
+
+    Attributes:
+        foldings: Saved, as a later Unicode may give a letter another capital.
+        drops_html, ends_sentences: False in older files.
+    """
 
     name: str
     foldings: dict[str, str]
     drops_html: bool = False
+    ends_sentences: bool = False
     kind: ClassVar[str] = "text"
 
     @property
@@ -34,23 +41,22 @@ class TextColumn:
 
     def read(self, values: Any) -> pl.Series:
         texts = cast(pl.Series, as_strings(text_series(values))).to_frame("text")
-        text = pl.col("text")
-        for pattern, plain in MARKUP * self.drops_html:
+        text = pl.col("text").fill_null("") + self._ending
+        for pattern, plain in rewrites(self.drops_html, self.ends_sentences, BRACED):
             text = text.str.replace_all(pattern, plain)
-        return texts.select(normalised(text, self.foldings)).to_series()
+        return texts.select(normalised(text, self.foldings, self.ends_sentences)).to_series()
 
     def sql(self, dialect: Dialect) -> str:
-        text, quoted = f"coalesce({_as_text(self.name)}, '')", dialect.string
-        for pattern, plain in MARKUP * self.drops_html:
-            text = f"regexp_replace({text},\n      {quoted(pattern)}, {quoted(plain)}, 'g')"
-        singles = {it: small for it, small in self.foldings.items() if len(small) == 1}
-        folded = (
-            f"translate({text}, {quoted(''.join(singles))}, {quoted(''.join(singles.values()))})"
-        )
-        for ligature in sorted(self.foldings.keys() - singles):
-            folded = f"replace({folded}, {quoted(ligature)}, {quoted(self.foldings[ligature])})"
-        separator = dialect.string(separator_pattern(dialect.code_points))
-        return f"regexp_replace(' ' || {folded} || ' ',\n      {separator}, ' ', 'g')"
+        text = f"coalesce({as_text(self.name)}, '') || '{self._ending}'"
+        steps = rewrites(self.drops_html, self.ends_sentences, dialect.code_points)
+        folded = dialect.translated(dialect.rewritten(text, steps), self.foldings)
+        separator = separator_pattern(self.ends_sentences, dialect.code_points)
+        return dialect.rewritten(f"' ' || {folded} || ' '", [(separator, " ")])
+
+    @property
+    def _ending(self) -> str:
+        """So that a final full stop does not make a text count as another."""
+        return SENTENCE_END * self.ends_sentences
 
 
 @dataclass(frozen=True)
@@ -86,17 +92,19 @@ class NumberColumn:
 
 @dataclass(frozen=True)
 class FactorColumn:
-    """A level matches as in a GAM.
+    """A factor, as the level that each value is.
 
     Attributes:
         is_text: Otherwise the levels are numbers, dates or truth values.
         is_partial: Whether only the common levels of a large factor are listed.
+        matches_as_gam: Whether `read` has a GAM's rule, as in older files. SQL cannot state it.
     """
 
     name: str
     levels: list[str]
     is_text: bool
     is_partial: bool = False
+    matches_as_gam: bool = False
     kind: ClassVar[str] = "factor"
 
     @property
@@ -104,7 +112,14 @@ class FactorColumn:
         return Input(self.name, "category", self.levels)
 
     def read(self, values: Any) -> pl.Series:
-        names = as_levels(as_series(f"column {self.name!r}", values), self.levels)
+        column = as_series(f"column {self.name!r}", values)
+        if self.matches_as_gam:
+            names = as_levels(column, self.levels)
+        else:
+            names = level_names(column)
+            found = {it: self.rule.level(it) for it in names.drop_nulls().unique()}
+            if respelt := {it: level for it, level in found.items() if level != it}:
+                names = names.replace(respelt)
         if not self.is_partial and len(unseen := names.filter(~names.is_in(self.levels))):
             warn(
                 f"column {self.name!r} has levels unseen in training, such as {unseen[0]!r}, in "
@@ -114,16 +129,11 @@ class FactorColumn:
         return names
 
     def sql(self, dialect: Dialect) -> str:
-        """A quoted level takes the type of such a column, so 2.0 matches '2'."""
-        if self.is_text:
-            return _as_text(self.name)
-        column = identifier(self.name)
-        return f"CASE WHEN CAST({column} AS text) NOT IN ('NaN', 'nan', '-nan') THEN {column} END"
+        return self.rule.column_sql(self.name, dialect)
 
-    def other_spellings(self, level: str) -> str | None:
-        """A regular expression for the values that match it, if any but itself can."""
-        alike = [it for it in self.levels if plain_spelling(it) == plain_spelling(level)]
-        return spelling_pattern(level) if self.is_text and len(alike) == 1 else None
+    @cached_property
+    def rule(self) -> LevelRule:
+        return LevelRule(self.levels, self.is_text)
 
 
 Column = TextColumn | NumberColumn | FactorColumn
@@ -149,8 +159,3 @@ def covariate_column(term: Covariate, values: Any) -> Column:
 
 def read_columns(columns: list[Column], table: dict[str, Any]) -> list[pl.Series]:
     return [column.read(table[column.name]) for column in columns]
-
-
-def _as_text(name: str) -> str:
-    """Compared byte by byte, whatever the column's own collation."""
-    return f'CAST({identifier(name)} AS text) COLLATE "C"'

@@ -44,7 +44,8 @@ def derive(
         training = training.protected(None)
     training, firsts = find_copies(training, fitted.batch(training.inputs).texts)
     columns: list[Column] = [
-        TextColumn(name, all_foldings(), drops_html=True) for name in layout.texts
+        TextColumn(name, all_foldings(), drops_html=True, ends_sentences=True)
+        for name in layout.texts
     ]
     columns += [covariate_column(it, table[it.name]) for it in fitted.candidates.covariates]
     values = [it.gather(training.rows) for it in read_columns(columns, table)]

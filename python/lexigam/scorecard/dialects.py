@@ -1,9 +1,10 @@
 """How each database wants names, strings and numbers written."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from lexigam.errors import InputError
-from lexigam.scorecard.matching import BRACED
+from lexigam.scorecard.matching import BRACED, UNBRACED
 
 
 @dataclass(frozen=True)
@@ -24,15 +25,37 @@ class Dialect:
         quoted = _quoted(text, "'")
         return "E" + quoted.replace("\\", "\\\\") if self.may_escape and "\\" in text else quoted
 
+    def is_in(self, values: str, texts: list[str]) -> str:
+        return f"{values} IN ({', '.join(map(self.string, texts))})"
+
+    def rewritten(self, values: str, steps: Iterable[tuple[str, str]]) -> str:
+        """With all the matches of each pattern replaced, in turn."""
+        for step in steps:
+            values = f"regexp_replace({values},\n      {', '.join(map(self.string, step))}, 'g')"
+        return values
+
+    def translated(self, values: str, letters: dict[str, str]) -> str:
+        singles = {it: small for it, small in letters.items() if len(small) == 1}
+        before, after = (self.string("".join(it)) for it in (singles, singles.values()))
+        values = f"translate({values}, {before}, {after})"
+        for ligature in sorted(letters.keys() - singles):
+            values = f"replace({values}, {self.string(ligature)}, {self.string(letters[ligature])})"
+        return values
+
 
 DIALECTS = {
     "duckdb": Dialect(BRACED, may_escape=False, fence=""),
-    "postgres": Dialect((r"\u{:04x}", r"\U{:08x}"), may_escape=True, fence="\n    OFFSET 0"),
+    "postgres": Dialect(UNBRACED, may_escape=True, fence="\n    OFFSET 0"),
 }
 
 
 def identifier(name: str) -> str:
     return _quoted(name, '"')
+
+
+def as_text(name: str) -> str:
+    """A column of any type, compared byte by byte whatever its own collation."""
+    return f'CAST({identifier(name)} AS text) COLLATE "C"'
 
 
 def number(value: float) -> str:

@@ -22,7 +22,7 @@ class Entry(ABC):
         """Over the column as it was read. Null counts as false."""
 
     @abstractmethod
-    def sql(self, values: str, dialect: Dialect) -> str: ...
+    def sql(self, column: Column, values: str, dialect: Dialect) -> str: ...
 
     @abstractmethod
     def describe(self, column: Column) -> dict[str, Any]:
@@ -43,7 +43,7 @@ class Words(Entry):
     def holds(self, values: pl.Expr) -> pl.Expr:
         return values.str.contains(self.needle, literal=True)
 
-    def sql(self, values: str, dialect: Dialect) -> str:
+    def sql(self, column: Column, values: str, dialect: Dialect) -> str:
         return f"strpos({values}, {dialect.string(self.needle)}) > 0"
 
     def describe(self, column: Column) -> dict[str, Any]:
@@ -72,7 +72,7 @@ class Band(Entry):
             else values.is_between(self.lower, self.upper, "left")
         )
 
-    def sql(self, values: str, dialect: Dialect) -> str:
+    def sql(self, column: Column, values: str, dialect: Dialect) -> str:
         limits = ((">=", self.lower), ("<", self.upper))
         return " AND ".join(
             f"{values} {sign} {number(it)}" for sign, it in limits if it is not None
@@ -99,8 +99,9 @@ class Level(Entry):
     def holds(self, values: pl.Expr) -> pl.Expr:
         return values == self.level
 
-    def sql(self, values: str, dialect: Dialect) -> str:
-        return f"{values} = {dialect.string(self.level)}"
+    def sql(self, column: Column, values: str, dialect: Dialect) -> str:
+        assert isinstance(column, FactorColumn)
+        return dialect.is_in(values, column.rule.forms(self.level))
 
     def describe(self, column: Column) -> dict[str, Any]:
         return {"kind": self.kind, "entry": self.level}
@@ -118,7 +119,7 @@ class Missing(Entry):
     def holds(self, values: pl.Expr) -> pl.Expr:
         return values.is_null()
 
-    def sql(self, values: str, dialect: Dialect) -> str:
+    def sql(self, column: Column, values: str, dialect: Dialect) -> str:
         return f"{values} IS NULL"
 
     def describe(self, column: Column) -> dict[str, Any]:

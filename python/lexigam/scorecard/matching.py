@@ -22,12 +22,20 @@ UNSPACED = (
 """Thai, Lao, Burmese, Khmer, Japanese and Chinese put no space between words."""
 BRACED = (r"\x{{{:x}}}",) * 2
 """How Polars and DuckDB write a code point in a pattern."""
-MARKUP = (
+UNBRACED = (r"\u{:04x}", r"\U{:08x}")
+"""How Python and PostgreSQL do."""
+_SENTENCE_ENDS = (
+    "a-d 21 2e 3b 3f 7c 85 37e 589 61b 61f 6d4 964-965 104b 1362 17d4 2022 2026 2028-2029 3002 "
+    "ff01 ff0e ff1b ff1f ff61"
+)
+"""Line breaks, bullets, `|`, and the `.`, `!`, `?` and `;` of each script."""
+SENTENCE_END = "."
+"""Stands as a word for each, so that no phrase reaches across."""
+_TAG_END = "(?: [:A-Za-z-]+=[^<>]*)? ?/?>"
+_BLOCK_TAG = "</?(?:br|div|h[1-6r]|li|p|t[dhr]|BR|DIV|H[1-6R]|LI|P|T[DHR])" + _TAG_END
+_MARKUP = (
     ("&(?:amp;)*(?:#0?39|#8217|#[xX]27|#[xX]2019|apos|rsquo);", "'"),
-    (
-        "&(?:amp;)*#?[0-9A-Za-z]{2,};|</?[A-Za-z][0-9:A-Za-z]*(?: [:A-Za-z-]+=[^<>]*)? ?/?>",
-        " ",
-    ),
+    ("&(?:amp;)*#?[0-9A-Za-z]{2,};|</?[A-Za-z][0-9:A-Za-z]*" + _TAG_END, " "),
 )
 """What HTML's references and tags become, in this order. Saved scorecards depend on it."""
 _LAST_CASED = 0x1E943
@@ -35,25 +43,41 @@ _ARABIC_LIGATURES = range(0xFBEA, 0xFDFE)
 """Too many for SQL, which needs a nested call for each."""
 
 
-def separator_pattern(escapes: tuple[str, str] = BRACED) -> str:
+def rewrites(
+    drops_html: bool, ends_sentences: bool, escapes: tuple[str, str]
+) -> list[tuple[str, str]]:
+    """The patterns that are replaced before a text's letters are folded, in order."""
+    markup = [*[(_BLOCK_TAG, SENTENCE_END)] * ends_sentences, *_MARKUP] * drops_html
+    ends, letters = (character_class(it, escapes) for it in (_SENTENCE_ENDS, _WORD_CHARACTERS))
+    sentences = (f"[{ends}][^{letters}]*", f" {SENTENCE_END} ")
+    return markup + [sentences] * ends_sentences
+
+
+def separator_pattern(ends_sentences: bool, escapes: tuple[str, str]) -> str:
     """What stands between two words. Apostrophes alone do not, so that `don't` is one word."""
-    letters = _letters(escapes)
+    letters = _letters(ends_sentences, escapes)
     return f"'*[^'{letters}][^{letters}]*"
 
 
+def _letters(ends_sentences: bool, escapes: tuple[str, str]) -> str:
+    return character_class(_WORD_CHARACTERS, escapes) + SENTENCE_END * ends_sentences
+
+
 @cache
-def _letters(escapes: tuple[str, str]) -> str:
+def character_class(ranges: str, escapes: tuple[str, str]) -> str:
+    """Ranges of hexadecimal code points, as they stand between a pattern's brackets."""
+
     def spell(digits: str) -> str:
         point = int(digits, 16)
-        return chr(point) if point < 0x80 else escapes[point > 0xFFFF].format(point)
+        return chr(point) if 0x20 <= point < 0x80 else escapes[point > 0xFFFF].format(point)
 
-    return "".join("-".join(map(spell, it.split("-"))) for it in _WORD_CHARACTERS.split())
+    return "".join("-".join(map(spell, it.split("-"))) for it in ranges.split())
 
 
 @cache
 def all_foldings() -> dict[str, str]:
     """Each capital or compatibility form, such as a ligature, with its small letters."""
-    separator = re.compile(separator_pattern((r"\u{:04x}", r"\U{:08x}")))
+    separator = re.compile(f"[^{character_class(_WORD_CHARACTERS, UNBRACED)}]")
     foldings = {"’": "'", "＇": "'"}
     for point in range(_LAST_CASED):
         written, typed = chr(point), unicodedata.normalize("NFKC", chr(point))
@@ -71,11 +95,11 @@ def foldings_for(words: Iterable[str]) -> dict[str, str]:
     return {it: small for it, small in all_foldings().items() if not letters.isdisjoint(small)}
 
 
-def normalised(texts: pl.Expr, foldings: dict[str, str]) -> pl.Expr:
+def normalised(texts: pl.Expr, foldings: dict[str, str], ends_sentences: bool) -> pl.Expr:
     """In small letters, with one space before and after each word. A null text is empty."""
     folded = texts.fill_null("").str.replace_many(list(foldings), list(foldings.values()))
     # `separator_pattern`, less a lone space. Replacing each by itself would take most of the time.
-    letters = _letters(BRACED)
+    letters = _letters(ends_sentences, BRACED)
     pattern = f"(?:'+[^'{letters}]|[^' {letters}]| [^{letters}])[^{letters}]*"
     return (" " + folded + " ").str.replace_all(pattern, " ")
 

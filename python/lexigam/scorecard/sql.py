@@ -1,9 +1,8 @@
 """A scorecard as one SQL expression."""
 
 from lexigam.scorecard.card import Card
-from lexigam.scorecard.columns import FactorColumn
 from lexigam.scorecard.dialects import Dialect, identifier, number
-from lexigam.scorecard.entries import Entry, Level
+from lexigam.scorecard.entries import Entry
 
 
 def expression(card: Card, dialect: Dialect) -> str:
@@ -31,12 +30,7 @@ def expression(card: Card, dialect: Dialect) -> str:
 
 
 def _condition(card: Card, entry: Entry, dialect: Dialect) -> str:
-    column, values = card.columns[entry.source], _alias(card, entry.source)
-    if isinstance(entry, Level) and isinstance(column, FactorColumn):
-        pattern = column.other_spellings(entry.level)
-        if pattern is not None:
-            return f"{entry.sql(values, dialect)} OR {values} ~ {dialect.string(pattern)}"
-    return entry.sql(values, dialect)
+    return entry.sql(card.columns[entry.source], _alias(card, entry.source), dialect)
 
 
 def _alias(card: Card, source: int) -> str:

@@ -39,7 +39,10 @@ def rules(card: Card) -> dict[str, str]:
     kinds = {it.entry.kind for it in card.lines}
     if len(card.columns) > len(card.layout.texts):
         kinds.add("missing")
-    return {kind: rule for kind, rule in _RULES.items() if kind in kinds}
+    found = {kind: rule for kind, rule in _RULES.items() if kind in kinds}
+    if "words" in found and any(getattr(it, "ends_sentences", False) for it in card.columns):
+        found["words"] += " A phrase does not cross the end of a sentence or a line."
+    return found
 
 
 def _formula(card: Card) -> str:
