@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from typing import BinaryIO
@@ -96,19 +97,31 @@ class _Body:
         self._unnamed = [index for index in range(self.width) if index not in self.names]
 
     def blocks(self, place: Place, encoding: str) -> Iterator[Block]:
-        separator, is_spaced = self.dialect.separator, self.dialect.is_spaced
-        with self.file.open_utf8(encoding) as content:
+        """The next blocks are parsed meanwhile, in the hope that this one is clean."""
+        ahead: list[Future[tuple[pl.DataFrame | None, int, int]]] = []
+        with self.file.open_utf8(encoding) as content, ThreadPoolExecutor(2) as threads:
             content.seek(place.offset)
-            while block := _whole_rows(content):
-                frame = None if is_spaced else parse_clean(block, separator, self._schema)
-                if frame is None or any(frame.to_series(it).count() for it in self._unnamed):
-                    text = (block + read_block(content, _LONGEST_CELL)).decode()
-                    frame, end = self._parse_by_row(text, place, place.offset + len(block))
-                    content.seek(end.offset)
-                else:
-                    end = Place(content.tell(), place.line + count_byte(block, ord("\n")))
-                yield Block(place, self._named(frame))
-                place = end
+            while (block := _whole_rows(content)) or ahead:
+                ahead += [threads.submit(self._parse_clean, block)] if block else []
+                if len(ahead) == 3 or not block:
+                    frame, size, lines = ahead.pop(0).result()
+                    end = Place(place.offset + size, place.line + lines)
+                    if frame is None:
+                        content.seek(place.offset)
+                        text = read_block(content, size + _LONGEST_CELL).decode()
+                        (frame, end), ahead = self._parse_by_row(text, place, end.offset), []
+                        content.seek(end.offset)
+                    yield Block(place, frame)
+                    place = end
+
+    def _parse_clean(self, block: bytes) -> tuple[pl.DataFrame | None, int, int]:
+        """The rows if they are clean, and the numbers of bytes and of lines."""
+        separator, is_spaced = self.dialect.separator, self.dialect.is_spaced
+        frame = None if is_spaced else parse_clean(block, separator, self._schema)
+        if frame is None or any(frame.to_series(it).count() for it in self._unnamed):
+            return None, len(block), 0
+        lines = count_byte(block, ord("\n")) if b'"' in block else frame.height
+        return self._named(frame), len(block), lines
 
     def _parse_by_row(self, text: str, place: Place, stop: int) -> tuple[pl.DataFrame, Place]:
         """The rows that begin before the offset `stop`, and the place after the last of them."""
@@ -128,7 +141,7 @@ class _Body:
                 rows.append([*cells, *[None] * (width + 1 - len(cells))])
             offset, line = offset + len(row.text.encode()), line + row.lines
         frame = pl.DataFrame(rows, {**self._schema, UNREADABLE: pl.String}, orient="row")
-        return frame, Place(offset, line)
+        return self._named(frame), Place(offset, line)
 
     def _fault(self, cells: list[str]) -> str | None:
         if len(cells) > self.width:

@@ -3,7 +3,7 @@
 Polars drops misplaced quotes and fills short rows without a word, so both are checked here.
 """
 
-from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,19 +18,20 @@ def count_byte(block: bytes, byte: int) -> int:
 
 def parse_clean(block: bytes, separator: str, schema: pl.Schema) -> pl.DataFrame | None:
     """None unless each row has all its cells, and quotes only around whole cells."""
-    # Polars takes the width, and any compression, from how its input starts.
-    header = separator.join(schema).encode() + b"\n"
-    text = b"".join([header, block, b"\n" if block and block[-1] != _LF else b""])
-    with ThreadPoolExecutor(1) as thread:
-        counting = thread.submit(_count_markup, text, ord(separator))
-        try:
-            frame = pl.read_csv(text, separator=separator, schema=schema)
-        except pl.exceptions.PolarsError:
-            return None
+    # A header costs a copy, but keeps Polars from seeing a byte-order mark or compression.
+    has_header = not block[:2].isascii() or block[:2] in (b"", b"x^", b"x\x01")
+    header = (separator.join(schema).encode() + b"\n") * has_header
+    text = header + block + b"\n" * (block[-1:] not in b"\n")
+    if (markup := _count_markup(text, ord(separator))) is None:
+        return None
+    dialect: Any = {"separator": separator, "quote_char": '"' if markup else None}
+    try:
+        frame = pl.scan_csv(text, has_header=has_header, schema=schema, **dialect).collect()
+    except pl.exceptions.PolarsError:
+        return None
     # A separator or line feed follows each cell, so the bytes add up only if no row is short.
-    content = sum(int(column.str.len_bytes().sum()) for column in frame)
-    markup = len(text) - len(header) - content - frame.height * frame.width
-    return frame if markup == counting.result() else None
+    size = len(header) + frame.estimated_size() + markup + frame.height * frame.width
+    return frame if size == len(text) else None
 
 
 def _count_markup(text: bytes, separator: int) -> int | None:
@@ -41,16 +42,15 @@ def _count_markup(text: bytes, separator: int) -> int | None:
         return np.flatnonzero(data == byte) if byte in text else np.empty(0, np.intp)
 
     quotes, returns = find(_QUOTE), find(_CR)
-    before_opening, after_closing = data[quotes[::2] - 1], data[quotes[1::2] + 1]
+    before, after = data.take(quotes[::2] - 1).tobytes(), data.take(quotes[1::2] + 1).tobytes()
     returns = returns[np.searchsorted(quotes, returns) % 2 == 0]
     if (
         len(quotes) % 2
-        or not np.isin(before_opening, [separator, _QUOTE, _LF], kind="sort").all()
-        or not np.isin(after_closing, [separator, _QUOTE, _LF, _CR], kind="sort").all()
+        or before.translate(None, bytes([separator, _QUOTE, _LF]))
+        or after.translate(None, bytes([separator, _QUOTE, _LF, _CR]))
         or (data[returns + 1] != _LF).any()
         # Quotes around a tab may be two stray ones that join rows.
         or (separator == _TAB and len(quotes) and (np.searchsorted(quotes, find(_TAB)) % 2).any())
     ):
         return None
-    doubled = int(np.count_nonzero(before_opening == _QUOTE))
-    return len(quotes) - doubled + len(returns)
+    return len(quotes) - before.count(_QUOTE) + len(returns)

@@ -9,5 +9,6 @@ UNREADABLE = "\0unreadable"
 
 
 def unreadable_in(frame: pl.DataFrame) -> list[Fault]:
-    causes = frame.get_column(UNREADABLE, default=pl.Series())
+    if (causes := frame.get_column(UNREADABLE, default=None)) is None:
+        return []
     return [Fault(row, UNREADABLE, causes[row]) for row in causes.is_not_null().arg_true()]
