@@ -50,7 +50,7 @@ def fit_joined(
         of_factors = None
         if factors := candidates.terms.of_kind(LargeFactor):
             curves = [[it.text_part for it in fits] for _, fits in staged]
-            rough = fit_levels(factors, candidates, working, plan.splits, curves)
+            rough = fit_levels(factors, candidates, working, plan.splits, curves, warns=False)
             joiner, of_factors = joiner.with_levels(rough), rough.parts
         text = fit_text_score(training, candidates, staged, of_factors, plan, states)
         tests = WordTests(final, candidates.batch, text.words, plan.clusters)
@@ -75,7 +75,7 @@ def fit_joined(
     joiner = _Joiner(final, candidates, staged, text)
     if factors := candidates.large_factors:
         joiner = joiner.with_levels(
-            fit_levels(factors, candidates, final.targets, plan.splits, known)
+            fit_levels(factors, candidates, final.targets, plan.splits, known, final.amounts)
         )
     calibrations, held_out, misfits = joiner.calibrator.fit(tests, plan.progress)
     components = [joiner.component(k, it, misfits) for k, it in enumerate(calibrations)]

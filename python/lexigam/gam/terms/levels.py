@@ -1,4 +1,4 @@
-"""Factors of many levels. A sparse ridge scores each level, and the term is a curve of that."""
+"""Factors of many levels. A sparse ridge scores each level, and the term is a line over that."""
 
 from __future__ import annotations
 
@@ -19,8 +19,6 @@ from lexigam.gam.terms.shape import Shape
 from lexigam.gam.terms.term import MISSING, BandedCurve, Run, Smoothing, Tabulation, Term
 from lexigam.protocol import Input
 from lexigam.vectors.word_vectors import WordVectors
-
-_SPLINES = 7
 
 
 class Keyed(NamedTuple):
@@ -65,6 +63,7 @@ class LevelTable:
     Attributes:
         levels: The score of each level, under its name and under its plain spelling.
         words: What each word of a name adds to the score of an unseen level.
+        count: How many levels there were.
         names, shares: The common levels, and their shares of the rows.
         errors: The standard errors of their scores.
         unseen_share: The share of held-out rows whose level was new.
@@ -72,6 +71,7 @@ class LevelTable:
 
     levels: Keyed
     words: Keyed
+    count: int
     names: list[str]
     shares: list[float]
     errors: Singles
@@ -80,7 +80,7 @@ class LevelTable:
     def to_json(self, prefix: str) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         values: list[Any] = [*self.levels, *self.words, self.errors]
         arrays = zip(_ARRAYS, values, strict=True)
-        saved = {"names": self.names, "shares": self.shares, "unseen_share": self.unseen_share}
+        saved = {name: vars(self)[name] for name in ("count", "names", "shares", "unseen_share")}
         return saved, {prefix + name: it.ravel() for name, it in arrays}
 
     @classmethod
@@ -119,7 +119,7 @@ class LargeFactor(Term):
 
     component: int = 0
     table: LevelTable | None = field(default=None, compare=False, repr=False)
-    kind, contrast, saved_kind = "factor", "high against low", "large factor"
+    kind, contrast, saved_kind = "factor", "high levels against low", "large factor"
     has_levels = True
 
     @property
@@ -130,6 +130,10 @@ class LargeFactor(Term):
     def levels(self) -> list[str]:
         """The common ones."""
         return [] if self.table is None else self.table.names
+
+    @property
+    def level_count(self) -> int:
+        return 0 if self.table is None else self.table.count
 
     @property
     def input(self) -> Input:
@@ -202,7 +206,7 @@ class LargeFactor(Term):
         design.add_numbers(self.values(run, batch), *smoothing)
 
     def shape(self, binned: Shape, sample: NDArray[Any]) -> Shape:
-        return Shape([binned.low, binned.high], min(binned.size, _SPLINES), False)
+        return Shape([binned.low, binned.high], 2, False)
 
     def matches(self, run: Run, batch: Batch) -> tuple[list[str], Indices]:
         """Each row's level, as it is written there."""
