@@ -402,3 +402,12 @@ class TestNumbers:
     )
     def test_numbers_or_categories(self, cells, expected):
         assert (notation_of(pl.Series(cells).cast(pl.String)) is not None) is expected
+
+
+@pytest.mark.parametrize("start", ["x^", "x\x01", "xڀ", "\ufeff", "é", '"a"', ""])
+def test_the_fast_parser_takes_any_start_for_text(start):
+    schema = pl.Schema({"0": pl.String, "1": pl.String})
+    frame = parse_clean(f"{start},b\nc,d\n".encode(), ",", schema)
+    assert frame.fill_null("").rows() == [(start.strip('"'), "b"), ("c", "d")]
+    for uneven in (",b,extra\n" + "c\n" * 6, "\nc,d\n", ",b\n" + "c\n" * 3):
+        assert parse_clean((start + uneven).encode(), ",", schema) is None

@@ -107,9 +107,7 @@ class _Body:
                     frame, size, lines = ahead.pop(0).result()
                     end = Place(place.offset + size, place.line + lines)
                     if frame is None:
-                        content.seek(place.offset)
-                        text = read_block(content, size + _LONGEST_CELL).decode()
-                        (frame, end), ahead = self._parse_by_row(text, place, end.offset), []
+                        (frame, end), ahead = self._parse_by_row(content, place, end.offset), []
                         content.seek(end.offset)
                     yield Block(place, frame)
                     place = end
@@ -123,9 +121,10 @@ class _Body:
         lines = count_byte(block, ord("\n")) if b'"' in block else frame.height
         return self._named(frame), len(block), lines
 
-    def _parse_by_row(self, text: str, place: Place, stop: int) -> tuple[pl.DataFrame, Place]:
+    def _parse_by_row(self, file: BinaryIO, place: Place, stop: int) -> tuple[pl.DataFrame, Place]:
         """The rows that begin before the offset `stop`, and the place after the last of them."""
         (offset, line), width = place, self.width
+        text = read_block(file, stop - file.seek(offset) + _LONGEST_CELL).decode()
         rows: list[list[str | None]] = []
         for row in self.dialect.rows(text, width):
             if offset >= stop and row.fault != IN_BAD_CELL:

@@ -3,8 +3,6 @@
 Polars drops misplaced quotes and fills short rows without a word, so both are checked here.
 """
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 
@@ -24,24 +22,23 @@ def parse_clean(block: bytes, separator: str, schema: pl.Schema) -> pl.DataFrame
     text = header + block + b"\n" * (block[-1:] not in b"\n")
     if (markup := _count_markup(text, ord(separator))) is None:
         return None
-    dialect: Any = {"separator": separator, "quote_char": '"' if markup else None}
+    quote = '"' if markup else None
     try:
-        frame = pl.scan_csv(text, has_header=has_header, schema=schema, **dialect).collect()
+        frame = pl.scan_csv(
+            text, has_header=has_header, separator=separator, quote_char=quote, schema=schema
+        ).collect()
     except pl.exceptions.PolarsError:
         return None
-    # A separator or line feed follows each cell, so the bytes add up only if no row is short.
+    # The size of strings is their bytes. With one more after each cell, a short row shows.
     size = len(header) + frame.estimated_size() + markup + frame.height * frame.width
     return frame if size == len(text) else None
 
 
 def _count_markup(text: bytes, separator: int) -> int | None:
     """How many quotes and carriage returns are in no cell's value; None if one is misplaced."""
-    data = np.frombuffer(text, np.uint8)
-
-    def find(byte: int) -> np.ndarray:
-        return np.flatnonzero(data == byte) if byte in text else np.empty(0, np.intp)
-
-    quotes, returns = find(_QUOTE), find(_CR)
+    data, none = np.frombuffer(text, np.uint8), np.empty(0, np.intp)
+    quotes, returns = (np.flatnonzero(data == it) if it in text else none for it in (_QUOTE, _CR))
+    tabs = np.flatnonzero(data == _TAB) if separator == _TAB and len(quotes) else none
     before, after = data.take(quotes[::2] - 1).tobytes(), data.take(quotes[1::2] + 1).tobytes()
     returns = returns[np.searchsorted(quotes, returns) % 2 == 0]
     if (
@@ -50,7 +47,7 @@ def _count_markup(text: bytes, separator: int) -> int | None:
         or after.translate(None, bytes([separator, _QUOTE, _LF, _CR]))
         or (data[returns + 1] != _LF).any()
         # Quotes around a tab may be two stray ones that join rows.
-        or (separator == _TAB and len(quotes) and (np.searchsorted(quotes, find(_TAB)) % 2).any())
+        or (np.searchsorted(quotes, tabs) % 2).any()
     ):
         return None
     return len(quotes) - before.count(_QUOTE) + len(returns)

@@ -30,9 +30,8 @@ class Dialect:
     def __init__(self, separator: str, is_spaced: bool) -> None:
         self.separator, self.is_spaced = separator, is_spaced
         mark, space = re.escape(separator), " *(?! )" * is_spaced
-        cell = rf'{space}(?:"([^"]*(?:""[^"]*)*)"|(?!")([^{mark}\r\n]*))'
-        self._cell = re.compile(mark + cell)
-        self._first_cell = cell
+        self._first_cell = rf'{space}(?:"([^"]*(?:""[^"]*)*)"|(?!")([^{mark}\r\n]*))'
+        self._cell = re.compile(mark + self._first_cell)
         self._row = self._row_pattern("*")
 
     def _row_pattern(self, repeats: str) -> re.Pattern[str]:

@@ -9,6 +9,5 @@ UNREADABLE = "\0unreadable"
 
 
 def unreadable_in(frame: pl.DataFrame) -> list[Fault]:
-    if (causes := frame.get_column(UNREADABLE, default=None)) is None:
-        return []
-    return [Fault(row, UNREADABLE, causes[row]) for row in causes.is_not_null().arg_true()]
+    rows = frame[UNREADABLE].is_not_null().arg_true() if UNREADABLE in frame else pl.Series()
+    return [Fault(row, UNREADABLE, frame[UNREADABLE][row]) for row in rows]

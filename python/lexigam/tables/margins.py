@@ -24,9 +24,8 @@ def data_rows(
     is_top, has_headers = True, False
     for place, frame in blocks:
         # The first column alone usually shows that a block has no such row.
-        first = frame.to_series()
-        is_plain = not first.has_nulls() and starts_plainly(first).all()
-        if len(header) > 1 and (not is_plain or (first == header[0]).any()):
+        first = frame.to_series().fill_null("")
+        if len(header) > 1 and ((first == header[0]) | (first >= _BOM)).any():
             cells = (pl.nth(at).fill_null("").str.strip_prefix(_BOM) for at in range(len(header)))
             is_header = (cell == name for cell, name in zip(cells, header, strict=True))
             frame = frame.filter(~pl.all_horizontal(is_header))
@@ -34,6 +33,7 @@ def data_rows(
         if len(header) == 1 or (every_row and not is_whole):
             yield Block(place, frame)
             continue
+        is_plain = starts_plainly(first).all()
         frame = frame if every_row or is_plain else frame.filter(_is_filled(frame))
         if is_top and frame.height and not every_row:
             frame, is_top = frame[int(_is_units(file, _cells(frame, 0), len(header))) :], False
