@@ -70,6 +70,16 @@ def test_damage_is_refused_or_harmless(cards, name, new_rows):
     assert refused > 400
 
 
+@pytest.mark.filterwarnings("ignore:.*unseen in training")
+def test_a_card_of_format_2_keeps_its_rules(tmp_path):
+    old = lx.load(Path(__file__).parents[1] / "saved/format2-0.3.0/scorecard.lexigam")
+    old.save(tmp_path / "again")
+    for card in (old, lx.load(tmp_path / "again")):
+        columns = {it.kind: it for it in card._card.columns}
+        assert columns["text"].read(["no. Fire"]).to_list() == [" no fire "]
+        assert columns["factor"].read(["ⓝorth", "nan"]).to_list() == ["north", "nan"]
+
+
 def test_a_cut_file_is_refused(cards, tmp_path):
     cards["gamma"].save(path := tmp_path / "card")
     path.write_bytes(path.read_bytes()[:-40])

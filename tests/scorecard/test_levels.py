@@ -42,7 +42,9 @@ def matches(database, levels, values):
     ("levels", "values", "places"),
     [
         (["yes", "no"], [True, False, None], [0, 1, -1]),
-        ([True, False], ["TRUE", "0", "maybe"], [0, 1, None]),
+        ([True, False], ["TRUE", "0", "yes", "maybe"], [0, 1, 0, None]),
+        (["M", "F"], [False], [1]),
+        (["M", "F"], ["no", "0"], [None, None]),
         ([1, 0], [True, False], [0, 1]),
         (["yes", "true"], [True], [1]),
         (["1.50", "2", ".25", "1e3"], [1.5, 2.0, 0.25, 1000.0, 15.0], [0, 1, 2, 3, None]),

@@ -92,6 +92,8 @@ class CandidateEntries:
 
 
 def _text_block(source: int, texts: pl.Series, words: WordRules) -> _Block:
+    # A final full stop does not make it another text.
+    texts = texts.str.strip_suffix(f"{SENTENCE_END} ")
     distinct = texts.unique(maintain_order=True)
     owners = texts.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64)
     parts = math.ceil(distinct.str.len_bytes().cast(pl.Int64).sum() / _PART_BYTES)

@@ -17,7 +17,7 @@ from lexigam.gam.terms.term import MISSING
 from lexigam.protocol import Input
 from lexigam.scorecard.dialects import Dialect, as_text, identifier
 from lexigam.scorecard.levels import LevelRule
-from lexigam.scorecard.matching import BRACED, SENTENCE_END, normalised, rewrites, separator_pattern
+from lexigam.scorecard.matching import BRACED, normalised, rewrites, separator_pattern
 
 
 @dataclass(frozen=True)
@@ -41,22 +41,17 @@ class TextColumn:
 
     def read(self, values: Any) -> pl.Series:
         texts = cast(pl.Series, as_strings(text_series(values))).to_frame("text")
-        text = pl.col("text").fill_null("") + self._ending
+        text = pl.col("text")
         for pattern, plain in rewrites(self.drops_html, self.ends_sentences, BRACED):
             text = text.str.replace_all(pattern, plain)
         return texts.select(normalised(text, self.foldings, self.ends_sentences)).to_series()
 
     def sql(self, dialect: Dialect) -> str:
-        text = f"coalesce({as_text(self.name)}, '') || '{self._ending}'"
+        text = f"coalesce({as_text(self.name)}, '')"
         steps = rewrites(self.drops_html, self.ends_sentences, dialect.code_points)
         folded = dialect.translated(dialect.rewritten(text, steps), self.foldings)
         separator = separator_pattern(self.ends_sentences, dialect.code_points)
         return dialect.rewritten(f"' ' || {folded} || ' '", [(separator, " ")])
-
-    @property
-    def _ending(self) -> str:
-        """So that a final full stop does not make a text count as another."""
-        return SENTENCE_END * self.ends_sentences
 
 
 @dataclass(frozen=True)

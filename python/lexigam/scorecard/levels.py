@@ -19,8 +19,13 @@ _ENDINGS = (
 )
 """These drop a final full stop, the zeros that end a fraction, and an exponent's padding."""
 _MISSING = ("", "nan", "-nan")
-_TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), ("true", "1"))
-_TRUTHS |= dict.fromkeys(("false", "f", "no", "n", "0"), ("false", "0"))
+_TRUTHS = {
+    **dict.fromkeys(("true", "yes"), ("true", "yes", "t", "y", "1")),
+    **dict.fromkeys(("false", "no"), ("false", "no", "f", "n", "0")),
+    # These may be codes, so they take only what a column of truth values makes of them.
+    **dict.fromkeys(("t", "y", "1"), ("true",)),
+    **dict.fromkeys(("f", "n", "0"), ("false",)),
+}
 _MICROSECONDS = {"d": 86400e6, "h": 3600e6, "m": 60e6, "s": 1e6, "ms": 1e3, "µs": 1, "ns": 1e-3}
 
 
@@ -131,7 +136,7 @@ def _small_letters(letters: str) -> dict[int, str]:
 
 def _microseconds(name: str) -> str | None:
     """Of a duration or a time with a zone, as Polars writes them."""
-    if re.fullmatch(r"(-?[0-9]+(d|h|m|[mµn]?s)( |$))+", name):
+    if re.fullmatch(r"(-?[0-9]{1,12}(d|h|m|[mµn]?s)( |$))+", name):
         parts = re.findall(r"(-?[0-9]+)(\S+)", name)
         return str(sum(round(int(count) * _MICROSECONDS[unit]) for count, unit in parts))
     with suppress(ValueError, TypeError):
