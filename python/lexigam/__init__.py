@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from lexigam import _fork  # noqa: F401 (it must see this process before any fork)
 from lexigam._native import __version__
 from lexigam.errors import LexigamError, LexigamWarning
 from lexigam.namespace import LexNamespace
