@@ -1,6 +1,8 @@
 """Models among threads and processes, in long loops, and under files that change."""
 
 import multiprocessing
+import os
+import subprocess
 import sys
 
 import pytest
@@ -58,6 +60,78 @@ def test_a_child_process_gives_its_parents_answers(run_python, method):
             expected = list(map(use, models))
             with multiprocessing.get_context({method!r}).Pool(1) as pool:
                 print(pool.map_async(use, models).get(60) == expected)
+    """)
+    assert printed == ["True"]
+
+
+needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+ROWS = """
+        import os, signal
+        TEXTS, y = [f"storm fire hail{i % 9}" for i in range(90)], np.arange(90.0) % 9
+        rows = {"text": TEXTS, "age": y / 9, "region": ["north"] * 90, "years": y + 1}
+        def in_child(*calls):
+            if (child := os.fork()) == 0:
+                signal.alarm(120)
+                for call in calls:
+                    try:
+                        print(call() is not None, flush=True)
+                    except lx.LexigamError as error:
+                        print(error, flush=True)
+                os._exit(0)
+            assert os.waitpid(child, 0)[1] == 0
+"""
+
+
+@needs_fork
+def test_a_forked_child_gets_advice_where_polars_would_hang(run_python):
+    printed = run_python(f"""{ROWS}
+        model, priced = sample("text_classes"), sample("text_gam")
+        card = lx.load(SAMPLES[0].parents[1] / "format2/scorecard.lexigam")
+        pl.DataFrame(rows).write_csv("rows.csv")
+        model.explain(TEXTS)
+        in_child(
+            lambda: lx.TextGAM(vectors=model.vectors_).fit(TEXTS, y),
+            lambda: lx.ThreeStageGAM().fit(np.c_[y, y**2], y),
+            lambda: lx.fit(rows, "age"),
+            lambda: lx.fit(pl.DataFrame(rows), "age"),
+            lambda: lx.train_wordspace(rows),
+            lambda: model.explain(TEXTS),
+            lambda: model.explain(TEXTS, by="word"),
+            lambda: model.evaluate(TEXTS, model.predict(TEXTS)),
+            lambda: model.effects(),
+            lambda: model.report("report.html"),
+            lambda: priced.predict(rows),
+            lambda: priced.scorecard(rows, y + 1),
+            lambda: card.predict(rows),
+            lambda: lx.batch.predict(model, "rows.csv", "out.csv"),
+            lambda: model.predict(TEXTS),
+        )
+    """)
+    assert ['get_context("spawn")' in it for it in printed] == [True] * 14 + [False]
+    assert printed[-1] == "True"
+
+
+@needs_fork
+def test_a_worker_that_is_the_first_to_import_gets_the_advice():
+    script = """if True:
+        import multiprocessing, polars as pl
+        def fit():
+            import lexigam as lx
+            try:
+                lx.ThreeStageGAM().fit([[1.0], [2.0]], [1.0, 2.0])
+            except lx.LexigamError as error:
+                return str(error)
+        pl.LazyFrame({"key": [1, 2]}).group_by("key").len().collect()
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            print(pool.apply_async(fit).get(120))
+    """
+    assert "spawn" in subprocess.check_output([sys.executable, "-c", script], text=True)
+
+
+@needs_fork
+def test_a_child_that_was_forked_before_polars_ran_can_fit(run_python):
+    printed = run_python(f"""{ROWS}
+        in_child(lambda: lx.ThreeStageGAM().fit(np.c_[y, y**2], y).explain(np.c_[y, y**2]))
     """)
     assert printed == ["True"]
 

@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from lexigam._files import FilePath, as_path, check_destination, refuse_existing, refuse_input
+from lexigam._fork import require_polars_threads
 from lexigam._progress import progress_bar
 from lexigam._urls import is_url
 from lexigam._warn import warn
@@ -32,6 +33,7 @@ def run(
     model: Any, prepare: Callable[[], Operation], data: Data, out: FilePath, given: JobOptions
 ) -> Summary:
     """`prepare` loads the model, which can be slow, and so comes after the quick checks."""
+    require_polars_threads()
     options = Options(**given)
     if not is_path(out) or not (name := os.fspath(out)) or is_url(name):
         raise InputError("out must be a file or a folder on a local or a mounted disk")

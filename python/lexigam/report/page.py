@@ -9,6 +9,7 @@ import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lexigam._files import FilePath, replacing
+from lexigam._fork import require_polars_threads
 from lexigam._native import __version__
 from lexigam.gam.data.rows import Inputs
 from lexigam.gam.model.fitted import Fitted
@@ -51,6 +52,7 @@ def write_report(
     With `scores`, they and `fitted.validation.deciles` are of held-out rows, and a few of those
     rows' `inputs` are explained. Without, the figures are those of the cross-validation.
     """
+    require_polars_threads()
     with replacing(path) as temporary:
         ranked, words = ranked_terms(fitted), word_lists(fitted)
         names = zip_longest(class_names(fitted), words)

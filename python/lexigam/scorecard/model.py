@@ -10,6 +10,7 @@ from lexigam import _checks, _native, storage
 from lexigam._annotations import check_fields
 from lexigam._arrays import Floats
 from lexigam._files import FilePath, as_path, replacing
+from lexigam._fork import require_polars_threads
 from lexigam.errors import InputError
 from lexigam.gam.data.frames import column_names, is_frame
 from lexigam.gam.data.outcome import TwoClasses
@@ -135,6 +136,7 @@ class Scorecard(storage.Storable):
     def _read(
         self, X: Any, y: Any, offset: Any, exposure: Any, weights: Any
     ) -> tuple[Floats, Rows]:
+        require_polars_threads()
         card, layout = self._card, self._card.layout.less(offset, exposure)
         has_weights = y is not None and is_frame(X) and layout.weights in column_names(X)
         names = [*(it.name for it in card.columns), y, layout.weights if has_weights else None]

@@ -12,6 +12,7 @@ from typing import Any
 from lexigam import _checks, _native
 from lexigam._columns import Column
 from lexigam._files import check_destination
+from lexigam._fork import require_polars_threads
 from lexigam._progress import progress_bar
 from lexigam.errors import InputError
 from lexigam.space import settings as rules
@@ -31,6 +32,7 @@ _UNRECORDED = ("threads", "max_memory")
 def train(
     task: Task, data: Data, columns: Mapping[str, Column], options: Mapping[str, Any]
 ) -> Space:
+    require_polars_threads()
     init, checkpoint = options.get("init"), options.get("checkpoint")
     refuse_unknown(options)
     given = rules.checked(options)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from lexigam import _columns
 from lexigam._arrays import Floats
 from lexigam._columns import TEXT_TYPES, spell_floats
+from lexigam._fork import require_polars_threads
 from lexigam._row_names import name_rows
 from lexigam._spelling import plain_spelling
 from lexigam.errors import InputError
@@ -91,6 +92,7 @@ def check_indexes(X: Any, **others: Any) -> None:
 
 def as_series(name: str, column: Any, rows: int | None = None) -> pl.Series:
     """One value for each row, with NaN as null."""
+    require_polars_threads()
     if isinstance(column, str):
         raise InputError(f"{name} must be the values themselves, not the name {column!r}")
     if isinstance(column, Real) and rows is not None:

@@ -5,6 +5,7 @@ from functools import partial
 import polars as pl
 from scipy.special import ndtri
 
+from lexigam._fork import require_polars_threads
 from lexigam.gam.model.component import Component
 from lexigam.gam.model.fitted import Fitted
 
@@ -15,6 +16,7 @@ _SCHEMA = pl.Schema(
 
 
 def effects(fitted: Fitted, points: int, width: float) -> pl.DataFrame:
+    require_polars_threads()
     return fitted.outcome.stack([_curves(fitted, it, points, width) for it in fitted.components])
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from lexigam import _native
+from lexigam._fork import require_polars_threads
 from lexigam.gam.data.outcome import LogAmount
 from lexigam.gam.data.rows import Inputs, row_blocks
 from lexigam.gam.model.fitted import Fitted
@@ -13,6 +14,7 @@ LEXICON, LIMIT = "(lexicon)", "(limit)"
 
 
 def explain(fitted: Fitted, inputs: Inputs) -> pl.DataFrame:
+    require_polars_threads()
     has_offset = bool(inputs.offset.any())
     # A row of the result is two strings and three numbers.
     _native.claim_memory(len(inputs), 56 * sum(len(it.columns) + 2 for it in fitted.components))

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from lexigam import _native
 from lexigam._arrays import Floats, Indices
+from lexigam._fork import require_polars_threads
 from lexigam.gam.data.rows import Inputs, row_blocks
 from lexigam.gam.model.component import Component, JoinedComponent, TextScores
 from lexigam.gam.model.fitted import Fitted
@@ -49,6 +50,7 @@ class _Labels:
 
 
 def explain_words(fitted: Fitted, inputs: Inputs) -> pl.DataFrame:
+    require_polars_threads()
     has_offset = bool(inputs.offset.any())
     blocks = list(row_blocks(len(inputs), 128 * len(fitted.components))) or [slice(0, 0)]
     return pl.concat(_block(fitted, inputs[rows], rows.start, has_offset) for rows in blocks)
