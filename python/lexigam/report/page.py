@@ -9,6 +9,7 @@ import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lexigam._files import FilePath, replacing
+from lexigam._fork import require_polars_threads
 from lexigam._native import __version__
 from lexigam.gam.data.rows import Inputs
 from lexigam.gam.model.fitted import Fitted
@@ -55,6 +56,7 @@ def write_report(
     With `scores`, they and the tables of `fitted.validation` are of held-out rows. Without, all are
     of the cross-validation, and any `inputs` are the training rows. A few of those are explained.
     """
+    require_polars_threads()
     with replacing(path) as temporary:
         ranked, words = ranked_terms(fitted), word_lists(fitted)
         names = zip_longest(class_names(fitted), words)

@@ -25,7 +25,7 @@ def data_rows(
     for place, frame in blocks:
         # The first column alone usually shows that a block has no such row.
         first = frame.to_series().fill_null("")
-        if len(header) > 1 and ((first == header[0]) | first.str.starts_with(_BOM)).any():
+        if len(header) > 1 and ((first == header[0]) | (first >= _BOM)).any():
             cells = (pl.nth(at).fill_null("").str.strip_prefix(_BOM) for at in range(len(header)))
             is_header = (cell == name for cell, name in zip(cells, header, strict=True))
             frame = frame.filter(~pl.all_horizontal(is_header))
