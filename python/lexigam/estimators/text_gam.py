@@ -331,7 +331,7 @@ class TextGAM(StagedGAM):
     def without(self, words: Iterable[str]) -> Self:
         """A copy that reads every text as if it lacked these words. Nothing is fitted again.
 
-        A curve that is named after one loses its name but stays, as it speaks for similar words too.
+        A curve that is named after one loses its name but stays, for the sake of similar words.
         """
         if not self._layout.texts:
             raise InputError("the model reads no text, so it has no words to leave out")

@@ -79,7 +79,7 @@ def fit_joined(
     calibrations, held_out, misfits = joiner.calibrator.fit(tests, plan.progress)
     components = [joiner.component(k, it, misfits) for k, it in enumerate(calibrations)]
     outcome, spread = _outcome(training, held_out[0]), final.spread(held_out[0])
-    texts = text and text.models
+    texts = text.models if text else None
     return assembled(
         final, joiner.candidates, outcome, components, held_out, plan.clusters, texts, spread
     )
