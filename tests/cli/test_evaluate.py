@@ -50,8 +50,10 @@ def test_every_command_takes_a_model_with_an_effect_for_missing_numbers(run, cos
     )
     rows.write_csv("gaps.csv")
     fit = "--text text --target cost --log-target --covariates age --categorical zone"
-    assert "age (missing)" in run(f"fit gaps.csv {fit} --vectors v.lexigam --out m --report r")[1]
-    assert "age (missing)" in run("explain m gaps.csv")[1]
+    assert "age" in cells(run(f"fit gaps.csv {fit} --vectors v.lexigam --out m --report r")[1])
+    assert "age (missing)" in run("info m --all")[1]
+    explained = run("explain m gaps.csv")[1]
+    assert ("age = (missing)" in explained, explained.count("age")) == (True, 3)
     assert cells(run("evaluate m gaps.csv --by zone")[1])["(missing)"][0] == "225"
     numbers = lx.ThreeStageGAM("gamma").fit(rows.select("age", "zone"), rows["cost"])
     numbers.save("n")
@@ -67,6 +69,9 @@ def test_classes(run, costs, vectors):
     costs[600:].write_csv("later.csv")
     code, out, _ = run("evaluate m later.csv --by zone")
     assert (code, cells(out)["Classed correctly"]) == (0, ["100%"])
+    commonest = costs[:600]["cause"].mode()[0]
+    baseline = f"{(costs[600:]['cause'] == commonest).mean():.0%}"
+    assert cells(out)["(against always the commonest class)"] == [baseline]
     assert len(re.findall(r"^(?:hail|fire|wind) +0[123] ", out, re.MULTILINE)) == 9
 
 

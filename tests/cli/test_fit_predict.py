@@ -50,7 +50,7 @@ def test_info_lists_every_finding_and_term_on_request(fitted):
         [line.split("  ")[0] for line in block.splitlines()[1:] if "  " in line]
         for block in printed.split("\n\n")[2:4]
     )
-    findings = model.word_effects_.filter(pl.col("lower") * pl.col("upper") > 0)
+    findings = model.word_effects_.filter("is_clear")
     assert words == findings["word"].to_list()
     assert sorted(terms) == sorted(model.terms_["term"])
 

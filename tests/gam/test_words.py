@@ -27,8 +27,7 @@ def test_the_top_words_of_the_example_are_the_true_ones(model):
         effect * truth[word] > 0 for word, effect in effects["word", "effect"].head(10).rows()
     )
     assert not set(" ".join(TRUTH["PLACES"]).split()) & set(" ".join(effects["word"][:20]).split())
-    is_finding = (effects["lower"] > 0) | (effects["upper"] < 0)
-    assert is_finding.is_sorted(descending=True)
+    assert effects["is_clear"].is_sorted(descending=True)
     assert effects.filter(word="storm")["effect"].item() > 0
 
 

@@ -237,7 +237,7 @@ def test_a_failure_leaves_the_old_page(model, tmp_path, monkeypatch):
 
 def test_the_notebook_summary_is_short_and_styles_only_itself(model, summary):
     fragment = summary(model)
-    findings = model.word_effects_.filter(pl.col("lower") * pl.col("upper") > 0)
+    findings = model.word_effects_.filter("is_clear")
     assert [row[0] for row in fragment.rows("Word")] == findings["word"].to_list()[:10]
     assert {row[0] for row in fragment.rows("Term")} >= {"region", "age"}
     assert fragment.text.index("95% band") < fragment.text.index("Word curves")

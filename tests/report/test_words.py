@@ -7,7 +7,7 @@ from polars.testing import assert_frame_equal
 
 import lexigam as lx
 
-IS_CLEAR = pl.col("lower") * pl.col("upper") > 0
+IS_CLEAR = pl.col("is_clear")
 
 
 def factor(cell):
@@ -24,10 +24,10 @@ def rows_of(axes):
     return [it.get_text().rpartition(" (")[0] for it in axes.get_yticklabels()][::-1]
 
 
-def test_the_findings_lead_the_page_and_no_other_word_is_one(model, report):
+def test_the_findings_follow_the_columns_and_no_other_word_is_one(model, report):
     page, clear = report(model), model.word_effects_.filter(IS_CLEAR)
     rows = page.rows("Word")
-    assert [it.get("id") for it in page.root.iter("h2")][:2] == ["words", "curves"]
+    assert [it.get("id") for it in page.root.iter("h2")][:3] == ["columns", "words", "curves"]
     assert [row[1] for row in rows] == clear["word"].to_list()
     assert [factor(row[2]) for row in rows] == pytest.approx(
         clear["effect"].exp().to_list(), abs=0.006
@@ -38,13 +38,17 @@ def test_the_findings_lead_the_page_and_no_other_word_is_one(model, report):
     assert f"Left out: {len(model.word_effects_) - len(clear)} words" in page.text
 
 
-def test_a_curves_word_has_its_whole_effect_or_none(text_gam, losses, report):
-    model = text_gam(log_target=True).fit(losses, "loss")
-    effects = model.word_effects_.with_columns(lower=pl.lit(-9.0), upper=pl.lit(9.0))
-    object.__setattr__(model._fitted, "word_effects", effects)
-    page = report(model)
+def test_a_curves_label_agrees_with_its_picture(text_gam, losses, report):
+    model = text_gam(log_target=True, words=["hail", "fire", "w3", "w4"], lexicon=False)
+    effects = model.set_params(select=False).fit(losses, "loss").word_effects_
+    unclear = effects.with_columns(lower=pl.lit(-9.0), upper=pl.lit(9.0), is_clear=False)
+    object.__setattr__(model._fitted, "word_effects", unclear)
+    page, curves = report(model), model.effects(81)
+    leaves_zero = set(curves.filter(pl.col("lower") * pl.col("upper") > 0)["term"])
     sizes = {row[1]: row[3] for row in page.rows("Importance")}
-    assert {sizes[word] for word in model.words_} == {"no clear effect"}
+    labelled = {word for word in model.words_ if sizes[word] != "no clear effect"}
+    assert {"hail", "fire"} <= labelled == leaves_zero & set(model.words_) < set(model.words_)
+    assert "curve alone" in page.text_of(page.figures()["hail"])
     assert "No single word has a clear effect" in page.text
 
 

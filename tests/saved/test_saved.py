@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import lexigam as lx
@@ -38,6 +39,13 @@ def stored(path):
     return header, tensors
 
 
+def with_a_line_a_column(explanation):
+    """Older releases gave a column's missing values a line of their own."""
+    lines = pl.DataFrame(explanation).with_columns(pl.col("word").str.strip_suffix(" (missing)"))
+    keys = [it for it in explanation if it != "contribution"]
+    return lines.group_by(keys, maintain_order=True).sum().to_dict(as_series=False)
+
+
 def test_every_kind_has_a_sample():
     kinds = {stored(path)[0]["kind"] for path in SAMPLES}
     assert kinds == {"WordVectors", "Space", "ThreeStageGAM", "TextGAM", "Scorecard"}
@@ -52,7 +60,10 @@ def test_a_saved_model_gives_the_answers_it_gave(path, request):
         model = model.with_encoder(model.encoder)
         # A transformer's rounding depends on the processor.
         tolerances = 1e-4, 1e-4
-    expected = leaves(json.loads(path.with_suffix(".json").read_text()))
+    recorded = json.loads(path.with_suffix(".json").read_text())
+    if "words" in recorded:
+        recorded["words"] = with_a_line_a_column(recorded["words"])
+    expected = leaves(recorded)
     found = leaves(answers(model))
     for place, value in expected.items():
         close = pytest.approx(value, *tolerances) if isinstance(value, float) else value

@@ -51,9 +51,12 @@ def evaluate(
     with scored_rows(files, reading, opened, target, by) as rows:
         scores = opened.evaluate(rows, target)
     figures = [*facts.headlines(fitted, scores), *facts.score_rows(fitted, scores)]
-    named = [[it.label, it.value, it.yardstick] for it in figures]
+    named = []
+    for it in figures:
+        named.append([it.label, it.value])
+        named += [[f"(against {it.yardstick[0]})", it.yardstick[1]]] if it.yardstick else []
     lines = paragraph(f"Predicting {facts.subject(fitted)} {facts.source(fitted, scores)}:")
-    lines += ["", *table(named, "<><", 60), *paragraph(facts.imbalance(fitted, scores))]
+    lines += ["", *table(named, "<>", 60), *paragraph(facts.imbalance(fitted, scores))]
     if by or not fitted.outcome.has_component_per_class:
         groups = opened.calibration(rows, target, by=by)
         is_banded = by is not None and groups[:, -4].n_unique() < rows[by].n_unique()

@@ -18,8 +18,7 @@ _DIRECTIONS = {"up": "raises", "down": "lowers", "neither": "flat"}
 
 def describe(fitted: Fitted, *, in_full: bool = False) -> str:
     """One screen, unless it is `in_full`: the columns, the words, and then the curves."""
-    words = [] if fitted.candidates.vectors is None else word_lists(fitted)
-    terms = ranked_terms(fitted)
+    words, terms = word_lists(fitted), ranked_terms(fitted)
     most = sys.maxsize if in_full else _ROWS
     opening = paragraph(f"Predicts {facts.subject(fitted)}: {facts.family_name(fitted)}.")
     opening += paragraph(f"It has {facts.makeup(fitted)}.")
@@ -27,7 +26,7 @@ def describe(fitted: Fitted, *, in_full: bool = False) -> str:
     opening += _columns(columns, sys.maxsize if in_full else _COLUMNS)
     blocks, curves = [opening], []
     if words and not in_full:
-        curves = list(dict.fromkeys(term.name for term in terms if term.is_word))
+        curves = facts.named_curves(terms)
         # The columns stand for their terms, unless the file is too old to have them.
         terms = [term for term in terms if not (term.is_word or columns)]
         most -= max(len(opening) - 4, 0)
@@ -38,7 +37,7 @@ def describe(fitted: Fitted, *, in_full: bool = False) -> str:
     elif words:
         blocks.append(_words(fitted, words, most))
     shown = _ROWS_BESIDE_WORDS if words and not in_full else most
-    blocks[-1] += paragraph(f"Word curves: {facts.listed(curves, 5)}.") * bool(curves)
+    blocks[-1] += paragraph(f"Word curves include {facts.listed(curves, 5)}.") * bool(curves)
     blocks.append(_terms(terms, shown, has_whole_effects=bool(words)))
     blocks.append(describe_scores(fitted, None))
     return "\n\n".join("\n".join(lines) for lines in blocks if lines)

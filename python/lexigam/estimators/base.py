@@ -396,13 +396,14 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         write_report(replace(fitted, validation=validation), path, settings, scores, rows.inputs)
 
     def _settings(self) -> dict[str, Any]:
-        """Those that differ from the defaults, less any that can hold a name or a path."""
+        """Those that differ from the defaults, less those that are private or told otherwise."""
         defaults = type(self)().get_params(deep=False)
-        private = ("vectors", "tokenizer", "encoder", "words", "exclude_words", "cv", "progress")
+        private = ("vectors", "tokenizer", "encoder", "words", "exclude_words")
+        told = ("cv", "lexicon", "text", "covariates", "notations", "progress")
         plain = {
             name: _plain(name, it)
             for name, it in self.get_params(deep=False).items()
-            if name not in private
+            if name not in private + told
         }
         return {name: it for name, it in plain.items() if it != defaults[name]}
 

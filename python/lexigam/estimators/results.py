@@ -78,8 +78,8 @@ class Results:
     def importances_(self) -> pl.DataFrame:
         """Each `column` with its `importance`, the most important first. A text counts whole.
 
-        That is the standard deviation of all that the column adds to the training rows' predictions,
-        on the scale of the link. For a lexicon or a large factor, each row is held out.
+        That is the standard deviation of all that the column adds to the training rows'
+        predictions, on the scale of the link. A lexicon's or large factor's part is held out.
         """
         return importances(self._summaries("importances_"))
 
@@ -91,7 +91,7 @@ class Results:
 
     @property
     def level_effects_(self) -> pl.DataFrame:
-        """Each common `level` of a large factor's `column`, tested as `word_effects_` tests a word."""
+        """Each common `level` of a large factor's `column`, tested as a word is."""
         self._summaries("level_effects_")
         assert self._fitted.level_effects is not None
         return self._fitted.level_effects

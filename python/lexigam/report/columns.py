@@ -2,8 +2,11 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.reading.columns import column_of
+from lexigam.report.dates import date_name
 from lexigam.report.numbers import direction, number
 from lexigam.report.terms import RankedTerm, scale_of
 from lexigam.report.words import word_lists
@@ -11,6 +14,7 @@ from lexigam.report.words import word_lists
 _WORDS_EACH_WAY = 3
 _LEAST_LEVEL_SHARE = 0.01
 """A rarer level may be the dearest, but it does not tell what the column does."""
+_TAIL = 0.05
 _LEAST_SHARE = 0.01
 """Of the greatest importance. A column below it is said to add nothing."""
 
@@ -76,11 +80,36 @@ def _words(fitted: Fitted, prefix: str) -> list[Driver]:
 
 
 def _values(term: RankedTerm) -> list[Driver]:
-    """A number's span, or the highest and the lowest of a factor's clear levels."""
+    """The highest and the lowest of a number's curve, or of a factor's clear levels."""
     if not term.is_factor:
-        return [Driver(term.contrast, term.size, term.direction)]
+        return _extremes(term)
     levels = [it for it in term.levels() if it.is_clear]
     levels = [it for it in levels if it.share >= _LEAST_LEVEL_SHARE] or levels
     levels.sort(key=lambda it: -it.effect)
     ends = [it for it in levels[:1] if it.effect > 0] + [it for it in levels[-1:] if it.effect < 0]
     return [Driver(it.name, term.scale.size(it.effect), direction(it.effect)) for it in ends]
+
+
+def _extremes(term: RankedTerm) -> list[Driver]:
+    """Among the middle nine tenths of the rows. A curve need not be highest at either end."""
+    below = np.cumsum([0, *term.profile.shares]) / (sum(term.profile.shares) or 1)
+    first, last = np.searchsorted(below, _TAIL) - 1, np.searchsorted(below, 1 - _TAIL)
+    values = term.shape.grid(len(below))[first : last + 1]
+    effects = term.curve(values)[0]
+    is_date = getattr(term.variable, "is_date", False)
+    # Enough digits to tell the two apart, also where they are years or latitudes.
+    digits = 2 + int(np.log10(max(np.abs(values).max() / (np.ptp(values) or np.inf), 1)))
+    return [
+        Driver(
+            "at " + (date_name(values[at]) if is_date else _round(values[at], digits)),
+            term.scale.size(effects[at]),
+            direction(effects[at]),
+        )
+        for at in dict.fromkeys([effects.argmax(), effects.argmin()])
+    ]
+
+
+def _round(value: float, digits: int) -> str:
+    """With no comma in four digits, which may be a year."""
+    spelt = number(value, digits)
+    return spelt.replace(",", "") if abs(value) < 1e4 else spelt

@@ -13,7 +13,7 @@ from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.terms.texts import Word
 from lexigam.report.classes import event_share
 from lexigam.report.numbers import counted, exp, number, percent
-from lexigam.report.terms import scale_of
+from lexigam.report.terms import RankedTerm, scale_of
 
 _SCORE_NAMES = {
     "deviance": "Mean deviance",
@@ -40,13 +40,14 @@ class Fact(NamedTuple):
     value: str
     note: str = ""
     is_alarming: bool = False
-    yardstick: str = ""
-    """What the value is to be compared with."""
+    yardstick: tuple[str, str] | None = None
+    """What the value is to be compared with, and what that gets."""
 
     @property
     def phrase(self) -> str:
         label = self.label if self.label.isupper() else self.label.lower()
-        return f"{label} {self.value}" + f" ({self.yardstick})" * bool(self.yardstick)
+        against = f" ({' gets '.join(self.yardstick)})" if self.yardstick else ""
+        return f"{label} {self.value}{against}"
 
     @property
     def label(self) -> str:
@@ -129,13 +130,18 @@ def headlines(fitted: Fitted, scores: Scores | None) -> list[Fact]:
     return facts
 
 
+def named_curves(terms: list[RankedTerm]) -> list[str]:
+    """The words that have a curve and are findings."""
+    return list(dict.fromkeys(it.name for it in terms if it.is_finding))
+
+
 def _class_headlines(fitted: Fitted, scores: Scores) -> list[Fact]:
     """Each beside what a model that knows nothing gets. Accuracy alone flatters a rare outcome."""
-    baseline = f"always the commonest class gets {percent(scores['baseline_accuracy'])}"
+    baseline = "always the commonest class", percent(scores["baseline_accuracy"])
     hits = Fact("Classed correctly", percent(scores["accuracy"]), yardstick=baseline)
     if not math.isfinite(scores.get("auc", math.nan)):
         return [hits]
-    area = Fact("AUC", f"{scores['auc']:.3f}", yardstick="chance gets 0.5")
+    area = Fact("AUC", f"{scores['auc']:.3f}", yardstick=("chance", "0.5"))
     return [hits, area] if fitted.outcome.has_component_per_class else [area, hits]
 
 
@@ -144,17 +150,17 @@ def verdict(fitted: Fitted, scores: Scores | None) -> str:
     known, share = scores or fitted.validation.scores, event_share(fitted)
     if "mae" in known:
         return (
-            f"For a row that it has not seen, it is off by {number(known['mae'])} on average, where "
-            f"the mean outcome is {number(known['mean_actual'])}."
+            f"For a row that it has not seen, it is off by {number(known['mae'])} on average, "
+            f"where the mean outcome is {number(known['mean_actual'])}."
         )
     if share is None or (table := fitted.validation.thresholds) is None:
         return ""
     f1 = pl.col("precision") * pl.col("recall") / (pl.col("precision") + pl.col("recall") + 1e-12)
     threshold, flagged, precision, recall = table.sort(f1, maintain_order=True).row(-1)
     return (
-        f"{percent(share)} of rows are “{fitted.outcome.component_classes()[0]}”. Flagging those with "
-        f"a chance of {threshold:.0%} or more ({percent(flagged)} of rows) finds {percent(recall)} of "
-        f"them, and {percent(precision)} of the flags are right."
+        f"Of all rows, {percent(share)} are “{fitted.outcome.component_classes()[0]}”. Flagging "
+        f"each row with a chance of {threshold:.0%} or more ({percent(flagged)} of rows) finds "
+        f"{percent(recall)} of them, and {percent(precision)} of the flags are right."
     )
 
 

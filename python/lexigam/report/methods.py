@@ -45,9 +45,9 @@ def methods(fitted: Fitted, settings: dict[str, Any]) -> str:
     if origin and has_bands(fitted):
         sentences.append(
             "A word's effect is the mean change in the linear predictor on deleting it. Each was "
-            "tested on the out-of-fold residuals, with standard errors that allow for related rows, "
-            f"at a false discovery rate of {FALSE_DISCOVERY_RATE:.0%} within each text column "
-            "(Benjamini and Hochberg, 1995)."
+            "tested on the out-of-fold residuals, with standard errors that allow for related "
+            f"rows, at a false discovery rate of {FALSE_DISCOVERY_RATE:.0%} within each text "
+            "column (Benjamini and Hochberg, 1995)."
         )
     spelt = ", ".join(f"{name}={it!r}" for name, it in settings.items())
     sentences.append(f"Its settings include {spelt}." if spelt else "")

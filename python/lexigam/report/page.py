@@ -56,6 +56,7 @@ def write_report(
     """
     with replacing(path) as temporary:
         ranked, words = ranked_terms(fitted), word_lists(fitted)
+        is_table = bool(inputs and inputs.columns and not inputs.texts)
         names = zip_longest(class_names(fitted), words)
         page = _render(
             "report.html",
@@ -67,7 +68,7 @@ def write_report(
             has_training_rows=inputs is not None and scores is None,
             parts=[_part(fitted, ranked, index, *it) for index, it in enumerate(names)],
             words_per_part=max(MOST_WORDS // len(fitted.components), 10),
-            examples=examples(fitted, inputs) if inputs is not None and words else [],
+            examples=examples(fitted, inputs) if inputs and (words or is_table) else [],
         )
         temporary.write_text(page, encoding="utf-8")
 

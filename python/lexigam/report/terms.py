@@ -19,6 +19,7 @@ from lexigam.report.numbers import Scale, direction
 from lexigam.report.words import word_lists
 
 _BAND_ERRORS = float(ndtri(0.975))
+_WHOLE = "whole effect"
 
 
 class LevelEffect(NamedTuple):
@@ -65,6 +66,11 @@ class RankedTerm:
     @property
     def is_word(self) -> bool:
         return isinstance(self.variable, Word)
+
+    @property
+    def is_finding(self) -> bool:
+        """Whether it is the curve of a clear word."""
+        return self.contrast == _WHOLE
 
     @property
     def is_factor(self) -> bool:
@@ -143,7 +149,7 @@ def ranked_terms(fitted: Fitted) -> list[RankedTerm]:
                 # One curve can fall where the word, through all the others, raises the prediction.
                 whole = words[index].finding(variable.name, variable.word)
                 own = effect if _leaves_zero(component.stage3, position) else None
-                effect, contrast = (whole.effect, "whole effect") if whole else (own, "curve alone")
+                effect, contrast = (whole.effect, _WHOLE) if whole else (own, "curve alone")
             terms.append(
                 RankedTerm(
                     variable=variable,

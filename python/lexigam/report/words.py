@@ -69,7 +69,7 @@ class WordList:
 def word_lists(fitted: Fitted) -> list[WordList]:
     """One for each component. A model of numbers has none, nor has a file of format 1."""
     table = fitted.word_effects
-    if table is None:
+    if table is None or fitted.candidates.vectors is None:
         return []
     if not fitted.outcome.has_component_per_class:
         return [WordList(table)]

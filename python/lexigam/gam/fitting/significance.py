@@ -123,7 +123,8 @@ class HeldOutTests:
         if also_related is not None and not np.array_equal(also_related, self.clusters):
             groupings.append(also_related)
         noises = [_noise(holders, scores, variances, totals, it[rows]) for it in groupings]
-        assumed, seen = (np.max([it[at] for it in noises], axis=0) for at in range(2))
+        assumed = np.max([it.assumed for it in noises], axis=0)
+        seen = np.max([it.seen for it in noises], axis=0)
         # The intercept takes up whatever an item does in nearly all rows.
         counts = _sums(np.ones((1, len(rows))), holders)
         others = 1 - counts / (len(rows) + 1)

@@ -41,7 +41,7 @@ def assembled(
     spread: Spread | None = None,
 ) -> Fitted:
     """The whole model. `held_out` has its linear predictors in the folds that held each row out."""
-    training, lexicon = final.training, texts and texts.found and texts.found.lexicon
+    training, lexicon = final.training, texts.found.lexicon if texts and texts.found else None
     outcome = outcome.with_bounds(training.responses, training.family)
     model, batch = LinearPredictor(candidates.terms, outcome, components, lexicon), candidates.batch
     step = len(batch) * len(model.selected) // _SAMPLE_VALUES + 1

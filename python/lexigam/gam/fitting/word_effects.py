@@ -80,8 +80,7 @@ class TextModels:
         importances: list[float],
         is_idle: list[bool],
     ) -> pl.DataFrame:
-        """A column's words are one family of tests and its phrases another, so that a useless column
-        borrows no credit."""
+        """Each column has its own families of tests, so that a useless one borrows no credit."""
         found, batch = [], self.candidates.batch
         recurring = [it.source for it in model.chosen.of_kind(RecurringText)]
         of_responses = tests.of_responses(model.outcome)
@@ -150,7 +149,7 @@ class TextModels:
         is_curved = found is not None and not model.outcome.has_component_per_class
         neutral = [it.neutral_score if found else 0.0 for it in model.components]
         return Scorer(
-            found and found.lexicon.native[source],
+            found.lexicon.native[source] if found else None,
             texts[source].cosines(words),
             [*(tables[word] for word in words), tables.get(None, [])],
             _table(model.components[0].calibration, 0, 1.0) if is_curved else None,

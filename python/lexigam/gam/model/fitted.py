@@ -67,7 +67,7 @@ class Provenance(NamedTuple):
 
 
 class HeldOut(NamedTuple):
-    """The held-out linear predictors, which of the user's rows each is of, and how many they gave."""
+    """The held-out linear predictors, the user's row that each is of, and their number."""
 
     eta: Floats
     rows: Indices
@@ -129,7 +129,7 @@ class Fitted(LinearPredictor):
         return self.outcome.within_range(limits.T)
 
     def without(self, vectors: WordVectors, words: set[str]) -> Self:
-        """With vectors whose tokenizer leaves these words out, and without their names anywhere else."""
+        """With vectors whose tokenizer leaves these words out, and with no mention of them."""
         profiles = [
             replace(it, landmarks=[mark for mark in it.landmarks if mark[0] not in words])
             for it in self.profiles

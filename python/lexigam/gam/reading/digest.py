@@ -1,5 +1,7 @@
 """A digest by which a model knows its training rows, of which it holds none."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -18,7 +20,7 @@ def digest(inputs: Inputs, responses: Floats) -> str:
         y = (np.arange(1, len(responses) + 1) @ responses).astype(np.float32)
     total = 0
     for rows in row_blocks(len(inputs), inputs.numbers.shape[1] + 4):
-        columns = [y[rows], *(it[rows] for it in keys), inputs.numbers[rows]]
+        columns: list[Any] = [y[rows], *(it[rows] for it in keys), inputs.numbers[rows]]
         bits = (np.nan_to_num(np.column_stack(columns).astype(float), nan=-np.pi) + 0.0).view("u8")
         sums = _mixed(bits + np.arange(bits.shape[1], dtype=np.uint64) * _MIXER).sum(axis=1)
         total += int(_mixed(sums).sum())

@@ -47,6 +47,7 @@ def drift(fitted: Fitted, inputs: Inputs) -> pl.DataFrame:
             means[at] += own.sum(axis=1) / count
     covariates, rows = [*[None] * len(batch.texts), *fitted.candidates.covariates], []
     for at, (column, term) in enumerate(zip(fitted.columns, covariates, strict=True)):
+        unseen: _Unseen | None
         if term is None:
             unseen, values = _unseen_words(column, batch.texts[at]), emptiness(batch.texts[at])
         else:
