@@ -37,7 +37,7 @@ ROW = pl.int_range(pl.len())
 
 
 @pytest.mark.parametrize(
-    ("column", "values", "reason", "example"),
+    ("column", "values", "reason", "unseen"),
     [
         ("description", pl.lit("daños por granizo en el techo"), "unseen words", "daños"),
         ("description", pl.format("xq{}z qqq", ROW), "unseen words", "qqq"),
@@ -59,10 +59,10 @@ ROW = pl.int_range(pl.len())
         ),
     ],
 )
-def test_a_changed_column_stands_out_alone(model, rows, column, values, reason, example):
+def test_a_changed_column_stands_out_alone(model, rows, column, values, reason, unseen):
     found = model.drift(rows[1500:].with_columns(values.alias(column)))
     assert found.filter("has_drifted")["column", "reason"].rows() == [(column, reason)]
-    assert found["examples"][0].to_list()[:1] == [example] * bool(example)
+    assert found["examples"][0].to_list()[:1] == [unseen] * bool(unseen)
 
 
 def test_the_shift_is_the_change_in_the_mean_prediction(model, rows):

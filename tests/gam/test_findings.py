@@ -66,7 +66,7 @@ def test_related_rows_are_not_counted_as_new_evidence(related, vectors):
     generator = np.random.default_rng(0)
     habits, source = made(generator, 150)[0], np.arange(3000) % 150
     has_hail = source % 3 == 0
-    texts = [habits[it] + " hail" * (it % 3 == 0) for it in source]
+    texts = [habits[it] + " hail" * (it % 3 == 0) for it in source.tolist()]
     y = 3 * has_hail + generator.normal(size=150)[source]
     if related != "copies":
         y += generator.normal(0, 0.5, len(y))
@@ -81,7 +81,7 @@ def test_a_rare_class_has_no_words_by_chance(vectors):
     generator = np.random.default_rng(0)
     texts, *_ = made(generator, 3000)
     labels = generator.choice(12, 3000, p=[0.45, 0.45, *[0.01] * 10])
-    texts = [it + " hail" * (label == 0) for it, label in zip(texts, labels, strict=True)]
+    texts = [it + " hail" * (label == 0) for it, label in zip(texts, labels.tolist(), strict=True)]
     effects = lx.TextGAM(vectors=vectors, family="multinomial").fit(texts, labels).word_effects_
     assert effects.row(0)[:2] == (0, "hail")
     assert effects.filter("is_clear", ~pl.col("word").str.contains("hail")).height <= 1
@@ -181,6 +181,7 @@ def test_confidence_intervals_narrow_towards_the_ends_of_a_scale(vectors):
     assert np.mean((low <= truth) & (truth <= high)) > 0.8
 
 
+@pytest.mark.filterwarnings("ignore:.*foreign to these vectors")
 def test_made_up_words_in_real_claims_are_not_listed(claims, default_vectors):
     generator, rows = np.random.default_rng(0), claims[0]
     made_up = ["".join(generator.choice(list("bdgkqvxzaou"), 8)) for _ in range(400)]
