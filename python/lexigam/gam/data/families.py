@@ -185,7 +185,7 @@ class Ordinal(Binomial):
         start = (
             self.native
             if self.thresholds
-            else CumulativeLogit.of_shares(np.bincount(y.astype(np.int64), weights) * 1.0)
+            else CumulativeLogit.of_shares(np.bincount(y.astype(np.int64), weights).astype(float))
         )
         return type(self)(thresholds=start.likeliest(y, weights, eta).thresholds)
 
