@@ -45,13 +45,6 @@ def test_false_discoveries_and_coverage_are_as_stated(family, vectors):
     found = pl.concat(tables)
     clear, real = found.filter("is_clear"), found.filter(pl.col("truth") != 0)
     covers = pl.col("truth").is_between("lower", "upper").mean()
-    print(
-        family,
-        (clear["truth"] == 0).mean(),
-        real["is_clear"].mean(),
-        real.select(covers).item(),
-        found.select(covers).item(),
-    )
     assert (clear["truth"] * clear["effect"] <= 0).mean() < 0.15
     assert real["is_clear"].mean() > 0.5
     assert min(real.select(covers).item(), found.select(covers).item()) >= 0.9
@@ -88,16 +81,17 @@ def test_a_rare_class_has_no_words_by_chance(vectors):
 
 
 def test_the_levels_of_a_large_factor_are_tested_too():
-    generator = np.random.default_rng(0)
-    truth = np.append(np.resize([1.0, -1.0], 40), np.zeros(160))
-    codes = generator.integers(200, size=5000)
-    rows = pl.DataFrame({"shop": np.append(WORDS[codes], "kowalski")})
-    y = generator.normal(np.append(truth[codes], 9))
-    found = lx.TextGAM([], covariates=["shop"]).fit(rows, y).level_effects_
+    truth, tables = np.append(np.resize([1.0, -1.0], 40), np.zeros(160)), []
+    for generator in map(np.random.default_rng, range(8)):
+        codes = generator.integers(200, size=5000)
+        rows = pl.DataFrame({"shop": np.append(WORDS[codes], "kowalski")})
+        y = generator.normal(np.append(truth[codes], 3))
+        tables.append(lx.TextGAM([], covariates=["shop"]).fit(rows, y).level_effects_)
+    found = pl.concat(tables)
     found = found.with_columns(truth=truth[found["level"].str.slice(1).cast(int).to_numpy()])
     clear = found.filter("is_clear")
-    assert found["n_rows"].sum() == 5000
-    assert (clear["truth"] != 0).sum() >= 38
+    assert found["n_rows"].sum() == 8 * 5000
+    assert (clear["truth"] != 0).sum() >= 8 * 38
     assert (clear["truth"] == 0).mean() < 0.15
     assert found.select(pl.col("truth").is_between("lower", "upper").mean()).item() > 0.9
 
@@ -177,7 +171,6 @@ def test_confidence_intervals_narrow_towards_the_ends_of_a_scale(vectors):
         abs(predicted - 3) < 0.5
     ].mean()
     assert (high - low < np.ptp(model.prediction_intervals(new), axis=1)).mean() > 0.95
-    print("CI", np.mean((low <= truth) & (truth <= high)))
     assert np.mean((low <= truth) & (truth <= high)) > 0.8
 
 

@@ -94,6 +94,34 @@ def test_parts_that_do_not_fit_together_are_refused_on_loading(tmp_path, name, p
         lx.load(tmp_path / "model")
 
 
+@pytest.mark.parametrize(
+    ("place", "value"),
+    [
+        ("columns.0.name", "other"),
+        ("columns.0.means", []),
+        ("columns.0.importance", -1.0),
+        ("columns.0.counts", [1]),
+        ("columns.0.counts.0", -9),
+        ("confusion.0.1.0", 7),
+        ("thresholds.1.1.0", None),
+        ("scores", {"accuracy": 1.0}),
+        ("level_effects", []),
+        ("provenance.folds", None),
+    ],
+)
+def test_damaged_summaries_are_refused_on_loading(tmp_path, place, value):
+    x = np.linspace(0, 1, 60)[:, np.newaxis]
+    lx.ThreeStageGAM("binomial", cv=2).fit(x, np.arange(60) % 7 < 7 * x[:, 0]).save(tmp_path / "m")
+    header, with_header = checks["header_of"]((tmp_path / "m").read_bytes())
+    (tmp_path / "m").write_bytes(with_header(header))
+    lx.load(tmp_path / "m")
+    *path, last = (int(key) if key.isdigit() else key for key in place.split("."))
+    reduce(getitem, path, header["model"]["fitted"])[last] = value
+    (tmp_path / "m").write_bytes(with_header(header))
+    with pytest.raises(FormatError, match="m: damaged"):
+        lx.load(tmp_path / "m")
+
+
 def test_a_number_that_the_first_release_saved_as_a_column_name_is_no_damage(tmp_path):
     sample = ROOT / "tests" / "saved" / "format1" / "text_classes.lexigam"
     header, with_header = checks["header_of"](sample.read_bytes())

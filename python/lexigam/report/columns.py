@@ -102,7 +102,7 @@ def _extremes(term: RankedTerm) -> list[Driver]:
     return [
         Driver(
             "at " + (date_name(values[at]) if is_date else _round(values[at], digits)),
-            term.scale.size(effects[at]),
+            term.scale.size(float(effects[at])),
             direction(effects[at]),
         )
         for at in dict.fromkeys([effects.argmax(), effects.argmin()])

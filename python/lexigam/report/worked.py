@@ -10,6 +10,7 @@ import polars as pl
 
 from lexigam.gam.data.rows import Inputs
 from lexigam.gam.model.fitted import Fitted
+from lexigam.gam.reading.explain import LIMIT, OFFSET
 from lexigam.gam.reading.words import explain_words
 from lexigam.gam.terms.numbers import Number
 from lexigam.gam.terms.term import MISSING
@@ -19,7 +20,7 @@ from lexigam.report.passages import Piece, pieces
 from lexigam.report.terms import scale_of
 from lexigam.report.words import listed_words
 
-_MOST_WORDS = 5
+_MOST_WORDS, _MOST_COLUMNS = 5, 6
 _SAMPLE_ROWS = 300
 _WITHHELD = "[…]"
 _IS_WORD = pl.col("kind").is_in(["word", "negated"])
@@ -115,7 +116,7 @@ def _span(
 def _with_value(fitted: Fitted, column: str, value: str | None, shows_all: bool) -> str:
     """A level that the model does not list may be a name."""
     if value is None:
-        return column
+        return column if column in (OFFSET, LIMIT) else f"{column} (as a whole)"
     term = next(it for it in fitted.candidates.covariates if it.name == column)
     if isinstance(term, Number):
         with suppress(ValueError):
@@ -128,10 +129,14 @@ def _with_value(fitted: Fitted, column: str, value: str | None, shows_all: bool)
 def _steps(
     fitted: Fitted, parts: pl.DataFrame, words: dict[str, float], shown: Set[str] | None
 ) -> list[Step]:
-    """The start, the largest words, the other words as one, and then the other columns."""
+    """The start, the largest words, the other words as one, and then the same of the columns."""
     scale = scale_of(fitted)
     (_, start, _), *lines = parts.filter(~_IS_WORD).select("word", "contribution", "value").rows()
     columns = [(_with_value(fitted, name, value, shown is None), it) for name, it, value in lines]
+    if len(columns) > _MOST_COLUMNS + 1:
+        columns.sort(key=lambda it: -abs(it[1]))
+        rest = [it for _, it in columns[_MOST_COLUMNS:]]
+        columns[_MOST_COLUMNS:] = [(f"({counted(len(rest), 'other column')})", sum(rest))]
     named = [it for it in words if shown is None or it in shown]
     leading = sorted(named, key=lambda it: -abs(words[it]))
     leading = leading[: _MOST_WORDS + (len(words) == _MOST_WORDS + 1)]

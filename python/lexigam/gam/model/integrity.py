@@ -33,7 +33,7 @@ def check_fit(fitted: Fitted, state: dict[str, Any]) -> None:
     require("profiles", all(map(_is_profile_of, fitted.profiles, fitted.chosen)))
     _check_tables(fitted)
     _check_columns(fitted, state)
-    _check_class_scores(fitted)
+    _check_scores(fitted)
 
 
 def _check_sources(terms: Terms, state: dict[str, Any]) -> None:
@@ -151,10 +151,12 @@ def _check_columns(fitted: Fitted, state: dict[str, Any]) -> None:
         require("columns", 0 <= it.importance < 1e150 and 0 <= it.spread < 1e150)
         require("columns", len(it.means) == len(fitted.components) and 0 <= it.unseen_share <= 1)
         require("columns", not it.counts or len(it.counts) == len(it.edges) + 2)
-        require("columns", not it.counts or min(it.counts) >= 0 < sum(it.counts))
+        require("columns", not it.counts or (min(it.counts) >= 0 and sum(it.counts) > 0))
 
 
-def _check_class_scores(fitted: Fitted) -> None:
+def _check_scores(fitted: Fitted) -> None:
+    for pair in (("accuracy", "baseline_accuracy"), ("mae", "mean_actual")):
+        require("scores", len({it in fitted.validation.scores for it in pair}) == 1)
     if (table := fitted.validation.confusion) is not None:
         require("scores", table.columns == ["actual", "predicted", "weight"] and len(table))
         require("scores", _is_complete_number(table["weight"]) and (table["weight"] > 0).all())
