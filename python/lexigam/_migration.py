@@ -17,6 +17,8 @@ def _to_format_3(kind: str, model: dict[str, Any]) -> None:
     if kind in ("ThreeStageGAM", "TextGAM"):
         fitted = model["fitted"]
         _fill(fitted["outcome"], bounds=None)
+        for component in fitted["components"]:
+            _fill(component, pairs=[])
         for joint in filter(None, (it.get("joint") for it in fitted["components"])):
             _fill(joint, corrections=[])
         _fill(
@@ -31,6 +33,11 @@ def _to_format_3(kind: str, model: dict[str, Any]) -> None:
         _fill(model["state"], notations_={}, _found_roles=None, _has_default_vectors=False)
     if kind == "Scorecard":
         _fill(model["card"]["layout"], notations={})
+        for column in model["card"]["columns"]:
+            if column["kind"] == "text":
+                _fill(column, ends_sentences=False)
+            if column["kind"] == "factor":
+                _fill(column, is_partial=False, matches_as_gam=True)
 
 
 def _word_tests(effects: dict[str, list[Any]]) -> list[Any]:

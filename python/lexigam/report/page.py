@@ -9,6 +9,7 @@ import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lexigam._files import FilePath, replacing
+from lexigam._fork import require_polars_threads
 from lexigam._native import __version__
 from lexigam.gam.data.rows import Inputs
 from lexigam.gam.model.fitted import Fitted
@@ -18,6 +19,7 @@ from lexigam.report.chart import Chart
 from lexigam.report.columns import idle_columns, ranked_columns
 from lexigam.report.fit_charts import decile_chart, path_charts
 from lexigam.report.methods import methods
+from lexigam.report.pair_charts import pair_charts
 from lexigam.report.term_charts import term_chart
 from lexigam.report.terms import RankedTerm, class_names, ranked_terms, scale_of
 from lexigam.report.words import WordList, has_bands, word_lists
@@ -54,6 +56,7 @@ def write_report(
     With `scores`, they and the tables of `fitted.validation` are of held-out rows. Without, all are
     of the cross-validation, and any `inputs` are the training rows. A few of those are explained.
     """
+    require_polars_threads()
     with replacing(path) as temporary:
         ranked, words = ranked_terms(fitted), word_lists(fitted)
         is_table = bool(inputs and inputs.columns and not inputs.texts)
@@ -64,6 +67,7 @@ def write_report(
             ranked=ranked,
             scores=scores,
             columns=ranked_columns(fitted, ranked),
+            pairs=pair_charts(fitted, ranked),
             methods=methods(fitted, settings),
             has_training_rows=inputs is not None and scores is None,
             parts=[_part(fitted, ranked, index, *it) for index, it in enumerate(names)],

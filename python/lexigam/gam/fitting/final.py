@@ -142,7 +142,8 @@ class FinalStage:
 
     def residuals(self, eta: Floats, weights: Floats) -> Residuals:
         """Of the real outcomes, with no cap. A row of weight zero has none."""
-        training, family = self.training, self.targets[0].family
+        training, first = self.training, replace(self.targets[0], weights=weights)
+        family = first.with_best_theta(eta[0]).family
         if len(eta) > 1 and self.fits_means:
             chances = softmax(eta, axis=0)
             scores, information = training.responses - chances, chances * (1 - chances)
@@ -172,7 +173,7 @@ class FinalStage:
         if not (tested := ~np.isnan(held_out).any(axis=0)).any():
             return Validation()
         scored = self.scored(outcome, family, held_out)
-        null_error = scored.mean_deviance(self._held_out_constants()[:, tested] + scored.offset)
+        null_error = scored.null_deviance(self._held_out_constants()[:, tested] + scored.offset)
         return Validation(scored.mean_deviance(), null_error, scored.deciles(), True)
 
     def _held_out_constants(self) -> Floats:
