@@ -124,6 +124,14 @@ def test_importance_is_the_spread_of_a_columns_whole_contribution(model, table):
     np.testing.assert_allclose(model.feature_importances_, shares / shares.sum())
 
 
+def test_columns_that_act_only_together_share_the_importance():
+    generator = np.random.default_rng(0)
+    a, b = generator.uniform(-1, 1, (2, 2000))
+    model = lx.TextGAM([], covariates=["a", "b"], interactions=[("a", "b")])
+    model.fit({"a": a, "b": b}, generator.normal(3 * a * b, 0.3))
+    assert model.importances_["importance"].to_list() == pytest.approx([0.5, 0.5], rel=0.1)
+
+
 def test_an_unrelated_text_has_no_clear_word(model):
     assert set(model.word_effects_.filter("is_clear")["word"].str.head(5)) == {"text:"}
 

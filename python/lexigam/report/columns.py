@@ -9,7 +9,7 @@ from lexigam.gam.reading.columns import column_of
 from lexigam.report.dates import date_name
 from lexigam.report.numbers import direction, number
 from lexigam.report.terms import RankedTerm, scale_of
-from lexigam.report.words import word_lists
+from lexigam.report.words import all_words
 
 _WORDS_EACH_WAY = 3
 _LEAST_LEVEL_SHARE = 0.01
@@ -49,13 +49,11 @@ def ranked_columns(fitted: Fitted, terms: list[RankedTerm]) -> list[RankedColumn
     for at, column in sorted(enumerate(columns), key=lambda it: -it[1].importance):
         if column.importance <= _LEAST_SHARE * max(sizes):
             break
-        if fitted.outcome.has_component_per_class:
+        if at < text_count:
+            prefix = f"{column.name}: " * (text_count > 1)
+            drivers, note = _words(fitted, prefix), "no single word is clear"
+        elif fitted.outcome.has_component_per_class:
             drivers, note = [], "differs by class"
-        elif at < text_count:
-            drivers, note = (
-                _words(fitted, f"{column.name}: " * (text_count > 1)),
-                "no single word is clear",
-            )
         else:
             drivers, note = _values(leading[at]), "no single level is clear"
         size = (
@@ -71,10 +69,11 @@ def idle_columns(fitted: Fitted, ranked: list[RankedColumn]) -> list[str]:
 
 
 def _words(fitted: Fitted, prefix: str) -> list[Driver]:
+    if (words := all_words(fitted)) is None:
+        return []
     return [
         Driver(it.word.removeprefix(prefix), scale_of(fitted).size(it.effect), way)
-        for words in word_lists(fitted)
-        for way in ("up", "down")
+        for way in ("up", "down")[: 1 if fitted.outcome.has_component_per_class else 2]
         for it in words.pushing(way, _WORDS_EACH_WAY, prefix)
     ]
 

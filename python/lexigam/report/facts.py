@@ -158,6 +158,8 @@ def verdict(fitted: Fitted, scores: Scores | None) -> str:
             f"For a row that it has not seen, it is off by {number(known['mae'])} on average, "
             f"where the mean outcome is {number(known['mean_actual'])}."
         )
+    if share is None and "accuracy" in known:
+        return f"It is right for {percent(known['accuracy'])} of the rows that it has not seen."
     if share is None or (table := fitted.validation.thresholds) is None:
         return ""
     f1 = pl.col("precision") * pl.col("recall") / (pl.col("precision") + pl.col("recall") + 1e-12)

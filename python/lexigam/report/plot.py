@@ -14,7 +14,7 @@ from lexigam.report.interval_charts import MOST_ROWS, effect_axis, word_interval
 from lexigam.report.pair_charts import pair_charts
 from lexigam.report.term_charts import term_chart
 from lexigam.report.terms import RankedTerm, class_names, ranked_terms, scale_of, titled
-from lexigam.report.words import has_bands, leading_words, listed_words, word_lists
+from lexigam.report.words import all_words, has_bands, listed_words, word_lists
 
 _CLASSES_PER_WORD = 3
 
@@ -40,7 +40,8 @@ def plot_terms(fitted: Fitted, terms: int | list[str]) -> Figure:
 
 def plot_words(fitted: Fitted, most: int) -> Figure:
     """The leading findings, from the one that raises a prediction most to the opposite."""
-    if not (words := sorted(leading_words(fitted, most), key=lambda it: -it.effect)):
+    every = all_words(fitted)
+    if not (words := sorted(every.findings(most) if every else [], key=lambda it: -it.effect)):
         return message_figure("No single word has a clear effect.")
     rows, scale = [word_interval(it, 260) for it in words], scale_of(fitted)
     title = scale.title.capitalize() + ", with 95% band" * has_bands(fitted)

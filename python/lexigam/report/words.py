@@ -77,13 +77,13 @@ def word_lists(fitted: Fitted) -> list[WordList]:
     return [WordList(parts.get((it,), table.clear())) for it in fitted.outcome.component_classes()]
 
 
-def leading_words(fitted: Fitted, most: int) -> list[WordEffect]:
-    """The findings of all components together. With several, each names its class."""
+def all_words(fitted: Fitted) -> WordList | None:
+    """Those of all components together. With several, each names its class."""
     if (table := fitted.word_effects) is None:
-        return []
+        return None
     if fitted.outcome.has_component_per_class:
         table = table.with_columns(word=pl.format("{} → {}", "word", "class"))
-    return WordList(table).findings(most)
+    return WordList(table)
 
 
 def listed_words(fitted: Fitted) -> list[str]:

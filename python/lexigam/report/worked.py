@@ -11,7 +11,6 @@ import polars as pl
 from lexigam.gam.data.outcome import OrderedClasses
 from lexigam.gam.data.rows import Inputs
 from lexigam.gam.model.fitted import Fitted
-from lexigam.gam.reading.explain import LIMIT, OFFSET
 from lexigam.gam.reading.words import explain_words
 from lexigam.gam.terms.numbers import Number
 from lexigam.gam.terms.term import MISSING
@@ -120,7 +119,8 @@ def _span(
 def _with_value(fitted: Fitted, column: str, value: str | None, shows_all: bool) -> str:
     """A level that the model does not list may be a name."""
     if value is None:
-        return column if column in (OFFSET, LIMIT) else f"{column} (as a whole)"
+        texts = [it.name for it in fitted.columns or []]
+        return f"{column} (as a whole)" if column in texts else column
     term = next(it for it in fitted.candidates.covariates if it.name == column)
     if isinstance(term, Number):
         with suppress(ValueError):

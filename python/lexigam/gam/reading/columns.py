@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lexigam._arrays import Floats
+from lexigam.gam.model.pair import TEXT_SCORE
 from lexigam.gam.model.predictor import LinearPredictor
 from lexigam.gam.model.profile import ColumnSummary
 from lexigam.gam.terms.batch import Batch
@@ -31,7 +32,7 @@ def contributions(
     """For each column that has a part in the model: a row for each component, up to a constant.
 
     `x` has the chosen terms' values. `text_effects` has, for each text, what is to stand in
-    for the calibrated score.
+    for the calibrated score. The two columns of an interaction get half of it each.
     """
     shape = len(model.components), len(batch)
     found: dict[int, Floats] = defaultdict(lambda: np.zeros(shape))
@@ -48,6 +49,21 @@ def contributions(
             found[source][k] += (
                 effect * batch.texts[source].marked.holds([(word, is_negated)])[:, 0]
             )
+    if model.components[0].pairs:
+        for k, (component, own, scores) in enumerate(model.read(batch, x)):
+            terms = model.candidates.subset(component.columns)
+            for pair, effects in zip(
+                component.pairs, component.pair_effects(own, scores), strict=True
+            ):
+                sides = [
+                    column_of(terms[it], len(batch.texts))
+                    for it in pair.positions
+                    if it != TEXT_SCORE
+                ]
+                # Several texts share one score, so their part cannot be told apart.
+                sides += [0] * (pair.reads_text and len(batch.texts) == 1)
+                for side in sides:
+                    found[side][k] += effects / len(sides)
     return dict(found)
 
 
