@@ -45,13 +45,6 @@ def test_false_discoveries_and_coverage_are_as_stated(family, vectors):
     found = pl.concat(tables)
     clear, real = found.filter("is_clear"), found.filter(pl.col("truth") != 0)
     covers = pl.col("truth").is_between("lower", "upper").mean()
-    print(
-        family,
-        (clear["truth"] == 0).mean(),
-        real["is_clear"].mean(),
-        real.select(covers).item(),
-        found.select(covers).item(),
-    )
     assert (clear["truth"] * clear["effect"] <= 0).mean() < 0.15
     assert real["is_clear"].mean() > 0.5
     assert min(real.select(covers).item(), found.select(covers).item()) >= 0.9
@@ -88,16 +81,17 @@ def test_a_rare_class_has_no_words_by_chance(vectors):
 
 
 def test_the_levels_of_a_large_factor_are_tested_too():
-    generator = np.random.default_rng(0)
-    truth = np.append(np.resize([1.0, -1.0], 40), np.zeros(160))
-    codes = generator.integers(200, size=5000)
-    rows = pl.DataFrame({"shop": np.append(WORDS[codes], "kowalski")})
-    y = generator.normal(np.append(truth[codes], 9))
-    found = lx.TextGAM([], covariates=["shop"]).fit(rows, y).level_effects_
+    truth, tables = np.append(np.resize([1.0, -1.0], 40), np.zeros(160)), []
+    for generator in map(np.random.default_rng, range(8)):
+        codes = generator.integers(200, size=5000)
+        rows = pl.DataFrame({"shop": np.append(WORDS[codes], "kowalski")})
+        y = generator.normal(np.append(truth[codes], 3))
+        tables.append(lx.TextGAM([], covariates=["shop"]).fit(rows, y).level_effects_)
+    found = pl.concat(tables)
     found = found.with_columns(truth=truth[found["level"].str.slice(1).cast(int).to_numpy()])
     clear = found.filter("is_clear")
-    assert found["n_rows"].sum() == 5000
-    assert (clear["truth"] != 0).sum() >= 38
+    assert found["n_rows"].sum() == 8 * 5000
+    assert (clear["truth"] != 0).sum() >= 8 * 38
     assert (clear["truth"] == 0).mean() < 0.15
     assert found.select(pl.col("truth").is_between("lower", "upper").mean()).item() > 0.9
 
@@ -128,6 +122,14 @@ def test_importance_is_the_spread_of_a_columns_whole_contribution(model, table):
     assert max(found["other"], found["noise"]) < 0.03
     shares = np.array([found[it] for it in model.input_columns_])
     np.testing.assert_allclose(model.feature_importances_, shares / shares.sum())
+
+
+def test_columns_that_act_only_together_share_the_importance():
+    generator = np.random.default_rng(0)
+    a, b = generator.uniform(-1, 1, (2, 2000))
+    model = lx.TextGAM([], covariates=["a", "b"], interactions=[("a", "b")])
+    model.fit({"a": a, "b": b}, generator.normal(3 * a * b, 0.3))
+    assert model.importances_["importance"].to_list() == pytest.approx([0.5, 0.5], rel=0.1)
 
 
 def test_an_unrelated_text_has_no_clear_word(model):
@@ -177,7 +179,6 @@ def test_confidence_intervals_narrow_towards_the_ends_of_a_scale(vectors):
         abs(predicted - 3) < 0.5
     ].mean()
     assert (high - low < np.ptp(model.prediction_intervals(new), axis=1)).mean() > 0.95
-    print("CI", np.mean((low <= truth) & (truth <= high)))
     assert np.mean((low <= truth) & (truth <= high)) > 0.8
 
 

@@ -20,7 +20,7 @@ from lexigam.report.passages import Piece, pieces
 from lexigam.report.terms import scale_of
 from lexigam.report.words import listed_words
 
-_MOST_WORDS = 5
+_MOST_WORDS, _MOST_COLUMNS = 5, 6
 _SAMPLE_ROWS = 300
 _WITHHELD = "[…]"
 _IS_WORD = pl.col("kind").is_in(["word", "negated"])
@@ -119,7 +119,8 @@ def _span(
 def _with_value(fitted: Fitted, column: str, value: str | None, shows_all: bool) -> str:
     """A level that the model does not list may be a name."""
     if value is None:
-        return column
+        texts = [it.name for it in fitted.columns or []]
+        return f"{column} (as a whole)" if column in texts else column
     term = next(it for it in fitted.candidates.covariates if it.name == column)
     if isinstance(term, Number):
         with suppress(ValueError):
@@ -132,10 +133,14 @@ def _with_value(fitted: Fitted, column: str, value: str | None, shows_all: bool)
 def _steps(
     fitted: Fitted, parts: pl.DataFrame, words: dict[str, float], shown: Set[str] | None
 ) -> list[Step]:
-    """The start, the largest words, the other words as one, and then the other columns."""
+    """The start, the largest words, the other words as one, and then the same of the columns."""
     scale = scale_of(fitted)
     (_, start, _), *lines = parts.filter(~_IS_WORD).select("word", "contribution", "value").rows()
     columns = [(_with_value(fitted, name, value, shown is None), it) for name, it, value in lines]
+    if len(columns) > _MOST_COLUMNS + 1:
+        columns.sort(key=lambda it: -abs(it[1]))
+        rest = [it for _, it in columns[_MOST_COLUMNS:]]
+        columns[_MOST_COLUMNS:] = [(f"({counted(len(rest), 'other column')})", sum(rest))]
     named = [it for it in words if shown is None or it in shown]
     leading = sorted(named, key=lambda it: -abs(words[it]))
     leading = leading[: _MOST_WORDS + (len(words) == _MOST_WORDS + 1)]
