@@ -121,6 +121,7 @@ TYPES = {
     pl.Datetime("us", "UTC"): "timestamptz",
     pl.Duration: "interval",
     pl.Time: "time",
+    pl.List: "text[]",
     pl.Decimal: "decimal(9, 2)",
 }
 

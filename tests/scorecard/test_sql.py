@@ -148,6 +148,18 @@ def test_a_phrase_does_not_cross_the_end_of_a_sentence(database, quick_model):
     database.check(card, frame)
 
 
+def test_each_item_of_a_list_is_a_sentence(database, quick_model):
+    rng = np.random.default_rng(0)
+    kinds = [["w1 fire"], ["w1", None, "fire"], ["fire w1"], []]
+    drawn = rng.integers(0, 4, 600)
+    tags = [[*kinds[it], f"w{rng.integers(2, 200)}"] for it in drawn]
+    frame = pl.DataFrame({"tags": tags, "y": (drawn == 0) + rng.normal(0, 0.1, 600)})
+    card = quick_model(frame, "y", "tags", notations={"tags": "list"}).scorecard(frame, "y", 1)
+    new = pl.DataFrame({"tags": [*kinds, None]})
+    assert (card.predict(new) > 0.5).tolist() == [True, False, False, False, False]
+    database.check(card, new)
+
+
 def test_an_unknown_dialect_is_refused(cards):
     with pytest.raises(lx.LexigamError, match="'duckdb', 'postgres'"):
         cards["gaussian"].to_sql("oracle")

@@ -46,8 +46,11 @@ class TextColumn:
             text = text.str.replace_all(pattern, plain)
         return texts.select(normalised(text, self.foldings, self.ends_sentences)).to_series()
 
-    def sql(self, dialect: Dialect) -> str:
-        text = f"coalesce({as_text(self.name)}, '')"
+    def sql(self, dialect: Dialect, is_list: bool = False) -> str:
+        """Each item of a list is a sentence."""
+        column = identifier(self.name)
+        column = f"array_to_string({column}, '; ')" if is_list else column
+        text = f"coalesce({as_text(column)}, '')"
         steps = rewrites(self.drops_html, self.ends_sentences, dialect.code_points)
         folded = dialect.translated(dialect.rewritten(text, steps), self.foldings)
         separator = separator_pattern(self.ends_sentences, dialect.code_points)

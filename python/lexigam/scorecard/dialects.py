@@ -53,9 +53,9 @@ def identifier(name: str) -> str:
     return _quoted(name, '"')
 
 
-def as_text(name: str) -> str:
+def as_text(values: str) -> str:
     """A column of any type, compared byte by byte whatever its own collation."""
-    return f'CAST({identifier(name)} AS text) COLLATE "C"'
+    return f'CAST({values} AS text) COLLATE "C"'
 
 
 def number(value: float) -> str:

@@ -67,7 +67,7 @@ class LevelRule:
         if self._is_timed:
             count = f"round(extract(epoch FROM {identifier(name)}) * 1000000)"
             return f"CAST(CAST({count} AS bigint) AS text)"
-        written = as_text(name)
+        written = as_text(identifier(name))
         spaced = dialect.rewritten(written, _spacing(dialect.code_points))
         small = {chr(point): it for point, it in self._small.items()}
         form = dialect.rewritten(dialect.translated(spaced, small), _ENDINGS)

@@ -1,6 +1,7 @@
 """A scorecard as one SQL expression."""
 
 from lexigam.scorecard.card import Card
+from lexigam.scorecard.columns import TextColumn
 from lexigam.scorecard.dialects import Dialect, identifier, number
 from lexigam.scorecard.entries import Entry
 
@@ -20,13 +21,20 @@ def expression(card: Card, dialect: Dialect) -> str:
     )
     sources = sorted({it.entry.source for it in card.lines})
     if sources:
-        inputs = ",\n    ".join(card.columns[source].sql(dialect) for source in sources)
+        inputs = ",\n    ".join(_input(card, source, dialect) for source in sources)
         aliases = ", ".join(_alias(card, source) for source in sources)
         total = (
             f"(SELECT\n    {total}\n"
             f"  FROM (SELECT\n    {inputs}{dialect.fence}\n  ) AS scorecard_inputs({aliases}))"
         )
     return f"({_prediction(card, total)})"
+
+
+def _input(card: Card, source: int, dialect: Dialect) -> str:
+    column = card.columns[source]
+    if isinstance(column, TextColumn):
+        return column.sql(dialect, card.layout.notations.get(column.name) == "list")
+    return column.sql(dialect)
 
 
 def _condition(card: Card, entry: Entry, dialect: Dialect) -> str:
