@@ -61,16 +61,18 @@ class Calibrator:
         return self.factors if self.text is None else [self.text, *self.factors]
 
     def rough(self) -> Calibration:
-        return self._fit(0, [], is_rough=True)
+        return self._fit(0, [], None, is_rough=True)
 
-    def corrected(self, fit: int, tests: WordTests | None) -> Calibration:
-        """Fit 0 is to all rows, and each split is one more."""
-        found = self._fit(fit, [], is_rough=fit > 0)
+    def corrected(
+        self, fit: int, tests: WordTests | None, start: Floats | None = None
+    ) -> Calibration:
+        """Fit 0 is to all rows, and each split is one more. `start` only saves steps."""
+        found = self._fit(fit, [], start, is_rough=fit > 0)
         for _ in range(_ROUNDS):
             mended = {it[:3] for it in found.misfits}
             if tests is None or not (more := tests.misfits(found.eta, self._weights(fit), mended)):
                 break
-            found = self._fit(fit, found.misfits + more, is_rough=fit > 0)
+            found = self._fit(fit, found.misfits + more, found.eta, is_rough=fit > 0)
         return found
 
     def held_out(
@@ -85,7 +87,7 @@ class Calibrator:
         if is_plain and edf <= _NEGLIGIBLE_EDF * len(training.weights):
             return whole.eta
         # Each fold chooses its own corrections, so that its held-out rows can judge that choice.
-        fit = partial(self.corrected, tests=tests if whole.misfits else None)
+        fit = partial(self.corrected, tests=tests if whole.misfits else None, start=whole.eta)
         folds = in_parallel(fit, list(range(1, len(splits) + 1)), "Calibration", progress)
         return when_held_out(splits, [it.eta for it in folds])
 
@@ -98,7 +100,9 @@ class Calibrator:
         own = [it.rows + 0 * self._scores[0][k] for it in misfits if it.component == k]
         return self.covariates[k].with_more([_HOLDS] * len(own), own, first=False)
 
-    def _fit(self, fit: int, misfits: list[Misfit], *, is_rough: bool) -> Calibration:
+    def _fit(
+        self, fit: int, misfits: list[Misfit], start: Floats | None, *, is_rough: bool
+    ) -> Calibration:
         weights, pairs = self._weights(fit), 0.0 if self.pairs is None else self.pairs[fit]
         targets = [
             replace(it, weights=weights, offset=it.offset + pairs) for it in self.final.targets
@@ -119,6 +123,7 @@ class Calibrator:
             fit_smooths,
             columns,
             shrink=True,
+            start=None if start is None else start[0],
             directions=directions,
             is_rough=is_rough,
             proven=range(len(columns.shapes) - len(misfits), len(columns.shapes)),

@@ -57,7 +57,7 @@ def fit_joined(
         pairs, sums = fit_pairs(final, joiner.margins(whole.models[0]), whole, plan)
         if pairs:
             calibrator = replace(calibrator, pairs=sums)
-            whole = calibrator.corrected(0, tests)
+            whole = calibrator.corrected(0, tests, whole.eta + sums[0])
     held_out = calibrator.held_out(whole, tests, plan.progress)
     components = [
         joiner.component(k, it, whole.misfits, pairs) for k, it in enumerate(whole.models)

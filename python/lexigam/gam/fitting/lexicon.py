@@ -70,8 +70,9 @@ class LexiconFit:
     Attributes:
         intercepts: One for each target.
         held_out: Each row's text scores, in the folds that hold it out.
-        every_fit, sampled: For each target and its first few fits, the lexicon, and the text scores
-            of the sampled rows.
+        every_fit: The lexicon of each target's fit to all rows and, if there are several texts to
+            tell apart, of its first few folds.
+        sampled: Each target's text scores in the sampled rows.
         every_score: For each target and fit, the text scores of all rows, if they were asked for.
     """
 
@@ -173,13 +174,14 @@ class _Ridge:
 
     def finish(self, setting: Setting, sample: Indices, *, keeps_scores: bool) -> LexiconFit:
         jobs = list(product(range(len(self.staged)), [setting], range(len(self.weights))))
-        solutions, step = self._solve(jobs, is_final=True), min(len(self.weights), _MOST_FOLDS + 1)
+        solutions, has_several = self._solve(jobs, is_final=True), len(self.batch.texts) > 1
+        step = min(len(self.weights), _MOST_FOLDS + 1) if has_several else 1
         # Scores come in pairs until the share of spelling is chosen: without it, and its own.
         held_out, sampled, every_score, coefficients = [], [], [], list[Singles]()
         for _ in self.staged:
             *pairs, own = zip(*islice(solutions, len(self.weights)), strict=True)
             held_out.append([when_held_out(self.splits, it[1:]) for it in pairs])
-            sampled.append([[it[sample] for it in part[:step]] for part in pairs])
+            sampled.append([it[0][sample] for it in pairs])
             every_score += [np.array(pairs, np.float32)] if keeps_scores else []
             coefficients += own[:step]
         share = self._spelling_share(np.array(held_out))

@@ -144,7 +144,7 @@ class TextModels:
                     table = _table(curves.model, position, found.setting.share if found else 1.0)
                     tables.setdefault(getattr(term, "word", None), []).append((k, table))
         words = [word for word in tables if word is not None]
-        scores = found.sampled[:, 0] if found else [it.text_part[common.sample] for it in wholes]
+        scores = found.sampled if found else [it.text_part[common.sample] for it in wholes]
         # The calibration of several classes is a straight line.
         is_curved = found is not None and not model.outcome.has_component_per_class
         neutral = [it.neutral_score if found else 0.0 for it in model.components]
