@@ -61,7 +61,7 @@ def test_a_saved_model_gives_the_answers_it_gave(path, request):
         # A transformer's rounding depends on the processor.
         tolerances = 1e-4, 1e-4
     recorded = json.loads(path.with_suffix(".json").read_text())
-    if "words" in recorded:
+    if "word_effects" in recorded:
         recorded["words"] = with_a_line_a_column(recorded["words"])
     expected = leaves(recorded)
     found = leaves(answers(model))
