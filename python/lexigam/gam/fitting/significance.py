@@ -181,7 +181,7 @@ class HeldOutTests:
             before, after = (
                 deviance(y[k, rows], eta[k, rows] + it[k, owners]) for it in (start, end)
             )
-            gains[k] = np.bincount(owners, weights[rows] * (before - after), gains.shape[1])
+            gains[k] = np.bincount(owners, weights[rows] * (before - after), holders.shape[1])
         return np.maximum(gains, 0)
 
 
