@@ -180,3 +180,21 @@ def test_a_pair_with_a_constant_column_is_left_out(table):
         lx.TextGAM([], covariates=["age", "kind"], interactions=[("age", "kind")]).fit(
             rows, "additive"
         )
+
+
+def test_a_special_value_is_no_end_of_a_pair():
+    generator = np.random.default_rng(0)
+    x = np.where(generator.random(8000) < 0.3, -1, generator.integers(0, 120, 8000))
+    kind = generator.choice(["a", "b"], 8000)
+    y = (x >= 0) * (3 - x / 40) * (1 + (kind == "a")) + generator.normal(0, 0.3, 8000)
+    model = lx.TextGAM([], covariates=["x", "kind"], interactions="auto")
+    found = model.fit({"x": x, "kind": kind}, y).predict({"x": [0, 0], "kind": ["a", "b"]})
+    np.testing.assert_allclose(found, [6, 3], atol=0.35)
+
+
+def test_selection_keeps_the_columns_of_a_named_pair(table):
+    rows = table(3000).with_columns(y=(pl.col("age") - 0.5) * (pl.col("size") - 0.5))
+    settings = {"interactions": [("age", "size")], "select_covariates": True}
+    with warnings.catch_warnings(action="ignore", category=lx.LexigamWarning):
+        model = lx.TextGAM([], covariates=COVARIATES, **settings).fit(rows, "y")
+    assert model.score(rows, "y") > 0.95

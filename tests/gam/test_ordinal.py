@@ -113,7 +113,11 @@ def test_the_order_is_that_of_the_type(answers):
     by_numbers = lx.fit(rows.with_columns(pl.col("y").to_physical() * 10), "y", family="ordinal")
     assert by_pandas.classes_.tolist() == SCALE
     assert by_numbers.classes_.tolist() == [0, 10, 20, 30, 40]
-    for other in (by_pandas, by_numbers):
+    table["y"] = table["y"].cat.rename_categories([1, 2, 3, 4, 5])
+    of_numbers = lx.fit(table, "y")
+    assert of_numbers.classes_.tolist() == [1, 2, 3, 4, 5]
+    assert (of_numbers.predict(table) == table["y"]).mean() == of_numbers.score(table, "y")
+    for other in (by_pandas, by_numbers, of_numbers):
         np.testing.assert_allclose(other.predict_proba(rows), by_enum.predict_proba(rows))
     with pytest.raises(InputError, match="needs an order"):
         lx.TextGAM([], covariates=["age"], family="ordinal").fit(rows, rows["y"].cast(pl.String))

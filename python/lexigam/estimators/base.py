@@ -157,7 +157,7 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
             else (LogAmount if log_target else Outcome)()
         )
         if (is_ordinal := isinstance(family, Ordinal)) and not self._has_lexicon():
-            raise InputError("the ordinal family needs a TextGAM, with its lexicon if it has texts")
+            raise InputError("the ordinal family needs a TextGAM that does not fit curves alone")
         estimates_theta = is_ordinal or (
             isinstance(family, NegativeBinomial) and self.theta is None
         )

@@ -1,6 +1,8 @@
 """The `interactions` argument of a `TextGAM`."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain
 from typing import Any, Literal
 
 from lexigam.errors import InputError
@@ -37,6 +39,13 @@ def asked_pairs(
             )
         named.setdefault(frozenset((first, second)), (first, second))
     return list(named.values()) or None
+
+
+def keeping(candidates: Candidates, pairs: Any) -> Candidates:
+    """A column may matter only in its pair, so selection may not drop one that a pair names."""
+    names = set(chain(*pairs)) if isinstance(pairs, list) else set()
+    named = [at for at, it in enumerate(candidates.terms) if it.is_column and it.name in names]
+    return replace(candidates, kept=sorted({*candidates.kept, *named}))
 
 
 def _is_pair(pair: Any) -> bool:

@@ -15,14 +15,19 @@ from lexigam._annotations import conforms
 from lexigam._files import FilePath
 from lexigam.errors import InputError
 from lexigam.estimators.base import StagedGAM
-from lexigam.estimators.pairs import asked_pairs
+from lexigam.estimators.pairs import asked_pairs, keeping
 from lexigam.estimators.text_terms import candidate_words, resolve_vectors
 from lexigam.gam.data.families import family_type
 from lexigam.gam.data.frames import as_series, check_indexes, column_names, is_frame
-from lexigam.gam.data.outcome import LogAmount
+from lexigam.gam.data.outcome import LogAmount, in_own_type
 from lexigam.gam.data.rows import Rows
 from lexigam.gam.fitting.curves_model import fit_curves
-from lexigam.gam.fitting.derived import with_calendar, with_gaps, with_special_values
+from lexigam.gam.fitting.derived import (
+    with_calendar,
+    with_design_effects,
+    with_gaps,
+    with_special_values,
+)
 from lexigam.gam.fitting.design import Candidates
 from lexigam.gam.fitting.distinct import find_copies, recurs
 from lexigam.gam.fitting.folds import Folds
@@ -171,7 +176,7 @@ class TextGAM(StagedGAM):
         layout = Layout(text_names(self.text), *known, is_multiplicative, notations)
         table = layout.table(X, [*names, y, self.weights, self.group, self.time])
         if isinstance(y, str):
-            table[y] = as_series("the target", table[y]).alias(y)
+            table[y] = as_series("the target", in_own_type(table[y])).alias(y)
         table |= {name: as_series(f"column {name!r}", table[name]) for name in names}
         covariates = [
             covariate(name, index, table[name], name in categorical, may_be_large=bool(self.select))
@@ -179,7 +184,7 @@ class TextGAM(StagedGAM):
         ]
         rows = Rows(
             layout.inputs(table, covariates),
-            table[y] if isinstance(y, str) else y,
+            table[y] if isinstance(y, str) else in_own_type(y),
             table.get(self.weights) if sample_weight is None else sample_weight,
         )
         groups = table.get(self.group) if groups is None else groups
@@ -197,6 +202,9 @@ class TextGAM(StagedGAM):
         plan = self._plan(training, folds, firsts)
         candidates = self._candidates(batch, covariates, plan, training)
         pairs = asked_pairs(self.interactions, training, candidates, has_lexicon=has_lexicon)
+        candidates = keeping(candidates, pairs)
+        if groups is not None:
+            candidates = with_design_effects(candidates, training, plan.clusters)
         fitted = (
             fit_joined(training, candidates, replace(plan, interactions=pairs), states)
             if has_lexicon

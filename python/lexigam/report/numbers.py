@@ -106,7 +106,7 @@ class Scale:
 
     def size(self, effect: float) -> str:
         if not self.is_factor:
-            return "+" * (effect > 0) + number(effect, 2 if abs(effect) < 1 else 3)
+            return "+" * bool(effect > 0) + number(effect, 2 if abs(effect) < 1 else 3)
         factor = exp(effect)
         return "×" + (number(factor, 2 if factor < 0.995 else 3))
 
@@ -117,7 +117,7 @@ class Scale:
         """A factor as a percentage, where that is the easier to grasp."""
         if self.kind != "factor" or not -4.6 < effect < math.log(10):
             return ""
-        return "+" * (effect > 0) + f"{math.expm1(effect):.0%}".replace("-", "−")
+        return "+" * bool(effect > 0) + f"{math.expm1(effect):.0%}".replace("-", "−")
 
     def ticks(self, low: float, high: float) -> Ticks:
         if self.is_factor:

@@ -12,6 +12,7 @@ from lexigam.cells.notation import Notation, settle_decimals
 from lexigam.cells.reading import read_column
 from lexigam.errors import InputError
 from lexigam.gam.data.frames import as_series, check_indexes, column_names, get_columns, is_frame
+from lexigam.gam.data.outcome import in_own_type
 
 
 class RawFrame:
@@ -45,11 +46,13 @@ class RawFrame:
     def cells(self, names: list[str]) -> pl.DataFrame:
         own = [it for it in names if it != self.target or self._values is None]
         columns = get_columns(self._frame, own)
+        columns |= {self.target: in_own_type(columns[self.target])} if self.target in own else {}
         cells = pl.DataFrame({name: _series(name, it) for name, it in columns.items()})
         if self._values is None or not own:
             return cells if own else _series(self.target, self._values).to_frame()
-        y = as_series("the target", self._values, len(cells))
-        return cells.with_columns(_as_given(self._values, y).alias(self.target))
+        values = in_own_type(self._values)
+        y = as_series("the target", values, len(cells))
+        return cells.with_columns(_as_given(values, y).alias(self.target))
 
     def read(
         self, cells: pl.DataFrame, known: dict[str, Notation]

@@ -355,6 +355,14 @@ class OrderedClasses(TwoClasses):
         return [None]
 
 
+def in_own_type(y: Any) -> Any:
+    """An ordered pandas categorical of rising numbers as those numbers, and not as their names."""
+    dtype: Any = getattr(y, "dtype", None)
+    if not getattr(dtype, "ordered", False) or dtype.categories.dtype.kind not in "iuf":
+        return y
+    return np.asarray(y) if dtype.categories.is_monotonic_increasing else y
+
+
 def ordered_classes(y: Any) -> OrderedClasses:
     """In the order of the numbers, of an Enum or of an ordered pandas categorical."""
     labels = as_series("the target", y).drop_nulls()

@@ -1,7 +1,8 @@
 """The chosen columns' bases over the training rows, summed a block of rows at a time."""
 
 from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ _MOST_KEPT_VALUES = 1 << 27
 """Beyond this the columns are computed again for each pass over the rows."""
 _RIDGE = float(np.sqrt(np.finfo(float).eps))
 """Keeps collinear unpenalised terms solvable; pyGAM adds the same."""
+_BINS = 16
 _PROVEN_RIDGE = 0.2
 """In rows."""
 
@@ -34,10 +36,13 @@ class Columns:
 
     Attributes:
         values: A column for each shape, or the means to compute them a block at a time.
+        design_effects: For each, how many times more its rows' noise counts because they come in
+            groups. Empty without groups.
     """
 
     shapes: list[Shape]
     values: NDArray[Any] | tuple[Terms, Batch]
+    design_effects: tuple[float, ...] = ()
 
     @classmethod
     def of(cls, terms: Terms, shapes: list[Shape], batch: Batch) -> Self:
@@ -46,16 +51,30 @@ class Columns:
 
     def subset(self, positions: Indices) -> "Columns":
         shapes = [self.shapes[position] for position in positions]
+        effects = self.design_effects and tuple(self.design_effects[it] for it in positions)
         if isinstance(self.values, tuple):
-            return Columns.of(self.values[0].subset(positions), shapes, self.values[1])
-        return Columns(shapes, self.values.take(positions, axis=1))
+            found = Columns.of(self.values[0].subset(positions), shapes, self.values[1])
+            return replace(found, design_effects=effects)
+        return Columns(shapes, self.values.take(positions, axis=1), effects)
 
     def with_more(self, shapes: list[Shape], values: list[Floats], *, first: bool) -> "Columns":
         """With more columns, in front or behind."""
         assert not isinstance(self.values, tuple)
-        if first:
-            return Columns([*shapes, *self.shapes], np.column_stack([*values, self.values]))
-        return Columns([*self.shapes, *shapes], np.column_stack([self.values, *values]))
+        order = 1 if first else -1
+        shape_parts, value_parts = [shapes, self.shapes][::order], [values, [self.values]][::order]
+        effects = chain(*[(1.0,) * len(shapes), self.design_effects][::order])
+        return Columns(
+            list(chain(*shape_parts)),
+            np.column_stack(list(chain(*value_parts))),
+            self.design_effects and tuple(effects),
+        )
+
+    def within(self, rows: NDArray[np.bool_]) -> "Columns":
+        """With each curve flat beyond its values in a fold's training rows, as a model's is."""
+        if isinstance(self.values, tuple) or not self.shapes:
+            return self
+        are_curves = [not it.is_factor for it in self.shapes]
+        return replace(self, values=np.where(are_curves, clipped(self.values, rows), self.values))
 
     def predict(self, model: AdditiveModel, rows: int) -> Floats:
         """A constant takes no memory."""
@@ -67,6 +86,22 @@ class Columns:
         if isinstance(self.values, tuple):
             return self.values[0].blocks(self.values[1])
         return [(slice(None), self.values)]
+
+
+def bin_codes(values: Floats) -> Indices:
+    """Each of a few values, or else each quantile, has a bin. A missing value has the last."""
+    present = values[~np.isnan(values)]
+    starts = np.unique(present)
+    if len(starts) > 3 * _BINS:
+        starts = np.unique(np.quantile(present, np.arange(1, _BINS) / _BINS, method="lower"))
+    return np.where(np.isnan(values), len(starts) + 1, np.searchsorted(starts, values))
+
+
+def clipped(values: NDArray[Any], rows: NDArray[np.bool_]) -> NDArray[Any]:
+    """Each column within its range in these rows. One that is missing there stays as it is."""
+    where = rows.reshape(-1, *[1] * (values.ndim - 1))
+    low, high = (it.reduce(values, where=where, initial=np.nan) for it in (np.fmin, np.fmax))
+    return np.where(values < low, low, np.where(values > high, high, values))
 
 
 class Basis:
@@ -122,6 +157,9 @@ class Basis:
             np.concatenate([*shapes, [0.0]]) * ~is_proven,
             np.where(is_proven, _PROVEN_RIDGE * typical_weight, 0.0),
             _RIDGE * typical_weight,
+            np.append(np.repeat(effects, 2), 1.0)
+            if (effects := self._columns.design_effects)
+            else 1.0,
         )
 
     def rises(self, directions: dict[int, int], solution: Floats) -> Floats:

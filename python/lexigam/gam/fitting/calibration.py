@@ -15,6 +15,7 @@ from lexigam.gam.fitting.corrections import Misfit, WordTests
 from lexigam.gam.fitting.final import FinalStage
 from lexigam.gam.fitting.folds import TEST, TRAIN, when_held_out
 from lexigam.gam.fitting.smoothing import fit_smooths
+from lexigam.gam.fitting.stages import Plan
 from lexigam.gam.fitting.threads import in_parallel
 from lexigam.gam.model.additive import AdditiveModel, Smooth
 from lexigam.gam.terms.shape import Shape
@@ -75,30 +76,32 @@ class Calibrator:
             found = self._fit(fit, found.misfits + more, found.eta, is_rough=fit > 0)
         return found
 
-    def held_out(
-        self, whole: Calibration, tests: WordTests | None, progress: bool | None
-    ) -> Floats:
+    def held_out(self, whole: Calibration, tests: WordTests | None, plan: Plan) -> Floats:
         """The predictors of the fit to all rows, as the splits that hold each row out give them."""
         splits, training = self.final.splits, self.final.training
-        edf = sum(model.edf for model in whole.models) * training.repeats
+        edf = sum(model.edf for model in whole.models)
+        # Groups count by their sizes, as a few large ones are little evidence.
+        sizes = np.bincount(plan.clusters)
+        rows = min(sizes.sum() / training.repeats, sizes.sum() ** 2 / (sizes @ sizes))
         # Folds by time must not see the future, however few the degrees of freedom.
         is_all_tested = (splits == TEST).any(axis=0).all()
         is_plain = is_all_tested and not whole.misfits and self.pairs is None
-        if is_plain and edf <= _NEGLIGIBLE_EDF * len(training.weights):
+        if is_plain and edf <= _NEGLIGIBLE_EDF * rows:
             return whole.eta
         # Each fold chooses its own corrections, so that its held-out rows can judge that choice.
         fit = partial(self.corrected, tests=tests if whole.misfits else None, start=whole.eta)
-        folds = in_parallel(fit, list(range(1, len(splits) + 1)), "Calibration", progress)
+        folds = in_parallel(fit, list(range(1, len(splits) + 1)), "Calibration", plan.progress)
         return when_held_out(splits, [it.eta for it in folds])
 
     def _weights(self, fit: int) -> Floats:
         weights = self.final.training.weights
         return weights * (self.final.splits[fit - 1] == TRAIN) if fit else weights
 
-    def _columns(self, k: int, misfits: list[Misfit]) -> Columns:
+    def _columns(self, k: int, misfits: list[Misfit], weights: Floats) -> Columns:
         """A text of which nothing is known gets the average of a correction too."""
         own = [it.rows + 0 * self._scores[0][k] for it in misfits if it.component == k]
-        return self.covariates[k].with_more([_HOLDS] * len(own), own, first=False)
+        columns = self.covariates[k] if weights.all() else self.covariates[k].within(weights > 0)
+        return columns.with_more([_HOLDS] * len(own), own, first=False)
 
     def _fit(
         self, fit: int, misfits: list[Misfit], start: Floats | None, *, is_rough: bool
@@ -114,7 +117,7 @@ class Calibrator:
         shapes += [_spanning(it[0], 2) for it in self.factors]
         directions = dict.fromkeys(range(len(scores)), 1)
         directions |= {len(scores) + term: sign for term, sign in self.directions.items()}
-        columns = self._columns(0, misfits).with_more(shapes, scores, first=True)
+        columns = self._columns(0, misfits, weights).with_more(shapes, scores, first=True)
         if (protection := self.final.training.protection) is not None:
             # Large losses are no outliers in the texts of a word that is known to bring them.
             are_expected = np.any([it.rows for it in misfits if it.is_underrated], axis=0)
@@ -145,7 +148,7 @@ class Calibrator:
         centred = np.nan_to_num(scores - means[..., np.newaxis])
         line = softmax.fit(classes, centred, 0.0, weights)
         eta, fits = line.eta(centred), [_no_terms(targets[0])] * len(targets)
-        each = [self._columns(k, misfits) for k in range(len(targets))]
+        each = [self._columns(k, misfits, weights) for k in range(len(targets))]
         for _ in range(_SWEEPS * any(it.shapes for it in each)):
             of_scores = line.eta(centred)
             for k, (target, columns) in enumerate(zip(targets, each, strict=True)):

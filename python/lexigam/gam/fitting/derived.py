@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.special import chdtri
 
-from lexigam._arrays import Floats
+from lexigam._arrays import Floats, Indices
 from lexigam.gam.data.target import Target
+from lexigam.gam.fitting.basis import bin_codes
 from lexigam.gam.fitting.design import Candidates
 from lexigam.gam.fitting.smoothing import fit_smooths
 from lexigam.gam.fitting.training import Training
@@ -87,6 +89,35 @@ def with_calendar(candidates: Candidates, training: Training) -> Candidates:
             if _differ(left, codes):
                 candidates = candidates.adding(cycle, like=date)
     return candidates
+
+
+def with_design_effects(candidates: Candidates, training: Training, groups: Indices) -> Candidates:
+    """A covariate that is much the same within a group has only the evidence of the groups.
+
+    This is Moulton's factor ("Random group effects and the precision of regression estimates",
+    1986): one, plus the outcome's correlation within groups times the column's own excess.
+    """
+    sizes, y = np.bincount(groups), np.array([it.y for it in training.working_targets])
+    y -= y.mean(axis=1, keepdims=True)
+    totals, squares = sum((np.bincount(groups, it) ** 2).sum() for it in y), (y**2).sum()
+    correlation = np.clip(
+        (totals / max(squares, 1e-300) - 1) / max(sizes @ sizes / sizes.sum() - 1, 1e-9), 0, 1
+    )
+    others, effects = candidates.without_texts().terms, {}
+    for term, values in zip(others, others.values(candidates.batch).T, strict=True):
+        codes = bin_codes(values)
+        shares, counts = (
+            np.bincount(codes) / len(codes),
+            sparse.csr_array((np.ones(len(codes)), (groups, codes))),
+        )
+        spread = (
+            (counts.data**2).sum()
+            - 2 * sizes @ (counts @ shares)
+            + (sizes @ sizes) * (shares @ shares)
+        )
+        own = spread / max(len(codes) * (1 - shares @ shares), 1e-9)
+        effects[term.name] = max((1 + correlation * (own - 1)) / training.repeats, 1.0)
+    return replace(candidates, design_effects=effects)
 
 
 def _free_numbers(candidates: Candidates) -> list[Number]:

@@ -40,6 +40,7 @@ class Candidates:
         directions: By name, 1 for each covariate that may only rise and -1 if it may only fall.
         own_scales: Whether a term may choose the scale of its curve, as in a `TextGAM`.
         bounds: By source, the range of a number's curve, where that is not the range of its values.
+        design_effects: By name, as in `Columns`.
         min_listed: A word's effect is listed if this many distinct texts hold it.
     """
 
@@ -52,6 +53,7 @@ class Candidates:
     own_scales: bool = False
     min_listed: int = FEWEST_TEXTS
     bounds: dict[int, tuple[float, float]] = field(default_factory=dict)
+    design_effects: dict[str, float] = field(default_factory=dict)
 
     @property
     def large_factors(self) -> list[LargeFactor]:
@@ -87,6 +89,7 @@ class Candidates:
         """Some terms for stage 3, given the bases of the lasso stages."""
         terms, binned = self.terms.subset(used), [shapes[it] for it in used]
         columns = Columns.of(terms, binned, self.batch)
+        columns = replace(columns, design_effects=self.design_effects_of(terms))
         if not self.own_scales or not len(used):
             return columns
         _, values = next(iter(columns.blocks()))
@@ -96,6 +99,10 @@ class Candidates:
             for term, shape, it in zip(terms, binned, sample, strict=True)
         ]
         return replace(columns, shapes=own)
+
+    def design_effects_of(self, terms: Terms) -> tuple[float, ...]:
+        found = self.design_effects
+        return tuple(found.get(it.name, 1.0) for it in terms) if found else ()
 
     def design(self) -> Design:
         terms = (

@@ -15,6 +15,7 @@ from lexigam._arrays import Floats, Indices
 from lexigam._warn import warn
 from lexigam.gam.data.target import Target
 from lexigam.gam.fitting import reml
+from lexigam.gam.fitting.basis import clipped
 from lexigam.gam.fitting.calibration import Calibration
 from lexigam.gam.fitting.final import FinalStage
 from lexigam.gam.fitting.folds import TEST, TRAIN, Splits, when_held_out
@@ -38,6 +39,7 @@ class Margin(NamedTuple):
 
     Attributes:
         position: As in `Pair.positions`.
+        special: Values with effects of their own, which are missing among its `values`.
         size: How much its own curve moves the predictions.
     """
 
@@ -45,6 +47,7 @@ class Margin(NamedTuple):
     position: int
     shape: Shape
     values: Floats
+    special: list[float]
     size: float
 
 
@@ -158,6 +161,7 @@ class _PairFitter:
             names,
             positions,
             shapes,
+            [first.special, second.special],
             product.coefficients(solution),
             _support(first, second),
             float(fitted.std()),
@@ -165,10 +169,13 @@ class _PairFitter:
             gain,
             evidence,
         )
-        left, right = map(basis_at, shapes, (first.values, second.values))
-        each = [
-            ((left @ product.coefficients(it)) * right).sum(axis=1) for it in (solution, *folds)
-        ]
+        each = [pair.at(first.values, second.values)]
+        for own, is_trained in zip(folds, self.splits == TRAIN, strict=True):
+            values = (
+                it.values if it.shape.is_factor else clipped(it.values, is_trained)
+                for it in (first, second)
+            )
+            each.append(replace(pair, coefficients=product.coefficients(own)).at(*values))
         return pair, np.array(each)
 
 

@@ -58,7 +58,7 @@ def fit_joined(
         if pairs:
             calibrator = replace(calibrator, pairs=sums)
             whole = calibrator.corrected(0, tests, whole.eta + sums[0])
-    held_out = calibrator.held_out(whole, tests, plan.progress)
+    held_out = calibrator.held_out(whole, tests, plan)
     components = [
         joiner.component(k, it, whole.misfits, pairs) for k, it in enumerate(whole.models)
     ]

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lexigam._arrays import Indices
+from lexigam._arrays import Floats, Indices
 from lexigam.gam.fitting.basis import Columns
 from lexigam.gam.fitting.calibration import Calibrator
 from lexigam.gam.fitting.corrections import Misfit, WordTests
@@ -17,7 +17,8 @@ from lexigam.gam.fitting.stages import Plan, Staged
 from lexigam.gam.fitting.text_score import TextScore, evidence
 from lexigam.gam.model.additive import AdditiveModel
 from lexigam.gam.model.component import Component, Correction
-from lexigam.gam.model.pair import TEXT_SCORE, Pair
+from lexigam.gam.model.pair import TEXT_SCORE, Pair, without_special
+from lexigam.gam.terms.factors import Special
 from lexigam.gam.terms.levels import LargeFactor
 
 
@@ -63,7 +64,8 @@ class Joiner:
         for _, (whole, *_) in self.staged:
             words = terms.subset(whole.columns).text_count
             others, smooths = terms.subset(whole.columns[words:]), whole.model.smooths[words:]
-            covariates.append(Columns([it.shape for it in smooths], others.values(batch)))
+            effects = self.candidates.design_effects_of(others)
+            covariates.append(Columns([it.shape for it in smooths], others.values(batch), effects))
         return Calibrator(
             self.final,
             None if self.text is None else self.text.held_out,
@@ -86,15 +88,32 @@ class Joiner:
     def margins(self, calibration: AdditiveModel) -> list[Margin]:
         """The text score, the numbers and the small factors. A pair could undo a direction."""
         batch, others, margins = self.candidates.batch, self._others(0), []
-        found = [] if self.text is None else [(batch.text_name, TEXT_SCORE, self.text.held_out[0])]
-        places, smooths = self._words(0) + others.argsort().argsort(), [0] * len(found)
+        has_text, specials = (
+            self.text is not None,
+            {it.source: it.special for it in self.candidates.terms.of_kind(Special)},
+        )
+        places = self._words(0) + others.argsort().argsort()
+
+        def margin(
+            smooth: int, name: str, place: int, values: Floats, special: list[float]
+        ) -> Margin:
+            size, shape = (
+                calibration.effect(smooth, values).std(),
+                calibration.smooths[smooth].shape,
+            )
+            return Margin(
+                name, place, shape, without_special(values, special), special, float(size)
+            )
+
+        if self.text is not None:
+            margins.append(margin(0, batch.text_name, TEXT_SCORE, self.text.held_out[0], []))
         for at, term in enumerate(self.candidates.terms.subset(others)):
             if term.is_column and term.name not in self.candidates.directions:
-                found.append((term.name, int(places[at]), batch.inputs.numbers[:, term.source]))
-                smooths.append(at + (self.text is not None))
-        for smooth, (name, place, values) in zip(smooths, found, strict=True):
-            size = float(calibration.effect(smooth, values).std())
-            margins.append(Margin(name, place, calibration.smooths[smooth].shape, values, size))
+                values, special = (
+                    batch.inputs.numbers[:, term.source],
+                    specials.get(term.source, []),
+                )
+                margins.append(margin(at + has_text, term.name, int(places[at]), values, special))
         return margins
 
     def component(

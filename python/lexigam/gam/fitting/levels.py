@@ -16,6 +16,7 @@ from lexigam._arrays import Floats, Indices
 from lexigam._spelling import plain_spelling
 from lexigam._warn import warn
 from lexigam.gam.data.target import Target
+from lexigam.gam.fitting.basis import bin_codes
 from lexigam.gam.fitting.design import Candidates
 from lexigam.gam.fitting.folds import TEST, TRAIN, Splits, when_held_out
 from lexigam.gam.terms.batch import Batch
@@ -24,7 +25,7 @@ from lexigam.gam.terms.levels import Keyed, LargeFactor, LevelTable, NameWords
 
 _FEWEST_ROWS, _MOST_NAMED = 5, 2000
 """A level of fewer rows is not spelt out, as it may be a person."""
-_BINS, _LANES = 16, 8
+_LANES = 8
 _ROUNDS, _MOST_STEPS = 6, 12
 _LONGEST_STEP = 3
 """On the scale of the link. Newton's step from a rare event would otherwise overshoot."""
@@ -192,7 +193,7 @@ class _Ridge:
         blocks = [it.features[it.codes] for it in self.factors]
         self.ends = np.cumsum([it.shape[1] for it in blocks])
         sizes = [size for it in self.factors for size in (len(it.keys), len(it.word_keys))]
-        for codes in [*map(_bins, others.values(batch).T), np.zeros(len(batch), np.int64)]:
+        for codes in [*map(bin_codes, others.values(batch).T), np.zeros(len(batch), np.int64)]:
             blocks.append(sparse.csr_array((np.ones(len(batch)), codes, np.arange(len(batch) + 1))))
             sizes.append(blocks[-1].shape[1])
         self.x = x = sparse.hstack(blocks, "csr")
@@ -264,12 +265,3 @@ def _linearised(target: Target, base: Floats, fitted: Floats) -> tuple[Floats, F
     if target.family.link != "identity":
         curvatures = np.maximum(curvatures, np.abs(scores) / _LONGEST_STEP + 1e-200)
     return fitted + scores / curvatures, target.weights * curvatures
-
-
-def _bins(values: Floats) -> Indices:
-    """Each of a few values, or else each quantile, has a bin. A missing value has the last."""
-    present = values[~np.isnan(values)]
-    starts = np.unique(present)
-    if len(starts) > 3 * _BINS:
-        starts = np.unique(np.quantile(present, np.arange(1, _BINS) / _BINS, method="lower"))
-    return np.where(np.isnan(values), len(starts) + 1, np.searchsorted(starts, values))

@@ -14,12 +14,16 @@ _STRENGTH_RANGE = (1e-9, 1e7)
 
 @dataclass(frozen=True, eq=False)
 class DiagonalPenalty:
-    """Coefficient `i` has the penalty `strengths[owners[i]] * shapes[i] + fixed[i] + ridge`."""
+    """Coefficient `i` has the penalty `strengths[owners[i]] * shapes[i] + fixed[i] + ridge`.
+
+    `design_effects` multiply the noise by which each strength is chosen.
+    """
 
     owners: Indices
     shapes: Floats
     fixed: Floats
     ridge: float
+    design_effects: Floats | float = 1.0
 
     def diagonal(self, strengths: Floats) -> Floats:
         return strengths[self.owners] * self.shapes + self.fixed + self.ridge
@@ -84,7 +88,7 @@ def find_strengths(
         )
         # A term that has all but vanished stays so: its update would be rounding over rounding.
         floor = np.where(edf > 1e-6, least, np.minimum(strengths, most))
-        strengths = np.clip(edf / (sizes + 1e-200), floor, most)
+        strengths = np.clip(penalties.design_effects * edf / (sizes + 1e-200), floor, most)
     return strengths, solution, has_settled
 
 

@@ -161,6 +161,8 @@ class _Smoother:
         self, chosen: Indices, target: Target, selection: Selection, fit: int, is_monotone: bool
     ) -> tuple[Columns, Smoothed]:
         columns = self.columns.subset(np.searchsorted(self.used, chosen))
+        if fit > 0 and not all(self.candidates.terms[it].reads_text for it in chosen):
+            columns = columns.within(target.weights > 0)
         follows = [column not in self.candidates.kept for column in chosen]
         terms = self.candidates.terms.subset(chosen)
         words = [at for at, it in enumerate(terms) if isinstance(it, Word) and is_monotone]

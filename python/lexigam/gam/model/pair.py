@@ -23,6 +23,7 @@ class Pair:
     Attributes:
         columns: The names of the two. Several texts share one score, and so one name.
         positions: Where each is among its component's terms. Only the first can be `TEXT_SCORE`.
+        special: Each one's values that have effects of their own, and count as missing here.
         coefficients: A row for each function of the first basis, and a column for the second's.
         support: For each level or each of the `CELLS` of the first column, and of the second,
             whether five or more training rows lay there.
@@ -34,6 +35,7 @@ class Pair:
     columns: list[str]
     positions: list[int]
     shapes: list[Shape]
+    special: list[list[float]]
     coefficients: Floats
     support: list[list[bool]]
     importance: float
@@ -52,9 +54,12 @@ class Pair:
     def at(self, first: NDArray[Any], second: NDArray[Any]) -> Floats:
         """Zero, the average, where either value is missing."""
         effects = np.empty(len(first))
+        first, second = map(without_special, (first, second), self.special)
         for rows in row_blocks(len(first), 4 * sum(self.coefficients.shape)):
             left, right = map(basis_at, self.shapes, (first[rows], second[rows]))
-            effects[rows] = np.einsum("ij,jk,ik->i", left, self.coefficients, right)
+            effects[rows] = np.einsum(
+                "ij,ij->i", np.einsum("ij,jk->ik", left, self.coefficients), right
+            )
         return effects
 
     def effects(self, x: NDArray[Any], text_scores: Floats | None) -> Floats:
@@ -69,7 +74,7 @@ class Pair:
         kinds = {at: (it.is_factor, it.size * it.is_factor) for at, it in enumerate(shapes)}
         kinds |= {TEXT_SCORE: (False, 0)} if has_text_score else {}
         return (
-            len(self.columns) == 2
+            len(self.columns) == len(self.special) == 2
             and [kinds.get(it) for it in self.positions]
             == [(it.is_factor, it.size * it.is_factor) for it in self.shapes]
             and self.positions[1] != TEXT_SCORE
@@ -88,6 +93,10 @@ class Pair:
             "coefficients": np.array(saved["coefficients"], np.float64),
         }
         return cls(**saved | parts)
+
+
+def without_special(values: NDArray[Any], special: list[float]) -> NDArray[Any]:
+    return np.where(np.isin(values, special), np.nan, values) if special else values
 
 
 def cell_count(shape: Shape) -> int:
