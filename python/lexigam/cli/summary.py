@@ -6,25 +6,30 @@ from itertools import accumulate
 from lexigam.cli.terminal import WIDTH, paragraph, plain, table
 from lexigam.gam.model.fitted import Fitted
 from lexigam.report import facts
+from lexigam.report.columns import RankedColumn, ranked_columns
 from lexigam.report.numbers import Scale, counted
 from lexigam.report.terms import RankedTerm, class_names, ranked_terms, scale_of
 from lexigam.report.words import WordEffect, WordList, has_bands, word_lists
 
 _ROWS, _ROWS_BESIDE_WORDS = 12, 3
+_COLUMNS = 5
 _DIRECTIONS = {"up": "raises", "down": "lowers", "neither": "flat"}
 
 
 def describe(fitted: Fitted, *, in_full: bool = False) -> str:
-    """One screen, unless it is `in_full`: the words first, and then the curves."""
-    words = [] if fitted.candidates.vectors is None else word_lists(fitted)
-    terms = ranked_terms(fitted)
+    """One screen, unless it is `in_full`: the columns, the words, and then the curves."""
+    words, terms = word_lists(fitted), ranked_terms(fitted)
     most = sys.maxsize if in_full else _ROWS
     opening = paragraph(f"Predicts {facts.subject(fitted)}: {facts.family_name(fitted)}.")
     opening += paragraph(f"It has {facts.makeup(fitted)}.")
+    columns = ranked_columns(fitted, terms)
+    opening += _columns(columns, sys.maxsize if in_full else _COLUMNS)
     blocks, curves = [opening], []
     if words and not in_full:
-        curves = list(dict.fromkeys(term.name for term in terms if term.is_word))
-        terms = [term for term in terms if not term.is_word]
+        curves = facts.named_curves(terms)
+        # The columns stand for their terms, unless the file is too old to have them.
+        terms = [term for term in terms if not (term.is_word or columns)]
+        most -= max(len(opening) - 4, 0)
         # Their table has a gap and a heading, and may have a line for the rest.
         most -= min(len(terms), _ROWS_BESIDE_WORDS + 1) + 2 * bool(terms)
     if words and fitted.outcome.has_component_per_class and not in_full:
@@ -32,7 +37,7 @@ def describe(fitted: Fitted, *, in_full: bool = False) -> str:
     elif words:
         blocks.append(_words(fitted, words, most))
     shown = _ROWS_BESIDE_WORDS if words and not in_full else most
-    blocks[-1] += paragraph(f"Word curves: {facts.listed(curves, 5)}.") * bool(curves)
+    blocks[-1] += paragraph(f"Word curves include {facts.listed(curves, 5)}.") * bool(curves)
     blocks.append(_terms(terms, shown, has_whole_effects=bool(words)))
     blocks.append(describe_scores(fitted, None))
     return "\n\n".join("\n".join(lines) for lines in blocks if lines)
@@ -49,11 +54,28 @@ def describe_scores(fitted: Fitted, scores: facts.Scores | None) -> list[str]:
     headlines = facts.headlines(fitted, scores)
     if not headlines:
         return []
-    figures = ", ".join(f"{it.label.lower()} {it.value}" for it in headlines)
+    figures = ", ".join(it.phrase for it in headlines)
     deviance, null, *_ = facts.score_rows(fitted, scores)
     return paragraph(
         f"{facts.source(fitted, scores).capitalize()}: {figures}. Mean deviance {deviance.value}, "
         f"against {null.value} for the mean alone. {facts.imbalance(fitted, scores)}"
+    )
+
+
+def _columns(columns: list[RankedColumn], most: int) -> list[str]:
+    if len(columns) < 2:
+        return [line for it in columns for line in paragraph(f"All of it rests on {it.name}.")]
+    rows = [
+        [
+            it.name,
+            f"{it.share:.0%}",
+            ", ".join(f"{name} {size}" for name, size, _ in it.drivers) or it.note,
+        ]
+        for it in columns[:most]
+    ]
+    lines = table([["column", "importance", "what it does"], *rows], "<><", WIDTH)
+    return [it if len(it) <= WIDTH else it[: WIDTH - 3] + "..." for it in lines] + _rest(
+        len(columns) - most, "column"
     )
 
 

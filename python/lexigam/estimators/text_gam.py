@@ -15,6 +15,7 @@ from lexigam._annotations import conforms
 from lexigam._files import FilePath
 from lexigam.errors import InputError
 from lexigam.estimators.base import StagedGAM
+from lexigam.estimators.pairs import asked_pairs
 from lexigam.estimators.text_terms import candidate_words, resolve_vectors
 from lexigam.gam.data.families import family_type
 from lexigam.gam.data.frames import as_series, check_indexes, column_names, is_frame
@@ -28,9 +29,10 @@ from lexigam.gam.fitting.folds import Folds
 from lexigam.gam.fitting.joined_model import curves_per_target, fit_joined
 from lexigam.gam.fitting.stages import Plan
 from lexigam.gam.fitting.training import Training
+from lexigam.gam.model.fitted import is_hidden
 from lexigam.gam.model.lexicon import Lexicon
 from lexigam.gam.reading.explain import explain
-from lexigam.gam.reading.words import explain_words
+from lexigam.gam.reading.words import LINES, explain_words
 from lexigam.gam.terms import words as word_choice
 from lexigam.gam.terms.batch import Batch, TextColumn
 from lexigam.gam.terms.collection import Terms
@@ -80,13 +82,17 @@ class TextGAM(StagedGAM):
             table of all-MiniLM-L6-v2, downloaded once. "train" learns vectors from the texts
             themselves, with no download; the model then holds every word of them.
         covariates: Other columns: numbers get a smooth, and anything else a factor.
-        family: As for `ThreeStageGAM`.
+        family: As for `ThreeStageGAM`, or "ordinal" for classes in an order: that of the numbers,
+            of an Enum or of an ordered pandas categorical.
         categorical: Covariates to treat as factors although they are numbers.
         notations: How columns of strings are written, as in `{"price": "0,0 €", "day": "dmy"}`.
             They are read so in training and in new rows. A number's form has its decimal mark and
             any currency or percent sign. A date is "dmy", "mdy" or "ymd", or "date" if no order is
             in doubt. "time" is a time of day, and "list" a text that comes as a list of strings.
             With " or missing" at the end, a cell that is written otherwise is missing.
+        interactions: Pairs of numbers, dates, small factors or a text that have an effect together,
+            as in `[("latitude", "longitude")]`. "auto" keeps up to five that predict held-out rows
+            better. Several texts take part as one.
         select_covariates: Let selection drop covariates too.
         log_target: Fit to the log of the target, and predict amounts that add up to the training
             total.
@@ -130,6 +136,7 @@ class TextGAM(StagedGAM):
     _: KW_ONLY
     categorical: Sequence[str] | None = None
     notations: Mapping[str, str] | None = None
+    interactions: Sequence[Sequence[str]] | Literal["auto"] | None = None
     select_covariates: bool = False
     log_target: bool = False
     exposure: str | None = None
@@ -156,7 +163,7 @@ class TextGAM(StagedGAM):
         names = list(dict.fromkeys(_checks.name_list("covariates", self.covariates) + categorical))
         check_columns(vars(self), X, y)
         check_indexes(X, y=y, sample_weight=sample_weight, groups=groups)
-        for name in ("words", "exclude_words", "layers"):
+        for name in ("words", "exclude_words", "layers", "interactions"):
             if isinstance(getattr(self, name), Iterator):
                 raise InputError(f"{name} must be a list, as an iterator can be read only once")
         is_multiplicative = family_type(self.family).link == "log" or bool(self.log_target)
@@ -189,12 +196,13 @@ class TextGAM(StagedGAM):
         training, firsts = find_copies(training, batch.texts)
         plan = self._plan(training, folds, firsts)
         candidates = self._candidates(batch, covariates, plan, training)
+        pairs = asked_pairs(self.interactions, training, candidates, has_lexicon=has_lexicon)
         fitted = (
-            fit_joined(training, candidates, plan, states)
+            fit_joined(training, candidates, replace(plan, interactions=pairs), states)
             if has_lexicon
             else fit_curves(training, candidates, plan)
         )
-        self._adopt(fitted, candidates, rows)
+        self._adopt(fitted, candidates, rows, folds)
         self.n_missing_ = sum(int(np.isnan(column.log_lengths).sum()) for column in batch.texts)
         numbers = [it.name for it in covariates if isinstance(it, Number)]
         self.columns_ = dict(vars(layout.with_plain_notations(table, numbers)))
@@ -216,21 +224,36 @@ class TextGAM(StagedGAM):
     @property
     def words_(self) -> list[str]:
         """The chosen words."""
-        return list(dict.fromkeys(it.word for it in self._fitted.chosen.of_kind(Word)))
+        terms = self._fitted.chosen.of_kind(Word)
+        return list(dict.fromkeys(it.word for it in terms if not is_hidden(it)))
 
     @property
     def word_effects_(self) -> pl.DataFrame:
         """What each common `word`, phrase or "not word" does, the most important first.
 
         Its `effect` is the mean fall of the linear predictor when it is deleted from training
-        texts. `texts` counts the distinct ones that hold it. `lower` and `upper` are a 95% band
-        from the folds' models; words whose band holds zero come last.
+        texts. `texts` counts the distinct ones that hold it. The held-out rows test it: `lower` and
+        `upper` are their 95% band, and `q` is the false discovery rate at which it is a finding. It
+        `is_clear` if `q` is under 0.1 and they agree with its sign. The clear words come first.
         """
         if (effects := self._fitted.word_effects) is None:
             raise AttributeError(
                 "a model first saved in format 1 has no word_effects_; fit it again"
             )
         return effects
+
+    @property
+    def interactions_(self) -> pl.DataFrame:
+        """Each pair of columns, `first` and `second`, that has an effect together.
+
+        `importance` is the standard deviation of that effect, on the scale of the link. `gain` is
+        how far it lowers the mean deviance on held-out rows, and `z` the same in standard errors.
+        """
+        pairs = self._fitted.components[0].pairs
+        rows = [(*it.columns, it.importance, it.edf, it.gain, it.evidence) for it in pairs]
+        schema = dict.fromkeys(("first", "second"), pl.String)
+        numbers = dict.fromkeys(("importance", "edf", "gain", "z"), pl.Float64)
+        return pl.DataFrame(rows, pl.Schema([*schema.items(), *numbers.items()]), orient="row")
 
     @property
     def candidates_(self) -> list[str]:
@@ -305,8 +328,8 @@ class TextGAM(StagedGAM):
         the word or level that gave it as `match`, and one for the "(lexicon)".
 
         By "word" there is a starting value, and one for each distinct `word` of the text and each
-        covariate; `kind` tells which. Without `X`, or with the text column's name, this is an
-        expression named `explanation`: a list of those for each row.
+        other column, with its `value`; `kind` tells which. Without `X`, or with the text column's
+        name, this is an expression named `explanation`: a list of those for each row.
         """
         by_word = _checks.one_of("by", by, ("term", "word")) == "word"
         if X is not None and not isinstance(X, str | pl.Expr):
@@ -316,8 +339,7 @@ class TextGAM(StagedGAM):
             return Explanation.of(explain_words(self._fitted, inputs), self._fitted, inputs)
         if not by_word or offset is not None or exposure is not None:
             raise InputError('an expression explains by="word", and reads its columns by name')
-        fields = {"word": pl.String, "kind": pl.String, "contribution": pl.Float64}
-        schema = self._fitted.outcome.stack([pl.DataFrame(schema=fields)]).schema
+        schema = self._fitted.outcome.stack([pl.DataFrame(schema=LINES)]).schema
         return self._expression(X, pl.List(pl.Struct(schema)), _listed_words).alias("explanation")
 
     def work_out(self, X: Any) -> "list[Worked]":
@@ -329,7 +351,7 @@ class TextGAM(StagedGAM):
     def without(self, words: Iterable[str]) -> Self:
         """A copy that reads every text as if it lacked these words. Nothing is fitted again.
 
-        A curve that is named after one stays, as it also speaks for similar words.
+        A curve that is named after one loses its name but stays, for the sake of similar words.
         """
         if not self._layout.texts:
             raise InputError("the model reads no text, so it has no words to leave out")

@@ -11,14 +11,16 @@ import polars as pl
 from lexigam.gam.data.outcome import Outcome
 from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.terms.texts import Word
+from lexigam.report.classes import event_share
 from lexigam.report.numbers import counted, exp, number, percent
-from lexigam.report.terms import scale_of
+from lexigam.report.terms import RankedTerm, scale_of
 
 _SCORE_NAMES = {
     "deviance": "Mean deviance",
     "null_deviance": "Mean deviance of the training mean",
     "log_loss": "Log loss",
     "auc": "Area under the ROC curve",
+    "average_precision": "Average precision",
     "gini": "Gini coefficient",
     "lift": "Lift of the top tenth",
     "rmse": "Root mean squared error",
@@ -38,6 +40,14 @@ class Fact(NamedTuple):
     value: str
     note: str = ""
     is_alarming: bool = False
+    yardstick: tuple[str, str] | None = None
+    """What the value is to be compared with, and what that gets."""
+
+    @property
+    def phrase(self) -> str:
+        label = self.label if self.label.isupper() else self.label.lower()
+        against = f" ({' gets '.join(self.yardstick)})" if self.yardstick else ""
+        return f"{label} {self.value}{against}"
 
     @property
     def label(self) -> str:
@@ -47,6 +57,9 @@ class Fact(NamedTuple):
 def subject(fitted: Fitted) -> str:
     """What is predicted."""
     classes, target = fitted.outcome.classes, fitted.target
+    if classes is not None and not fitted.outcome.expects_chances:
+        kind = f"one of {len(classes)} ordered classes, from “{classes[0]}” to “{classes[-1]}”"
+        return f"{target} ({kind})" if target else kind
     if classes is not None and len(classes) == 2:
         which = f"that {target} is" if target else "of"
         return f"the chance {which} “{classes[1]}” rather than “{classes[0]}”"
@@ -76,6 +89,8 @@ def makeup(fitted: Fitted) -> str:
         )
     if others:
         parts.append(counted(others, "other term" if parts else "term"))
+    if pairs := fitted.components[0].pairs:
+        parts.append(counted(len(pairs), "interaction"))
     parts += ["a calibration"] * (fitted.lexicon is not None)
     return listed(parts) or "only an intercept"
 
@@ -113,11 +128,47 @@ def headlines(fitted: Fitted, scores: Scores | None) -> list[Fact]:
         return []
     explained = "Variance explained" if fitted.family.link == "identity" else "Deviance explained"
     facts = [Fact(explained, percent(share), fitted.outcome.scale_note)]
-    if scores is not None and "accuracy" in scores:
-        facts.append(Fact("Classed correctly", percent(scores["accuracy"])))
+    if "accuracy" in (known := scores or validation.scores):
+        facts = [*_class_headlines(fitted, known), *facts]
     if (ratio := _balance(fitted, scores)) is not None:
         facts.append(Fact("Actual ÷ expected", f"{ratio:.2f}", "", imbalance(fitted, scores) != ""))
     return facts
+
+
+def named_curves(terms: list[RankedTerm]) -> list[str]:
+    """The words that have a curve and are findings."""
+    return list(dict.fromkeys(it.name for it in terms if it.is_finding))
+
+
+def _class_headlines(fitted: Fitted, scores: Scores) -> list[Fact]:
+    """Each beside what a model that knows nothing gets. Accuracy alone flatters a rare outcome."""
+    baseline = "always the commonest class", percent(scores["baseline_accuracy"])
+    hits = Fact("Classed correctly", percent(scores["accuracy"]), yardstick=baseline)
+    if not math.isfinite(scores.get("auc", math.nan)):
+        return [hits]
+    area = Fact("AUC", f"{scores['auc']:.3f}", yardstick=("chance", "0.5"))
+    return [hits, area] if fitted.outcome.has_component_per_class else [area, hits]
+
+
+def verdict(fitted: Fitted, scores: Scores | None) -> str:
+    """How far to trust a prediction, in a sentence for someone who knows no statistics."""
+    known, share = scores or fitted.validation.scores, event_share(fitted)
+    if "mae" in known:
+        return (
+            f"For a row that it has not seen, it is off by {number(known['mae'])} on average, "
+            f"where the mean outcome is {number(known['mean_actual'])}."
+        )
+    if share is None and "accuracy" in known:
+        return f"It is right for {percent(known['accuracy'])} of the rows that it has not seen."
+    if share is None or (table := fitted.validation.thresholds) is None:
+        return ""
+    f1 = pl.col("precision") * pl.col("recall") / (pl.col("precision") + pl.col("recall") + 1e-12)
+    threshold, flagged, precision, recall = table.sort(f1, maintain_order=True).row(-1)
+    return (
+        f"Of all rows, {percent(share)} are “{fitted.outcome.component_classes()[0]}”. Flagging "
+        f"each row with a chance of {threshold:.0%} or more ({percent(flagged)} of rows) finds "
+        f"{percent(recall)} of them, and {percent(precision)} of the flags are right."
+    )
 
 
 def imbalance(fitted: Fitted, scores: Scores | None) -> str:
@@ -155,7 +206,9 @@ def score_rows(fitted: Fitted, scores: Scores | None) -> list[Fact]:
             "deviance": fitted.validation.cv_error,
             "null_deviance": fitted.validation.null_error,
         }
-        scores = {name: value for name, value in errors.items() if value is not None}
+        scores = fitted.validation.scores | {
+            name: it for name, it in errors.items() if it is not None
+        }
     return [
         Fact(
             name,
@@ -169,7 +222,7 @@ def score_rows(fitted: Fitted, scores: Scores | None) -> list[Fact]:
 
 def comparison_rows(groups: pl.DataFrame, outcome: Outcome) -> list[list[str]]:
     """Each group of a `calibration`: its name, rows, expected and actual mean, and their ratio."""
-    show = number if outcome.classes is None else percent
+    show = percent if outcome.expects_chances else number
     rows = []
     for *_, key, count, expected, actual in groups.rows():
         ratio = f"{actual / expected:.2f}" if expected > 0 and actual >= 0 else "n/a"
@@ -190,7 +243,7 @@ def outcome_at(fitted: Fitted, link: float) -> str | None:
     if fitted.outcome.has_component_per_class:
         return None
     if fitted.outcome.classes is not None:
-        return percent(1 / (1 + exp(-link)))
+        return percent(1 / (1 + exp(-link))) if fitted.outcome.expects_chances else None
     return number(exp(link) if scale_of(fitted).is_factor else link, 4)
 
 

@@ -9,11 +9,12 @@ from lexigam import _checks
 from lexigam.errors import InputError
 from lexigam.gam.model.fitted import Fitted
 from lexigam.report.chart import Chart
-from lexigam.report.figure import chart_figure, message_figure
-from lexigam.report.interval_charts import MOST_ROWS, words_chart
+from lexigam.report.figure import chart_figure, forest_figure, message_figure
+from lexigam.report.interval_charts import MOST_ROWS, effect_axis, word_interval, words_chart
+from lexigam.report.pair_charts import pair_charts
 from lexigam.report.term_charts import term_chart
 from lexigam.report.terms import RankedTerm, class_names, ranked_terms, scale_of, titled
-from lexigam.report.words import listed_words, word_lists
+from lexigam.report.words import all_words, has_bands, listed_words, word_lists
 
 _CLASSES_PER_WORD = 3
 
@@ -28,12 +29,25 @@ def plot_terms(fitted: Fitted, terms: int | list[str]) -> Figure:
         return chart_figure([chart for name in names for chart in _named(name, ranked, fitted)])
     most = _checks.whole_number("terms", terms, 1)
     charts = [] if any(term.is_word for term in ranked) else _leading_words(fitted)[:most]
-    charts += map(term_chart, ranked[: most - len(charts)])
+    pairs = pair_charts(fitted, ranked)[: most // 3]
+    charts += [*map(term_chart, ranked[: most - len(charts) - len(pairs)]), *pairs]
     if charts:
         return chart_figure(charts)
     if fitted.lexicon is None:
         return message_figure("The model has only an intercept, so there is no curve to draw.")
     return message_figure("The model has no curve, and no single word has a clear effect.")
+
+
+def plot_words(fitted: Fitted, most: int) -> Figure:
+    """The leading findings, from the one that raises a prediction most to the opposite."""
+    every = all_words(fitted)
+    if not (words := sorted(every.findings(most) if every else [], key=lambda it: -it.effect)):
+        return message_figure("No single word has a clear effect.")
+    rows, scale = [word_interval(it, 260) for it in words], scale_of(fitted)
+    title = scale.title.capitalize() + ", with 95% band" * has_bands(fitted)
+    return forest_figure(
+        rows, effect_axis(scale, rows, f"{title}\n(in brackets: texts that hold the word)")
+    )
 
 
 def _leading_words(fitted: Fitted) -> list[Chart]:
@@ -46,6 +60,7 @@ def _leading_words(fitted: Fitted) -> list[Chart]:
 
 def _named(name: str, ranked: list[RankedTerm], fitted: Fitted) -> list[Chart]:
     curves = [term_chart(term) for term in ranked if term.name == name]
+    curves += [it for it in pair_charts(fitted, ranked) if it.title == name]
     if charts := curves or _word_with_phrases(name, fitted):
         return charts
     was_candidate = any(variable.name == name for variable in fitted.candidates)

@@ -5,6 +5,7 @@ from itertools import groupby
 import numpy as np
 
 from lexigam._arrays import Floats
+from lexigam.gam.model.fitted import is_hidden
 from lexigam.gam.terms.levels import LargeFactor
 from lexigam.gam.terms.numbers import Number
 from lexigam.gam.terms.texts import Word, WordCount
@@ -50,7 +51,7 @@ def _curve_chart(term: RankedTerm) -> Chart:
     shown = shown.clip(*padded(np.append(effect, 0), _BAND_REACH))
     low, high = padded(shown, 0.16 if term.is_word else 0.06)
     y_axis = Axis(low - (high - low) * _STRIP, high, term.scale.ticks(low, high), term.scale.title)
-    chart = Chart(*_titles(term), _x_axis(term, x), y_axis)
+    chart = Chart(*_titles(term), x_axis(term, x), y_axis)
 
     lower, upper = lower.clip(low, high), upper.clip(low, high)
     chart.add("baseline", [chart.x.low, chart.x.high], [0, 0])
@@ -70,12 +71,13 @@ def _curve_chart(term: RankedTerm) -> Chart:
         others = [
             Label(word, at, float(np.interp(at, x, effect))) for word, at in term.profile.landmarks
         ]
-        itself = Label(term.variable.word, 1, effect[-1], is_highlighted=True)
+        word = term.name if is_hidden(term.variable) else term.variable.word
+        itself = Label(word, 1, effect[-1], is_highlighted=True)
         label_points(chart, [itself, *others], (x, effect), low)
     return chart
 
 
-def _x_axis(term: RankedTerm, x: Floats) -> Axis:
+def x_axis(term: RankedTerm, x: Floats) -> Axis:
     low, high = padded(x, 0.03)
     title, is_even = shorten(term.name, 160), len(term.shape.anchors) == 2
     match term.variable:
@@ -124,9 +126,12 @@ def _add_histogram(chart: Chart, term: RankedTerm, top: float) -> None:
 
 
 def _levels_chart(term: RankedTerm) -> Chart:
-    levels = term.levels()
+    levels, count = term.levels(), term.variable.level_count
     shown = sorted(levels[:MOST_ROWS], key=lambda it: it.effect)
-    rows = [Interval(f"{shorten(it.name, 108)} ({percent(it.share)})", *it[2:]) for it in shown]
-    which = f", {len(shown)} commonest of {len(levels):,}" if len(shown) < len(levels) else ""
+    rows = [
+        Interval(f"{shorten(it.name, 108)} ({percent(it.share)})", *it[2:5], not it.is_clear)
+        for it in shown
+    ]
+    which = f", {len(shown)} commonest of {count:,}" if len(shown) < count else ""
     title, subtitle = _titles(term)
     return interval_chart(title + which, subtitle, term.scale, rows)

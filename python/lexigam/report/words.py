@@ -7,7 +7,8 @@ import polars as pl
 from lexigam.gam.model.fitted import Fitted
 from lexigam.report.numbers import direction
 
-_IS_FINDING = ((pl.col("lower") > 0) | (pl.col("upper") < 0)).fill_null(pl.col("effect") != 0)
+_IS_FINDING = pl.col("is_clear") | (pl.col("lower").is_null() & (pl.col("effect") != 0))
+"""Without folds nothing was tested. Every effect is then listed, with a caution."""
 
 
 class WordEffect(NamedTuple):
@@ -41,12 +42,13 @@ class WordList:
         self.n_unclear = len(table) - self.n_findings
 
     def findings(self, most: int) -> list[WordEffect]:
-        """Those whose band excludes zero."""
+        """The clear ones."""
         return _effects(self._findings.head(most))
 
-    def pushing(self, way: str, most: int) -> list[WordEffect]:
-        """The findings that push predictions "up", or "down"."""
-        return _effects(self._findings.filter((pl.col("effect") > 0) == (way == "up")).head(most))
+    def pushing(self, way: str, most: int, prefix: str = "") -> list[WordEffect]:
+        """The findings that push predictions "up", or "down". `prefix` tells their column."""
+        wanted = (pl.col("effect") > 0) == (way == "up"), pl.col("word").str.starts_with(prefix)
+        return _effects(self._findings.filter(*wanted).head(most))
 
     def finding(self, *names: str) -> WordEffect | None:
         """Of a word that goes by one of these names."""
@@ -67,12 +69,21 @@ class WordList:
 def word_lists(fitted: Fitted) -> list[WordList]:
     """One for each component. A model of numbers has none, nor has a file of format 1."""
     table = fitted.word_effects
-    if table is None:
+    if table is None or fitted.candidates.vectors is None:
         return []
     if not fitted.outcome.has_component_per_class:
         return [WordList(table)]
     parts: dict[Any, pl.DataFrame] = table.partition_by("class", as_dict=True)
     return [WordList(parts.get((it,), table.clear())) for it in fitted.outcome.component_classes()]
+
+
+def all_words(fitted: Fitted) -> WordList | None:
+    """Those of all components together. With several, each names its class."""
+    if (table := fitted.word_effects) is None:
+        return None
+    if fitted.outcome.has_component_per_class:
+        table = table.with_columns(word=pl.format("{} → {}", "word", "class"))
+    return WordList(table)
 
 
 def listed_words(fitted: Fitted) -> list[str]:

@@ -1,22 +1,26 @@
 """A row's prediction worked out for a reader: its texts in colour, and its largest parts."""
 
 from collections.abc import Set
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from lexigam.gam.data.outcome import OrderedClasses
 from lexigam.gam.data.rows import Inputs
 from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.reading.words import explain_words
+from lexigam.gam.terms.numbers import Number
+from lexigam.gam.terms.term import MISSING
 from lexigam.report.facts import outcome_at
 from lexigam.report.numbers import counted, direction, number, percent
 from lexigam.report.passages import Piece, pieces
 from lexigam.report.terms import scale_of
 from lexigam.report.words import listed_words
 
-_MOST_WORDS = 5
+_MOST_WORDS, _MOST_COLUMNS = 5, 6
 _SAMPLE_ROWS = 300
 _WITHHELD = "[…]"
 _IS_WORD = pl.col("kind").is_in(["word", "negated"])
@@ -55,7 +59,10 @@ def work_out(fitted: Fitted, inputs: Inputs, shown: Set[str] | None = None) -> l
     for row, likeliest in enumerate(eta.argmax(axis=0)):
         parts, value = table.filter(pl.col("row") == row), float(expected[likeliest, row])
         prediction = number(value, 4)
-        if outcome.classes is not None:
+        if isinstance(outcome, OrderedClasses):
+            chances = np.exp(outcome.log_probabilities(eta[:, [row]])[0])
+            prediction = f"{percent(chances.max())} {outcome.classes[chances.argmax()]}"
+        elif outcome.classes is not None:
             label = outcome.component_classes()[likeliest]
             prediction = f"{percent(value)} {label}"
             if outcome.has_component_per_class:
@@ -109,12 +116,31 @@ def _span(
     )
 
 
+def _with_value(fitted: Fitted, column: str, value: str | None, shows_all: bool) -> str:
+    """A level that the model does not list may be a name."""
+    if value is None:
+        texts = [it.name for it in fitted.columns or []]
+        return f"{column} (as a whole)" if column in texts else column
+    term = next(it for it in fitted.candidates.covariates if it.name == column)
+    if isinstance(term, Number):
+        with suppress(ValueError):
+            value = f"{float(value):.10g}"
+    elif not (shows_all or value == MISSING or value in term.levels):
+        value = _WITHHELD
+    return f"{column} = {value}"
+
+
 def _steps(
     fitted: Fitted, parts: pl.DataFrame, words: dict[str, float], shown: Set[str] | None
 ) -> list[Step]:
-    """The start, the largest words, the other words as one, and then the other columns."""
+    """The start, the largest words, the other words as one, and then the same of the columns."""
     scale = scale_of(fitted)
-    (_, start), *columns = parts.filter(~_IS_WORD).select("word", "contribution").rows()
+    (_, start, _), *lines = parts.filter(~_IS_WORD).select("word", "contribution", "value").rows()
+    columns = [(_with_value(fitted, name, value, shown is None), it) for name, it, value in lines]
+    if len(columns) > _MOST_COLUMNS + 1:
+        columns.sort(key=lambda it: -abs(it[1]))
+        rest = [it for _, it in columns[_MOST_COLUMNS:]]
+        columns[_MOST_COLUMNS:] = [(f"({counted(len(rest), 'other column')})", sum(rest))]
     named = [it for it in words if shown is None or it in shown]
     leading = sorted(named, key=lambda it: -abs(words[it]))
     leading = leading[: _MOST_WORDS + (len(words) == _MOST_WORDS + 1)]

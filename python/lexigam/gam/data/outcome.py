@@ -23,6 +23,7 @@ from lexigam.gam.data.frames import (
     level_names,
     refuse_rows,
 )
+from lexigam.gam.data.ordinal import CumulativeLogit
 
 MAX_CLASSES = 200
 _MOST_SCALE_VALUES = 21
@@ -43,6 +44,8 @@ class Outcome:
     amount_factor: float = 1.0
     bounds: list[float] | None = field(default=None, kw_only=True)
     has_component_per_class: ClassVar[bool] = False
+    expects_chances: ClassVar[bool] = False
+    """Whether `expected` gives the chances of classes, and not a mean."""
     scale_note: ClassVar[str] = ""
     """What a deviance is of, if not of the outcome itself."""
 
@@ -98,6 +101,10 @@ class Outcome:
     def deviances(self, responses: Floats, eta: Floats, family: Family) -> Floats:
         """Each row's squared error in a gaussian model, and twice its log loss for a class."""
         return family.native.deviance(responses[0], eta[0])
+
+    def null_deviances(self, responses: Floats, eta: Floats, family: Family) -> Floats:
+        """The same for a model without terms, whose linear predictors these are."""
+        return self.deviances(responses, eta, family)
 
     def for_deviance(self, eta: Floats, offset: Floats) -> Floats:
         """The linear predictors as the responses are to be compared with them."""
@@ -183,6 +190,7 @@ class TwoClasses(Outcome):
     """The one component is the log odds of the second class."""
 
     classes: list[Any]
+    expects_chances: ClassVar[bool] = True
 
     def responses(self, y: Any, rows: int, family: Family) -> Floats:
         if self.classes == [0, 1] and are_proportions(as_series("the target", y, rows)):
@@ -202,6 +210,14 @@ class TwoClasses(Outcome):
     def hits(self, responses: Floats, eta: Floats) -> Floats:
         """Whether each row is of its likeliest class; for a proportion, how much of it is."""
         return np.where(eta[0] > 0, responses[0], 1 - responses[0])
+
+    def null_hits(self, responses: Floats, eta: Floats) -> Floats:
+        """The same for a model without terms, whose linear predictors these are."""
+        return self.hits(responses, eta)
+
+    def indicators(self, responses: Floats) -> Floats:
+        """A row for each class: how much of each training row is of it."""
+        return responses if len(responses) > 1 else np.vstack([1 - responses, responses])
 
     def strata(self, responses: Floats) -> Indices:
         return responses[0].astype(np.int64)
@@ -281,11 +297,87 @@ class SoftmaxClasses(SeveralClasses):
         return super().to_json() | {"is_softmax": True}
 
 
+@dataclass(frozen=True)
+class OrderedClasses(TwoClasses):
+    """The one component is a place on a scale, which thresholds cut into the classes.
+
+    Attributes:
+        shares: Each class's share of the training rows, as a model without terms would have it.
+    """
+
+    thresholds: list[float] = field(default_factory=list, kw_only=True)
+    shares: list[float] = field(default_factory=list, kw_only=True)
+
+    expects_chances: ClassVar[bool] = False
+
+    def fitted(self, family: Family, responses: Floats, weights: Floats) -> "OrderedClasses":
+        totals = np.bincount(responses[0].astype(np.int64), weights, len(self.classes))
+        shares = np.maximum(totals / totals.sum(), 1e-12)
+        return replace(self, thresholds=list(family.native.thresholds), shares=shares.tolist())
+
+    def title(self, family: Family) -> str:
+        return "ordinal, cumulative logit"
+
+    def responses(self, y: Any, rows: int, family: Family) -> Floats:
+        return self._class_indices(y, rows)[np.newaxis].astype(np.float64)
+
+    @property
+    def values(self) -> Floats:
+        """What each class counts as in a mean: itself, or else its place from 1 up."""
+        are_numbers = not isinstance(self.classes[0], str)
+        return np.array(self.classes if are_numbers else range(1, len(self.classes) + 1), float)
+
+    def actual(self, responses: Floats) -> Floats:
+        return self.values[responses.astype(np.int64)]
+
+    def log_probabilities(self, eta: Floats) -> Floats:
+        return CumulativeLogit(tuple(self.thresholds)).log_probabilities(eta[0]).T
+
+    def expected(self, eta: Floats, family: Family) -> Floats:
+        return (np.exp(self.log_probabilities(eta)) @ self.values)[np.newaxis]
+
+    def likeliest(self, eta: Floats) -> Indices:
+        return self.log_probabilities(eta).argmax(axis=1)
+
+    def hits(self, responses: Floats, eta: Floats) -> Floats:
+        return (self.likeliest(eta) == responses[0]).astype(np.float64)
+
+    def null_hits(self, responses: Floats, eta: Floats) -> Floats:
+        return (responses[0] == np.argmax(self.shares)).astype(np.float64)
+
+    def indicators(self, responses: Floats) -> Floats:
+        return (responses == np.c_[: len(self.classes)]).astype(np.float64)
+
+    def null_deviances(self, responses: Floats, eta: Floats, family: Family) -> Floats:
+        return -2 * np.log(self.shares)[responses[0].astype(np.int64)]
+
+    def component_classes(self) -> list[Any]:
+        return [None]
+
+
+def ordered_classes(y: Any) -> OrderedClasses:
+    """In the order of the numbers, of an Enum or of an ordered pandas categorical."""
+    labels = as_series("the target", y).drop_nulls()
+    if not (labels.dtype.is_numeric() or labels.dtype in (pl.Enum, pl.Boolean)):
+        raise InputError(
+            f"the ordinal family needs an order, but the target has type {labels.dtype}; give it "
+            "as numbers, as a Polars Enum or as an ordered pandas categorical"
+        )
+    classes = labels.cast(pl.Float64) if labels.dtype.is_decimal() else labels
+    if not 2 <= (count := classes.n_unique()) <= MAX_CLASSES:
+        raise InputError(
+            f"the ordinal family takes 2 to {MAX_CLASSES} classes, but the target has {count:,}"
+        )
+    return OrderedClasses(classes.unique().sort().to_list())
+
+
 def are_proportions(y: pl.Series) -> bool:
     return y.dtype.is_float() and bool(y.is_between(0, 1).all() and (y != y.round()).any())
 
 
 def outcome_of_labels(y: Any, family: str, has_weights: bool) -> TwoClasses:
+    if family == "ordinal":
+        return ordered_classes(y)
     labels = as_series("the target", y).drop_nulls()
     if family == "binomial" and has_weights and are_proportions(labels):
         return TwoClasses([0, 1])
@@ -321,6 +413,10 @@ def outcome_from_json(saved: dict[str, Any]) -> Outcome:
     if saved["classes"] is None:
         logged = LogAmount(None, saved["amount_factor"], saved["expected_logs"])
         return logged if saved["is_logged"] else Outcome(bounds=saved["bounds"])
+    if "thresholds" in saved:
+        return OrderedClasses(
+            saved["classes"], thresholds=saved["thresholds"], shares=saved["shares"]
+        )
     if len(saved["classes"]) == 2:
         return TwoClasses(saved["classes"])
     return (SoftmaxClasses if saved.get("is_softmax") else SeveralClasses)(saved["classes"])

@@ -8,8 +8,10 @@ import polars as pl
 
 from lexigam._annotations import check_fields, conforms
 from lexigam._checks import require
+from lexigam.gam.data.families import Ordinal
+from lexigam.gam.data.outcome import OrderedClasses
 from lexigam.gam.model.component import Component, JoinedComponent
-from lexigam.gam.model.fitted import WORD_EFFECTS, Fitted
+from lexigam.gam.model.fitted import LEVEL_EFFECTS, WORD_EFFECTS, Fitted
 from lexigam.gam.model.profile import Profile
 from lexigam.gam.terms.collection import Terms
 from lexigam.gam.terms.factors import Factor
@@ -32,6 +34,8 @@ def check_fit(fitted: Fitted, state: dict[str, Any]) -> None:
     require("profiles", len(fitted.profiles) == len(fitted.chosen))
     require("profiles", all(map(_is_profile_of, fitted.profiles, fitted.chosen)))
     _check_tables(fitted)
+    _check_columns(fitted, state)
+    _check_scores(fitted)
 
 
 def _check_sources(terms: Terms, state: dict[str, Any]) -> None:
@@ -64,6 +68,13 @@ def _check_outcome(fitted: Fitted) -> None:
     require("amounts", fitted.outcome.amount_factor > 0)
     logs = getattr(fitted.outcome, "expected_logs", None)
     require("amounts", logs is None or {len(pair) for pair in logs} == {2})
+    if isinstance(outcome := fitted.outcome, OrderedClasses):
+        require("thresholds", outcome.thresholds == list(fitted.family.native.thresholds))
+        require(
+            "thresholds", len(outcome.shares) == len(outcome.thresholds) + 1 == len(outcome.classes)
+        )
+        require("thresholds", (np.diff(outcome.thresholds) > 0).all() and min(outcome.shares) > 0)
+    require("families", isinstance(outcome, OrderedClasses) == isinstance(fitted.family, Ordinal))
     require("bounds", fitted.outcome.bounds is None or len(fitted.outcome.bounds) == 2)
     require("intervals", fitted.spread is None or fitted.spread.is_sound)
 
@@ -99,6 +110,8 @@ def _check_component(component: Component, candidates: Terms) -> None:
         require("stages", len(stage.path) and stage.path.schema == _PATH)
         require("stages", not stage.path["n_terms"].has_nulls())
         require("stages", stage.selected.ndim == 1 and stage.selected.shape == stage.norms.shape)
+    shapes, has_text = [it.shape for it in model.smooths], isinstance(component, JoinedComponent)
+    require("pairs", all(it.suits(shapes, has_text_score=has_text) for it in component.pairs))
     require("columns", columns.ndim == 1 and (columns >= 0).all() and (np.diff(columns) > 0).all())
     for term, smooth in zip(candidates.subset(columns), model.smooths, strict=True):
         require("smooths", term.suits(smooth.shape, candidates.vectors))
@@ -122,15 +135,48 @@ def _check_tables(fitted: Fitted) -> None:
     ]
     require("terms", [row[: len(lead) + 2] for row in fitted.terms.rows()] == expected)
     require("terms", not any(column.has_nulls() for column in fitted.terms))
-    if (effects := fitted.word_effects) is not None:
-        require("word effects", effects.columns == lead + list(WORD_EFFECTS))
-        require("word effects", not any(effects[it].has_nulls() for it in effects.columns[:-2]))
-        require("word effects", effects["lower"].is_null().equals(effects["upper"].is_null()))
-        require("word effects", not lead or set(effects["class"]) <= set(classes))
+    findings = {
+        "word effects": (fitted.word_effects, WORD_EFFECTS),
+        "level effects": (fitted.level_effects, LEVEL_EFFECTS),
+    }
+    for name, (effects, schema) in findings.items():
+        if effects is not None:
+            require(name, effects.columns == lead + list(schema))
+            complete = set(effects.columns) - {"lower", "upper", "q"}
+            require(name, not any(effects[it].has_nulls() for it in complete))
+            require(name, effects["lower"].is_null().equals(effects["upper"].is_null()))
+            require(name, not lead or set(effects["class"]) <= set(classes))
     if (table := fitted.validation.deciles) is not None:
         numbers = map(table.get_column, ("decile", "n_rows", "expected", "actual"))
         require("deciles", len(table) and all(map(_is_complete_number, numbers)))
         require("deciles", not lead or set(table["class"]) == set(classes))
+
+
+def _check_columns(fitted: Fitted, state: dict[str, Any]) -> None:
+    if fitted.columns is None:
+        return
+    texts = state["columns_"]["texts"] if "columns_" in state else []
+    names = [*texts, *(it.name for it in fitted.candidates.covariates)]
+    require("columns", [it.name for it in fitted.columns] == names)
+    for it in fitted.columns:
+        require("columns", 0 <= it.importance < 1e150 and 0 <= it.spread < 1e150)
+        require("columns", len(it.means) == len(fitted.components) and 0 <= it.unseen_share <= 1)
+        require("columns", not it.counts or len(it.counts) == len(it.edges) + 2)
+        require("columns", not it.counts or (min(it.counts) >= 0 and sum(it.counts) > 0))
+
+
+def _check_scores(fitted: Fitted) -> None:
+    for pair in (("accuracy", "baseline_accuracy"), ("mae", "mean_actual")):
+        require("scores", len({it in fitted.validation.scores for it in pair}) == 1)
+    if (table := fitted.validation.confusion) is not None:
+        require("scores", table.columns == ["actual", "predicted", "weight"] and len(table))
+        require("scores", _is_complete_number(table["weight"]) and (table["weight"] > 0).all())
+        require(
+            "scores", {*table["actual"], *table["predicted"]} <= set(fitted.outcome.classes or [])
+        )
+    if (table := fitted.validation.thresholds) is not None:
+        require("scores", table.columns == ["threshold", "flagged", "precision", "recall"])
+        require("scores", all(map(_is_complete_number, table)))
 
 
 def _is_complete_number(column: pl.Series) -> bool:

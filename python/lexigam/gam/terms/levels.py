@@ -164,7 +164,8 @@ class LargeFactor(Term):
         keys[unseen[is_alike]] = plain[is_alike]
         unseen, expected = unseen[~is_alike], len(keys) * self.table.unseen_share
         # Some new levels are usual in such a column. Many more mean that it is written otherwise.
-        if len(unseen) > min(1.5 * expected, (expected + len(keys)) / 2) + 4 * expected**0.5:
+        chance = 4 * expected**0.5 + 2 * (expected > 0)
+        if len(unseen) > min(1.5 * expected, (expected + len(keys)) / 2) + chance:
             warn(
                 f"column {self.name!r} has levels unseen in training, such as "
                 f"{names[int(unseen[0])]!r}, in {len(unseen):,} of {len(keys):,} rows, where "
