@@ -9,7 +9,7 @@ import polars as pl
 from lexigam.errors import InputError
 from lexigam.tables.file import TableFile
 
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)
