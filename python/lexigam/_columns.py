@@ -94,7 +94,7 @@ def as_series(name: str, values: Any, *, strict: bool = True) -> pl.Series:
         array = values.__array__()
         if array.ndim == 1 and (kind := array.dtype.kind) in "biufMm":
             return pl.Series(name, array.astype(f"{kind}8[us]") if kind in "Mm" else array)
-    return _series_of(name, plain_rows(name, values), strict)
+    return series_of(name, plain_rows(name, values), strict)
 
 
 def text_series(texts: object) -> pl.Series:
@@ -108,7 +108,7 @@ def text_series(texts: object) -> pl.Series:
         at, row = next(it for it in enumerate(rows) if not isinstance(it[1], str | list | None))
         owner = f"column {name!r}" if name else "the texts"
         raise InputError(f"row {at} of {owner} is {row!r} ({type(row).__name__}), not text")
-    column = _series_of("texts", rows, True).alias(name)
+    column = series_of("texts", rows, True).alias(name)
     return column.cast(pl.String) if column.dtype == pl.Null else column
 
 
@@ -139,8 +139,8 @@ def plain_rows(name: str, values: Any) -> list[Any]:
     return list(map(plain, rows))
 
 
-def _series_of(name: str, rows: list[Any], strict: bool) -> pl.Series:
+def series_of(name: str, rows: list[Any], strict: bool, dtype: Any = None) -> pl.Series:
     try:
-        return pl.Series(name, rows, strict=strict)
+        return pl.Series(name, rows, dtype, strict=strict)
     except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
         raise InputError(f"{name} must be a column of valid values of one type: {error}") from error

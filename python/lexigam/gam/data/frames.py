@@ -1,8 +1,11 @@
 """Frames and columns as users pass them: Polars, pandas, NumPy or plain Python."""
 
 from collections.abc import Container, Mapping, Sized
+from functools import cached_property
 from itertools import chain, pairwise
+from math import isnan
 from numbers import Real
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -10,12 +13,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lexigam import _columns
-from lexigam._arrays import Floats
+from lexigam._arrays import Floats, Indices
 from lexigam._columns import TEXT_TYPES, spell_floats
 from lexigam._fork import require_polars_threads
 from lexigam._row_names import name_rows
 from lexigam._spelling import plain_spelling
 from lexigam.errors import InputError
+
+_FEW_ROWS = 256
+"""Python looks at so many values in less time than Polars needs to plan a query."""
+_PLAIN_TYPES: dict[type, Any] = {float: pl.Float64, str: pl.String, bool: pl.Boolean}
 
 
 def is_frame(data: Any) -> bool:
@@ -104,10 +111,16 @@ def as_series(name: str, column: Any, rows: int | None = None) -> pl.Series:
         raise InputError(
             f"{name} must have one value for each of the {rows} rows, but has {len(series)}"
         )
-    return series.fill_nan(None) if series.dtype.is_float() else series
+    # Any NaN shows in the sum, which unlike `fill_nan` is no query.
+    return series.fill_nan(None) if series.dtype.is_float() and isnan(series.sum()) else series
 
 
 def _foreign_series(name: str, column: Any) -> pl.Series:
+    if type(column) is list and len(kinds := set(map(type, column)) - {NoneType}) == 1:
+        # A record's values need no way round through NumPy.
+        (kind,) = kinds
+        if kind in _PLAIN_TYPES:
+            return _columns.series_of(name, column, False, _PLAIN_TYPES[kind])
     is_categorical = str(getattr(column, "dtype", "")) == "category"
     is_loose = is_categorical or isinstance(column, list | tuple)
     values = np.asarray(column, dtype=object if is_loose else None)
@@ -138,32 +151,45 @@ def distinct_levels(column: pl.Series) -> pl.Series:
     return level_names(column.drop_nulls().unique().sort()).unique(maintain_order=True)
 
 
-def level_indices(column: pl.Series, levels: list[str]) -> pl.Series:
-    """Where each value is among the levels, or null.
+class LevelFinder:
+    """Finds names among some levels.
 
-    A value that is not there as written matches the one level that another program could have
+    A name that is not there as written matches the one level that another program could have
     written so: `True` for `true` or `1`, `2.0` for `2`, `South.` for `south`.
     """
-    names, exact = level_names(column), {level: index for index, level in enumerate(levels)}
-    found = names.drop_nulls().unique().to_list()
-    if strangers := [name for name in found if name not in exact]:
-        keys = [plain_spelling(level) for level in levels]
-        alike = {key: index for index, key in enumerate(keys)}
-        ambiguous = {key for index, key in enumerate(keys) if alike[key] != index}
-        spellings = {name: plain_spelling(name) for name in strangers}
-        exact |= {
-            name: alike[key]
-            for name, key in spellings.items()
-            if key in alike and key not in ambiguous
-        }
-        exact |= {name: exact[name.strip()] for name in strangers if name.strip() in levels}
-    return (
-        names.replace_strict(
-            list(exact), list(exact.values()), default=None, return_dtype=pl.UInt32
-        )
-        if exact
-        else pl.Series([None] * len(names), dtype=pl.UInt32)
-    )
+
+    def __init__(self, levels: list[str]) -> None:
+        self.exact = {level: index for index, level in enumerate(levels)}
+
+    @cached_property
+    def _alike(self) -> dict[str, int | None]:
+        alike: dict[str, int | None] = {}
+        for level, index in self.exact.items():
+            key = plain_spelling(level)
+            alike[key] = None if key in alike else index
+        return alike
+
+    def index(self, name: str) -> int | None:
+        if (index := self.exact.get(name, self.exact.get(name.strip()))) is None:
+            return self._alike.get(plain_spelling(name))
+        return index
+
+
+def listed_names(column: pl.Series) -> tuple[list[str | None], Indices | slice]:
+    """A short list of the `level_names`, and where each row's is in it."""
+    names = column if column.dtype == pl.String else level_names(column)
+    if len(names) <= _FEW_ROWS:
+        return names.to_list(), slice(None)
+    found = names.drop_nulls().unique()
+    places = names.cast(pl.Enum(found)).to_physical().cast(pl.Int64).fill_null(len(found))
+    return [*found.to_list(), None], places.to_numpy()
+
+
+def level_indices(column: pl.Series, levels: list[str]) -> pl.Series:
+    """Where a `LevelFinder` finds each value among the levels, or null."""
+    (names, places), finder = listed_names(column), LevelFinder(levels)
+    indices = [None if name is None else finder.index(name) for name in names]
+    return pl.Series(column.name, indices, pl.UInt32)[places]
 
 
 def without_blanks(column: pl.Series, levels: list[str]) -> pl.Series:
@@ -191,17 +217,18 @@ def is_numeric(column: pl.Series) -> bool:
 
 def as_numbers(name: str, column: pl.Series) -> Floats:
     """Doubles, with NaN for null. Dates (since 1970), times and durations count in days."""
-    if not is_numeric(column):
-        raise InputError(f"{name} must be numeric, but has type {column.dtype}")
-    if column.dtype in (pl.Duration, pl.Time):
-        column = column.cast(pl.Duration("us")).dt.total_microseconds() / 86_400e6
-    elif column.dtype.is_temporal():
-        column = column.dt.epoch("ms") / 86_400e3
-    values: Floats = column.cast(pl.Float64).to_numpy()
+    if not (dtype := column.dtype).is_numeric():
+        if not is_numeric(column):
+            raise InputError(f"{name} must be numeric, but has type {dtype}")
+        if dtype in (pl.Duration, pl.Time):
+            column = column.cast(pl.Duration("us")).dt.total_microseconds() / 86_400e6
+        elif dtype.is_temporal():
+            column = column.dt.epoch("ms") / 86_400e3
+    values: Floats = (column if dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy()
     refuse_rows(
         np.abs(values) > 1e100, f"{name} is infinite or beyond 1e100", "drop or correct those rows"
     )
-    return np.require(values, requirements=["A", "C"])
+    return values if values.flags.aligned and values.flags.c_contiguous else values.copy()
 
 
 def complete_numbers(name: str, column: Any, rows: int) -> Floats:
@@ -216,8 +243,8 @@ def frame_to_json(frame: pl.DataFrame) -> list[tuple[str, list[Any]]]:
 
 
 def refuse_rows(faulty: NDArray[np.bool_], problem: str, remedy: str) -> None:
-    if faulty.any():
-        count, first = int(faulty.sum()), name_rows([int(faulty.argmax())])
+    if count := np.count_nonzero(faulty):
+        first = name_rows([int(faulty.argmax())])
         raise InputError(
             f"{problem} in {count:,} of {len(faulty):,} rows, first in {first}; {remedy}"
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,7 @@ from numpy.typing import NDArray
 from lexigam import _native
 from lexigam._arrays import Floats, Indices
 from lexigam._warn import warn
-from lexigam.gam.data.frames import (
-    as_numbers,
-    level_indices,
-    without_blanks,
-)
+from lexigam.gam.data.frames import LevelFinder, listed_names
 from lexigam.gam.terms.batch import Batch
 from lexigam.gam.terms.numbers import Number
 from lexigam.gam.terms.shape import Shape
@@ -31,6 +28,8 @@ from lexigam.gam.terms.term import (
 )
 from lexigam.protocol import Input
 from lexigam.vectors.word_vectors import WordVectors
+
+_UNSEEN = -1
 
 
 @dataclass(frozen=True)
@@ -58,20 +57,30 @@ class Factor(Term):
     def input(self) -> Input:
         return Input(self.name, "category", self.levels)
 
+    @cached_property
+    def _finder(self) -> LevelFinder:
+        return LevelFinder(self.levels)
+
+    def _code(self, name: str | None) -> float:
+        """An empty cell is missing, as it is in a CSV file, unless training had it as a level."""
+        if name is None or not (name in self._finder.exact or name.strip()):
+            return len(self.levels) - 1 if self.has_missing_level else np.nan
+        return _UNSEEN if (index := self._finder.index(name)) is None else index
+
     def encode(self, column: pl.Series) -> Floats:
-        column = without_blanks(column, self.levels)
-        indices = level_indices(column, self.levels)
-        if len(unseen := column.filter(indices.is_null()).drop_nulls()):
+        names, places = listed_names(column)
+        listed = list(map(self._code, names))
+        codes = np.array(listed, np.float64)[places]
+        if _UNSEEN in listed:
+            unseen = np.flatnonzero(codes == _UNSEEN)
             warn(
-                f"column {self.name!r} has levels unseen in training, such as {unseen[0]!r}, in "
-                f"{len(unseen):,} of {len(column):,} rows; they get its average effect",
+                f"column {self.name!r} has levels unseen in training, such as "
+                f"{column[int(unseen[0])]!r}, in {len(unseen):,} of {len(column):,} rows; they get "
+                "its average effect",
                 stacklevel=2,
             )
-        if self.has_missing_level:
-            indices = indices.zip_with(
-                column.is_not_null(), pl.Series([len(self.levels) - 1], dtype=indices.dtype)
-            )
-        return as_numbers(f"column {self.name!r}", indices)
+            codes[unseen] = np.nan
+        return codes
 
     def add_bins(
         self, run: Run, batch: Batch, design: _native.DesignBuilder, smoothing: Smoothing

@@ -46,7 +46,8 @@ class Layout:
     def less(self, offset: Any, exposure: Any) -> Self:
         """Without the columns whose values the caller has given."""
         given = {"offset": offset, "exposure": exposure}
-        return replace(self, **{name: None for name, it in given.items() if it is not None})  # type: ignore[arg-type]
+        gone: dict[str, Any] = {name: None for name, it in given.items() if it is not None}
+        return replace(self, **gone) if gone else self
 
     def described(self, covariates: list[Input]) -> list[Input]:
         """All the columns that prediction reads, each once."""
@@ -73,7 +74,9 @@ class Layout:
         for name in filter(table.__contains__, self.notations):
             values = table[name]
             column = text_series(values) if name in lists else as_series(f"column {name!r}", values)
-            table[name] = read_column(column.alias(name), Notation.parse(self.notations[name]))
+            table[name] = column = column.alias(name)
+            if not column.dtype.is_numeric():
+                table[name] = read_column(column, Notation.parse(self.notations[name]))
         return table
 
     def inputs(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
@@ -145,5 +145,6 @@ class Term(ABC):
         return not shape.is_factor and (vectors is not None or not self.reads_text)
 
     def to_json(self) -> dict[str, Any]:
-        own = {name: value for name, value in vars(self).items() if value is not None}
+        values = {it.name: getattr(self, it.name) for it in fields(self)}
+        own = {name: value for name, value in values.items() if value is not None}
         return {"kind": self.saved_kind or self.kind, "word": "", "levels": []} | own
