@@ -6,7 +6,7 @@
 use std::sync::OnceLock;
 
 use super::WordVectors;
-use super::product::{BLOCK_ROWS, Metric, Targets};
+use super::product::{BLOCK_ROWS, MAX_PANEL, Metric, Targets};
 use crate::Result;
 use crate::memory::Aligned;
 use crate::parallel::{self, Monitor};
@@ -89,7 +89,9 @@ impl Cosines {
     fn compute(&self, vectors: &WordVectors, words: &[&str], monitor: &Monitor) -> Result<Aligned> {
         let stride = self.stride();
         let mut rows = Aligned::zeroed(words.len(), stride)?;
-        let jobs = words.chunks(BLOCK_ROWS).zip(rows.chunks_mut(BLOCK_ROWS * stride));
+        // With a model's few columns, one text's words take less time than waking a thread.
+        let size = if self.width() <= 2 * MAX_PANEL { 4 * BLOCK_ROWS } else { BLOCK_ROWS };
+        let jobs = words.chunks(size).zip(rows.chunks_mut(size * stride));
         parallel::try_map(jobs, monitor, |(words, out)| {
             let found = words.iter().filter_map(|word| vectors.vector(word).transpose());
             let found = found.collect::<Result<Vec<_>>>()?;
