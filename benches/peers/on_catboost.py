@@ -46,3 +46,21 @@ def fit(data: TableSet, train: pl.DataFrame) -> Predict:
         return trees.predict(matrix(rows, scores), prediction_type="RawFormulaVal")
 
     return predict
+
+
+def plain_rows(data: TableSet, rows: pl.DataFrame) -> np.ndarray:
+    """The texts, the factors and then the numbers, as CatBoost takes them."""
+    strings = rows[:, [*data.texts, *data.factors(rows)]].fill_null("")
+    return np.column_stack([strings.to_numpy(), rows[:, data.numbers(rows)].to_numpy()])
+
+
+def fit_few_trees(data: TableSet, train: pl.DataFrame) -> CatBoostRegressor:
+    """CatBoost alone, which reads the texts itself. Its 30 trees are quick to predict."""
+    texts, factors = len(data.texts), len(data.factors(train))
+    trees = CatBoostRegressor(30, thread_count=CORES, verbose=False, allow_writing_files=False)
+    return trees.fit(
+        plain_rows(data, train),
+        train["y"].to_numpy(),
+        text_features=list(range(texts)),
+        cat_features=list(range(texts, texts + factors)),
+    )

@@ -139,8 +139,8 @@ def plain_rows(name: str, values: Any) -> list[Any]:
     return list(map(plain, rows))
 
 
-def series_of(name: str, rows: list[Any], strict: bool, dtype: Any = None) -> pl.Series:
+def series_of(name: str, rows: list[Any], strict: bool) -> pl.Series:
     try:
-        return pl.Series(name, rows, dtype, strict=strict)
+        return pl.Series(name, rows, strict=strict)
     except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
         raise InputError(f"{name} must be a column of valid values of one type: {error}") from error

@@ -6,8 +6,8 @@ import os
 from typing import Any
 
 import lexigam as lx
-from lexigam import _native
-from lexigam._files import as_path, file_start
+from lexigam import _native, storage
+from lexigam._files import FilePath, as_path, file_start
 from lexigam.errors import InputError
 
 
@@ -21,6 +21,13 @@ def open_model(model: Any) -> Any:
     if start.startswith(b"STARSPACE-") or path.suffix.lower() == ".tsv":
         return lx.Space.from_starspace(path)
     return lx.WordVectors.load(path)
+
+
+def open_to_predict(path: FilePath, *, memory_map: bool = False) -> Any:
+    """As `lexigam.load`, but a `TextGAM` comes without its estimator, which is slow to import."""
+    from lexigam.estimators.saved import SavedTextGAM
+
+    return storage.load_as(path, {"TextGAM": SavedTextGAM}, memory_map=memory_map)
 
 
 def is_path(model: object) -> bool:
@@ -37,8 +44,9 @@ def kind_of(model: object) -> str:
     """By name, as `isinstance` would import every kind."""
     kinds = ("WordVectors", "Space", "TextGAM", "ThreeStageGAM", "Scorecard", "Encoder")
     for base in type(model).__mro__:
-        if base.__name__ in kinds and base.__module__.startswith("lexigam."):
-            return base.__name__
+        name = base.__name__.removeprefix("Saved")
+        if name in kinds and base.__module__.startswith("lexigam."):
+            return name
     raise InputError(f"model must be a path or one of {', '.join(kinds)}, not {model!r:.60}")
 
 

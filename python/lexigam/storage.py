@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -74,7 +75,7 @@ def load(path: FilePath, *, memory_map: bool = False) -> Any:
         memory_map: Leave the vectors in the file, where processes share them. Nothing may then
             write into the file, as `cp` does, while the model lives: the process could crash.
     """
-    return _restore(_native.ModelFile(as_path(path), bool(memory_map)), str(path))
+    return load_as(path, {}, memory_map=bool(memory_map))
 
 
 def load_with_header(path: FilePath) -> tuple[Any, dict[str, Any]]:
@@ -83,16 +84,21 @@ def load_with_header(path: FilePath) -> tuple[Any, dict[str, Any]]:
     return _restore(file, str(path)), json.loads(file.header())
 
 
+def load_as(path: FilePath, classes: Mapping[str, type[Storable]], *, memory_map: bool) -> Any:
+    """As `load`, but with these classes for the kinds that they are named after."""
+    return _restore(_native.ModelFile(as_path(path), memory_map), str(path), classes)
+
+
 def from_bytes(content: bytes) -> Any:
     """The inverse of `_native.model_bytes`, for pickling."""
     return _restore(_native.ModelFile.from_bytes(content), "a pickled model")
 
 
-def _restore(file: _native.ModelFile, name: str) -> Any:
+def _restore(file: _native.ModelFile, name: str, classes: Mapping[str, type[Storable]] = {}) -> Any:
     header = json.loads(file.header())
     if header.get("kind") not in _KINDS:
         raise FormatError(f"{name}: unknown kind of model {header.get('kind')!r}; upgrade lexigam")
-    kind = getattr(import_module("lexigam"), header["kind"])
+    kind = classes.get(header["kind"]) or getattr(import_module("lexigam"), header["kind"])
     try:
         model = kind._restore(upgraded(header), file)
         model._check_restored()

@@ -122,7 +122,7 @@ def predict(
     """
 
     def prepare() -> Operation:
-        opened = lx.load(model) if models.is_path(model) else model
+        opened = models.open_to_predict(model) if models.is_path(model) else model
         kind, texts = models.kind_of(opened), _checks.name_list("text", text)
         if kind in ("WordVectors", "Encoder"):
             raise InputError(f"{kind} predicts nothing; that takes a GAM or a tagspace")

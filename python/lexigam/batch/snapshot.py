@@ -6,9 +6,9 @@ import pickle
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import lexigam as lx
 from lexigam._files import file_digest
 from lexigam.errors import FormatError
+from lexigam.models import open_to_predict
 from lexigam.storage import Storable
 
 
@@ -33,7 +33,7 @@ class Snapshot(NamedTuple):
 
     def load(self) -> Any:
         if isinstance(self.content, Path):
-            return lx.load(self.content, memory_map=True)
+            return open_to_predict(self.content, memory_map=True)
         encoder = pickle.loads(self.content)
         if encoder.digest() != self.digest:
             raise FormatError(f"a worker has another {encoder.name}; pin it with `revision`")

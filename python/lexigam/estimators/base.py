@@ -219,16 +219,7 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
 
     def _predicted_eta(self, X: Any, offset: Any, exposure: Any, weights: Any) -> Floats:
         check_indexes(X, offset=offset, exposure=exposure)
-        fitted, inputs = self._fitted, self._read(X, None, offset, exposure, weights).inputs
-        outside = {it.name: it.is_outside(inputs.numbers) for it in fitted.chosen.of_kind(Number)}
-        if names := [name for name, rows in outside.items() if rows.any()]:
-            count = int(np.any([outside[name] for name in names], axis=0).sum())
-            warn(
-                f"{count:,} of {len(inputs):,} rows are outside the training range of "
-                f"{', '.join(map(repr, names[:5]))}; they get the effect at its nearest end",
-                stacklevel=3,
-            )
-        return fitted.eta(inputs)
+        return self._fitted.checked_eta(self._read(X, None, offset, exposure, weights).inputs)
 
     def predict(
         self, X: Any, *, offset: Any = None, exposure: Any = None, sample_weight: Any = None
@@ -441,18 +432,13 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         return {"text/plain": repr(self), "text/html": notebook_summary(self._fitted)}
 
     def _contents(self) -> storage.Contents:
-        fitted, arrays = self._fitted.to_json()
         parameters = {
             name: _plain(name, value)
             for name, value in self.get_params(deep=False).items()
             if name not in ("vectors", "tokenizer")
         }
         state = {name: getattr(self, name) for name in self._facts}
-        vectors = self._fitted.candidates.vectors
-        model = {"parameters": parameters, "state": state, "fitted": fitted}
-        return storage.contents(
-            self._kind, model, arrays, None if vectors is None else vectors._table
-        )
+        return self._fitted.contents(self._kind, parameters, state)
 
     @classmethod
     def _restore(cls, model: dict[str, Any], file: _native.ModelFile) -> Self:

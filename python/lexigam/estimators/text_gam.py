@@ -18,7 +18,7 @@ from lexigam.estimators.base import StagedGAM
 from lexigam.estimators.pairs import asked_pairs
 from lexigam.estimators.text_terms import candidate_words, resolve_vectors
 from lexigam.gam.data.families import family_type
-from lexigam.gam.data.frames import as_series, check_indexes, column_names, is_frame
+from lexigam.gam.data.frames import as_series, check_indexes
 from lexigam.gam.data.outcome import LogAmount
 from lexigam.gam.data.rows import Rows
 from lexigam.gam.fitting.curves_model import fit_curves
@@ -456,16 +456,7 @@ class TextGAM(StagedGAM):
         return self._fitted.candidates.covariates
 
     def _read(self, X: Any, y: Any, offset: Any, exposure: Any, weights: Any) -> Rows:
-        layout, covariates = self._layout.less(offset, exposure), self._covariates()
-        has_weights = is_frame(X) and layout.weights in column_names(X)
-        table = layout.table(
-            X, [*(it.name for it in covariates), y, layout.weights if has_weights else None]
-        )
-        return Rows(
-            layout.inputs(table, covariates, offset, exposure),
-            table[y] if isinstance(y, str) else y,
-            table.get(layout.weights) if weights is None else weights,
-        )
+        return self._layout.rows(X, self._covariates(), y, offset, exposure, weights)
 
     def _has_lexicon(self) -> bool:
         if isinstance(self.lexicon, str):

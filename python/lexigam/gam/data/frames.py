@@ -22,7 +22,6 @@ from lexigam.errors import InputError
 
 _FEW_ROWS = 256
 """Python looks at so many values in less time than Polars needs to plan a query."""
-_PLAIN_TYPES: dict[type, Any] = {float: pl.Float64, str: pl.String, bool: pl.Boolean}
 
 
 def is_frame(data: Any) -> bool:
@@ -64,7 +63,7 @@ def get_columns(frame: Any, names: list[Any], lists: Container[Any] = ()) -> dic
                 f"{several[0]!r} has several values and other keys have one; give each key one "
                 "value for a record, or a list of all its rows for a table"
             )
-        frame = [frame]
+        return {name: [frame[name]] for name in names}
     if _is_records(frame):
         return {name: [record.get(name) for record in frame] for name in names}
     columns = {name: frame[name] for name in names}
@@ -97,6 +96,15 @@ def check_indexes(X: Any, **others: Any) -> None:
             )
 
 
+def are_plain_numbers(values: Any) -> bool:
+    """Whether it is a short list of what a double holds exactly, or `None`, as records give."""
+    return (
+        type(values) is list
+        and len(values) <= _FEW_ROWS
+        and all(it is None or (type(it) in (int, float) and abs(it) <= 2**53) for it in values)
+    )
+
+
 def as_series(name: str, column: Any, rows: int | None = None) -> pl.Series:
     """One value for each row, with NaN as null."""
     require_polars_threads()
@@ -116,11 +124,8 @@ def as_series(name: str, column: Any, rows: int | None = None) -> pl.Series:
 
 
 def _foreign_series(name: str, column: Any) -> pl.Series:
-    if type(column) is list and len(kinds := set(map(type, column)) - {NoneType}) == 1:
-        # A record's values need no way round through NumPy.
-        (kind,) = kinds
-        if kind in _PLAIN_TYPES:
-            return _columns.series_of(name, column, False, _PLAIN_TYPES[kind])
+    if type(column) is list and set(map(type, column)) - {NoneType} == {str}:
+        return _columns.series_of(name, column, False).alias("")
     is_categorical = str(getattr(column, "dtype", "")) == "category"
     is_loose = is_categorical or isinstance(column, list | tuple)
     values = np.asarray(column, dtype=object if is_loose else None)
@@ -217,18 +222,17 @@ def is_numeric(column: pl.Series) -> bool:
 
 def as_numbers(name: str, column: pl.Series) -> Floats:
     """Doubles, with NaN for null. Dates (since 1970), times and durations count in days."""
-    if not (dtype := column.dtype).is_numeric():
-        if not is_numeric(column):
-            raise InputError(f"{name} must be numeric, but has type {dtype}")
-        if dtype in (pl.Duration, pl.Time):
-            column = column.cast(pl.Duration("us")).dt.total_microseconds() / 86_400e6
-        elif dtype.is_temporal():
-            column = column.dt.epoch("ms") / 86_400e3
-    values: Floats = (column if dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy()
+    if not is_numeric(column):
+        raise InputError(f"{name} must be numeric, but has type {column.dtype}")
+    if column.dtype in (pl.Duration, pl.Time):
+        column = column.cast(pl.Duration("us")).dt.total_microseconds() / 86_400e6
+    elif column.dtype.is_temporal():
+        column = column.dt.epoch("ms") / 86_400e3
+    values: Floats = column.cast(pl.Float64).to_numpy()
     refuse_rows(
         np.abs(values) > 1e100, f"{name} is infinite or beyond 1e100", "drop or correct those rows"
     )
-    return values if values.flags.aligned and values.flags.c_contiguous else values.copy()
+    return np.require(values, requirements=["A", "C"])
 
 
 def complete_numbers(name: str, column: Any, rows: int) -> Floats:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit, log_expit, logit
 
+from lexigam import _special
 from lexigam._arrays import Floats
 
 _NARROWEST = 1e-6
@@ -28,7 +28,8 @@ class CumulativeLogit:
 
     def log_likelihood(self, y: Floats, eta: Floats) -> Floats:
         above, below = self._margins(y, eta)
-        return log_expit(above) + log_expit(below) + np.log(-np.expm1(-(above + below)))
+        ends = _special.log_expit(above) + _special.log_expit(below)
+        return ends + np.log(-np.expm1(-(above + below)))
 
     def log_probabilities(self, eta: Floats) -> Floats:
         """A row for each class."""
@@ -36,7 +37,7 @@ class CumulativeLogit:
 
     def mean(self, eta: Floats) -> Floats:
         """The expected place."""
-        return expit(eta - np.c_[list(self.thresholds)]).sum(axis=0)
+        return _special.expit(eta - np.c_[list(self.thresholds)]).sum(axis=0)
 
     def link(self, mean: Floats) -> Floats:
         """The thresholds are centred, so the middle of the scale is a good start."""
@@ -47,19 +48,19 @@ class CumulativeLogit:
 
     def score(self, y: Floats, eta: Floats) -> Floats:
         above, below = self._margins(y, eta)
-        return expit(-below) - expit(-above)
+        return _special.expit(-below) - _special.expit(-above)
 
     def curvature(self, y: Floats, eta: Floats) -> Floats:
-        above, below = map(expit, self._margins(y, eta))
+        above, below = map(_special.expit, self._margins(y, eta))
         return above * (1 - above) + below * (1 - below)
 
     def information(self, eta: Floats) -> Floats:
-        at_most = expit(np.c_[[-np.inf, *self.thresholds, np.inf]] - eta)
+        at_most = _special.expit(np.c_[[-np.inf, *self.thresholds, np.inf]] - eta)
         return (np.diff(at_most, axis=0) * (at_most[1:] + at_most[:-1] - 1) ** 2).sum(axis=0)
 
     @classmethod
     def of_shares(cls, totals: Floats) -> Self:
-        thresholds = logit(
+        thresholds = _special.logit(
             (totals + _NARROWEST * totals.sum()).cumsum()[:-1]
             / totals.sum()
             / (1 + _NARROWEST * len(totals))
@@ -86,10 +87,9 @@ class CumulativeLogit:
             above, below = type(self)(tuple(np.append(at[1], gaps).cumsum()))._margins(
                 y, stretch * centred
             )
-            value = weights @ (log_expit(above) + log_expit(below)) + totals @ np.log(
-                -np.expm1(-gaps)
-            )
-            up, down = weights * expit(-above), weights * expit(-below)
+            ends = _special.log_expit(above) + _special.log_expit(below)
+            value = weights @ ends + totals @ np.log(-np.expm1(-gaps))
+            up, down = weights * _special.expit(-above), weights * _special.expit(-below)
             each = np.bincount(places, up, count)[:-1] - np.bincount(places, down, count)[1:]
             onwards = each[::-1].cumsum()[::-1]
             of_gaps = gaps * (onwards[1:] + totals / np.expm1(gaps))

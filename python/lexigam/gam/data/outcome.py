@@ -10,8 +10,8 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.special import log_expit, log_softmax
 
+from lexigam import _special
 from lexigam._arrays import Floats, Indices
 from lexigam._columns import TEXT_TYPES
 from lexigam.errors import InputError
@@ -199,7 +199,7 @@ class TwoClasses(Outcome):
 
     def log_probabilities(self, eta: Floats) -> Floats:
         """A column for each class."""
-        return log_expit(np.vstack([-eta, eta])).T
+        return _special.log_expit(np.vstack([-eta, eta])).T
 
     def predictions(self, eta: Floats, family: Family) -> NDArray[Any]:
         return np.array(self.classes)[self.likeliest(eta)]
@@ -253,7 +253,7 @@ class SeveralClasses(TwoClasses):
         return (indices == np.arange(len(self.classes))[:, np.newaxis]).astype(np.float64)
 
     def log_probabilities(self, eta: Floats) -> Floats:
-        return log_softmax(log_expit(eta), axis=0).T
+        return _special.log_softmax(_special.log_expit(eta), axis=0).T
 
     def expected(self, eta: Floats, family: Family) -> Floats:
         return np.exp(self.log_probabilities(eta)).T
@@ -291,7 +291,7 @@ class SoftmaxClasses(SeveralClasses):
         return "multinomial, one softmax over the classes"
 
     def log_probabilities(self, eta: Floats) -> Floats:
-        return log_softmax(eta, axis=0).T
+        return _special.log_softmax(eta, axis=0).T
 
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {"is_softmax": True}

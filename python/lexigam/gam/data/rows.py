@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -10,9 +11,12 @@ from numpy.typing import NDArray
 
 from lexigam._arrays import Floats, Indices
 from lexigam.errors import InputError
-from lexigam.gam.data.frames import complete_numbers, refuse_rows
+from lexigam.gam.data.frames import as_series, complete_numbers, refuse_rows
 
 _BLOCK_VALUES = 1 << 22
+
+Column: TypeAlias = pl.Series | list[float | None]
+"""A few plain numbers stay a list, as making a Series takes longer than predicting from them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,20 +26,27 @@ class Inputs:
     Attributes:
         numbers: A column for each covariate. A factor has the index of its level there, and a large
             factor its key.
-        columns: The covariates as they came, in a `TextGAM`.
+        given: The covariates as they came, in a `TextGAM`.
         held_out: In training, each large factor's scores from the folds that held the row out.
     """
 
     texts: list[pl.Series]
     numbers: NDArray[Any]
     offset: Floats
-    columns: list[pl.Series] = field(default_factory=list)
+    given: list[Column] = field(default_factory=list)
     held_out: dict[str, Floats] = field(default_factory=dict)
+
+    @cached_property
+    def columns(self) -> list[pl.Series]:
+        """Each of `given` as a Series."""
+        return [as_series("a column", it) if isinstance(it, list) else it for it in self.given]
 
     def __len__(self) -> int:
         return len(self.offset)
 
     def __getitem__(self, rows: slice | Indices) -> Self:
+        if isinstance(rows, slice) and rows.indices(len(self)) == (0, len(self), 1):
+            return self
         return type(self)(
             [texts[rows] for texts in self.texts],
             self.numbers[rows],

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lexigam import _native
+from lexigam import _native, storage
 from lexigam._arrays import Floats, Indices
 from lexigam.gam.data.families import Predictive
 from lexigam.gam.data.frames import frame_to_json
@@ -158,6 +158,14 @@ class Fitted(LinearPredictor):
             profiles=profiles,
             word_effects=effects,
         )
+
+    def contents(
+        self, kind: str, parameters: dict[str, Any], state: dict[str, Any]
+    ) -> storage.Contents:
+        """Those of the file of an estimator with this fit."""
+        (fitted, arrays), vectors = self.to_json(), self.candidates.vectors
+        model = {"parameters": parameters, "state": state, "fitted": fitted}
+        return storage.contents(kind, model, arrays, None if vectors is None else vectors._table)
 
     def to_json(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         components = [it.to_json(f"component{index}.") for index, it in enumerate(self.components)]

@@ -7,7 +7,6 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from lexigam._arrays import Floats, Indices, Singles
 from lexigam.gam.terms.batch import Batch, TextColumn
@@ -53,6 +52,8 @@ class Distinct(NamedTuple):
 
 def add_rows(sums: NDArray[np.floating], groups: Indices, rows: NDArray[np.floating]) -> None:
     """`np.add.at`, at the speed of a product."""
+    from scipy.sparse import csr_array
+
     present, owners = np.unique(groups, return_inverse=True)
     ones = np.ones(len(groups), rows.dtype)
     members = csr_array((ones, (owners, np.arange(len(groups)))), (len(present), len(groups)))

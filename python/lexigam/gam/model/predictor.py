@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lexigam._arrays import Floats, Indices
+from lexigam._warn import warn
 from lexigam.errors import InputError
 from lexigam.gam.data.families import Family
 from lexigam.gam.data.outcome import Outcome
@@ -18,6 +20,7 @@ from lexigam.gam.model.layers import LayerWeights
 from lexigam.gam.model.lexicon import Lexicon
 from lexigam.gam.terms.batch import Batch
 from lexigam.gam.terms.collection import Terms
+from lexigam.gam.terms.numbers import Number
 from lexigam.gam.terms.shape import Shape
 
 
@@ -108,6 +111,27 @@ class LinearPredictor:
                 own[rows] = component.eta(x, scores)
         eta += inputs.offset
         return eta
+
+    @cached_property
+    def _limits(self) -> tuple[list[str], Indices, Floats, Floats]:
+        """The names and the columns of the numbers that have limits, and those limits."""
+        terms = [it for it in self.chosen.of_kind(Number) if it.limits]
+        lows, highs = np.array([it.limits for it in terms], np.float64).reshape(-1, 2).T
+        return [it.name for it in terms], np.array([it.source for it in terms], int), lows, highs
+
+    def checked_eta(self, inputs: Inputs) -> Floats:
+        """`eta` of new rows, with a warning if some are clearly beyond those of training."""
+        names, sources, lows, highs = self._limits
+        numbers = inputs.numbers[:, sources]
+        if (is_outside := (numbers < lows) | (numbers > highs)).any():
+            names = list(compress(names, is_outside.any(axis=0)))
+            warn(
+                f"{is_outside.any(axis=1).sum():,} of {len(inputs):,} rows are outside the "
+                f"training range of {', '.join(map(repr, names[:5]))}; they get the effect at its "
+                "nearest end",
+                stacklevel=4,
+            )
+        return self.eta(inputs)
 
     def features(self, inputs: Inputs) -> NDArray[Any]:
         """The chosen terms' values, and each component's remainder if it has one."""

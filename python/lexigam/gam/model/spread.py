@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtri
 
+from lexigam import _special
 from lexigam._arrays import Floats
 
 _NORMAL_SCORES = np.linspace(-6.5, 6.5, 105)
@@ -36,7 +36,7 @@ class Spread:
         return cls(bounds.tolist(), quantiles)
 
     def residuals(self, eta: Floats, level: float) -> Floats:
-        at_level = [np.interp(ndtri(level), _NORMAL_SCORES, it) for it in self.quantiles]
+        at_level = [np.interp(_special.ndtri(level), _NORMAL_SCORES, it) for it in self.quantiles]
         return np.array(at_level)[np.searchsorted(self.bounds, eta, "right")]
 
     @property
@@ -47,7 +47,7 @@ class Spread:
 def _quantiles(residuals: Floats) -> list[float]:
     """Beyond the rows, each tail goes on as a normal one with its own spread would."""
     ordered = np.sort(residuals)
-    scores = ndtri(np.arange(1, len(ordered) + 1) / (len(ordered) + 1))
+    scores = _special.ndtri(np.arange(1, len(ordered) + 1) / (len(ordered) + 1))
     reach, middle = max(scores[-1], 0.1), np.median(ordered)
     beyond = _NORMAL_SCORES - _NORMAL_SCORES.clip(-reach, reach)
     slopes = np.where(beyond < 0, middle - ordered[0], ordered[-1] - middle) / reach

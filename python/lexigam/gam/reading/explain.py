@@ -46,16 +46,17 @@ def _explain_block(
         constants[LIMIT] = component.eta(own, scores) - unlimited
         terms = pl.Series([*constants, *(fitted.chosen[it].name for it in positions)])
         blank = np.zeros((rows, len(constants)), np.int64)
+        contributions = np.column_stack([*constants.values(), component.stage3.effects(own)])
+        # A limit is listed only where it applies. A query would take longer than all the rest.
+        is_listed = (contributions != 0) | (np.arange(len(terms)) != len(constants) - 1)
+        owners, places = np.nonzero(is_listed)
         columns = {
-            "row": np.repeat(first_row + np.arange(rows), len(terms)),
-            "term": terms.gather(np.tile(np.arange(len(terms)), rows)),
-            "value": pl.Series(np.hstack([blank * np.nan, own]).ravel(), nan_to_null=True),
-            "match": names.gather(np.hstack([blank, matches[:, positions]]).ravel()),
-            "contribution": np.column_stack(
-                [*constants.values(), component.stage3.effects(own)]
-            ).ravel(),
+            "row": first_row + owners,
+            "term": terms[places],
+            "value": pl.Series(np.hstack([blank * np.nan, own])[is_listed], nan_to_null=True),
+            "match": names[np.hstack([blank, matches[:, positions]])[is_listed]],
+            "contribution": contributions[is_listed],
         }
-        is_limit = np.tile(np.arange(len(terms)) == len(constants) - 1, rows)
-        table = pl.DataFrame(columns)
-        tables.append(table.filter(pl.Series(~is_limit) | (table["contribution"] != 0)))
-    return fitted.outcome.stack(tables).sort("row", maintain_order=True)
+        tables.append(pl.DataFrame(columns))
+    table = fitted.outcome.stack(tables)
+    return table if len(tables) == 1 else table.sort("row", maintain_order=True)

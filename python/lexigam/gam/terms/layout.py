@@ -11,10 +11,17 @@ from lexigam._columns import as_expression, as_strings, text_series
 from lexigam.cells.notation import Notation, plain_notation
 from lexigam.cells.reading import read_column
 from lexigam.errors import InputError
-from lexigam.gam.data.frames import as_series, get_columns, is_frame
+from lexigam.gam.data.frames import (
+    are_plain_numbers,
+    as_series,
+    column_names,
+    get_columns,
+    is_frame,
+)
 from lexigam.gam.data.offsets import total_offset
-from lexigam.gam.data.rows import Inputs
+from lexigam.gam.data.rows import Column, Inputs, Rows
 from lexigam.gam.terms.kinds import Covariate, encode
+from lexigam.gam.terms.numbers import Number
 from lexigam.protocol import Input, Role
 
 BARE_TEXT = "text"
@@ -32,7 +39,7 @@ class Layout:
     notations: dict[str, str]
 
     def __post_init__(self) -> None:
-        for spelt in self.notations.values():
+        for spelt in {repr(it): it for it in self.notations.values()}.values():
             Notation.parse(spelt)
 
     def with_plain_notations(self, table: dict[Any, Any], numbers: list[str]) -> Self:
@@ -73,10 +80,13 @@ class Layout:
         table = get_columns(X, [name for name in names if isinstance(name, str)], lists)
         for name in filter(table.__contains__, self.notations):
             values = table[name]
-            column = text_series(values) if name in lists else as_series(f"column {name!r}", values)
-            table[name] = column = column.alias(name)
-            if not column.dtype.is_numeric():
-                table[name] = read_column(column, Notation.parse(self.notations[name]))
+            if name in lists:
+                column = text_series(values)
+            elif are_plain_numbers(values):
+                continue
+            else:
+                column = as_series(f"column {name!r}", values)
+            table[name] = read_column(column.alias(name), Notation.parse(self.notations[name]))
         return table
 
     def inputs(
@@ -89,12 +99,27 @@ class Layout:
         texts = [text_series(table[name]).alias(name) for name in self.texts]
         for column in texts:
             _native.check_text_lengths(column, 0)
-        columns = [as_series(f"column {it.name!r}", table[it.name]) for it in covariates]
+        columns = [_column(it, table[it.name]) for it in covariates]
         offset, exposure = table.get(self.offset, offset), table.get(self.exposure, exposure)
         known = total_offset(
             len(next(iter(table.values()))), offset, exposure, self.is_multiplicative
         )
         return Inputs(texts, encode(covariates, columns, len(known)), known, columns)
+
+    def rows(
+        self, X: Any, covariates: list[Covariate], y: Any, offset: Any, exposure: Any, weights: Any
+    ) -> Rows:
+        """For a fitted model. What the caller gives takes the place of the column."""
+        layout = self.less(offset, exposure)
+        has_weights = self.weights is not None and is_frame(X) and self.weights in column_names(X)
+        table = layout.table(
+            X, [*(it.name for it in covariates), y, self.weights if has_weights else None]
+        )
+        return Rows(
+            layout.inputs(table, covariates, offset, exposure),
+            table[y] if isinstance(y, str) else y,
+            table.get(self.weights) if weights is None else weights,
+        )
 
     def expression(
         self,
@@ -119,3 +144,9 @@ class Layout:
             return pl.Series(apply(rows.struct.unnest()), dtype=dtype)
 
         return pl.struct(columns).map_batches(run, dtype, is_elementwise=True)
+
+
+def _column(term: Covariate, values: Any) -> Column:
+    if isinstance(term, Number) and not term.is_date and are_plain_numbers(values):
+        return values
+    return as_series(f"column {term.name!r}", values)

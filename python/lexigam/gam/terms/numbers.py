@@ -71,10 +71,6 @@ class Number(Term):
             return Input(self.name, "number or date")
         return Input(self.name, "date" if self.is_date else "number")
 
-    def is_outside(self, numbers: NDArray[Any]) -> NDArray[np.bool_]:
-        low, high = self.limits or (-np.inf, np.inf)
-        return (numbers[:, self.source] < low) | (numbers[:, self.source] > high)
-
     def encode(self, column: pl.Series) -> Floats:
         if self.is_date not in (None, _is_date(column)) and column.count():
             held = "dates" if self.is_date else "no dates"
