@@ -4,13 +4,15 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from lexigam.space.training_files import parse_lines
 from lexigam.tables.file import TableFile
 from lexigam.tables.source import Block, Part, Source, TableOptions, line_blocks
 
 
 def open_fasttext(file: TableFile, needed: list[str], options: TableOptions) -> Source:
     """The columns are `labels` and the text, which takes the first name that is `needed`."""
+    # Here, as every other format would pay for importing StarSpace.
+    from lexigam.space.training_files import parse_lines
+
     name = next((it for it in needed if it != "labels"), "text")
 
     def parse(lines: pl.Series) -> pl.DataFrame:
