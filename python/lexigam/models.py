@@ -25,9 +25,15 @@ def open_model(model: Any) -> Any:
 
 def open_to_predict(path: FilePath, *, memory_map: bool = False) -> Any:
     """As `lexigam.load`, but a `TextGAM` comes without its estimator, which is slow to import."""
-    from lexigam.estimators.saved import SavedTextGAM
 
-    return storage.load_as(path, {"TextGAM": SavedTextGAM}, memory_map=memory_map)
+    def class_of(kind: str) -> Any:
+        if kind != "TextGAM":
+            return getattr(lx, kind)
+        from lexigam.estimators.saved import SavedTextGAM
+
+        return SavedTextGAM
+
+    return storage.load_as(path, class_of, memory_map=memory_map)
 
 
 def is_path(model: object) -> bool:

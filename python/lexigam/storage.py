@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -75,7 +75,7 @@ def load(path: FilePath, *, memory_map: bool = False) -> Any:
         memory_map: Leave the vectors in the file, where processes share them. Nothing may then
             write into the file, as `cp` does, while the model lives: the process could crash.
     """
-    return load_as(path, {}, memory_map=bool(memory_map))
+    return load_as(path, _public_class, memory_map=bool(memory_map))
 
 
 def load_with_header(path: FilePath) -> tuple[Any, dict[str, Any]]:
@@ -84,9 +84,9 @@ def load_with_header(path: FilePath) -> tuple[Any, dict[str, Any]]:
     return _restore(file, str(path)), json.loads(file.header())
 
 
-def load_as(path: FilePath, classes: Mapping[str, type[Storable]], *, memory_map: bool) -> Any:
-    """As `load`, but with these classes for the kinds that they are named after."""
-    return _restore(_native.ModelFile(as_path(path), memory_map), str(path), classes)
+def load_as(path: FilePath, class_of: Callable[[str], Any], *, memory_map: bool) -> Any:
+    """As `load`, with the class that `class_of` gives for the file's kind."""
+    return _restore(_native.ModelFile(as_path(path), memory_map), str(path), class_of)
 
 
 def from_bytes(content: bytes) -> Any:
@@ -94,11 +94,17 @@ def from_bytes(content: bytes) -> Any:
     return _restore(_native.ModelFile.from_bytes(content), "a pickled model")
 
 
-def _restore(file: _native.ModelFile, name: str, classes: Mapping[str, type[Storable]] = {}) -> Any:
+def _public_class(kind: str) -> Any:
+    return getattr(import_module("lexigam"), kind)
+
+
+def _restore(
+    file: _native.ModelFile, name: str, class_of: Callable[[str], Any] = _public_class
+) -> Any:
     header = json.loads(file.header())
     if header.get("kind") not in _KINDS:
         raise FormatError(f"{name}: unknown kind of model {header.get('kind')!r}; upgrade lexigam")
-    kind = classes.get(header["kind"]) or getattr(import_module("lexigam"), header["kind"])
+    kind = class_of(header["kind"])
     try:
         model = kind._restore(upgraded(header), file)
         model._check_restored()

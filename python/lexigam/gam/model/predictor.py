@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -124,7 +123,7 @@ class LinearPredictor:
         names, sources, lows, highs = self._limits
         numbers = inputs.numbers[:, sources]
         if (is_outside := (numbers < lows) | (numbers > highs)).any():
-            names = list(compress(names, is_outside.any(axis=0)))
+            names = [names[it] for it in np.flatnonzero(is_outside.any(axis=0))]
             warn(
                 f"{is_outside.any(axis=1).sum():,} of {len(inputs):,} rows are outside the "
                 f"training range of {', '.join(map(repr, names[:5]))}; they get the effect at its "
