@@ -39,9 +39,9 @@ def test_a_cluster_agrees_with_one_machine_and_loads_the_model_once(client, corp
     def count_loads():
         import lexigam
 
-        load = lexigam.load
+        load = lexigam.storage.load_as
         lexigam.loads = []
-        lexigam.load = lambda path, **how: lexigam.loads.append(path) or load(path, **how)
+        lexigam.storage.load_as = lambda *what, **how: lexigam.loads.append(1) or load(*what, **how)
 
     def loads_and_threads():
         import lexigam

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -15,9 +15,6 @@ from lexigam.gam.data.frames import as_series, complete_numbers, refuse_rows
 
 _BLOCK_VALUES = 1 << 22
 
-Column: TypeAlias = pl.Series | list[float | None]
-"""A few plain numbers stay a list, as making a Series takes longer than predicting from them."""
-
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
@@ -26,14 +23,15 @@ class Inputs:
     Attributes:
         numbers: A column for each covariate. A factor has the index of its level there, and a large
             factor its key.
-        given: The covariates as they came, in a `TextGAM`.
+        given: The covariates as they came, in a `TextGAM`. A few plain numbers stay a list, as
+            making a Series takes longer than predicting from them.
         held_out: In training, each large factor's scores from the folds that held the row out.
     """
 
     texts: list[pl.Series]
     numbers: NDArray[Any]
     offset: Floats
-    given: list[Column] = field(default_factory=list)
+    given: list[pl.Series | list[Any]] = field(default_factory=list)
     held_out: dict[str, Floats] = field(default_factory=dict)
 
     @cached_property

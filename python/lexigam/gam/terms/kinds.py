@@ -11,7 +11,6 @@ from lexigam._arrays import Floats
 from lexigam._warn import warn
 from lexigam.errors import InputError
 from lexigam.gam.data.frames import distinct_levels, is_numeric
-from lexigam.gam.data.rows import Column
 from lexigam.gam.terms.factors import Calendar, Factor, Gap, Special, TextGap
 from lexigam.gam.terms.levels import LargeFactor, RecurringText
 from lexigam.gam.terms.numbers import Number
@@ -71,7 +70,9 @@ def covariate(
     return Factor(name, source, levels.to_list())
 
 
-def encode(covariates: list[Covariate], columns: Sequence[Column], rows: int) -> Floats:
+def encode(
+    covariates: list[Covariate], columns: Sequence[pl.Series | list[Any]], rows: int
+) -> Floats:
     """The covariates as a matrix, with NaN for a null or an unseen level."""
     numbers = np.empty((rows, len(covariates)))
     for term, column in zip(covariates, columns, strict=True):

@@ -19,7 +19,7 @@ from lexigam.gam.data.frames import (
     is_frame,
 )
 from lexigam.gam.data.offsets import total_offset
-from lexigam.gam.data.rows import Column, Inputs, Rows
+from lexigam.gam.data.rows import Inputs, Rows
 from lexigam.gam.terms.kinds import Covariate, encode
 from lexigam.gam.terms.numbers import Number
 from lexigam.protocol import Input, Role
@@ -39,6 +39,7 @@ class Layout:
     notations: dict[str, str]
 
     def __post_init__(self) -> None:
+        # Each once, as many columns share one and every prediction comes this way.
         for spelt in {repr(it): it for it in self.notations.values()}.values():
             Notation.parse(spelt)
 
@@ -146,7 +147,7 @@ class Layout:
         return pl.struct(columns).map_batches(run, dtype, is_elementwise=True)
 
 
-def _column(term: Covariate, values: Any) -> Column:
+def _column(term: Covariate, values: Any) -> pl.Series | list[Any]:
     if isinstance(term, Number) and not term.is_date and are_plain_numbers(values):
         return values
     return as_series(f"column {term.name!r}", values)
