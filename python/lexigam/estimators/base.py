@@ -432,13 +432,14 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         return {"text/plain": repr(self), "text/html": notebook_summary(self._fitted)}
 
     def _contents(self) -> storage.Contents:
+        fitted = self._fitted
         parameters = {
             name: _plain(name, value)
             for name, value in self.get_params(deep=False).items()
             if name not in ("vectors", "tokenizer")
         }
         state = {name: getattr(self, name) for name in self._facts}
-        return self._fitted.contents(self._kind, parameters, state)
+        return fitted.contents(self._kind, parameters, state)
 
     @classmethod
     def _restore(cls, model: dict[str, Any], file: _native.ModelFile) -> Self:
