@@ -24,10 +24,7 @@ from table_sets import TABLES
 
 BOSTON, PEER = TABLES["boston"], "CatBoost, 30 trees"
 RECORDS, MANY = 200, 50_000
-ESTIMATOR = """
-import sys, lexigam, polars
-lexigam.load(sys.argv[1]).predict(polars.read_csv(sys.argv[2]))
-"""
+WITH_ESTIMATOR = "from lexigam import TextGAM, cli; cli.main()"
 
 
 def each(job: Callable[[Any], Any], records: list[Any]) -> float:
@@ -61,8 +58,8 @@ def command(model: lx.TextGAM, test: pl.DataFrame) -> Result:
         model.save(file)
         test.head(3).write_csv(rows)
         ours = python("-m", "lexigam", "predict", file, rows, "--out", "-")
-        theirs = python("-c", ESTIMATOR, file, rows)
-    return Result("`lexigam predict`, 3 rows", ours, "A script with `lx.load`", theirs, 2)
+        theirs = python("-c", WITH_ESTIMATOR, "predict", file, rows, "--out", "-")
+    return Result("`lexigam predict`, 3 rows", ours, "With the estimator imported", theirs, 2)
 
 
 def main() -> None:
