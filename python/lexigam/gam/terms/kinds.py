@@ -1,5 +1,6 @@
 """Which kind of term a column, or a saved term, is."""
 
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -69,9 +70,11 @@ def covariate(
     return Factor(name, source, levels.to_list())
 
 
-def encode(covariates: list[Covariate], columns: list[pl.Series], rows: int) -> Floats:
+def encode(
+    covariates: list[Covariate], columns: Sequence[pl.Series | list[Any]], rows: int
+) -> Floats:
     """The covariates as a matrix, with NaN for a null or an unseen level."""
     numbers = np.empty((rows, len(covariates)))
     for term, column in zip(covariates, columns, strict=True):
-        numbers[:, term.source] = term.encode(column)
+        numbers[:, term.source] = column if isinstance(column, list) else term.encode(column)
     return numbers
