@@ -1,6 +1,7 @@
 """`cv_error_` against fresh rows, where rows are related by group, by time or as copies."""
 
 import warnings
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -54,3 +55,12 @@ def test_copied_rows_do_not_leak_through_a_large_factor(family):
         pl.concat([rows] * 3), "y"
     )
     assert model.cv_error_ > 0.98 * model.null_error_
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_model_knows_every_word_that_its_folds_do(seed):
+    """A bump in the curve of `storm` can hide `tornado`, until that curve is made monotone."""
+    claims = pl.read_csv(Path(__file__).parents[2] / "examples/claims.csv")[:1500]
+    model = lx.TextGAM("description", log_target=True, random_state=seed).fit(claims, "loss")
+    tornadoes = claims.filter(pl.col("description").str.contains("tornado"))
+    assert model.predict(tornadoes).mean() == pytest.approx(tornadoes["loss"].mean(), rel=0.2)

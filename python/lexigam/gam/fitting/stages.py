@@ -136,19 +136,13 @@ class _Smoother:
     def fit(self, target: Target, selection: Selection, fit: int) -> Curves:
         if fit > 0:
             target = target.among(selection.splits[fit - 1] == TRAIN)
-        chosen, is_monotone = selection.columns[fit], self.plan.has_monotone_words
+        chosen = selection.columns[fit]
         # Terms that vanish change no prediction, so a fold can keep them.
-        may_drop = fit == 0 and selection.stage1 is not None and not selection.follows_stage1
-        while True:
-            # A monotone curve never vanishes, so the words are first tried free.
-            columns, smoothed = self._smooth(
-                chosen, target, selection, fit, is_monotone and not may_drop
-            )
-            edf = np.array([smooth.edf for smooth in smoothed.model.smooths])
-            matters = (edf > _VANISHED_EDF) | np.isin(chosen, self.candidates.kept)
-            if not may_drop or (matters.all() and not is_monotone):
-                break
-            chosen, may_drop = chosen[matters], not is_monotone
+        if fit == 0 and selection.stage1 is not None and not selection.follows_stage1:
+            chosen, columns, smoothed = self._without_vanished(chosen, target, selection)
+        else:
+            is_monotone = self.plan.has_monotone_words
+            columns, smoothed = self._smooth(chosen, target, selection, fit, is_monotone)
         if fit == 0 and not smoothed.has_converged:
             warn("stage 3 did not converge; its curves may be unreliable", stacklevel=2)
         covariates = np.flatnonzero([not self.candidates.terms[it].reads_text for it in chosen])
@@ -156,6 +150,28 @@ class _Smoother:
         if len(covariates) == len(chosen):
             return Curves(chosen, smoothed.model, np.broadcast_to(0.0, len(other)), other)
         return Curves(chosen, smoothed.model, smoothed.eta - target.offset - other, other)
+
+    def _without_vanished(
+        self, chosen: Indices, target: Target, selection: Selection
+    ) -> tuple[Indices, Columns, Smoothed]:
+        """A monotone curve never vanishes, so words are first tried free."""
+        columns, free = self._smooth(chosen, target, selection, 0, False)
+        edf = np.array([smooth.edf for smooth in free.model.smooths])
+        left = chosen[(edf > _VANISHED_EDF) | np.isin(chosen, self.candidates.kept)]
+        if not self.plan.has_monotone_words:
+            is_whole = len(left) == len(chosen)
+            return (
+                (left, columns, free)
+                if is_whole
+                else self._without_vanished(left, target, selection)
+            )
+        columns, smoothed = self._smooth(left, target, selection, 0, True)
+        # A bump in one word's free curve can stand for another word, which is then needed.
+        allowed = 1 + 2 * free.model.edf * target.repeats / len(target.y)
+        is_worse = target.deviance(smoothed.eta) > allowed * target.deviance(free.eta)
+        if is_worse and len(left) < len(chosen):
+            return chosen, *self._smooth(chosen, target, selection, 0, True)
+        return left, columns, smoothed
 
     def _smooth(
         self, chosen: Indices, target: Target, selection: Selection, fit: int, is_monotone: bool
