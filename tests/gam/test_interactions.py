@@ -134,6 +134,19 @@ def test_a_texts_part_of_a_pair_goes_to_its_words(fitted):
     assert with_hail == pytest.approx(without)
 
 
+def test_a_words_effect_includes_its_part_of_a_pair(table, vectors):
+    rows = table(2000)
+    has_hail = pl.col("text").str.contains("hail")
+    rows = rows.with_columns(kind=pl.when(has_hail).then(pl.lit("a")).otherwise("kind"))
+    noise = np.random.default_rng(0).normal(0, 0.3, len(rows))
+    rows = rows.with_columns(y=pl.col("of_text") * (1 + 3 * (pl.col("kind") == "a")) + noise)
+    model = lx.TextGAM("text", vectors, ["kind"], interactions=[("text", "kind")]).fit(rows, "y")
+    held = rows.filter(has_hail).unique("text", keep="first", maintain_order=True)
+    deleted = held.with_columns(pl.col("text").str.replace_all("hail", ""))
+    fall = np.mean(model.predict(held) - model.predict(deleted))
+    assert model.word_effects_.filter(word="hail")["effect"].item() == pytest.approx(fall, rel=0.05)
+
+
 def test_a_missing_value_gets_no_part_of_a_pair(fitted):
     model, rows = fitted
     explained = model.explain(rows[:1].with_columns(size=None, text=None))

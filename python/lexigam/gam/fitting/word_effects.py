@@ -28,6 +28,7 @@ _MOST_ROWS = 8000
 _LEAST_NEWS = 0.1
 """A phrase is listed only if at least this share of its effect is not that of its words."""
 _POINTS = 257
+_DELETIONS = 200
 
 
 class Findings(NamedTuple):
@@ -116,13 +117,33 @@ class TextModels:
     def _deletions(self, model: Any, source: int, corrections: Singles) -> Floats:
         """A row for each component, and a column for each word and then each phrase."""
         common, added = self.words[source], corrections
-        effects = common.native.deletion_effects(self._scorer(model, source))
+        effects = common.native.deletion_effects(scorer := self._scorer(model, source))
+        if any(it.reads_text for it in model.components[0].pairs):
+            effects[:, 0] += self._through_pairs(model, common, scorer)
         if self.found is not None:
             slope, weights = model.components[0].slope, model.layers
             effects *= slope if model.outcome.has_component_per_class else 1.0
             if self.layers and weights:
                 added = added + slope * self.layers.effects(weights, source, common.tokens)
         return (effects + np.vstack([added, added[common.phrases].sum(axis=1)])).T.astype(float)
+
+    def _through_pairs(self, model: LinearPredictor, common: CommonWords, scorer: Scorer) -> Floats:
+        """How far the pairs with the text fall, where an item's texts lose its mean score."""
+        (component,), sample = model.components, common.sample[common.is_sampled]
+        losses = common.native.deletion_effects(scorer._replace(calibration=None))[:, 0]
+        holders = common.holders[sample].tocsc()
+        counts = np.diff(holders.indptr)
+        items = np.repeat(np.arange(len(counts)), counts)
+        is_used = np.arange(len(items)) % (counts // _DELETIONS + 1)[items] == 0
+        items, rows = items[is_used], holders.indices[is_used]
+        scores, falls = scorer.scores[rows, 0].astype(float), np.zeros(len(rows))
+        for pair in (it for it in component.pairs if it.reads_text):
+            term = model.candidates.subset(component.columns[pair.positions[1:]])
+            others = term.values(self.candidates.batch)[sample[rows], 0]
+            falls += pair.at(scores, others) - pair.at(scores - losses[items], others)
+        return np.bincount(items, falls, len(counts)) / np.bincount(items, None, len(counts)).clip(
+            1
+        )
 
     def _corrections(self, model: LinearPredictor, source: int) -> Singles:
         """A row for each word, and a column for each component."""
