@@ -167,6 +167,16 @@ def test_held_out_chances_keep_the_order_of_the_rows(family, table, vectors):
     assert 2 * log_loss(y[is_used], chances[is_used]) == pytest.approx(model.cv_error_)
 
 
+def test_held_out_predictions_line_up_with_a_table_that_lacks_some_outcomes(table):
+    has_outcome = np.arange(600) % 10 > 0
+    rows = table[1][:600].select("age", y=pl.when(pl.Series(has_outcome)).then("y"))
+    with pytest.warns(lx.LexigamWarning, match="60"):
+        found = lx.fit(rows, "y").held_out_predictions_
+    assert np.isnan(found[~has_outcome]).all()
+    expected = lx.fit(rows.drop_nulls("y"), "y").held_out_predictions_
+    np.testing.assert_array_equal(found[has_outcome], expected)
+
+
 def test_confidence_intervals_narrow_towards_the_ends_of_a_scale(vectors):
     generator = np.random.default_rng(0)
     texts, _, eta = made(generator, 5000)

@@ -2,10 +2,12 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from lexigam._progress import is_shown
 from lexigam.estimators.text_gam import TextGAM
+from lexigam.gam.model.fitted import HeldOut
 from lexigam.roles.choice import Choice, choose
 from lexigam.roles.frame import RawFrame
 
@@ -51,4 +53,9 @@ def fit_choice(choice: Choice) -> TextGAM:
     with choice.naming_rows():
         model = TextGAM(**choice.settings).fit(choice.rows, choice.target)
     model._found_roles = choice.roles
+    # The held-out predictions must line up with the user's table, which may have more rows.
+    assert model._fit.held_out is not None
+    eta, rows, _ = model._fit.held_out
+    held_out = HeldOut(eta, choice.kept.to_numpy()[rows].astype(int), choice.row_count)
+    model._fit = replace(model._fit, held_out=held_out)
     return model

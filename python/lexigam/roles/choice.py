@@ -48,7 +48,7 @@ class Choice:
 
     Attributes:
         roles: Each column of the table, with its role and the reason.
-        kept: Which of the table's rows each of `rows` is.
+        kept: Which of the table's `row_count` rows each of `rows` is.
     """
 
     settings: dict[str, Any]
@@ -56,6 +56,7 @@ class Choice:
     rows: pl.DataFrame
     target: str
     kept: pl.Series
+    row_count: int
 
     def naming_rows(self) -> AbstractContextManager[None]:
         return rows_named(among(self.kept.__getitem__))
@@ -101,7 +102,7 @@ def choose(table: RawTable, target: str, ignore: Any, settings: Mapping[str, Any
     unread = {True: "it is ignored", False: "it is not among the named columns"}
     roles = [[name, *found.get(name, (LEFT_OUT, unread[name in ignored]))] for name in table.names]
     rows = rows.with_columns(_as_family_takes(y, chosen["family"]))
-    return Choice(chosen, roles, rows, target, kept)
+    return Choice(chosen, roles, rows, target, kept, len(cells))
 
 
 def _is_open(settings: Mapping[str, Any]) -> bool:
