@@ -147,3 +147,14 @@ def test_a_file_of_format_2_still_has_its_report(name, report, summary):
     assert len(page.rows("Importance")) == len(model.terms_)
     assert "false discovery" not in page.text
     assert "Predicts" in summary(model).text
+    assert "fitted by lexigam 0.3.0 or earlier" in page.text
+    assert ("input column" in page.text) == (name == "three_stage")
+
+
+def test_ordered_names_have_no_mean_in_the_first_lines(losses, report):
+    grades = pl.col("loss").rank().floordiv(501).cast(pl.Int64)
+    rows = losses.with_columns(y=grades.replace_strict([0, 1, 2], ["low", "fair", "high"]))
+    rows = rows.cast({"y": pl.Enum(["low", "fair", "high"])})
+    page = report(lx.TextGAM([], covariates=["age", "cause"], family="ordinal").fit(rows, "y"))
+    assert "It is right for" in page.text
+    assert "mean outcome is" not in page.text

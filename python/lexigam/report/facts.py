@@ -153,7 +153,8 @@ def _class_headlines(fitted: Fitted, scores: Scores) -> list[Fact]:
 def verdict(fitted: Fitted, scores: Scores | None) -> str:
     """How far to trust a prediction, in a sentence for someone who knows no statistics."""
     known, share = scores or fitted.validation.scores, event_share(fitted)
-    if "mae" in known:
+    has_names = any(isinstance(it, str) for it in fitted.outcome.classes or [])
+    if "mae" in known and not has_names:
         return (
             f"For a row that it has not seen, it is off by {number(known['mae'])} on average, "
             f"where the mean outcome is {number(known['mean_actual'])}."

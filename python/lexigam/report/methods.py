@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from lexigam._native import __version__
 from lexigam.gam.model.fitted import FALSE_DISCOVERY_RATE, Fitted
 from lexigam.gam.terms.levels import LargeFactor
 from lexigam.report import facts
@@ -13,11 +12,11 @@ from lexigam.report.words import has_bands
 def methods(fitted: Fitted, settings: dict[str, Any]) -> str:
     """`settings` are the estimator's arguments that differ from its defaults."""
     origin, vectors = fitted.provenance, fitted.candidates.vectors
-    names = [it.name for it in fitted.columns or fitted.candidates.covariates]
+    # A fit from before format 3 does not know its texts' names, and half a list would mislead.
+    covariates = fitted.candidates.covariates if vectors is None else []
+    names = [it.name for it in fitted.columns or covariates]
     inputs = f" and {counted(len(names), 'input column')} ({facts.listed(names, 30)})" * bool(names)
-    software = (
-        f"lexigam {origin.version}" if origin else f"a release of lexigam before {__version__}"
-    )
+    software = f"lexigam {origin.version if origin else '0.3.0 or earlier'}"
     sentences = [
         f"We modelled {facts.subject(fitted)} with a generalised additive model "
         f"({facts.family_name(fitted)}), fitted by {software} to "
