@@ -26,9 +26,9 @@ def fit(data: TableSet, train: pl.DataFrame) -> Predict:
         (curves, numbers),
         (MissingIndicator(features="all"), numbers),
         sparse_threshold=1,
-        # A whole text has unit length, and the folds favour less for each other column.
-        transformer_weights={"onehotencoder": 0.5, "pipeline": 0.5},
     )
+    # A whole text has unit length, and the folds favour less for each other column.
+    features.set_params(transformer_weights={"onehotencoder": 0.5, "pipeline": 0.5})
     model, grid, scoring = (
         (LinearSVC(random_state=0), {"C": [0.01, 0.03, 0.1, 0.3, 1]}, "roc_auc")
         if data.is_class

@@ -1,6 +1,6 @@
 """A small model of each kind, from synthetic data, and what each one answers.
 
-For a release, `python tests/saved/samples.py tests/saved/format2-0.3.0` adds a folder. Older
+For a release, `python tests/saved/samples.py tests/saved/format3-0.4.0` adds a folder. Older
 folders are never made again: they stand for the files that users hold.
 """
 
@@ -26,6 +26,8 @@ ROWS = pl.DataFrame(
         "age": [0.1, 0.5, None, 0.9, 2.0, 0.3],
         "region": ["north", "south", "east", None, "north", "east"],
         "years": [1.0, 0.5, 2.0, 1.0, 1.0, 3.0],
+        "shop": ["shop 1", "Shop 2", "shop 7", None, "shop 59", "shop 3"],
+        "filed": ["06/01/2024", "07/01/2024", "18/03/2024", None, "29/02/2024", "01/06/2024"],
     }
 )
 
@@ -49,6 +51,39 @@ def subword_vectors(rng):
         weights = len(header).to_bytes(8, "little") + header + table.tobytes()
         Path(folder, "model.safetensors").write_bytes(weights)
         return lx.WordVectors.from_pretrained(folder)
+
+
+def of_tables(vectors):
+    """With a large factor, a special value, a weekday, a pair and a corrected word."""
+    rng, count = np.random.default_rng(1), 3000
+    shop, day = rng.integers(0, 60, count), rng.integers(0, 300, count)
+    age = rng.uniform(size=count) * (rng.random(count) > 0.2)
+    filler = [f"w{it}" for it in range(60)]
+    rows = pl.DataFrame(
+        {
+            "text": [" ".join([rng.choice(WORDS), *rng.choice(filler, 3)]) for _ in range(count)],
+            "age": age,
+            "region": rng.choice(["north", "south", "east"], count),
+            "shop": [f"shop {it}" for it in shop],
+            "filed": pl.Series(np.datetime64("2024-01-01") + day).dt.to_string("%d/%m/%Y"),
+        }
+    )
+    fire, hail = (rows["text"].str.contains(word).to_numpy() for word in ("fire", "hail"))
+    pair = (rows["region"] == "north").to_numpy() * (2 * age - 1)
+    eta = fire + (age == 0) + (day % 7 > 4) + rng.normal(0, 0.5, 60)[shop] + pair
+    # Hail costs little more often than not, and more on average.
+    loss = rng.gamma(8, np.exp(eta) / 8) * np.where(hail, rng.choice([0.2, 6], count), 1)
+    stars = np.digitize(eta + rng.logistic(size=count), [-1, 0.5, 2]) + 1
+    named = {"covariates": ["age", "region", "shop", "filed"], "notations": {"filed": "dmy"}}
+    return {
+        "table": lx.TextGAM(
+            "text", vectors, family="gamma", interactions=[("age", "region")], **named
+        ).fit(rows, loss),
+        "ordinal": lx.TextGAM(
+            "text", vectors, family="ordinal", interactions=[("text", "age")], **named
+        ).fit(rows, stars),
+        "no_text": lx.fit(rows.drop("text").with_columns(loss=loss), "loss"),
+    }
 
 
 def models():
@@ -80,7 +115,7 @@ def models():
     priced = lx.TextGAM("text", plain, ["age", "region"], "gamma", exposure="years", **short)
     sets = rows.with_columns(labels=pl.col("text").str.extract_all("fire|storm|roof"))
     label_sets = lx.train_tagspace(sets, dim=4, epochs=3, char_ngrams=True)
-    return {
+    return of_tables(plain) | {
         "label_sets": label_sets,
         "spelled": label_sets.word_vectors().weighted(rows["text"]),
         "scorecard": priced.fit(rows, loss).scorecard(rows, loss, 8),
@@ -117,6 +152,12 @@ def models():
 
 def answers(model):
     """What a model tells and predicts, as JSON values."""
+    # One age is out of range, and one shop is new.
+    with warnings.catch_warnings(action="ignore", category=lx.LexigamWarning):
+        return json.loads(json.dumps(told_by(model), default=as_plain))
+
+
+def told_by(model):
     if isinstance(model, lx.WordVectors):
         found = {
             "words": model.words,
@@ -141,10 +182,8 @@ def answers(model):
             "terms": model.terms_,
             "cv_error": model.cv_error_,
             "effects": model.effects(3),
+            "predict": model.predict(ROWS),
         }
-        # One age is out of range.
-        with warnings.catch_warnings(action="ignore", category=lx.LexigamWarning):
-            found["predict"] = model.predict(ROWS)
         if hasattr(model, "word_effects_"):
             found["word_effects"] = model.word_effects_
             found["words"] = model.explain(ROWS, by="word")
@@ -152,7 +191,7 @@ def answers(model):
             found["probabilities"] = model.predict_proba(ROWS)
         else:
             found["intervals"] = model.prediction_intervals(ROWS)
-    return json.loads(json.dumps(found, default=as_plain))
+    return found
 
 
 def as_plain(value):
