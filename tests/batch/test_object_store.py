@@ -136,6 +136,6 @@ def test_fit_does_not_print_a_signature(store, rows, vectors, capsys):
     store.objects["a.parquet"] = parquet(rows)
     vectors.save("v.lexigam")
     data = f"{store.url}/bucket/a.parquet?signature={SECRET}"
-    fit(data, ["text"], "claims", Path("m.lexigam"), vectors="v.lexigam")
+    fit(data, text=["text"], target="claims", out=Path("m.lexigam"), vectors="v.lexigam")
     printed = "".join(capsys.readouterr())
     assert ("a.parquet" in printed, SECRET in printed) == (True, False)

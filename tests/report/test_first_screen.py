@@ -158,3 +158,10 @@ def test_ordered_names_have_no_mean_in_the_first_lines(losses, report):
     page = report(lx.TextGAM([], covariates=["age", "cause"], family="ordinal").fit(rows, "y"))
     assert "It is right for" in page.text
     assert "mean outcome is" not in page.text
+
+
+def test_a_column_that_matters_through_a_pair_says_so(report):
+    x, z, noise = np.random.default_rng(0).uniform(-1, 1, (3, 1000))
+    model = lx.fit(pl.DataFrame({"x": x, "z": z, "y": 5 * x * z + x + z + noise}), "y")
+    does = {row[0]: row[-1] for row in report(model).rows("Column")}
+    assert ("with z" in does["x"], "with x" in does["z"]) == (True, True)

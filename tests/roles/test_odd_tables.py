@@ -70,6 +70,15 @@ def odd_table(seed):
     )
 
 
+def must_fit(seed):
+    """Whether the outcome is plain and varies, a column is of use, and none is infinite."""
+    table = odd_table(seed)
+    outcomes = {str(it) for it in table["y"]} - {"None", "nan"}
+    has_use = {"number", "amount", "count", "level", "price", "date", "text"} & set(table.columns)
+    is_plain = seed % 5 > 0 and len(outcomes) > 1 and "unknown" not in outcomes
+    return is_plain and bool(has_use) and "huge" not in table.columns
+
+
 def fitted(seed, vectors, path):
     """Whether it gave a model."""
     table = odd_table(seed)
@@ -94,5 +103,7 @@ def fitted(seed, vectors, path):
 @pytest.mark.parametrize("first", range(0, 120, 30))
 def test_a_finite_model_or_a_clear_error(first, vectors, tmp_path):
     with warnings.catch_warnings(action="ignore", category=lx.LexigamWarning):
-        models = sum(fitted(seed, vectors, tmp_path / "m") for seed in range(first, first + 30))
-    assert models >= 18
+        models = {it for it in range(first, first + 30) if fitted(it, vectors, tmp_path / "m")}
+    required = set(filter(must_fit, range(first, first + 30)))
+    assert len(models) >= 17
+    assert required <= models

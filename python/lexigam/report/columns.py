@@ -7,7 +7,7 @@ import numpy as np
 from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.reading.columns import column_of
 from lexigam.report.dates import date_name
-from lexigam.report.numbers import direction, number
+from lexigam.report.numbers import Scale, direction, number
 from lexigam.report.terms import RankedTerm, scale_of
 from lexigam.report.words import all_words
 
@@ -56,11 +56,19 @@ def ranked_columns(fitted: Fitted, terms: list[RankedTerm]) -> list[RankedColumn
             drivers, note = [], "differs by class"
         else:
             drivers, note = _values(leading[at]), "no single level is clear"
-        size = (
-            scale.size(column.importance) if scale.is_factor else f"±{number(column.importance, 2)}"
-        )
+        drivers += [
+            Driver(f"with {other}", _typical(pair.importance, scale), "neither")
+            for pair in fitted.components[0].pairs
+            for own, other in (pair.columns, pair.columns[::-1])
+            if own == column.name
+        ]
+        size = _typical(column.importance, scale)
         found.append(RankedColumn(column.name, column.importance / sum(sizes), size, drivers, note))
     return found
+
+
+def _typical(spread: float, scale: Scale) -> str:
+    return scale.size(spread) if scale.is_factor else f"±{number(spread, 2)}"
 
 
 def idle_columns(fitted: Fitted, ranked: list[RankedColumn]) -> list[str]:

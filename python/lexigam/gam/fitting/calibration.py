@@ -80,9 +80,11 @@ class Calibrator:
         """The predictors of the fit to all rows, as the splits that hold each row out give them."""
         splits, training = self.final.splits, self.final.training
         edf = sum(model.edf for model in whole.models)
-        # Groups count by their sizes, as a few large ones are little evidence.
-        sizes = np.bincount(plan.clusters)
-        rows = min(sizes.sum() / training.repeats, sizes.sum() ** 2 / (sizes @ sizes))
+        rows = len(training.weights) / training.repeats
+        if plan.has_groups:
+            # A few large groups are little evidence.
+            sizes = np.bincount(plan.clusters)
+            rows = min(rows, sizes.sum() ** 2 / (sizes @ sizes))
         # Folds by time must not see the future, however few the degrees of freedom.
         is_all_tested = (splits == TEST).any(axis=0).all()
         is_plain = is_all_tested and not whole.misfits and self.pairs is None

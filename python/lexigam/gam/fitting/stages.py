@@ -46,6 +46,10 @@ class Plan:
     has_monotone_words: bool = False
     interactions: list[tuple[str, str]] | Literal["auto"] | None = None
 
+    @property
+    def has_groups(self) -> bool:
+        return self.clusters is not self.firsts
+
 
 class Curves(NamedTuple):
     """Stage 3 of one fit.
