@@ -64,3 +64,5 @@ def test_the_model_knows_every_word_that_its_folds_do(seed):
     model = lx.TextGAM("description", log_target=True, random_state=seed).fit(claims, "loss")
     tornadoes = claims.filter(pl.col("description").str.contains("tornado"))
     assert model.predict(tornadoes).mean() == pytest.approx(tornadoes["loss"].mean(), rel=0.2)
+    # Places have no effect, and the curves of two words that go together must not cancel out.
+    assert not {"town", "hall"} & set(model.word_effects_.filter("is_clear")["word"])

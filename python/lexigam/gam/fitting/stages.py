@@ -26,6 +26,8 @@ from lexigam.gam.terms.texts import Word
 
 _VANISHED_EDF = 0.01
 """A term that stage 3 shrinks below this is no longer among the chosen."""
+_NEEDED_EDF = 0.9
+"""One that takes this much in a fit to the others' residuals comes back."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,8 +175,10 @@ class _Smoother:
         # A bump in one word's free curve can stand for another word, which is then needed.
         allowed = 1 + 2 * free.model.edf * target.repeats / len(target.y)
         is_worse = target.deviance(smoothed.eta) > allowed * target.deviance(free.eta)
-        if is_worse and len(left) < len(chosen):
-            return chosen, *self._smooth(chosen, target, selection, 0, True)
+        if is_worse and len(lost := np.setdiff1d(chosen, left)):
+            _, rest = self._smooth(lost, replace(target, offset=smoothed.eta), selection, 0, False)
+            left = np.union1d(left, lost[[it.edf > _NEEDED_EDF for it in rest.model.smooths]])
+            columns, smoothed = self._smooth(left, target, selection, 0, True)
         return left, columns, smoothed
 
     def _smooth(
