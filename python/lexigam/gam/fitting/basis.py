@@ -1,6 +1,6 @@
 """The chosen columns' bases over the training rows, summed a block of rows at a time."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, Self
@@ -175,7 +175,10 @@ class Basis:
         return np.vstack(steps)
 
     def predict(self, solution: Floats) -> Floats:
-        coefficients = self.to_splines @ solution
+        """With a row for each, if there are several solutions."""
+        coefficients = self.to_splines @ solution.T
+        if solution.ndim > 1:
+            return np.hstack([coefficients.T @ design.T for _, design in self._designs()])
         out = np.full(self._rows, coefficients[-1])
         for rows, x in self._columns.blocks():
             out[rows] += self._native.sums(x, coefficients[:-1])
@@ -195,10 +198,35 @@ class Basis:
             self._last_gram = weights, self.to_splines.T @ (self.to_splines.T @ gram).T
         return self._last_gram[1]
 
+    def grams(self, weights: Floats) -> Floats:
+        """The same for each row of `weights`."""
+        _native.claim_memory(3 * len(weights), 8 * (self._native.width + 1) ** 2)
+        grams = np.zeros((len(weights), *[self._native.width + 1] * 2))
+        for rows, design in self._designs():
+            for gram, own in zip(grams, weights[:, rows], strict=True):
+                used = np.flatnonzero(own > 0)
+                scaled = design.take(used, axis=0)
+                scaled *= np.sqrt(own.take(used))[:, np.newaxis]
+                gram += scaled.T @ scaled
+        to_splines: Floats = self.to_splines.toarray()
+        return to_splines.T @ grams @ to_splines
+
     def moments(self, values: Floats) -> Floats:
-        """`B' values`."""
-        moments: Floats = self.to_splines.T @ self._totals(values)
+        """`B' values`, or that of each of their rows."""
+        totals = (
+            self._totals(values)
+            if values.ndim == 1
+            else sum(values[:, rows] @ design for rows, design in self._designs())
+        )
+        moments: Floats = totals @ self.to_splines
         return moments
+
+    def _designs(self) -> Iterator[tuple[slice, Floats]]:
+        """Blocks of rows with their basis functions, and a last column of ones."""
+        for block, x in self._columns.blocks():
+            for rows in row_blocks(len(x), 8 * (self._native.width + 1)):
+                start, own = (block.start or 0) + rows.start, x[rows]
+                yield slice(start, start + len(own)), self._native.design(own, np.ones(len(own)))
 
     def _totals(self, values: Floats) -> Floats:
         totals = np.zeros(self._native.width)

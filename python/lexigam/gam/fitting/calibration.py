@@ -5,12 +5,11 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
 
 from lexigam._arrays import Floats
 from lexigam.gam.data.target import Target
-from lexigam.gam.fitting import softmax
 from lexigam.gam.fitting.basis import Columns
+from lexigam.gam.fitting.classes import ClassColumns, MultinomialFit
 from lexigam.gam.fitting.corrections import Misfit, WordTests
 from lexigam.gam.fitting.final import FinalStage
 from lexigam.gam.fitting.folds import TEST, TRAIN, when_held_out
@@ -24,7 +23,8 @@ _SPLINES = 7
 """Four cubic pieces."""
 _MOST_TAIL_SHARE, _TAIL_ROWS = 0.005, (10, 50)
 """The curve is flat beyond its outermost rows, which are too few to fit it."""
-_SWEEPS, _ROUNDS = 2, 4
+_ROUNDS = 4
+"""Of testing the words, and correcting the worst."""
 _HOLDS = Shape([-0.5, 1.5], 2, True)
 _NEGLIGIBLE_EDF = 0.002
 """Degrees of freedom per row. A calibration with fewer overfits too little to need folds."""
@@ -32,7 +32,7 @@ _NEGLIGIBLE_EDF = 0.002
 
 class Calibration(NamedTuple):
     """For each component, a model and its predictors. The smooths are of the scores, of the
-    covariates, and last of its `misfits`."""
+    covariates, and last of its `misfits`. A fold of several classes keeps only its predictors."""
 
     models: list[AdditiveModel]
     eta: Floats
@@ -113,7 +113,7 @@ class Calibrator:
             replace(it, weights=weights, offset=it.offset + pairs) for it in self.final.targets
         ]
         if self.final.training.outcome.has_component_per_class:
-            return self._fit_classes(targets, misfits)
+            return self._fit_classes(targets, misfits, has_models=fit == 0)
         scores, (covariates,), (target,) = [it[0] for it in self._scores], self.covariates, targets
         shapes = [] if self.text is None else [score_shape(self.text[0], self.final.amounts)]
         shapes += [_spanning(it[0], 2) for it in self.factors]
@@ -139,37 +139,37 @@ class Calibrator:
         found = self.final.fit(smooth, target)
         return Calibration([found.model], found.eta[np.newaxis], misfits)
 
-    def _fit_classes(self, targets: list[Target], misfits: list[Misfit]) -> Calibration:
-        """The covariates' curves are fitted a class at a time, with the other classes held still.
-        That is a binomial fit, whose offset holds the others."""
-        weights, training = targets[0].weights, self.final.training
+    def _class_columns(self, misfits: list[Misfit], weights: Floats) -> list[ClassColumns]:
+        """Of the classes that have any, and that have rows. Those without a correction share."""
+        groups: dict[tuple[Columns, int | None], list[int]] = {}
+        corrected = [it.component for it in misfits]
+        for k, (target, columns) in enumerate(
+            zip(self.final.targets, self.covariates, strict=True)
+        ):
+            if (columns.shapes or k in corrected) and target.has_events(weights > 0):
+                groups.setdefault((columns, k if k in corrected else None), []).append(k)
+        return [
+            ClassColumns(
+                self._columns(it[0], misfits, weights), np.array(it), corrected.count(it[0])
+            )
+            for it in groups.values()
+        ]
+
+    def _fit_classes(
+        self, targets: list[Target], misfits: list[Misfit], *, has_models: bool
+    ) -> Calibration:
+        training, shared = self.final.training, self._class_columns(misfits, targets[0].weights)
         classes = training.strata
         assert classes is not None
         scores = np.reshape(self._scores, (-1, *training.responses.shape))
         means = np.nanmean(scores, axis=2)
         centred = np.nan_to_num(scores - means[..., np.newaxis])
-        line = softmax.fit(classes, centred, 0.0, weights)
-        eta, fits = line.eta(centred), [_no_terms(targets[0])] * len(targets)
-        each = [self._columns(k, misfits, weights) for k in range(len(targets))]
-        for _ in range(_SWEEPS * any(it.shapes for it in each)):
-            of_scores = line.eta(centred)
-            for k, (target, columns) in enumerate(zip(targets, each, strict=True)):
-                if not (columns.shapes and target.has_events(weights > 0)):
-                    continue
-                others = logsumexp(np.delete(eta, k, axis=0), axis=0)
-                own = replace(target, offset=of_scores[k] - others)
-                fit = fit_smooths(
-                    columns,
-                    own,
-                    shrink=True,
-                    start=eta[k] - others,
-                    proven=range(len(self.covariates[k].shapes), len(columns.shapes)),
-                    is_rough=True,
-                )
-                eta[k], fits[k] = fit.eta + others, fit.model
-            line = softmax.fit(classes, centred, eta - of_scores, weights, line)
-            eta += line.eta(centred) - of_scores
-        models = [fit.shifted(it) for fit, it in zip(fits, line.intercepts, strict=True)]
+        fit = MultinomialFit(classes, centred, shared, targets[0])
+        line, eta = fit.line, fit.eta + training.inputs.offset
+        if not has_models:
+            return Calibration([], eta, misfits)
+        curves, no_terms = fit.models(), _no_terms(targets[0])
+        models = [curves.get(k, no_terms).shifted(it) for k, it in enumerate(line.intercepts)]
         for at in reversed(range(len(scores))):
             # A text's line must reach every score, as its words share its effect in proportion.
             reach = (4 * np.abs(centred[at]).max() + 1) * np.array([-1, 1])
@@ -177,7 +177,7 @@ class Calibrator:
             for k, mean in enumerate(means[at]):
                 shape = _spanning(mean + reach if is_text else scores[at, k], 2)
                 models[k] = _line(models[k], shape, mean, line.slopes[at]).beside(models[k])
-        return Calibration(models, eta + training.inputs.offset, misfits)
+        return Calibration(models, eta, misfits)
 
 
 def _with_typical_noise(target: Target, eta: Floats) -> Target:

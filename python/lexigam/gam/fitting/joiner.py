@@ -60,12 +60,16 @@ class Joiner:
 
     @property
     def calibrator(self) -> Calibrator:
-        terms, batch, covariates = self.candidates.terms, self.candidates.batch, []
+        terms, batch = self.candidates.terms, self.candidates.batch
+        # Classes with the same covariates get the same object, by which they share their basis.
+        covariates, shared = [], dict[bytes, Columns]()
         for _, (whole, *_) in self.staged:
             words = terms.subset(whole.columns).text_count
             others, smooths = terms.subset(whole.columns[words:]), whole.model.smooths[words:]
-            effects = self.candidates.design_effects_of(others)
-            covariates.append(Columns([it.shape for it in smooths], others.values(batch), effects))
+            if (key := whole.columns[words:].tobytes()) not in shared:
+                effects = self.candidates.design_effects_of(others)
+                shared[key] = Columns([it.shape for it in smooths], others.values(batch), effects)
+            covariates.append(shared[key])
         return Calibrator(
             self.final,
             None if self.text is None else self.text.held_out,

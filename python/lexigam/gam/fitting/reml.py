@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import blas, lapack, solve_triangular
+from scipy.linalg import lapack, solve_triangular
 from scipy.optimize import nnls
 
 from lexigam._arrays import Floats, Indices
@@ -26,7 +26,13 @@ class DiagonalPenalty:
     design_effects: Floats | float = 1.0
 
     def diagonal(self, strengths: Floats) -> Floats:
-        return strengths[self.owners] * self.shapes + self.fixed + self.ridge
+        return strengths[..., self.owners] * self.shapes + self.fixed + self.ridge
+
+    def totals(self, values: Floats) -> Floats:
+        """From a value for each coefficient to their sum for each strength, on the last axis."""
+        totals = np.zeros((*values.shape[:-1], self.owners.max() + 1))
+        np.add.at(totals.T, self.owners, values.T)
+        return totals
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,21 +40,24 @@ class LeastSquares:
     """The residual sum of squares `squares - 2 b'moments + b'gram b`, over `rows` rows.
 
     The noise variance is estimated, unless `has_unit_scale`. Rows that repeat multiply it.
+    With one more axis in front, the arrays hold several problems.
     """
 
     gram: Floats
     moments: Floats
-    squares: float
+    squares: Floats | float
     rows: int
     has_unit_scale: bool
     repeats: float
 
-    def variance(self, solution: Floats, edf: float) -> float:
+    def residual_squares(self, solution: Floats) -> Floats:
+        fitted = solution * ((self.gram @ solution[..., np.newaxis])[..., 0] - 2 * self.moments)
+        return np.maximum(self.squares + fitted.sum(axis=-1), 1e-12 * self.squares + 1e-300)
+
+    def variance(self, solution: Floats, edf: Floats) -> Floats:
         if self.has_unit_scale:
-            return self.repeats
-        fitted = solution * (blas.dsymv(1.0, self.gram.T, solution) - 2 * self.moments)
-        residual = max(self.squares + fitted.sum(), 1e-12 * self.squares, 1e-300)
-        return float(residual / max(self.rows / self.repeats - edf, 1.0))
+            return np.array(self.repeats)
+        return self.residual_squares(solution) / np.maximum(self.rows / self.repeats - edf, 1.0)
 
 
 def find_strengths(
@@ -63,33 +72,33 @@ def find_strengths(
     The updates are Wood and Fasiolo's ("A generalized Fellner-Schall method", 2017). The strengths
     have settled when no penalty's degrees of freedom move by `tolerance`.
     """
-    owners, shapes = penalties.owners, penalties.shapes
-    penalised, total_shape = shapes > 0, np.bincount(owners, shapes)
-    information = np.bincount(owners, problem.gram.diagonal() * penalised)
-    unit = np.divide(
-        information, total_shape, out=np.zeros(len(total_shape)), where=total_shape > 0
-    )
-    least, most = np.outer(_STRENGTH_RANGE, unit)
+    shapes, totals = penalties.shapes, penalties.totals
+    penalised, total_shape = shapes > 0, totals(shapes)
+    information = totals(problem.gram.diagonal(0, -2, -1) * penalised)
+    unit = information / np.where(total_shape > 0, total_shape, 1)
+    least, most = (it * unit for it in _STRENGTH_RANGE)
     strengths = 0.1 * unit if strengths is None else strengths
-    previous = np.full(len(unit), np.inf)
+    previous, is_moving = np.full(unit.shape, np.inf), np.ones(unit.shape[:-1], bool)
+    solution, variances = np.empty((2, *problem.moments.shape))
     for step in range(1, steps + 1):
         diagonal = penalties.diagonal(strengths)
-        factor = _cholesky(problem.gram, diagonal)
-        solution = lapack.dpotrs(factor, problem.moments)[0]
-        root = lapack.dtrtri(factor, overwrite_c=True)[0]
-        freedom = 1 - diagonal * np.einsum("ij,ij->i", root, root)
-        edf = np.bincount(owners, freedom * penalised)
-        has_settled = bool(np.abs(edf - previous).max() < tolerance)
-        if has_settled or step == steps:
+        for at in map(tuple, np.argwhere(is_moving).tolist()):
+            factor = _cholesky(problem.gram[at], diagonal[at])
+            solution[at] = lapack.dpotrs(factor, problem.moments[at])[0]
+            root = lapack.dtrtri(factor, overwrite_c=True)[0]
+            variances[at] = np.einsum("ij,ij->i", root, root)
+        freedom = 1 - diagonal * variances
+        edf = totals(freedom * penalised)
+        is_moving = ~(np.abs(edf - previous).max(axis=-1) < tolerance)
+        if not is_moving.any() or step == steps:
             break
-        previous = edf
-        sizes = np.bincount(owners, shapes * solution**2) / problem.variance(
-            solution, freedom.sum()
-        )
+        previous, noise = edf, problem.variance(solution, freedom.sum(axis=-1))
+        sizes = totals(shapes * solution**2) / noise[..., np.newaxis]
         # A term that has all but vanished stays so: its update would be rounding over rounding.
         floor = np.where(edf > 1e-6, least, np.minimum(strengths, most))
-        strengths = np.clip(penalties.design_effects * edf / (sizes + 1e-200), floor, most)
-    return strengths, solution, has_settled
+        updated = np.clip(penalties.design_effects * edf / (sizes + 1e-200), floor, most)
+        strengths = np.where(is_moving[..., np.newaxis], updated, strengths)
+    return strengths, solution, not is_moving.any()
 
 
 def inverse(gram: Floats, diagonal: Floats) -> Floats:
@@ -112,7 +121,7 @@ def _cholesky(gram: Floats, diagonal: Floats) -> Floats:
     """The upper factor of `gram + diag(diagonal)`."""
     matrix = np.array(gram.T if gram.flags.c_contiguous else gram, order="F")
     # The relative nudge outweighs the rounding in a Gram matrix of very many rows.
-    matrix[np.diag_indices_from(matrix)] = gram.diagonal() * (1 + 1e-12) + diagonal
+    matrix.flat[:: len(matrix) + 1] = gram.diagonal() * (1 + 1e-12) + diagonal
     factor: Floats
     factor, failure = lapack.dpotrf(matrix, overwrite_a=True)
     if failure:

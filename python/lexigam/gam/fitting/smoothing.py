@@ -16,7 +16,7 @@ _MOST_ITERATIONS = 60
 _MOST_HALVINGS = 30
 _DEVIANCE_TOLERANCE = 1e-5
 _EDF_TOLERANCE = 1e-3
-_ROUGH_EDF_TOLERANCE = 0.03
+ROUGH_EDF_TOLERANCE = 0.03
 _EDF_TOLERANCE_FOR_MEANS = 0.2
 """Stage 1's means have next to no noise, so their fit hardly depends on the penalties."""
 
@@ -27,6 +27,19 @@ class Smoothed(NamedTuple):
     model: AdditiveModel
     eta: Floats
     has_converged: bool
+
+
+class Estimate(NamedTuple):
+    """Coefficients in a `Basis`, with the penalties' strengths and the Gram matrix that gave them.
+
+    Pearson's sum is needed only by a family that estimates its scale.
+    """
+
+    solution: Floats
+    strengths: Floats
+    gram: Floats
+    deviance: float
+    pearson: float = 0.0
 
 
 @dataclass
@@ -71,7 +84,7 @@ def fit_smooths(
     typical = (
         float(np.mean(target.weights * target.family.information(target.starting_eta()))) or 1.0
     )
-    directions, tolerance = directions or {}, _ROUGH_EDF_TOLERANCE if is_rough else _EDF_TOLERANCE
+    directions, tolerance = directions or {}, ROUGH_EDF_TOLERANCE if is_rough else _EDF_TOLERANCE
     penalties = basis.penalties(shrink, typical, directions, proven)
     if follows_start is None:
         fit = _iterate(
@@ -107,7 +120,11 @@ def fit_smooths(
         fit.solution[is_free] = rest.solution
         fit.strengths[np.r_[np.column_stack([2 * free, 2 * free + 1]).ravel(), -1]] = rest.strengths
         fit = replace(rest, solution=fit.solution, strengths=fit.strengths)
-    model = _model(basis, penalties, fit, preconditioned=follows_start is not None)
+    target = fit.target
+    gram = basis.gram(target.weights * np.maximum(target.family.information(fit.eta), 1e-300))
+    pearson = 0.0 if target.family.has_unit_scale else target.pearson(fit.eta)
+    estimate = Estimate(fit.solution, fit.strengths, gram, target.deviance(fit.eta), pearson)
+    model = additive_model(basis, penalties, target, estimate, follows_start is not None)
     return Smoothed(model, fit.eta, fit.has_converged)
 
 
@@ -192,19 +209,19 @@ def _approximate(
     )
 
 
-def _model(
-    basis: Basis, penalties: reml.DiagonalPenalty, fit: _Fit, preconditioned: bool
+def additive_model(
+    basis: Basis,
+    penalties: reml.DiagonalPenalty,
+    target: Target,
+    fit: Estimate,
+    preconditioned: bool = False,
 ) -> AdditiveModel:
-    target, rows = fit.target, int(np.count_nonzero(fit.target.weights))
-    information = target.weights * np.maximum(target.family.information(fit.eta), 1e-300)
-    diagonal = penalties.diagonal(fit.strengths)
-    inverse = reml.inverse(basis.gram(information), diagonal)
+    """An estimate as spline coefficients, with their covariance and degrees of freedom."""
+    rows, diagonal = int(np.count_nonzero(target.weights)), penalties.diagonal(fit.strengths)
+    inverse = reml.inverse(fit.gram, diagonal)
     edf = np.bincount(penalties.owners // 2, 1 - diagonal * inverse.diagonal())
-    variance = (
-        1.0
-        if target.family.has_unit_scale
-        else target.pearson(fit.eta) / max(rows - edf.sum(), 1.0)
-    )
+    residual_df = max(rows - float(edf.sum()), 1.0)
+    variance = 1.0 if target.family.has_unit_scale else fit.pearson / residual_df
     smooths = [
         Smooth(
             shape,
@@ -225,7 +242,7 @@ def _model(
         coefficients,
         covariance,
         float(variance) ** 0.5,
-        target.deviance(fit.eta) / max(rows - float(edf.sum()), 1.0),
+        float(fit.deviance) / residual_df,
         rows,
         preconditioned,
     )

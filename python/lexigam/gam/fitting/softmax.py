@@ -38,22 +38,29 @@ def fit(
     for _ in range(_MOST_STEPS):
         eta = Softmax(at[:count], at[count:], 0.0).eta(scores)
         eta += offset
-        eta -= eta.max(axis=0)
-        own_eta, chances = eta[own], np.exp(eta, out=eta)
-        totals = chances.sum(axis=0)
-        loss = weights @ (np.log(totals) - own_eta)
+        found, losses = chances(eta, classes)
+        loss = weights @ losses
         if loss + prior @ at**2 / 2 > lowest:
             step /= 2
             at = best + step
             continue
         best, lowest, deviance = at, loss + prior @ at**2 / 2, 2 * loss / weights.sum()
-        expected, curvature = _moments(np.divide(chances, totals, out=chances), scores, weights)
+        expected, curvature = _moments(found, scores, weights)
         gradient = observed - expected - prior * at
         step = solve(curvature + np.diag(prior), gradient, assume_a="pos")
         if gradient @ step < 1e-5 * lowest:
             break
         at = best + step
     return Softmax(best[:count], best[count:], float(deviance))
+
+
+def chances(eta: Floats, classes: Indices) -> tuple[Floats, Floats]:
+    """Each class's chance, written over `eta`, and minus the log of that of each row's own."""
+    eta -= eta.max(axis=0)
+    own = eta[classes, np.arange(len(classes))]
+    totals = np.exp(eta, out=eta).sum(axis=0)
+    eta *= 1 / totals
+    return eta, np.log(totals) - own
 
 
 def _moments(chances: Floats, scores: Floats, weights: Floats) -> tuple[Floats, Floats]:

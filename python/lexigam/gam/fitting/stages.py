@@ -15,6 +15,7 @@ from lexigam.errors import InputError
 from lexigam.gam.data.target import Target
 from lexigam.gam.fitting.amounts import Smoother
 from lexigam.gam.fitting.basis import Columns
+from lexigam.gam.fitting.classes import fit_least_squares
 from lexigam.gam.fitting.design import Candidates
 from lexigam.gam.fitting.folds import TRAIN, Splits
 from lexigam.gam.fitting.selection import Search, Selection, keep_all, select_columns
@@ -102,6 +103,12 @@ def run_stages(
     used = np.unique(np.concatenate([it for each in selections for it in each.columns]))
     columns = candidates.columns(used, shapes, has_lexicon=plan.has_monotone_words)
     smoother = _Smoother(candidates, used, columns, plan, finish)
+    is_linear = targets[0].family.link == "identity"
+    are_alike = len(used) and all(np.array_equal(it.columns[0], used) for it in selections)
+    if len(targets) > 1 and plan.search is None and is_linear and are_alike:
+        numbers = list(range(len(plan.splits) + 1))
+        found = in_parallel(partial(smoother.fit_all, targets), numbers, "Stage 3", plan.progress)
+        return [Staged(it, own) for it, *own in zip(selections, *found, strict=True)]
     jobs = [
         (target, selection, fit)
         for target, selection in zip(targets, selections, strict=True)
@@ -156,6 +163,16 @@ class _Smoother:
         if len(covariates) == len(chosen):
             return Curves(chosen, smoothed.model, np.broadcast_to(0.0, len(other)), other)
         return Curves(chosen, smoothed.model, smoothed.eta - target.offset - other, other)
+
+    def fit_all(self, targets: list[Target], fit: int) -> list[Curves]:
+        """Least squares for every class on the same covariates, which need one Gram matrix."""
+        columns, nothing = self.columns, np.broadcast_to(0.0, len(targets[0].y))
+        if fit > 0:
+            first = targets[0].among(self.plan.splits[fit - 1] == TRAIN)
+            targets = [replace(it, weights=first.weights) for it in targets]
+            columns = columns.within(first.weights > 0)
+        found = fit_least_squares(columns, targets, shrink=self.plan.shrink)
+        return [Curves(self.used, model, nothing, eta) for model, eta, _ in found]
 
     def _without_vanished(
         self, chosen: Indices, target: Target, selection: Selection
