@@ -1,4 +1,4 @@
-"""The GAM's stages and the whole fit, on the claims data."""
+"""The GAM's stages and the whole fit on the claims data, and a fit of many classes."""
 
 import subprocess
 import sys
@@ -17,6 +17,7 @@ from lexigam.gam.data.target import Target
 from lexigam.gam.fitting.folds import TEST, Folds
 from lexigam.gam.fitting.selection import tolerance
 from peers import on_numpy
+from text_sets import SETS
 
 
 def _features(texts: pl.Series, words: list[str]) -> np.ndarray:
@@ -134,3 +135,21 @@ def whole_fit() -> Iterator[Result]:
         f"against {peer_error:.3f} ({len(chosen)})"
     )
     yield Result("Whole fit on the claims", ours, "NumPy, adelie and pyGAM", theirs, 10, note)
+
+
+def many_classes() -> Iterator[Result]:
+    """Banking77 with a number that goes with the class, and a factor that is noise."""
+    texts, labels = SETS["banking77"].read("train")
+    generator, classes = np.random.default_rng(0), np.unique(labels, return_inverse=True)[1]
+    number, factor = generator.normal(np.sin(classes)), generator.choice([*"abcdef"], len(labels))
+    table = pl.DataFrame({"text": texts, "number": number, "factor": factor})
+    default_vectors = lx.WordVectors.from_pretrained()
+
+    def fit(covariates: list[str]) -> lx.TextGAM:
+        return lx.TextGAM("text", default_vectors, covariates, "multinomial").fit(table, labels)
+
+    ours, model = timed(lambda: fit(["number", "factor"]), runs=3)
+    without, plain = timed(lambda: fit([]), runs=3)
+    assert model.cv_error_ < plain.cv_error_
+    note = f"cross-validated deviance {model.cv_error_:.3f} against {plain.cv_error_:.3f}"
+    yield Result("77 classes with two covariates", ours, "Ours without them", without, 0.5, note)

@@ -50,7 +50,7 @@ WITH_PEERS = {
 }
 SECTIONS = WITH_PEERS | {
     "threads": [machine.kernel_threads, space.training_threads],
-    "scale": [scale.scale, layers.encode_memory, machine.fixed_costs],
+    "scale": [scale.scale, gam.many_classes, layers.encode_memory, machine.fixed_costs],
     "bandwidth": [machine.bandwidth],
 }
 BENCHMARKS = {job.__name__: job for jobs in SECTIONS.values() for job in jobs}

@@ -47,7 +47,9 @@ mod _native {
     #[pymodule_export]
     use crate::layers::{Pool, split_into_lists};
     #[pymodule_export]
-    use crate::limits::{check_text_lengths, check_unpacked_size, claim_memory, stated_limits};
+    use crate::limits::{
+        check_text_lengths, check_unpacked_size, claim_memory, release_memory, stated_limits,
+    };
     #[pymodule_export]
     use crate::matching::TextIndex;
     #[pymodule_export]

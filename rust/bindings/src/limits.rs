@@ -29,6 +29,11 @@ pub fn claim_memory(rows: usize, row_bytes: usize) -> PyResult<()> {
     memory::claim::<u8>(rows, row_bytes).or_raise()
 }
 
+#[pyfunction]
+pub fn release_memory(py: Python) {
+    py.detach(memory::release)
+}
+
 /// Names a text that is too long by its row in the whole table, of which `column` may be a batch.
 #[pyfunction]
 pub fn check_text_lengths(column: PySeries, first_row: usize) -> PyResult<()> {

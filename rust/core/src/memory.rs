@@ -68,6 +68,16 @@ fn advise_huge_pages<T>(values: &Vec<T>) {
 #[cfg(not(target_os = "linux"))]
 fn advise_huge_pages<T>(_: &Vec<T>) {}
 
+/// Hands freed memory back to the system. The C library keeps each thread's for that thread, where
+/// the next step of a long job may have no use for it.
+pub fn release() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it touches only memory that is free.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// Zeroed floats that start on a cache line, so that no vector load straddles two.
 ///
 /// An over-aligned `Vec` would be cleared by the allocator on one thread, in small pages.

@@ -104,6 +104,28 @@ def clipped(values: NDArray[Any], rows: NDArray[np.bool_]) -> NDArray[Any]:
     return np.where(values < low, low, np.where(values > high, high, values))
 
 
+def _centred_axes(shapes: list[Shape], means: list[Floats]) -> list[tuple[Floats, Floats]]:
+    """Those of each shape. One call serves all of a size, as its overhead is most of its time."""
+    alike: dict[tuple[int, bool], list[int]] = {}
+    for term, shape in enumerate(shapes):
+        alike.setdefault((shape.size, shape.is_factor), []).append(term)
+    found: dict[int, tuple[Floats, Floats]] = {}
+    for terms in alike.values():
+        stacks = shapes[terms[0]].centred_axes(np.array([means[it] for it in terms]))
+        found.update(zip(terms, zip(*stacks, strict=True), strict=True))
+    return [found[term] for term in range(len(shapes))]
+
+
+def _block_diagonal(blocks: list[Floats]) -> sparse.csr_array:
+    """As SciPy's `block_diag`, which would take longer than a small fit's Gram matrix."""
+    heights, widths = np.array([it.shape for it in blocks]).T
+    lengths = np.repeat(widths, heights)
+    starts, firsts = np.append(0, lengths.cumsum()), np.repeat(widths.cumsum() - widths, heights)
+    columns = np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], lengths)
+    values = np.concatenate([it.ravel() for it in blocks])
+    return sparse.csr_array((values, columns, starts), (heights.sum(), widths.sum()))
+
+
 class Basis:
     """Works in coordinates that are centred and make every penalty diagonal. The intercept is last.
 
@@ -126,10 +148,9 @@ class Basis:
         totals = self._totals(weights)
         parts = np.split(totals, np.cumsum([shape.size for shape in shapes], dtype=int))[:-1]
         self.means = [it / it.sum() if it.any() else it + 1 / len(it) for it in parts]
-        self._axes = list(map(Shape.centred_axes, shapes, self.means))
-        self.to_splines = sparse.block_diag(
-            [*(axes for axes, _ in self._axes), [[1.0]]], format="csr"
-        )
+        self._axes = _centred_axes(shapes, self.means)
+        self.to_splines = _block_diagonal([*(axes for axes, _ in self._axes), np.ones((1, 1))])
+        self._from_splines = self.to_splines.T
 
     def penalties(
         self,
@@ -186,17 +207,16 @@ class Basis:
 
     def gram(self, weights: Floats) -> Floats:
         """`B' diag(weights) B`."""
-        if self._last_gram is None or not np.allclose(
-            weights, self._last_gram[0], rtol=1e-9, atol=0
-        ):
+        last = self._last_gram
+        if last is None or (np.abs(weights - last[0]) > 1e-9 * last[0]).any():
             gram, scales = np.zeros((self._native.width + 1,) * 2), np.sqrt(weights)
             for block, x in self._columns.blocks():
                 used = np.flatnonzero(scales[block])
                 for rows in row_blocks(len(used), 8 * len(gram)):
                     design = self._native.design(x[used[rows]], scales[block][used[rows]])
                     gram += design.T @ design
-            self._last_gram = weights, self.to_splines.T @ (self.to_splines.T @ gram).T
-        return self._last_gram[1]
+            last = self._last_gram = weights, self._from_splines @ (self._from_splines @ gram).T
+        return last[1]
 
     def grams(self, weights: Floats) -> Floats:
         """The same for each row of `weights`."""
@@ -218,7 +238,7 @@ class Basis:
             if values.ndim == 1
             else sum(values[:, rows] @ design for rows, design in self._designs())
         )
-        moments: Floats = totals @ self.to_splines
+        moments: Floats = (self._from_splines @ np.transpose(totals)).T
         return moments
 
     def _designs(self) -> Iterator[tuple[slice, Floats]]:

@@ -28,6 +28,9 @@ _ROUNDS = 4
 _HOLDS = Shape([-0.5, 1.5], 2, True)
 _NEGLIGIBLE_EDF = 0.002
 """Degrees of freedom per row. A calibration with fewer overfits too little to need folds."""
+_CORRECTION_EDF = 40
+"""What a correction counts as. Its word was the worst of thousands, and the worst of even a million
+gains less than this by chance."""
 
 
 class Calibration(NamedTuple):
@@ -79,7 +82,7 @@ class Calibrator:
     def held_out(self, whole: Calibration, tests: WordTests | None, plan: Plan) -> Floats:
         """The predictors of the fit to all rows, as the splits that hold each row out give them."""
         splits, training = self.final.splits, self.final.training
-        edf = sum(model.edf for model in whole.models)
+        edf = sum(model.edf for model in whole.models) + _CORRECTION_EDF * len(whole.misfits)
         rows = len(training.weights) / training.repeats
         if plan.has_groups:
             # A few large groups are little evidence.
@@ -87,8 +90,7 @@ class Calibrator:
             rows = min(rows, sizes.sum() ** 2 / (sizes @ sizes))
         # Folds by time must not see the future, however few the degrees of freedom.
         is_all_tested = (splits == TEST).any(axis=0).all()
-        is_plain = is_all_tested and not whole.misfits and self.pairs is None
-        if is_plain and edf <= _NEGLIGIBLE_EDF * rows:
+        if is_all_tested and self.pairs is None and edf <= _NEGLIGIBLE_EDF * rows:
             return whole.eta
         # Each fold chooses its own corrections, so that its held-out rows can judge that choice.
         fit = partial(self.corrected, tests=tests if whole.misfits else None, start=whole.eta)

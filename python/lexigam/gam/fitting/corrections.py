@@ -7,7 +7,7 @@ Reingold and Rothblum, 2018).
 """
 
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -49,6 +49,7 @@ class WordTests:
     batch: Batch
     columns: list[CommonWords]
     clusters: Indices
+    _holders: dict[tuple[int, int], Indices] = field(default_factory=dict, init=False)
 
     def misfits(
         self, eta: Floats, weights: Floats, mended: Container[tuple[int, ...]]
@@ -68,16 +69,22 @@ class WordTests:
         found: list[Misfit] = []
         worst = [it[1:] for it in sorted(suspects, reverse=True) if it[1:] not in mended]
         for k, source, item in worst[:_MOST_EXAMINED]:
-            rows = (
-                self.batch.texts[source].marked.holds([self.columns[source].words[item]])[:, 0] > 0
-            )
-            evidence = self._robust_evidence(residuals, k, np.flatnonzero(rows & (weights > 0)))
-            shared = ((it.rows & rows).sum() for it in found if it.component == k)
-            if abs(evidence) > bar and max(shared, default=0) <= _MOST_OVERLAP * rows.sum():
+            held, rows = self._rows_holding(source, item), np.zeros(len(weights), bool)
+            rows[held] = True
+            evidence = self._robust_evidence(residuals, k, held[weights[held] > 0])
+            shared = (it.rows[held].sum() for it in found if it.component == k)
+            if abs(evidence) > bar and max(shared, default=0) <= _MOST_OVERLAP * len(held):
                 found.append(Misfit(k, source, item, evidence > 0, rows))
             if len(found) == _MOST_AT_ONCE:
                 break
         return found
+
+    def _rows_holding(self, source: int, item: int) -> Indices:
+        """Kept, as every round and fold asks for much the same words."""
+        if (source, item) not in self._holders:
+            holds = self.batch.texts[source].marked.holds([self.columns[source].words[item]])
+            self._holders[source, item] = np.flatnonzero(holds)
+        return self._holders[source, item]
 
     def _robust_evidence(self, residuals: Residuals, k: int, rows: Indices) -> float:
         """By the sandwich variance, which one large loss, or one large group, cannot fool."""

@@ -65,6 +65,11 @@ class Candidates:
         others = set(range(len(self.terms))) - set(self.kept)
         return not all(isinstance(self.terms[it], LargeFactor) for it in others)
 
+    @property
+    def keeps_covariates(self) -> bool:
+        """Whether the lasso chooses among the texts' terms alone."""
+        return not self.without_texts().has_choice
+
     def adding(self, term: Term, like: Term | None = None) -> Self:
         """With one more term, which is kept unless it is `like` one that is not."""
         is_kept = like is None or self.terms.index(like) in self.kept

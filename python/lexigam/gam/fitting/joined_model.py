@@ -23,6 +23,7 @@ from lexigam.gam.fitting.folds import holding_out_all
 from lexigam.gam.fitting.interactions import fit_pairs
 from lexigam.gam.fitting.joiner import Joiner
 from lexigam.gam.fitting.levels import fit_levels
+from lexigam.gam.fitting.sampling import Sample
 from lexigam.gam.fitting.smoothing import fit_smooths
 from lexigam.gam.fitting.stages import Plan, run_stages
 from lexigam.gam.fitting.summary import assembled
@@ -49,7 +50,8 @@ def fit_joined(
 ) -> Fitted:
     final = FinalStage(training, plan.splits, fits_means=True)
     plan = replace(plan, splits=holding_out_all(plan.splits, plan.firsts))
-    joiner = _with_text_score(_with_curves(final, candidates, plan), plan, states)
+    sample = Sample.of(training, candidates, plan)
+    joiner = _with_text_score(_with_curves(final, candidates, plan, sample), plan, sample, states)
     joiner = _with_factor_scores(joiner, plan)
     calibrator, tests, pairs = joiner.calibrator, joiner.word_tests(plan), list[Pair]()
     whole = calibrator.corrected(0, tests)
@@ -69,13 +71,19 @@ def fit_joined(
     )
 
 
-def _with_curves(final: FinalStage, candidates: Candidates, plan: Plan) -> Joiner:
+def _with_curves(
+    final: FinalStage, candidates: Candidates, plan: Plan, sample: Sample | None = None
+) -> Joiner:
+    """Covariates are chosen on all rows, as one that is dropped has no lexicon to stand in."""
     targets = final.training.working_targets
-    staged = run_stages(candidates, targets, _for_few_curves(plan, candidates, len(targets)))
+    run = sample.run_stages if sample and candidates.keeps_covariates else run_stages
+    staged = run(candidates, targets, _for_few_curves(plan, candidates, len(targets)))
     return Joiner(final, candidates, staged)
 
 
-def _with_text_score(joiner: Joiner, plan: Plan, states: WordStates | None) -> Joiner:
+def _with_text_score(
+    joiner: Joiner, plan: Plan, sample: Sample | None, states: WordStates | None
+) -> Joiner:
     """The lexicon is fitted to what the curves and a first fit of the large factors leave.
 
     Whole texts are not among those factors, so that their words get the credit first.
@@ -91,7 +99,7 @@ def _with_text_score(joiner: Joiner, plan: Plan, states: WordStates | None) -> J
         )
         rough = fit_levels(factors, candidates, working, plan.splits, curves, warns=False)
         joiner, of_factors = joiner.with_levels(rough), rough.parts
-    text = fit_text_score(training, candidates, staged, of_factors, plan, states)
+    text = fit_text_score(training, candidates, staged, of_factors, plan, sample, states)
     with_text = replace(joiner, text=text)
     if evidence(training, text.staged, text.held_out) < 1:
         # One word can matter among much noise, where the score as a whole shows nothing.

@@ -1,7 +1,7 @@
 """The lexicon's ridge regression on what the curves leave, with settings that the folds choose."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, product
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from lexigam.gam.fitting import softmax
 from lexigam.gam.fitting.distinct import independent_rows
 from lexigam.gam.fitting.folds import TEST, TRAIN, Splits, when_held_out
 from lexigam.gam.fitting.layers import LayerColumns
+from lexigam.gam.fitting.sampling import Sample
 from lexigam.gam.fitting.stages import Plan, Staged
 from lexigam.gam.model.lexicon import Lexicon, Table
 from lexigam.gam.terms.batch import Batch
@@ -91,13 +92,21 @@ def fit_lexicon(
     targets: list[Target],
     staged: list[Staged],
     plan: Plan,
+    searched: Sample | None,
     sample: Indices,
     *,
     keeps_scores: bool,
 ) -> LexiconFit:
-    with progress_bar("The lexicon", " fits", show=plan.progress) as advance:
+    """Chooses a setting on the `searched` rows, or else on all, and then fits every fold."""
+    with progress_bar("The lexicon", " passes", show=plan.progress) as advance:
+        setting = None
+        if searched is not None:
+            own = layers and replace(layers, dense=layers.dense[searched.rows])
+            parts = searched.targets(targets), searched.staged(staged), searched.plan.splits
+            setting = _best_setting(_Ridge(searched.batch, own, *parts, advance))
+            _native.release_memory()
         ridge = _Ridge(batch, layers, targets, staged, plan.splits, advance)
-        return ridge.finish(_best_setting(ridge), sample, keeps_scores=keeps_scores)
+        return ridge.finish(setting or _best_setting(ridge), sample, keeps_scores=keeps_scores)
 
 
 class _Ridge:
@@ -135,13 +144,11 @@ class _Ridge:
         tolerance = _FINAL_TOLERANCE if is_final else _SEARCH_TOLERANCE
         waiting, columns = iter(jobs), range(len(self.batch.texts))
         while part := list(islice(waiting, 2 * _LANES * pl.thread_pool_size())):
-            curves = [
-                setting.share * self.staged[k].fits[fit].text_part for k, setting, fit in part
-            ]
+            curves = [(setting.share, self.staged[k].fits[fit]) for k, setting, fit in part]
             regressions = [
                 Regression(
                     self.responses[k],
-                    (own + self.staged[k].fits[fit].other_part).astype(np.float32),
+                    (share * own.text_part + own.other_part).astype(np.float32),
                     self.weights[fit],
                     setting.penalty,
                     setting.vector_prior,
@@ -150,13 +157,14 @@ class _Ridge:
                     setting.scales_priors,
                     self.has_margin,
                 )
-                for own, (k, setting, fit) in zip(curves, part, strict=True)
+                for (share, own), (k, setting, fit) in zip(curves, part, strict=True)
             ]
             solutions = self.design.solve(
                 self.dense, regressions, tolerance, is_final, self.advance
             )
-            for own, (scores, spelt, coefficients) in zip(curves, solutions, strict=True):
-                yield own + scores, spelt, coefficients
+            del regressions
+            for (share, own), (scores, spelt, coefficients) in zip(curves, solutions, strict=True):
+                yield np.add(share * own.text_part, scores, dtype=float), spelt, coefficients
 
     def errors(self, settings: list[Setting], folds: int) -> list[float]:
         """Of each setting, on the held-out rows of the first few splits."""

@@ -30,9 +30,9 @@ class DiagonalPenalty:
 
     def totals(self, values: Floats) -> Floats:
         """From a value for each coefficient to their sum for each strength, on the last axis."""
-        totals = np.zeros((*values.shape[:-1], self.owners.max() + 1))
-        np.add.at(totals.T, self.owners, values.T)
-        return totals
+        if values.ndim == 1:
+            return np.bincount(self.owners, values)
+        return values @ np.eye(self.owners.max() + 1)[self.owners]
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +82,7 @@ def find_strengths(
     solution, variances = np.empty((2, *problem.moments.shape))
     for step in range(1, steps + 1):
         diagonal = penalties.diagonal(strengths)
-        for at in map(tuple, np.argwhere(is_moving).tolist()):
+        for at in np.flatnonzero(is_moving) if is_moving.ndim else [...]:
             factor = _cholesky(problem.gram[at], diagonal[at])
             solution[at] = lapack.dpotrs(factor, problem.moments[at])[0]
             root = lapack.dtrtri(factor, overwrite_c=True)[0]

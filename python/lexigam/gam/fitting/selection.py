@@ -53,6 +53,8 @@ class Search:
     Attributes:
         max_screened: Stage 1 stops before it has more columns than this.
         looseness: A factor on the solver's tolerance.
+        screening: A column is checked only if it last fell short of entering by less than this
+            factor. With 0 every column is checked at every penalty.
     """
 
     penalties: PathPlan
@@ -62,6 +64,7 @@ class Search:
     may_follow_stage1: bool
     max_screened: int | None = None
     looseness: float = 1.0
+    screening: float = 0.0
 
     def coarse(self) -> "Search":
         """In longer steps, solved less finely. Enough to find a few dozen columns."""
@@ -71,7 +74,9 @@ class Search:
         first, second = (
             (it[0] ** stride, it[1]) if isinstance(it, tuple) else it for it, stride in plans
         )
-        return replace(self, penalties=first, adaptive_penalties=second, looseness=30)
+        return replace(
+            self, penalties=first, adaptive_penalties=second, looseness=30, screening=0.6
+        )
 
 
 def tolerance(rows: int) -> float:
@@ -88,7 +93,7 @@ class _Lasso:
 
     design: Design
     splits: Splits
-    looseness: float
+    search: Search
     progress: bool | None
 
     def path(
@@ -107,11 +112,12 @@ class _Lasso:
                 target,
                 self.splits,
                 plan,
-                tolerance=self.looseness * tolerance(len(target.y)),
+                tolerance=self.search.looseness * tolerance(len(target.y)),
                 ridge=ridge,
                 scales=scales,
                 outcomes=outcomes,
                 most_groups=most_groups,
+                screening=self.search.screening,
                 progress=advance,
             )
         if not fit.converged:
@@ -156,7 +162,7 @@ def select_columns(
     design: Design, target: Target, splits: Splits, search: Search, progress: bool | None
 ) -> Selection:
     splits, can_judge = informative_splits(splits, target)
-    lasso, most = _Lasso(design, splits, search.looseness, progress), search.max_selected
+    lasso, most = _Lasso(design, splits, search, progress), search.max_selected
     first = lasso.path(
         "Stage 1, group lasso",
         target,

@@ -12,6 +12,7 @@ from lexigam.gam.fitting.design import Candidates
 from lexigam.gam.fitting.folds import SMALL_DATA, Splits, when_held_out
 from lexigam.gam.fitting.layers import LayerColumns
 from lexigam.gam.fitting.lexicon import LexiconFit, fit_lexicon
+from lexigam.gam.fitting.sampling import Sample
 from lexigam.gam.fitting.stages import Plan, Staged
 from lexigam.gam.fitting.training import Training
 from lexigam.gam.fitting.word_effects import TextModels
@@ -88,16 +89,23 @@ def fit_text_score(
     staged: list[Staged],
     of_factors: list[list[Floats]] | None,
     plan: Plan,
+    searched: Sample | None,
     states: WordStates | None,
 ) -> TextScore:
-    """`of_factors` is what large factors explain in each fit."""
+    """Fits the lexicon beside the curves.
+
+    `of_factors` is what large factors explain in each fit. The lexicon's settings are chosen on the
+    `searched` rows, or else on all.
+    """
     batch, targets = candidates.batch, training.working_targets
     if of_factors is not None:
         staged = [it.beside(own) for it, own in zip(staged, of_factors, strict=True)]
     sample = sampled_rows(batch)
     layers = None if states is None else LayerColumns.read(states, batch)
     keeps_scores = bool(candidates.large_factors)
-    found = fit_lexicon(batch, layers, targets, staged, plan, sample, keeps_scores=keeps_scores)
+    found = fit_lexicon(
+        batch, layers, targets, staged, plan, searched, sample, keeps_scores=keeps_scores
+    )
     words = [CommonWords.of(it, sample, candidates.min_listed) for it in batch.texts]
     scores = found.lexicon.scores(batch)
     return TextScore(candidates, targets, staged, plan.splits, found, words, layers, scores)

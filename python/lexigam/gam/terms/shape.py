@@ -44,12 +44,13 @@ class Shape(NamedTuple):
     def centred_axes(self, means: Floats) -> tuple[Floats, Floats]:
         """Orthonormal coefficient vectors whose curves average zero, and the roughness of each.
 
-        A spline's first is the straight line. A factor's are all equally rough.
+        A spline's first is the straight line. A factor's are all equally rough. `means` may have a
+        row for each of several bases of this size.
         """
-        centred = np.linalg.qr(means[:, np.newaxis], mode="complete")[0][:, 1:]
+        centred = np.linalg.qr(means[..., np.newaxis], mode="complete")[0][..., 1:]
         if self.is_factor:
-            return centred, np.ones(self.size - 1)
-        differences = np.diff(centred, 2, axis=0)
-        roughness, rotation = np.linalg.eigh(differences.T @ differences)
-        roughness[0] = 0.0
+            return centred, np.ones_like(means[..., 1:])
+        differences = np.diff(centred, 2, axis=-2)
+        roughness, rotation = np.linalg.eigh(differences.swapaxes(-1, -2) @ differences)
+        roughness[..., 0] = 0.0
         return centred @ rotation, roughness

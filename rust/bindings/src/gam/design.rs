@@ -153,7 +153,7 @@ impl Design {
     }
 
     /// `outcomes` replaces the target's with one for each fit.
-    #[pyo3(signature = (target, splits, penalties, *, tolerance, ridge=0.0, most_groups=None, scales=None, outcomes=None, progress=None))]
+    #[pyo3(signature = (target, splits, penalties, *, tolerance, ridge=0.0, most_groups=None, screening=0.0, scales=None, outcomes=None, progress=None))]
     #[expect(clippy::too_many_arguments, reason = "keyword arguments of a Python method")]
     fn fit_path<'py>(
         &self,
@@ -163,6 +163,7 @@ impl Design {
         tolerance: f32,
         ridge: f32,
         most_groups: Option<usize>,
+        screening: f32,
         scales: Option<PyReadonlyArray2<f64>>,
         outcomes: Option<PyReadonlyArray2<f64>>,
         progress: Option<Py<PyAny>>,
@@ -185,6 +186,7 @@ impl Design {
             penalties,
             ridge,
             tolerance,
+            screening,
             most_groups: most_groups.unwrap_or(usize::MAX),
         };
         let path = wait_for(py, progress.as_ref(), |monitor| {

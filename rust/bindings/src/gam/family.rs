@@ -1,5 +1,7 @@
+use std::borrow::Cow;
+
 use lexigam_core::family;
-use numpy::{PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use crate::errors::OrRaise;
@@ -10,19 +12,24 @@ pub struct Family(pub family::Family);
 
 type Values<'py> = PyReadonlyArray1<'py, f64>;
 
-fn map<'py>(values: &Values<'py>, function: impl Fn(f64) -> f64) -> Vector<'py, f64> {
-    PyArray1::from_iter(values.py(), values.as_array().iter().map(|&value| function(value)))
+fn contiguous<'a>(values: &'a Values) -> Cow<'a, [f64]> {
+    values.as_slice().map_or_else(|_| values.as_array().to_vec().into(), Cow::from)
+}
+
+fn map<'py>(values: &Values<'py>, function: impl Fn(f64) -> f64 + Sync) -> Vector<'py, f64> {
+    map_pairs(values, values, |value, _| function(value))
 }
 
 fn map_pairs<'py>(
     a: &Values<'py>,
     b: &Values<'py>,
-    function: impl Fn(f64, f64) -> f64,
+    function: impl Fn(f64, f64) -> f64 + Sync,
 ) -> Vector<'py, f64> {
-    PyArray1::from_iter(
-        a.py(),
-        a.as_array().iter().zip(b.as_array()).map(|(&a, &b)| function(a, b)),
-    )
+    /// For fewer values, waiting to get the GIL back would take longer than the work.
+    const FEWEST_DETACHED: usize = 1 << 15;
+    let (py, a, b) = (a.py(), contiguous(a), contiguous(b));
+    let run = || a.iter().zip(&*b).map(|(&a, &b)| function(a, b)).collect::<Vec<_>>();
+    if a.len() < FEWEST_DETACHED { run() } else { py.detach(run) }.into_pyarray(py)
 }
 
 #[pymethods]

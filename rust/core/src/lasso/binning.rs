@@ -1,6 +1,7 @@
 //! Columns reduced to one byte a row.
 
 use crate::parallel::{self, Monitor};
+use crate::simd::vectorized;
 use crate::text::Corpus;
 use crate::vectors::Similarity;
 use crate::{Error, Result, memory};
@@ -13,6 +14,19 @@ pub struct BinnedColumn {
     pub codes: Vec<u8>,
     /// What each code stands for, rising. A code past the end marks a missing value.
     pub values: Vec<f64>,
+}
+
+/// How many rows have each code.
+pub(super) fn counts(codes: &[u8]) -> [usize; BINS] {
+    // Several tables take turns, as adding to one count twice in a row stalls.
+    let (mut tables, (whole, rest)) = ([[0; BINS]; 4], codes.as_chunks::<4>());
+    for &codes in whole {
+        for (table, code) in tables.iter_mut().zip(u32::from_le_bytes(codes).to_le_bytes()) {
+            table[usize::from(code)] += 1;
+        }
+    }
+    rest.iter().for_each(|&code| tables[0][usize::from(code)] += 1);
+    std::array::from_fn(|code| tables.iter().map(|table| table[code]).sum())
 }
 
 /// Bins the columns of the matrix that `value(row, column)` reads. NaN is a missing value.
@@ -110,11 +124,11 @@ impl Grid {
 
     #[inline(always)]
     fn code(self, cosine: f32) -> u8 {
-        if cosine < 1.0 {
-            (((cosine - self.low) * self.bins_per_unit) as u8).min(Self::EXACT - 1)
-        } else {
-            Self::EXACT
-        }
+        /// Adding it leaves a whole number in a float's lowest bits. A cast would not vectorise.
+        const SHIFT: f32 = 8_388_608.0;
+        let bin = ((cosine - self.low) * self.bins_per_unit).floor();
+        let bin = bin.clamp(0.0, f32::from(Self::EXACT - 1));
+        (if cosine < 1.0 { bin } else { f32::from(Self::EXACT) } + SHIFT).to_bits() as u8
     }
 
     fn values(self) -> Vec<f64> {
@@ -123,15 +137,19 @@ impl Grid {
     }
 }
 
-/// The columns of a similarity matrix of maxima, binned a few rows at a time so that the matrix
-/// itself never exists. A text with no known word is missing.
+/// A cache line of codes.
+type Line = [u8; 64];
+const LINE: usize = size_of::<Line>();
+
+/// The columns of a similarity matrix of maxima, which itself never exists. Codes rise with
+/// cosines, so a text's code is the highest of its words'. A text with no known word is missing.
 pub fn bin_similarities(
     similarity: &Similarity,
     corpus: &Corpus,
     monitor: &Monitor,
 ) -> Result<Vec<BinnedColumn>> {
     const ROWS_PER_JOB: usize = 1024;
-    const ROWS_AT_ONCE: usize = 32;
+    const WORDS_PER_JOB: usize = 256;
     let width = similarity.width();
     memory::zeroed::<u8>(corpus.len(), width)?;
     let mut columns = vec![vec![MISSING; corpus.len()]; width];
@@ -142,22 +160,44 @@ pub fn bin_similarities(
                 table.lowest().map(|lowest| lowest.into_iter().map(Grid::from_lowest).collect());
         }
         let Some(grids) = &grids else { return Ok(()) };
+        let stride = width.next_multiple_of(LINE);
+        let mut of_words = memory::zeroed::<u8>(table.cosines.len(), stride)?;
+        let jobs = of_words.chunks_mut(WORDS_PER_JOB * stride);
+        parallel::try_map(
+            jobs.zip(table.cosines.chunks(WORDS_PER_JOB)),
+            monitor,
+            |(out, rows)| {
+                vectorized(
+                    #[inline(always)]
+                    || {
+                        for (out, cosines) in out.chunks_mut(stride).zip(rows) {
+                            for ((out, &cosine), grid) in out.iter_mut().zip(*cosines).zip(grids) {
+                                *out = grid.code(cosine);
+                            }
+                        }
+                    },
+                )
+            },
+        )?;
         let mut slices: Vec<_> =
             columns.iter_mut().map(|codes| codes[table.rows()].chunks_mut(ROWS_PER_JOB)).collect();
         let jobs = std::iter::from_fn(|| {
             slices.iter_mut().map(Iterator::next).collect::<Option<Vec<_>>>()
         });
         parallel::try_map(jobs.enumerate(), monitor, |(job, mut codes)| {
-            let mut cosines = vec![0.0; ROWS_AT_ONCE * width];
-            for rows in parallel::ranges(codes[0].len(), ROWS_AT_ONCE) {
-                let first = job * ROWS_PER_JOB + rows.start;
-                table.fill(first, &mut cosines[..rows.len() * width]);
-                let known: Vec<usize> =
-                    (0..rows.len()).filter(|row| table.has_words(first + row)).collect();
-                for (column, (codes, grid)) in codes.iter_mut().zip(grids).enumerate() {
-                    known.iter().for_each(|row| {
-                        codes[rows.start + row] = grid.code(cosines[row * width + column])
-                    });
+            let (mut lines, mut words) = (vec![[[0; LINE]; LINE]; stride / LINE], Vec::new());
+            for rows in parallel::ranges(codes[0].len(), LINE) {
+                for (at, row) in rows.clone().enumerate() {
+                    words.clear();
+                    words.extend(table.words(job * ROWS_PER_JOB + row));
+                    vectorized(
+                        #[inline(always)]
+                        || highest(&words, of_words.as_chunks().0, &mut lines, at),
+                    );
+                }
+                for (column, codes) in codes.iter_mut().enumerate() {
+                    let pairs = codes[rows.clone()].iter_mut().zip(&lines[column / LINE]);
+                    pairs.for_each(|(code, line)| *code = line[column % LINE]);
                 }
             }
         })?;
@@ -171,10 +211,28 @@ pub fn bin_similarities(
         .collect())
 }
 
+/// Writes the highest codes of some words into one row of each square of `out`.
+#[inline(always)]
+fn highest(words: &[u32], of_words: &[Line], out: &mut [[Line; LINE]], row: usize) {
+    let stride = out.len();
+    for (strip, square) in out.iter_mut().enumerate() {
+        let mut best = [if words.is_empty() { MISSING } else { 0 }; LINE];
+        for &word in words {
+            let codes = &of_words[word as usize * stride + strip];
+            for at in 0..LINE {
+                best[at] = best[at].max(codes[at]);
+            }
+        }
+        square[row] = best;
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::testing::uniform;
+    use crate::text::Text;
+    use crate::vectors::{Reduction, WordVectors};
 
     fn decoded(column: &[f64]) -> Vec<Option<f64>> {
         let binned = bin_column(column);
@@ -190,6 +248,31 @@ mod tests {
                 .into_iter()
                 .eq(column.iter().map(|&value| (!value.is_nan()).then_some(value)))
         );
+    }
+
+    #[test]
+    fn binned_similarities_are_within_half_a_bin_of_the_matrix() {
+        let words: Vec<String> = (0..90).map(|word| format!("w{word}")).collect();
+        let vectors = WordVectors::new(&words, &uniform(90 * 7, 0), 7).unwrap();
+        let word = |draw: &f32| format!("w{} ", (draw.abs() * 100.0) as usize);
+        let texts: Vec<String> = (uniform(5 * 1100, 1).chunks(5).enumerate())
+            .map(|(row, draws)| draws[..row % 6].iter().map(word).collect())
+            .collect();
+        let texts: Vec<Text> = texts.iter().map(|text| Text::Raw(text)).collect();
+        let monitor = Monitor::default();
+        let corpus = Corpus::new(&texts, vectors.tokenizer(), &monitor).unwrap();
+        let similarity =
+            Similarity::new(vectors.into(), &words[..70], Reduction::Max, None).unwrap();
+        let matrix = similarity.dense_or(f32::NAN, &corpus, &monitor).unwrap();
+        let binned = bin_similarities(&similarity, &corpus, &monitor).unwrap();
+        for (at, &cosine) in matrix.iter().enumerate() {
+            let BinnedColumn { codes, values } = &binned[at % 70];
+            match values.get(usize::from(codes[at / 70])) {
+                None => assert!(cosine.is_nan()),
+                Some(&value) if cosine >= 1.0 => assert_eq!(value, 1.0),
+                Some(value) => assert!((value - f64::from(cosine)).abs() < 1.0 / 254.0),
+            }
+        }
     }
 
     #[test]

@@ -4,6 +4,7 @@ use hashbrown::HashMap;
 
 use super::group::Group;
 use super::sketch::Sketch;
+use crate::simd::vectorized;
 use crate::{Error, Result, parallel};
 
 pub struct Design {
@@ -57,12 +58,18 @@ fn fingerprints(groups: &[Group], rows: usize) -> Vec<u64> {
     const ROWS_PER_JOB: usize = 2048;
     let mut hashes = vec![1u64; rows];
     parallel::map(hashes.chunks_mut(ROWS_PER_JOB).enumerate(), |(job, hashes)| {
-        for group in groups {
-            for (hash, &code) in hashes.iter_mut().zip(&group.codes()[job * ROWS_PER_JOB..]) {
-                *hash =
-                    (*hash ^ u64::from(code)).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
-            }
-        }
+        vectorized(
+            #[inline(always)]
+            || {
+                for group in groups {
+                    let codes = &group.codes()[job * ROWS_PER_JOB..];
+                    for (hash, &code) in hashes.iter_mut().zip(codes) {
+                        let mixed = (*hash ^ u64::from(code)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+                        *hash = mixed.rotate_left(29);
+                    }
+                }
+            },
+        )
     });
     hashes
 }

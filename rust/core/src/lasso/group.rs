@@ -2,7 +2,7 @@
 
 use nalgebra::DMatrix;
 
-use super::binning::BINS;
+use super::binning::{BINS, counts};
 use crate::spline::MAX_SIZE;
 use crate::{Error, Result};
 
@@ -83,28 +83,25 @@ impl Group {
     /// The listed rows, with their codes renumbered for speed. Unused codes go. A common one
     /// becomes several that take turns, as adding to one bin twice in a row stalls a histogram.
     pub(super) fn of_rows(&self, rows: &[usize]) -> Self {
+        const TURNS: usize = 8;
         const MOST_COPIES: usize = 24;
-        let mut counts = [0; BINS];
-        rows.iter().for_each(|&row| counts[usize::from(self.codes[row])] += 1);
+        let mut codes: Vec<u8> = rows.iter().map(|&row| self.codes[row]).collect();
+        let counts = counts(&codes);
         let spare = counts.iter().filter(|&&count| count == 0).count().min(MOST_COPIES);
-        let (mut originals, mut copies) = (Vec::new(), [(0, 0); BINS]);
+        let (mut originals, mut turns) = (Vec::new(), [[0; TURNS]; BINS]);
         for (code, &count) in counts.iter().enumerate().filter(|(_, count)| **count > 0) {
-            let first = originals.len();
-            originals.resize(first + 1 + spare * count / rows.len(), code);
-            copies[code] = (first, originals.len());
+            let (first, copies) = (originals.len(), (1 + spare * count / rows.len()).min(TURNS));
+            originals.resize(first + copies, code);
+            turns[code] = std::array::from_fn(|turn| (first + turn % copies) as u8);
         }
-        let mut next = copies.map(|(first, _)| first);
-        let take_turn = |&row: &usize| {
-            let code = usize::from(self.codes[row]);
-            let (turn, (first, end)) = (next[code], copies[code]);
-            next[code] = if turn + 1 == end { first } else { turn + 1 };
-            turn as u8
-        };
+        for (row, code) in codes.iter_mut().enumerate() {
+            *code = turns[usize::from(*code)][row % TURNS];
+        }
         let renumber = |table: &[f32; BINS]| {
             std::array::from_fn(|code| originals.get(code).map_or(0.0, |&original| table[original]))
         };
         Self {
-            codes: rows.iter().map(take_turn).collect(),
+            codes,
             basis: self.basis.iter().map(renumber).collect(),
             bins: originals.len(),
             ..*self

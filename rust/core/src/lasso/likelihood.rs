@@ -2,7 +2,8 @@
 
 use super::design::Design;
 use crate::family::{Family, Loss};
-use crate::lanes::Lanes;
+use crate::lanes::{LANES, Lanes};
+use crate::simd::vectorized;
 use crate::{Error, Result, parallel};
 
 /// What a fit does with a row.
@@ -53,6 +54,30 @@ pub struct Evaluation {
     pub losses: Vec<f64>,
     pub scores: Vec<Lanes>,
     pub curvatures: Vec<Lanes>,
+}
+
+impl Evaluation {
+    /// After a change of the linear predictor, if the loss is quadratic.
+    pub fn moved_by(&self, change: &[Lanes]) -> Self {
+        let (mut scores, mut falls) = (self.scores.clone(), [0.0; LANES]);
+        vectorized(
+            #[inline(always)]
+            || {
+                for ((score, curvature), step) in
+                    scores.iter_mut().zip(&self.curvatures).zip(change)
+                {
+                    for (lane, fall) in falls.iter_mut().enumerate() {
+                        let (before, step) = (f64::from(score.0[lane]), f64::from(step.0[lane]));
+                        let after = before - f64::from(curvature.0[lane]) * step;
+                        *fall += 0.5 * step * (before + after);
+                        score.0[lane] = after as f32;
+                    }
+                }
+            },
+        );
+        let losses = self.losses.iter().zip(falls).map(|(loss, fall)| (loss - fall).max(0.0));
+        Self { losses: losses.collect(), scores, curvatures: self.curvatures.clone() }
+    }
 }
 
 impl Likelihood {

@@ -8,6 +8,7 @@ use crate::lanes::{LANES, Lanes};
 use crate::parallel::{self, Monitor};
 use crate::{Error, Result};
 
+#[derive(Clone)]
 pub enum Penalties {
     /// These, falling, to the end.
     Given(Vec<f64>),
@@ -15,6 +16,7 @@ pub enum Penalties {
     Search { ratio: f64, most: usize },
 }
 
+#[derive(Clone)]
 pub struct PathSettings {
     pub penalties: Penalties,
     /// The ridge beside each penalty, as a multiple of it on the standard scale.
@@ -22,6 +24,9 @@ pub struct PathSettings {
     /// The path ends before the full fit has more penalised groups than this.
     pub most_groups: usize,
     pub tolerance: f32,
+    /// An idle group is not checked again until it would last have entered at this share of the
+    /// penalty. That saves most passes over the rows, but a group can enter late. Zero is exact.
+    pub screening: f32,
 }
 
 /// Fit 0 uses all rows, and each split is one more. Errors are held-out mean deviances.
@@ -92,13 +97,18 @@ pub fn fit_path(
             design.sketch.as_ref(),
         )
     });
+    let held_out = |&(fit, roles): &(usize, &'_ [u8])| -> Vec<_> {
+        (0..roles.len()).filter(|&row| roles[row] == role::TEST).map(|row| (fit, row)).collect()
+    };
+    let tested = roles.iter().flat_map(held_out).collect();
     let mut fits =
-        Fits { solvers, splits, design, likelihood: &likelihood, weights: target.weights };
-    let converged = fits.solve(f32::INFINITY, settings.tolerance, monitor)?;
+        Fits { solvers, tested, design, likelihood: &likelihood, weights: target.weights };
+    let exact = PathSettings { screening: 0.0, ..settings.clone() };
+    let converged = fits.solve(f32::INFINITY, settings, monitor)?;
     let null_error = fits.average(&fits.held_out_deviances());
     let mut path = PathFit { converged, null_error, ..PathFit::default() };
     // Too high for any group that is penalised at all.
-    path.converged &= fits.solve(1e25, settings.tolerance, monitor)?;
+    path.converged &= fits.solve(1e25, &exact, monitor)?;
     let baseline = fits.held_out_deviances();
 
     let penalties = match &settings.penalties {
@@ -108,9 +118,10 @@ pub fn fit_path(
             (0..most).map(|step| largest * ratio.powi(step as i32)).collect()
         }
     };
+    let mut best = (fits.etas(), baseline.clone());
     for (step, &penalty) in penalties.iter().enumerate() {
         path.converged &=
-            fits.solve((penalty / penalty_unit).min(1e25) as f32, settings.tolerance, monitor)?;
+            fits.solve((penalty / penalty_unit).min(1e25) as f32, settings, monitor)?;
         let in_use: Vec<_> =
             groups.iter().zip(fits.norms(0)).filter(|(_, norm)| *norm > 0.0).collect();
         if step > 0
@@ -131,26 +142,8 @@ pub fn fit_path(
         path.errors.push(fits.average(&deviances));
         path.sizes.push(in_use.len());
         if step == 0 || path.errors[step] < path.errors[path.best] {
-            let gains: Vec<f64> = baseline
-                .iter()
-                .zip(&deviances)
-                .map(|(baseline, deviance)| baseline - deviance)
-                .collect();
-            let unscale = |(eta, offset): (f64, &f64)| offset + constant + spread * eta;
-            (path.best, path.gain, path.gain_error) =
-                (step, fits.average(&gains), fits.standard_error(&gains));
+            (path.best, best) = (step, (fits.etas(), deviances));
             path.norms = (0..roles.len()).map(|fit| fits.norms(fit)).collect();
-            let fitted = |fit| {
-                let eta = (0..everything.len()).map(|row| f64::from(fits.eta(fit, row)));
-                eta.zip(target.offset).map(unscale).collect()
-            };
-            path.fitted = (0..roles.len()).map(fitted).collect();
-            path.held_out = fits
-                .when_held_out(|_, _, eta| eta.into())
-                .into_iter()
-                .zip(target.offset)
-                .map(unscale)
-                .collect();
         }
         monitor.advance(1);
         if matches!(settings.penalties, Penalties::Search { .. })
@@ -159,6 +152,16 @@ pub fn fit_path(
             break;
         }
     }
+    let (etas, deviances) = best;
+    let gains: Vec<f64> = baseline.iter().zip(deviances).map(|(before, it)| before - it).collect();
+    (path.gain, path.gain_error) = (fits.average(&gains), fits.standard_error(&gains));
+    let eta = |fit: usize, row: usize| {
+        let eta = etas[fit / LANES][design.distinct_row()[row] as usize].0[fit % LANES];
+        target.offset[row] + constant + spread * f64::from(eta)
+    };
+    let fitted = |fit| (0..everything.len()).map(|row| eta(fit, row)).collect();
+    (path.fitted, path.held_out) =
+        ((0..roles.len()).map(fitted).collect(), fits.when_held_out(eta));
     Ok(path)
 }
 
@@ -179,16 +182,17 @@ impl PathFit {
 
 struct Fits<'a> {
     solvers: Vec<Solver<'a>>,
-    splits: &'a [&'a [u8]],
+    /// Each fit with each row that it holds out.
+    tested: Vec<(usize, usize)>,
     design: &'a Design,
     likelihood: &'a Likelihood,
     weights: &'a [f64],
 }
 
 impl Fits<'_> {
-    fn solve(&mut self, penalty: f32, tolerance: f32, monitor: &Monitor) -> Result<bool> {
+    fn solve(&mut self, penalty: f32, settings: &PathSettings, monitor: &Monitor) -> Result<bool> {
         let solved =
-            parallel::map(&mut self.solvers, |solver| solver.solve(penalty, tolerance, monitor));
+            parallel::map(&mut self.solvers, |solver| solver.solve(penalty, settings, monitor));
         solved.into_iter().try_fold(true, |all, converged| Ok(all & converged?))
     }
 
@@ -202,22 +206,21 @@ impl Fits<'_> {
             [fit % LANES]
     }
 
-    /// For each row, the mean of `value(fit, row, eta)` over the splits that hold it out; else NaN.
-    fn when_held_out(&self, value: impl Fn(usize, usize, f32) -> f64) -> Vec<f64> {
+    fn etas(&self) -> Vec<Vec<Lanes>> {
+        self.solvers.iter().map(|solver| solver.state.eta().to_vec()).collect()
+    }
+
+    /// For each row, the mean of `value(fit, row)` over the fits that hold it out; else NaN.
+    fn when_held_out(&self, value: impl Fn(usize, usize) -> f64) -> Vec<f64> {
         let mut totals = vec![(0.0, 0.0); self.weights.len()];
-        for (split, roles) in self.splits.iter().enumerate() {
-            for (row, _) in roles.iter().enumerate().filter(|(_, role)| **role == role::TEST) {
-                totals[row] = (
-                    totals[row].0 + value(split + 1, row, self.eta(split + 1, row)),
-                    totals[row].1 + 1.0,
-                );
-            }
+        for &(fit, row) in &self.tested {
+            totals[row] = (totals[row].0 + value(fit, row), totals[row].1 + 1.0);
         }
         totals.into_iter().map(|(sum, count)| sum / count).collect()
     }
 
     fn held_out_deviances(&self) -> Vec<f64> {
-        self.when_held_out(|fit, row, eta| self.likelihood.deviance(fit, row, eta))
+        self.when_held_out(|fit, row| self.likelihood.deviance(fit, row, self.eta(fit, row)))
     }
 
     /// The held-out rows' values, each with its weight.

@@ -30,6 +30,8 @@ pub struct Problem<'a> {
     pub fits: &'a [(usize, &'a [u8])],
     /// Each penalised group's ridge, as a multiple of the penalty: the elastic net.
     ridge: f32,
+    /// Squared error at a predictor of zero, from which it follows at any other.
+    origin: Option<Evaluation>,
 }
 
 impl<'a> Problem<'a> {
@@ -43,7 +45,9 @@ impl<'a> Problem<'a> {
         let spans = groups
             .iter()
             .scan(0, |end, group| Some(std::mem::replace(end, *end + group.size())..*end));
-        Self { groups, spans: spans.collect(), factors, likelihood, fits, ridge }
+        let at_zero = || likelihood.evaluate(fits, &vec![Lanes::ZERO; likelihood.distinct_rows()]);
+        let origin = likelihood.is_quadratic().then(at_zero);
+        Self { groups, spans: spans.collect(), factors, likelihood, fits, ridge, origin }
     }
 
     pub fn is_active(&self, coefficients: &[Lanes], group: usize) -> bool {
@@ -58,7 +62,11 @@ impl<'a> Problem<'a> {
             .collect();
         let mut eta = vec![coefficients[coefficients.len() - 1]; self.likelihood.distinct_rows()];
         sweep::add_curves(&terms, &mut eta);
-        Point { evaluation: self.likelihood.evaluate(self.fits, &eta), coefficients, eta }
+        let evaluation = match &self.origin {
+            Some(origin) => origin.moved_by(&eta),
+            None => self.likelihood.evaluate(self.fits, &eta),
+        };
+        Point { evaluation, coefficients, eta }
     }
 
     /// In each lane, how far the objective at `to` lies above that at `from`.

@@ -25,6 +25,8 @@ pub struct Goal<'m> {
     pub bar: Lanes,
     /// The rise in the objective that rounding can explain.
     pub slack: Lanes,
+    /// As in `PathSettings`.
+    pub screening: f32,
     pub monitor: &'m Monitor,
 }
 

@@ -5,6 +5,7 @@
 //! loss, and steps towards the result. `exact` approximates over all rows; `sampled` over few.
 
 use super::exact::Exact;
+use super::path::PathSettings;
 use super::problem::{Point, Problem};
 use super::quadratic::Goal;
 use super::sampled::Sampled;
@@ -36,13 +37,20 @@ impl<'a> Solver<'a> {
     }
 
     /// Solves at a penalty below the last, until no update changes the fit by more than
-    /// `tolerance` times the mean deviance. Says whether it got there.
-    pub fn solve(&mut self, penalty: f32, tolerance: f32, monitor: &Monitor) -> Result<bool> {
+    /// the tolerance times the mean deviance. Says whether it got there.
+    pub fn solve(
+        &mut self,
+        penalty: f32,
+        settings: &PathSettings,
+        monitor: &Monitor,
+    ) -> Result<bool> {
+        let PathSettings { tolerance, screening, .. } = *settings;
         self.state.start_from_trend(penalty);
         let losses = &self.state.point.evaluation.losses;
         let deviance = Lanes::from_fn(|lane| losses.get(lane).map_or(0.0, |&it| 2.0 * it as f32));
         let bar = (Lanes::splat(tolerance) * deviance).max(Lanes::splat(1e-13));
-        let goal = Goal { penalty, bar, slack: bar + Lanes::splat(1e-6) * deviance, monitor };
+        let slack = bar + Lanes::splat(1e-6) * deviance;
+        let goal = Goal { penalty, bar, slack, screening, monitor };
         loop {
             match &mut self.method {
                 Method::Exact(exact) => return exact.solve(&mut self.state, &goal),
@@ -176,7 +184,8 @@ impl<'a> State<'a> {
         let Problem { groups, factors, .. } = &self.problem;
         let (working, mut idle): (Vec<_>, Vec<_>) =
             (0..groups.len()).partition(|&group| self.problem.is_active(coefficients, group));
-        let close = Lanes::splat(if check_all { -1.0 } else { 0.85 * goal.penalty });
+        let share = if check_all { goal.screening } else { 0.85 };
+        let close = Lanes::splat(if share > 0.0 { share * goal.penalty } else { -1.0 });
         idle.retain(|&group| {
             Lanes::splat(f32::INFINITY).any_above(factors[group])
                 && self.entries[group].any_above(close)

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use nalgebra::DMatrix;
 
-use super::binning::{BINS, BinnedColumn};
+use super::binning::{BinnedColumn, counts};
 use super::design::Design;
 use super::group::Group;
 use crate::spline::Spline;
@@ -109,10 +109,8 @@ fn smooth(
     column: BinnedColumn,
     smoothing: Smoothing,
 ) -> Result<Option<(Group, Spline)>> {
-    let mut shares = vec![0.0; BINS];
-    column.codes.iter().for_each(|&code| shares[usize::from(code)] += 1.0);
-    shares.truncate(column.values.len());
-    shares.iter_mut().for_each(|share| *share /= column.codes.len() as f64);
+    let share = |&count: &usize| count as f64 / column.codes.len() as f64;
+    let shares: Vec<_> = counts(&column.codes)[..column.values.len()].iter().map(share).collect();
     let seen: Vec<f64> = column
         .values
         .iter()

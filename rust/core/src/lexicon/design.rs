@@ -1,28 +1,34 @@
 //! The training texts as rows of the regression: sparse features beside sums of word vectors.
 
-use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::features::{Index, Keys, NONE, PAIR, ROWS_PER_JOB, Reader};
+use super::features::{Index, Keys, NONE, Reader};
+use super::rows::{Rows, Source, Words, quantize};
 use super::scoring::{Lexicon, Weighted};
 use super::spelling::{self, Trust};
 use crate::parallel::{self, Monitor};
-use crate::simd::vectorized;
-use crate::sparse::{Entry, SparseRows};
+use crate::sparse::SparseRows;
 use crate::text::Corpus;
 use crate::vectors::WordVectors;
 use crate::vectors::fold::Fold;
 use crate::vectors::product::inverse_norm;
 use crate::{Error, Result, memory};
 
-/// A fit's coefficients are every column's features, then every column's slopes for plain and for
-/// negated words, then any of the character ngrams and what they add to each word, then any dense columns, and last the intercept.
+/// If the rows' sums of word vectors need more bytes than this, only long texts keep theirs.
+const MOST_SUM_BYTES: usize = 64 << 20;
+/// The distinct words of a long text. Its features take several times the memory of its sum.
+const LONG_TEXT: usize = 64;
+
+/// A fit's coefficients are, in order: every column's features, every column's slopes for plain and
+/// for negated words, any character ngrams, what those add to each word, any dense columns, and the
+/// intercept.
 pub struct Design {
     vectors: Arc<WordVectors>,
     columns: Vec<Column>,
-    parts: Vec<Part>,
-    rows: usize,
+    pub(super) rows: Rows,
+    /// A token that is no feature has the place after the last.
+    pub(super) words: Words,
     /// The ngrams of each column's words in turn, and each word's place among the features.
     pub(super) spellings: SparseRows,
     pub(super) word_places: Vec<u32>,
@@ -43,59 +49,52 @@ struct Column {
     first_ngram: usize,
 }
 
-/// `ROWS_PER_JOB` rows.
-#[derive(Default)]
-struct Part {
-    entries: Vec<Entry>,
-    /// The words that are not negated, rare ones too.
-    words: Vec<Entry>,
-    /// Sums of centred word vectors. They are most of a fit's memory, so a value has two bytes.
-    sums: Vec<i16>,
-    /// Which set of slopes each sum is for, and its unit.
-    slopes: Vec<(u32, f32)>,
-    /// Where each row starts among the entries, the sums and the words.
-    starts: Vec<(usize, usize, usize)>,
+impl Column {
+    fn source<'a>(&'a self, keys: &'a Keys) -> Source<'a> {
+        let reader = Reader::new(&self.corpus, keys, &self.index);
+        (reader, self.places.start as u32, 2 * self.first_word as u32)
+    }
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Row<'a> {
-    pub entries: &'a [Entry],
-    pub words: &'a [Entry],
-    pub sums: &'a [i16],
-    pub slopes: &'a [(u32, f32)],
-}
-
-/// Each word's vector, and the factor that gives it unit length. A word without one has zeros.
-struct Directions<'a> {
-    vectors: Vec<Cow<'a, [f32]>>,
-    scales: Vec<f32>,
-    trusts: Vec<Trust>,
-}
-
-impl<'a> Directions<'a> {
-    fn of(corpus: &Corpus, table: &'a WordVectors, monitor: &Monitor) -> Result<Self> {
-        let words = corpus.words();
-        memory::claim::<f32>(words.len(), table.dim())?;
-        let direction = |id: usize| {
-            let vector = table.vector(words.word(id as u32))?;
-            let vector = vector.unwrap_or_else(|| vec![0.0; table.dim()].into());
-            Ok((inverse_norm(&vector), vector, Trust::of(table, words.word(id as u32))?))
+/// Appends the corpus's words, and returns their mean direction, in which each word that has a
+/// vector is weighted by its count.
+fn add_words(
+    corpus: &Corpus,
+    counts: &[u64],
+    table: &WordVectors,
+    (words, trusts): (&mut Words, &mut Vec<Trust>),
+    monitor: &Monitor,
+) -> Result<Vec<f32>> {
+    const WORDS_PER_JOB: usize = 256;
+    let (names, dim) = (corpus.words(), table.dim());
+    let mut directions = memory::zeroed::<f32>(names.len(), dim)?;
+    let jobs = directions.chunks_mut(WORDS_PER_JOB * dim).enumerate();
+    let parts = parallel::try_map(jobs, monitor, |(job, directions)| {
+        let read = |(id, out): (usize, &mut [f32])| {
+            let name = names.word(id as u32);
+            let vector = table.vector(name)?.unwrap_or_default();
+            let scale = inverse_norm(&vector);
+            out.iter_mut().zip(&*vector).for_each(|(out, value)| *out = scale * value);
+            Ok((scale > 0.0, Trust::of(table, name)?))
         };
-        let jobs = parallel::ranges(words.len(), 256);
-        let parts = parallel::try_map(jobs, monitor, |ids| ids.map(direction).collect::<Vec<_>>())?;
-        let (scales, vectors, trusts) = parts.into_iter().flatten().collect::<Result<_>>()?;
-        Ok(Self { vectors, scales, trusts })
+        (job * WORDS_PER_JOB..).zip(directions.chunks_mut(dim)).map(read).collect::<Vec<_>>()
+    })?;
+    let (are_known, own): (Vec<_>, Vec<_>) = parts.into_iter().flatten().collect::<Result<_>>()?;
+    trusts.extend(own);
+    let known = counts.iter().zip(&are_known).filter(|(_, is_known)| **is_known);
+    let total = known.map(|(count, _)| count).sum::<u64>().max(1) as f32;
+    let mut centre = vec![0.0; dim];
+    let weights = counts.iter().map(|&count| count as f32 / total);
+    Fold::Sum.over(directions.chunks(dim).zip(weights), &mut centre);
+    memory::reserve(&mut words.directions, directions.len())?;
+    for (direction, is_known) in directions.chunks_mut(dim).zip(are_known) {
+        if is_known {
+            direction.iter_mut().zip(&centre).for_each(|(value, centre)| *value -= centre);
+        }
+        let unit = quantize(direction, &mut words.directions);
+        words.tokens.extend([(NONE, unit); 2]);
     }
-
-    /// The mean over the words that have a vector, each weighted by its count.
-    fn mean(&self, counts: &[u64], dim: usize) -> Vec<f32> {
-        let known = counts.iter().zip(&self.scales).filter(|(_, scale)| **scale > 0.0);
-        let total = known.map(|(count, _)| count).sum::<u64>().max(1) as f32;
-        let weights = counts.iter().zip(&self.scales).map(|(&it, scale)| it as f32 / total * scale);
-        let mut mean = vec![0.0; dim];
-        Fold::Sum.over(self.vectors.iter().map(AsRef::as_ref).zip(weights), &mut mean);
-        mean
-    }
+    Ok(centre)
 }
 
 impl Design {
@@ -107,44 +106,62 @@ impl Design {
         most_features: usize,
         monitor: &Monitor,
     ) -> Result<Self> {
-        let rows = corpora.first().map_or(0, |(corpus, _)| corpus.len());
-        let (mut columns, mut readings) = (Vec::<Column>::new(), Vec::new());
+        let texts: usize = corpora.iter().map(|(corpus, _)| corpus.len()).sum();
+        let is_large = texts * vectors.dim() * size_of::<i16>() > MOST_SUM_BYTES;
+        Self::summing(
+            if is_large { LONG_TEXT } else { 0 },
+            vectors,
+            corpora,
+            most_features,
+            monitor,
+        )
+    }
+
+    /// As `new`, where rows of at least `fewest_summed` words keep their sums.
+    pub(super) fn summing(
+        fewest_summed: usize,
+        vectors: Arc<WordVectors>,
+        corpora: Vec<(Arc<Corpus>, Vec<usize>)>,
+        most_features: usize,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let count = corpora.first().map_or(0, |(corpus, _)| corpus.len());
+        let (mut columns, mut keys) = (Vec::<Column>::new(), Vec::new());
+        let (mut words, mut trusts) = (Words::default(), Vec::new());
         for (corpus, counted) in corpora {
-            if corpus.len() != rows || counted.iter().any(|&row| row >= rows) {
+            if corpus.len() != count || counted.iter().any(|&row| row >= count) {
                 return Err(Error::Invalid("the columns of texts differ in length".into()));
             }
-            let index = Index::of(&corpus, &counted, most_features, monitor)?;
-            let directions = Directions::of(&corpus, &vectors, monitor)?;
-            let counts = corpus.counts_among(counted);
-            let centre = directions.mean(&counts, vectors.dim());
-            let ngrams = spelling::index_of(&corpus, &counts, most_features / 2);
-            let first = columns.last().map_or(0, |column| column.places.end);
+            let (counts, first_word) = (corpus.counts_among(counted.iter().copied()), trusts.len());
+            let index = || Index::of(&corpus, &counted, most_features, monitor);
+            let ngrams = || spelling::index_of(&corpus, &counts, most_features / 2);
+            let (index, ngrams) = parallel::pool().join(index, ngrams);
+            let centre = add_words(&corpus, &counts, &vectors, (&mut words, &mut trusts), monitor)?;
+            let (index, first) = (index?, columns.last().map_or(0, |column| column.places.end));
             let places = first..first + index.keys.len();
-            let first_word = columns.iter().map(|it| it.corpus.words().len()).sum();
             let first_ngram = columns.iter().map(|it| it.ngrams.keys.len()).sum();
-            readings.push((Keys::of(&corpus), directions));
+            keys.push(Keys::of(&corpus));
             columns.push(Column { corpus, index, places, centre, ngrams, first_word, first_ngram });
         }
-        let mut spellings = SparseRows::empty(columns.iter().map(|it| it.ngrams.keys.len()).sum());
-        let (mut word_places, mut entries) = (Vec::new(), Vec::new());
-        for (column, (keys, _)) in columns.iter().zip(&readings) {
-            for (word, &key) in column.corpus.words().iter().zip(keys.of_tokens.iter().step_by(2)) {
-                spelling::read(&column.ngrams, word, &mut entries);
-                spellings.push(entries.iter().map(|it| (it.0 + column.first_ngram as u32, it.1)));
-                word_places
-                    .push(column.index.place(key).saturating_add(column.places.start as u32));
+        let features = columns.last().map_or(0, |column| column.places.end) as u32;
+        let mut word_places = Vec::new();
+        for (column, keys) in columns.iter().zip(&keys) {
+            for (token, &key) in (2 * column.first_word..).zip(&keys.of_tokens) {
+                let place = column.index.place(key).saturating_add(column.places.start as u32);
+                let trust = if place == NONE { trusts[token / 2].vector } else { 1.0 };
+                words.tokens[token] = (place.min(features), trust * words.tokens[token].1);
+                word_places.extend((token % 2 == 0).then_some(place));
             }
         }
-        let tokens: usize = columns.iter().map(|column| column.corpus.token_count()).sum();
-        memory::claim::<f32>(rows * columns.len() * vectors.dim() + 6 * tokens, 1)?;
-        let jobs = parallel::ranges(rows, ROWS_PER_JOB);
-        let parts = parallel::try_map(jobs, monitor, |rows| Part::new(rows, &columns, &readings))?;
-        let trusts = readings.into_iter().flat_map(|(_, directions)| directions.trusts).collect();
-        Ok(Self { vectors, columns, parts, rows, spellings, word_places, trusts })
+        let sources = || columns.iter().zip(&keys).map(|(it, keys)| it.source(keys)).collect();
+        let size = (count, columns.iter().map(|column| column.corpus.token_count()).sum());
+        let rows = || Rows::new(size, sources, (&words, vectors.dim()), fewest_summed, monitor);
+        let (rows, spellings) = parallel::pool().join(rows, || spellings(&columns));
+        Ok(Self { vectors, columns, rows: rows?, words, spellings, word_places, trusts })
     }
 
     pub fn rows(&self) -> usize {
-        self.rows
+        self.rows.len()
     }
 
     pub(super) fn dim(&self) -> usize {
@@ -162,18 +179,6 @@ impl Design {
 
     pub(super) fn slopes(&self) -> usize {
         2 * self.columns.len() * self.dim()
-    }
-
-    #[inline(always)]
-    pub(super) fn row(&self, row: usize) -> Row<'_> {
-        let part = &self.parts[row / ROWS_PER_JOB];
-        let (start, end) = (part.starts[row % ROWS_PER_JOB], part.starts[row % ROWS_PER_JOB + 1]);
-        Row {
-            entries: &part.entries[start.0..end.0],
-            words: &part.words[start.2..end.2],
-            sums: &part.sums[start.1 * self.dim()..end.1 * self.dim()],
-            slopes: &part.slopes[start.1..end.1],
-        }
     }
 
     /// A lexicon for each column, with a score for each of the fits that have these coefficients,
@@ -220,68 +225,15 @@ impl Design {
     }
 }
 
-impl Part {
-    fn new(rows: Range<usize>, columns: &[Column], readings: &[(Keys, Directions)]) -> Self {
-        let mut part = Self { starts: vec![(0, 0, 0)], ..Self::default() };
-        let columns = columns.iter().zip(readings);
-        let mut readers: Vec<_> = columns
-            .clone()
-            .map(|(it, (keys, _))| Reader::new(&it.corpus, keys, &it.index))
-            .collect();
-        let (mut terms, mut sum) = (Vec::<(&[f32], f32)>::new(), Vec::new());
-        for row in rows {
-            for (number, (column, (_, directions))) in columns.clone().enumerate() {
-                let (features, first) = (readers[number].read(row), column.places.start as u32);
-                let known = features.iter().filter(|feature| feature.place != NONE);
-                part.entries.extend(known.map(|feature| (first + feature.place, feature.value)));
-                let plain = features.iter().filter(|it| it.token < PAIR && it.token % 2 == 0);
-                part.words
-                    .extend(plain.map(|it| (column.first_word as u32 + it.token / 2, it.value)));
-                for negation in 0..2 {
-                    let mut total = 0.0;
-                    terms.clear();
-                    for it in
-                        features.iter().filter(|it| it.token < PAIR && it.token % 2 == negation)
-                    {
-                        let word = it.token as usize / 2;
-                        let value = it.value
-                            * if it.place == NONE { directions.trusts[word].vector } else { 1.0 };
-                        total += if directions.scales[word] > 0.0 { value } else { 0.0 };
-                        terms.push((&directions.vectors[word], value * directions.scales[word]));
-                    }
-                    if total > 0.0 {
-                        terms.push((&column.centre, -total));
-                        sum.resize(column.centre.len(), 0.0);
-                        Fold::Sum.over(terms.iter().copied(), &mut sum);
-                        part.slopes
-                            .push((2 * number as u32 + negation, quantize(&sum, &mut part.sums)));
-                    }
-                }
-            }
-            part.starts.push((part.entries.len(), part.slopes.len(), part.words.len()));
+/// A row of ngrams for each word of each column.
+fn spellings(columns: &[Column]) -> SparseRows {
+    let mut spellings = SparseRows::empty(columns.iter().map(|it| it.ngrams.keys.len()).sum());
+    let mut entries = Vec::new();
+    for column in columns {
+        for word in column.corpus.words().iter() {
+            spelling::read(&column.ngrams, word, &mut entries);
+            spellings.push(entries.iter().map(|it| (it.0 + column.first_ngram as u32, it.1)));
         }
-        part.entries.shrink_to_fit();
-        part.words.shrink_to_fit();
-        part.sums.shrink_to_fit();
-        part
     }
-}
-
-/// Appends the values in whole units, and returns the unit.
-fn quantize(values: &[f32], out: &mut Vec<i16>) -> f32 {
-    /// Adding it leaves the nearest whole number in a float's lowest bits.
-    const ROUNDER: f32 = 12_582_912.0;
-    vectorized(
-        #[inline(always)]
-        || {
-            let largest = values.iter().map(|value| value.abs().to_bits()).max().unwrap_or(0);
-            let unit = f32::from_bits(largest).max(1e-20) / f32::from(i16::MAX);
-            let (start, per_unit) = (out.len(), unit.recip());
-            out.resize(start + values.len(), 0);
-            for (out, value) in out[start..].iter_mut().zip(values) {
-                *out = (value * per_unit + ROUNDER).to_bits() as i16;
-            }
-            unit
-        },
-    )
+    spellings
 }

@@ -99,9 +99,10 @@ impl Index {
 
     /// The `most` commonest features that two or more of the `counted` texts hold.
     pub fn of(corpus: &Corpus, counted: &[usize], most: usize, monitor: &Monitor) -> Result<Self> {
-        memory::claim::<u32>(corpus.token_count(), 4)?;
-        let keys = Keys::of(corpus);
-        let parts = parallel::try_map(counted.chunks(ROWS_PER_JOB), monitor, |rows| {
+        /// So that the parts never take as much memory again as the whole.
+        const ROWS_AT_ONCE: usize = 64 * ROWS_PER_JOB;
+        let (keys, mut found) = (Keys::of(corpus), memory::with_capacity(2 * corpus.token_count()));
+        let list = |rows: &[usize]| {
             let (mut found, mut sorted) = (Vec::new(), Vec::new());
             for &row in rows {
                 list_features(corpus, &keys, row, &mut sorted);
@@ -109,9 +110,13 @@ impl Index {
                 found.extend(sorted.iter().map(|feature| (feature >> 32) as u32));
             }
             found
-        })?;
-        let mut found = parts.concat();
-        drop(parts);
+        };
+        for rows in counted.chunks(ROWS_AT_ONCE) {
+            for part in parallel::try_map(rows.chunks(ROWS_PER_JOB), monitor, list)? {
+                memory::reserve(&mut found, part.len())?;
+                found.extend(part);
+            }
+        }
         parallel::pool().install(|| found.par_sort_unstable());
         let runs = found.chunk_by(u32::eq).filter(|run| run.len() > 1);
         let mut common: Vec<_> = runs.map(|run| (run.len(), run[0])).collect();

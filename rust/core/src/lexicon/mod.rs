@@ -8,6 +8,7 @@
 
 mod design;
 pub(crate) mod features;
+mod rows;
 mod scoring;
 mod solver;
 mod spelling;

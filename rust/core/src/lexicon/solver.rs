@@ -11,8 +11,9 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::design::{Design, Row};
+use super::design::Design;
 use super::features::NONE;
+use super::rows::Row;
 use super::spelling::{self, Evidence};
 use crate::lanes::Pack;
 use crate::memory::Aligned;
@@ -57,7 +58,7 @@ pub struct Solution {
 }
 
 /// `dense` has further columns, row by row, and may be empty. A fit is done once a pass gains less
-/// than `tolerance` times its loss at the start.
+/// than `tolerance` times its loss at the start. The monitor counts the passes.
 pub fn solve(
     design: &Design,
     dense: &[f32],
@@ -76,10 +77,9 @@ pub fn solve(
         return Err(Error::Invalid("a fit needs a value for each row, and a penalty".into()));
     }
     let packs = parallel::try_map(fits.chunks(LANES), monitor, |fits| {
-        let mut features = Aligned::zeroed(design.features(), 2 * LANES)?;
+        let mut features = Aligned::zeroed(design.features() + 1, 2 * LANES)?;
         let mut slopes = Aligned::zeroed(design.slopes(), LANES)?;
         let mut dense_slopes = Aligned::zeroed(width, LANES)?;
-        let mut duals = Aligned::zeroed(design.rows(), size_of::<Dual>() / size_of::<f32>())?;
         let vector_prior = |set| each(fits, |fit| fit.vector_prior * fit.column_priors[set / 2]);
         let vector_priors: Vec<_> = (0..2 * design.places().len()).map(vector_prior).collect();
         dispatch(Job(
@@ -93,7 +93,7 @@ pub fn solve(
                 dense,
                 dense_slopes: cast_slice_mut(&mut dense_slopes),
                 dense_prior: each(fits, |fit| fit.dense_prior),
-                duals: cast_slice_mut(&mut duals),
+                duals: Duals::new(design.rows(), fits)?,
                 sums: &mut Aligned::zeroed(design.slopes(), 1)?,
             },
             tolerance,
@@ -115,7 +115,6 @@ impl WithSimd for Job<'_> {
         solver.set_priors(simd);
         let loss = solver.start(simd);
         solver.ascend(simd, Lanes::splat(tolerance) * loss, monitor)?;
-        monitor.advance(solver.fits.len());
         Ok(solver.solutions(simd, spells))
     }
 }
@@ -168,8 +167,6 @@ struct Feature {
 }
 
 /// A row's dual variable, whose best value is `keep * value + gain * (target - score)`.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
 struct Dual {
     value: Lanes,
     keep: Lanes,
@@ -179,9 +176,65 @@ struct Dual {
     sign: Lanes,
 }
 
+/// Each row's `Dual` in only the lanes that are used, which for one outcome are 6 of the 16.
+struct Duals {
+    values: Aligned,
+    width: usize,
+    is_used: Lanes,
+}
+
+impl Duals {
+    const FIELDS: usize = 5;
+
+    fn new(rows: usize, fits: &[Fit]) -> Result<Self> {
+        // The spare rows let the last one be read as whole vectors.
+        let values = Aligned::zeroed(rows + LANES, Self::FIELDS * fits.len())?;
+        Ok(Self { values, width: fits.len(), is_used: each(fits, |_| 1.0) })
+    }
+
+    #[inline(always)]
+    fn stored(&self, row: usize) -> &[f32] {
+        &self.values[row * Self::FIELDS * self.width..][..Self::FIELDS * self.width]
+    }
+
+    #[inline(always)]
+    fn field(&self, row: usize, field: usize) -> Lanes {
+        let values = &self.values[(row * Self::FIELDS + field) * self.width..][..LANES];
+        self.is_used.if_above(Lanes::ZERO, Lanes::from_fn(|lane| values[lane]), Lanes::ZERO)
+    }
+
+    #[inline(always)]
+    fn get(&self, row: usize) -> Dual {
+        Dual {
+            value: self.field(row, 0),
+            keep: self.field(row, 1),
+            gain: self.field(row, 2),
+            target: self.field(row, 3),
+            sign: self.field(row, 4),
+        }
+    }
+
+    /// Rows must be set in order, as unused lanes spill into the next.
+    #[inline(always)]
+    fn set(&mut self, row: usize, Dual { value, keep, gain, target, sign }: Dual) {
+        for (field, lanes) in [value, keep, gain, target, sign].iter().enumerate() {
+            let first = (row * Self::FIELDS + field) * self.width;
+            self.values[first..][..LANES].copy_from_slice(&lanes.0);
+        }
+    }
+
+    #[inline(always)]
+    fn set_value(&mut self, row: usize, value: Lanes) {
+        let values = &mut self.values[row * Self::FIELDS * self.width..][..LANES];
+        let new = self.is_used.if_above(Lanes::ZERO, value, Lanes::from_fn(|lane| values[lane]));
+        values.copy_from_slice(&new.0);
+    }
+}
+
 struct Solver<'a> {
     design: &'a Design,
     fits: &'a [Fit<'a>],
+    /// The last stands for every word that is no feature, and its prior is zero.
     features: &'a mut [Feature],
     slopes: &'a mut [Lanes],
     intercept: Lanes,
@@ -190,7 +243,7 @@ struct Solver<'a> {
     dense: &'a [f32],
     dense_slopes: &'a mut [Lanes],
     dense_prior: Lanes,
-    duals: &'a mut [Dual],
+    duals: Duals,
     /// The current row's, as floats.
     sums: &'a mut [f32],
 }
@@ -199,11 +252,8 @@ impl<'a> Solver<'a> {
     /// Makes a row the current one.
     #[inline(always)]
     fn load(&mut self, index: usize) -> (Row<'a>, &'a [f32]) {
-        let (row, dim) = (self.design.row(index), self.design.dim());
-        let parts = self.sums.chunks_exact_mut(dim).zip(row.sums.chunks_exact(dim));
-        for ((out, values), &(_, unit)) in parts.zip(row.slopes) {
-            out.iter_mut().zip(values).for_each(|(out, &value)| *out = unit * f32::from(value));
-        }
+        let row = self.design.rows.row(index);
+        row.write_sums(&self.design.words, self.design.dim(), self.sums);
         let width = self.dense_slopes.len();
         (row, &self.dense[index * width..][..width])
     }
@@ -227,12 +277,16 @@ impl<'a> Solver<'a> {
             for row in 0..self.design.rows() {
                 let weight = each(fits, |fit| fit.weights[row]);
                 let excess = weight * (each(fits, |fit| fit.response[row]) - means);
-                for &(place, _) in self.design.row(row).entries {
-                    let feature = &mut self.features[place as usize];
-                    add_product(simd, &mut feature.weight, &excess, one);
-                    add_product(simd, &mut feature.prior, &weight, one);
-                }
+                self.design.rows.row(row).for_each(
+                    &self.design.words,
+                    #[inline(always)]
+                    |place, _| {
+                        add_product(simd, &mut self.features[place].weight, &excess, one);
+                        add_product(simd, &mut self.features[place].prior, &weight, one);
+                    },
+                );
             }
+            self.features[self.design.features()] = Feature::zeroed();
             for Feature { weight: sum, prior: total } in self.features.iter_mut() {
                 *sum = sum.max(Lanes::ZERO - *sum) / (*total + Lanes::splat(5.0));
                 sizes += *sum;
@@ -257,23 +311,28 @@ impl<'a> Solver<'a> {
         let inverse_penalty = each(fits, |fit| fit.penalty.recip());
         let has_margin = each(fits, |fit| f32::from(fit.has_margin));
         for row in 0..self.design.rows() {
-            let (Row { entries, slopes, .. }, dense) = self.load(row);
+            let (loaded, dense) = self.load(row);
             let mut squares = self.dense_prior * Lanes::splat(squared_length(simd, dense));
-            for (sums, &(set, _)) in self.sums.chunks_exact(self.design.dim()).zip(slopes) {
-                squares +=
-                    self.vector_priors[set as usize] * Lanes::splat(squared_length(simd, sums));
+            for (sums, bag) in self.sums.chunks_exact(self.design.dim()).zip(loaded.bags) {
+                let prior = self.vector_priors[bag.set as usize];
+                squares += prior * Lanes::splat(squared_length(simd, sums));
             }
-            for &(place, value) in entries {
-                let prior = &self.features[place as usize].prior;
-                add_product(simd, &mut squares, prior, Lanes::splat(value * value));
-            }
+            loaded.for_each(
+                &self.design.words,
+                #[inline(always)]
+                |place, value| {
+                    let prior = &self.features[place].prior;
+                    add_product(simd, &mut squares, prior, Lanes::splat(value * value));
+                },
+            );
             squares += Lanes::splat(INTERCEPT_PRIOR);
             let cost = each(fits, |fit| fit.weights[row]) * inverse_penalty;
             let (response, gain) =
                 (each(fits, |fit| fit.response[row]), cost / (cost * squares + one));
             let (target, sign) =
                 (response - each(fits, |fit| fit.base[row]), has_margin * response);
-            self.duals[row] = Dual { value: Lanes::ZERO, keep: gain * squares, gain, target, sign };
+            let keep = gain * squares;
+            self.duals.set(row, Dual { value: Lanes::ZERO, keep, gain, target, sign });
             loss += Lanes::ZERO.if_above(target * sign, Lanes::ZERO, cost * target * target);
         }
         loss
@@ -289,6 +348,7 @@ impl<'a> Solver<'a> {
         for _ in 0..MOST_PASSES {
             let is_complete = rows.len() == all.len();
             rows.shuffle(&mut rng);
+            monitor.advance(1);
             if !self.pass(simd, &mut rows, monitor)?.any_above(bar) {
                 if is_complete {
                     break;
@@ -306,20 +366,22 @@ impl<'a> Solver<'a> {
         let (mut gained, mut kept) = (Lanes::ZERO, 0);
         for position in 0..rows.len() {
             monitor.check()?;
-            if let Some(&next) = rows.get(position + 1) {
-                let Row { entries, sums, .. } = self.design.row(next as usize);
-                prefetch(entries);
-                prefetch(sums);
-                prefetch(std::slice::from_ref(&self.duals[next as usize]));
+            if let Some(&[next, soon, later]) = rows[position + 1..].first_chunk() {
+                self.design.rows.prefetch(soon as usize, later as usize);
+                prefetch(self.duals.stored(soon as usize));
+                // Words are mostly in the cache already.
+                for &(place, _) in self.design.rows.row(next as usize).others {
+                    prefetch(std::slice::from_ref(&self.features[place as usize]));
+                }
             }
             let index = rows[position];
             let row = self.load(index as usize);
-            let Dual { value, keep, gain, target, sign } = self.duals[index as usize];
+            let Dual { value, keep, gain, target, sign } = self.duals.get(index as usize);
             let best = keep * value + gain * (target - self.score(simd, row));
             let allowed = Lanes::ZERO.if_above(best * sign, Lanes::ZERO, best);
             let step = allowed - value;
             if (step * step).any_above(Lanes::ZERO) {
-                self.duals[index as usize].value = allowed;
+                self.duals.set_value(index as usize, allowed);
                 gained += step * step / gain.max(Lanes::splat(f32::MIN_POSITIVE));
                 self.update(simd, row, step);
             }
@@ -333,17 +395,16 @@ impl<'a> Solver<'a> {
     #[inline(always)]
     fn score<S: Simd>(&self, simd: S, (row, dense): (Row, &[f32])) -> Lanes {
         let (mut sparse, mut chains) = (self.intercept, [Lanes::ZERO; CHAINS]);
-        for &(place, value) in row.entries {
-            add_product(
-                simd,
-                &mut sparse,
-                &self.features[place as usize].weight,
-                Lanes::splat(value),
-            );
-        }
+        row.for_each(
+            &self.design.words,
+            #[inline(always)]
+            |place, value| {
+                add_product(simd, &mut sparse, &self.features[place].weight, Lanes::splat(value))
+            },
+        );
         let dim = self.design.dim();
-        for (values, &(set, _)) in self.sums.chunks_exact(dim).zip(row.slopes) {
-            add_products(simd, &mut chains, &self.slopes[set as usize * dim..], values);
+        for (values, bag) in self.sums.chunks_exact(dim).zip(row.bags) {
+            add_products(simd, &mut chains, &self.slopes[bag.set as usize * dim..], values);
         }
         add_products(simd, &mut chains, self.dense_slopes, dense);
         sparse + (chains[0] + chains[1]) + (chains[2] + chains[3])
@@ -352,17 +413,21 @@ impl<'a> Solver<'a> {
     #[inline(always)]
     fn update<S: Simd>(&mut self, simd: S, (row, dense): (Row, &[f32]), step: Lanes) {
         self.intercept += Lanes::splat(INTERCEPT_PRIOR) * step;
-        for &(place, value) in row.entries {
-            let (Feature { weight, prior }, mut change) =
-                (&mut self.features[place as usize], Lanes::ZERO);
-            add_product(simd, &mut change, &step, Lanes::splat(value));
-            add_product(simd, weight, prior, change);
-        }
+        row.for_each(
+            &self.design.words,
+            #[inline(always)]
+            |place, value| {
+                let (Feature { weight, prior }, mut change) =
+                    (&mut self.features[place], Lanes::ZERO);
+                add_product(simd, &mut change, &step, Lanes::splat(value));
+                add_product(simd, weight, prior, change);
+            },
+        );
         add_multiples(simd, self.dense_slopes, &(self.dense_prior * step), dense);
         let dim = self.design.dim();
-        for (values, &(set, _)) in self.sums.chunks_exact(dim).zip(row.slopes) {
-            let step = self.vector_priors[set as usize] * step;
-            add_multiples(simd, &mut self.slopes[set as usize * dim..], &step, values);
+        for (values, bag) in self.sums.chunks_exact(dim).zip(row.bags) {
+            let step = self.vector_priors[bag.set as usize] * step;
+            add_multiples(simd, &mut self.slopes[bag.set as usize * dim..], &step, values);
         }
     }
 
@@ -374,11 +439,12 @@ impl<'a> Solver<'a> {
         for (word, &place) in words.iter_mut().zip(&design.word_places).filter(|it| *it.1 != NONE) {
             word.prior = self.features[place as usize].prior;
         }
-        for (row, &Dual { value: dual, gain, .. }) in self.duals.iter().enumerate() {
+        for row in 0..design.rows() {
+            let Dual { value: dual, gain, .. } = self.duals.get(row);
             // A row beyond the margin measures nothing.
             let precision = (dual * dual).if_above(Lanes::ZERO, gain, Lanes::ZERO);
-            for &(word, value) in design.row(row).words {
-                let Evidence { pull, information, .. } = &mut words[word as usize];
+            for &(token, value) in design.rows.row(row).tokens.iter().filter(|it| it.0 % 2 == 0) {
+                let Evidence { pull, information, .. } = &mut words[token as usize / 2];
                 add_product(simd, pull, &dual, Lanes::splat(value));
                 add_product(simd, information, &precision, Lanes::splat(value * value));
             }
@@ -389,33 +455,42 @@ impl<'a> Solver<'a> {
     #[inline(always)]
     fn solutions<S: Simd>(&mut self, simd: S, spells: bool) -> Vec<Solution> {
         let (ngrams, shifts) = if spells { self.spell(simd) } else { Default::default() };
-        let (mut scores, mut spelt) = (Vec::with_capacity(self.design.rows()), Vec::new());
-        for row in 0..self.design.rows() {
+        let (rows, lanes) = (self.design.rows(), self.fits.len());
+        let [mut scores, mut spelt] = [rows, rows * usize::from(spells)].map(|it| empty(lanes, it));
+        for row in 0..rows {
             let row = self.load(row);
-            scores.push(self.score(simd, row));
+            push(&mut scores, &self.score(simd, row));
             if spells {
-                spelt.push(spelling::score(simd, row.0.words, &shifts).0);
+                let mut sum = Lanes::ZERO;
+                for &(token, value) in row.0.tokens.iter().filter(|it| it.0 % 2 == 0) {
+                    add_product(simd, &mut sum, &shifts[token as usize / 2], Lanes::splat(value));
+                }
+                push(&mut spelt, &sum);
             }
         }
-        let weights = self.features.iter().map(|feature| &feature.weight);
-        let others = self.slopes.iter().chain(&ngrams).chain(&shifts).chain(&*self.dense_slopes);
-        let coefficients = by_lane(weights.chain(others).chain([&self.intercept]));
-        let lanes = by_lane(scores.iter()).into_iter().zip(coefficients).zip(by_lane(spelt.iter()));
+        let features = &self.features[..self.design.features()];
+        let others = [&*self.slopes, &ngrams, &shifts, self.dense_slopes, &[self.intercept]];
+        let mut coefficients =
+            empty(lanes, features.len() + others.map(<[_]>::len).iter().sum::<usize>());
+        features.iter().for_each(|feature| push(&mut coefficients, &feature.weight));
+        others.into_iter().flatten().for_each(|values| push(&mut coefficients, values));
         let solution = |((scores, coefficients), spelling_scores)| Solution {
             scores,
             coefficients,
             spelling_scores,
         };
-        lanes.take(self.fits.len()).map(solution).collect()
+        scores.into_iter().zip(coefficients).zip(spelt).map(solution).collect()
     }
 }
 
-fn by_lane<'a>(values: impl Iterator<Item = &'a Lanes>) -> [Vec<f32>; LANES] {
-    let mut lanes = std::array::from_fn(|_| Vec::with_capacity(values.size_hint().0));
-    for value in values {
-        lanes.iter_mut().zip(value.0).for_each(|(lane, value)| lane.push(value));
-    }
-    lanes
+/// A vector for each lane.
+fn empty(lanes: usize, capacity: usize) -> Vec<Vec<f32>> {
+    (0..lanes).map(|_| Vec::with_capacity(capacity)).collect()
+}
+
+#[inline(always)]
+fn push(lanes: &mut [Vec<f32>], values: &Lanes) {
+    lanes.iter_mut().zip(&values.0).for_each(|(lane, &value)| lane.push(value));
 }
 
 #[inline(always)]

@@ -136,7 +136,7 @@ pub(super) fn regress<S: pulp::Simd>(
 
 /// Of one row, with its squared length.
 #[inline(always)]
-pub(super) fn score<S: pulp::Simd>(simd: S, row: &[Entry], weights: &[Lanes]) -> (Lanes, Lanes) {
+fn score<S: pulp::Simd>(simd: S, row: &[Entry], weights: &[Lanes]) -> (Lanes, Lanes) {
     let (mut score, mut squares) = (Lanes::ZERO, 0.0);
     for &(place, value) in row {
         add_product(simd, &mut score, &weights[place as usize], Lanes::splat(value));

@@ -180,6 +180,43 @@ fn fits_and_their_lexicons_match_a_dense_ridge() {
 }
 
 #[test]
+fn sums_that_are_not_kept_give_the_same_fit() {
+    /// More than one strip of the sum, and a remainder.
+    const WIDE: usize = 150;
+    let words: Vec<String> = (0..KNOWN).map(|word| format!("w{word}")).collect();
+    let vectors = Arc::new(WordVectors::new(&words, &uniform(KNOWN * WIDE, 0), WIDE).unwrap());
+    let (response, monitor) = (uniform(ROWS, 3), Monitor::default());
+    let fit = Fit {
+        response: &response,
+        base: &[0.0; ROWS],
+        weights: &[1.0; ROWS],
+        penalty: 1.0,
+        vector_prior: 1.0,
+        dense_prior: 0.0,
+        column_priors: &[1.0, 0.5],
+        scales_priors: true,
+        has_margin: false,
+    };
+    let corpora = [1, 2].map(|seed| corpus(&texts(seed)));
+    let [kept, some, none] = [0, 6, usize::MAX].map(|fewest| {
+        let columns = corpora.iter().map(|it| (it.clone(), (0..ROWS).collect())).collect();
+        let design = Design::summing(fewest, vectors.clone(), columns, 999, &monitor).unwrap();
+        let found = solve(&design, &[], &[fit], 1e-11, true, &monitor).unwrap().remove(0);
+        // The lexicons score with the table's own vectors.
+        let lexicons = design.lexicons(&[&found.coefficients], 0.0, &monitor).unwrap();
+        let mut expected = DVector::repeat(ROWS, f64::from(*found.coefficients.last().unwrap()));
+        for (lexicon, corpus) in lexicons.iter().zip(&corpora) {
+            expected += DVector::from_vec(lexicon.scores(corpus, &monitor).unwrap()).cast::<f64>();
+        }
+        assert!(largest_error(found.scores.iter().copied(), expected) < 2e-2);
+        found.scores
+    });
+    for scores in [some, none] {
+        assert!(largest_error(scores.into_iter(), DVector::from_vec(kept.clone()).cast()) < 1e-4);
+    }
+}
+
+#[test]
 fn a_new_word_borrows_from_words_that_are_spelt_like_it() {
     let endings = ["", "s", "ed", "ing"];
     let text = |row: usize| {

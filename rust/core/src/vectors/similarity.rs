@@ -163,7 +163,7 @@ pub(crate) struct CosineTable<'a> {
     similarity: &'a Similarity,
     block: &'a Block<'a>,
     /// A row for each word of the block.
-    cosines: &'a [&'a [f32]],
+    pub cosines: &'a [&'a [f32]],
 }
 
 impl CosineTable<'_> {
@@ -172,8 +172,10 @@ impl CosineTable<'_> {
         self.block.rows.clone()
     }
 
-    pub fn has_words(&self, text: usize) -> bool {
-        self.block.text(text).next().is_some()
+    /// The rows of `cosines` for the known words of one of the block's texts.
+    #[inline(always)]
+    pub fn words(&self, text: usize) -> impl Iterator<Item = u32> {
+        self.block.text(text)
     }
 
     /// Each column's lowest cosine with a word of the block, if the block has one.

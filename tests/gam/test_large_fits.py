@@ -1,0 +1,84 @@
+"""Fits that choose their curves and settings on a sample, which is made small here."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import lexigam as lx
+from lexigam.gam.fitting import sampling
+
+ROWS = 9000
+
+
+@pytest.fixture
+def samples(monkeypatch):
+    """The sample of each fit from now on."""
+    found, draw = [], sampling.Sample.of
+
+    def recorded(*arguments):
+        found.append(draw(*arguments))
+        return found[-1]
+
+    monkeypatch.setattr(sampling, "FEWEST_ROWS", 2000)
+    monkeypatch.setattr(sampling, "FEWEST_EVENTS", 200)
+    monkeypatch.setattr(sampling.Sample, "of", recorded)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("family", "settings"),
+    [
+        ("gaussian", {"covariates": ["age", "region"]}),
+        ("gaussian", {"covariates": ["age", "shop"], "text": ["text", "note"]}),
+        ("poisson", {"covariates": ["age", "day"], "time": "day"}),
+        ("binomial", {"covariates": ["age", "region"], "select_covariates": True}),
+        ("multinomial", {"covariates": ["age"], "group": "shop"}),
+    ],
+)
+def test_a_sample_costs_no_accuracy(
+    family, settings, samples, monkeypatch, vectors, invented, draw
+):
+    rows, eta = invented(2 * ROWS)
+    generator = np.random.default_rng(1)
+    shops = generator.integers(0, 60, len(rows))
+    if "shop" in settings["covariates"]:
+        eta = eta + generator.normal(0, 0.5, 60)[shops]
+    y = (
+        np.digitize(eta + generator.logistic(size=len(eta)), [-0.5, 0.5])
+        if family == "multinomial"
+        else draw(family, eta, generator)
+    )
+    rows = rows.with_columns(
+        y=y,
+        shop=shops.astype(str),
+        day=generator.random(len(rows)),
+        note=pl.when(pl.int_range(pl.len()) % 500 < 5).then(pl.lit("storm")),
+    )
+    model = lx.TextGAM(**{"text": "text"} | settings, vectors=vectors, family=family)
+    cv_error = model.fit(rows[:ROWS], "y").cv_error_
+    deviance = model.evaluate(rows[ROWS:], "y")["deviance"]
+    assert len(samples[0].rows) < ROWS / 3
+    assert cv_error == pytest.approx(deviance, rel=0.06)
+    monkeypatch.setattr(sampling, "FEWEST_ROWS", ROWS)
+    model.fit(rows[:ROWS], "y")
+    assert samples[1] is None
+    assert deviance < 1.01 * model.evaluate(rows[ROWS:], "y")["deviance"]
+    assert cv_error == pytest.approx(model.cv_error_, rel=0.01)
+
+
+def test_a_rare_outcome_keeps_all_its_rows(samples, vectors, invented):
+    rows, eta = invented(ROWS)
+    y = np.random.default_rng(1).random(ROWS) < 0.015 * np.exp(eta)
+    lx.TextGAM("text", vectors, family="binomial").fit(rows, y)
+    assert samples == [None]
+
+
+def test_a_sample_loses_no_rare_flag_and_no_small_fold(samples, vectors, invented):
+    rows, eta = invented(ROWS)
+    is_flagged = np.isin(np.arange(ROWS), [11, 12, 13])
+    y = np.random.default_rng(1).normal(eta + 20 * is_flagged)
+    folds = np.where(np.arange(ROWS) == 7, 3, np.arange(ROWS) % 3)
+    rows = rows.with_columns(flag=is_flagged * 1.0)
+    model = lx.TextGAM("text", vectors, ["flag"], cv=folds, cap=None).fit(rows, y)
+    assert samples[0] is not None
+    np.testing.assert_allclose(model.predict(rows[11:14]), y[11:14], atol=4)
