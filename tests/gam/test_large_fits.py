@@ -7,7 +7,7 @@ import pytest
 import lexigam as lx
 from lexigam.gam.fitting import sampling
 
-ROWS = 9000
+ROWS = 24_000
 
 
 @pytest.fixture
@@ -19,8 +19,8 @@ def samples(monkeypatch):
         found.append(draw(*arguments))
         return found[-1]
 
-    monkeypatch.setattr(sampling, "FEWEST_ROWS", 2000)
-    monkeypatch.setattr(sampling, "FEWEST_EVENTS", 200)
+    monkeypatch.setattr(sampling, "FEWEST_ROWS", 6000)
+    monkeypatch.setattr(sampling, "FEWEST_EVENTS", 600)
     monkeypatch.setattr(sampling.Sample, "of", recorded)
     return found
 
@@ -68,7 +68,7 @@ def test_a_sample_costs_no_accuracy(
 
 def test_a_rare_outcome_keeps_all_its_rows(samples, vectors, invented):
     rows, eta = invented(ROWS)
-    y = np.random.default_rng(1).random(ROWS) < 0.015 * np.exp(eta)
+    y = np.random.default_rng(1).random(ROWS) < 0.002 * np.exp(2 * eta)
     lx.TextGAM("text", vectors, family="binomial").fit(rows, y)
     assert samples == [None]
 

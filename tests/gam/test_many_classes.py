@@ -55,20 +55,25 @@ def test_the_joint_fit_reaches_the_likelihood_of_a_plain_multinomial_regression(
 def test_forty_classes_learn_a_covariate_and_gain_no_credit_from_noise(vectors):
     generator, rows = np.random.default_rng(0), 16_000
     words, age = generator.integers(0, 40, (rows, 3)), generator.random(rows)
-    eta = 2.0 * (words == np.arange(40)[:, None, None]).any(axis=2)
+    held = 2.0 * (words == np.arange(40)[:, None, None]).any(axis=2)
+    eta = held.copy()
     eta[:8] += 3 * np.sin(np.outer(np.arange(1, 9), age))
     y = (eta + generator.gumbel(size=eta.shape)).argmax(axis=0)
     table = pl.DataFrame(
         {"text": [" ".join(f"w{it}" for it in own) for own in words], "age": age, "y": y}
         | {f"noise{it}": generator.integers(0, 12, rows).astype(str) for it in range(4)}
     )
-    plain, noisy = (
+    models = _, plain, noisy = [
         lx.TextGAM("text", vectors, it, "multinomial").fit(table[:4000], "y")
-        for it in (["age"], ["age", *table.columns[3:]])
+        for it in ([], ["age"], ["age", *table.columns[3:]])
+    ]
+    learnt, harm = np.diff([it.evaluate(table[4000:], "y")["deviance"] for it in models])
+    # What the true model would lose without the age.
+    chances = softmax(eta, axis=0)
+    ageless = (
+        softmax(held, axis=0) * (chances.mean(axis=1) / softmax(held, axis=0).mean(axis=1))[:, None]
     )
-    chances = plain.predict_proba(table[4000:])
-    truth = softmax(eta[:, 4000:], axis=0).T
-    assert np.abs(chances - truth).sum(axis=1).mean() < 0.25
-    harm = np.diff([it.evaluate(table[4000:], "y")["deviance"] for it in (plain, noisy)]).item()
+    worth = 2 * np.log(chances / ageless * ageless.sum(axis=0))[y, np.arange(rows)].mean()
+    assert -learnt > 0.75 * worth
     assert noisy.cv_error_ - plain.cv_error_ == pytest.approx(harm, abs=0.02)
     assert noisy.cv_error_ > plain.cv_error_

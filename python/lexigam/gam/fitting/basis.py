@@ -2,11 +2,10 @@
 
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from scipy import sparse
 
 from lexigam import _native
@@ -28,6 +27,11 @@ _RIDGE = float(np.sqrt(np.finfo(float).eps))
 _BINS = 16
 _PROVEN_RIDGE = 0.2
 """In rows."""
+
+
+class Column(NamedTuple):
+    shape: Shape
+    values: NDArray[Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,17 +61,16 @@ class Columns:
             return replace(found, design_effects=effects)
         return Columns(shapes, self.values.take(positions, axis=1), effects)
 
-    def with_more(self, shapes: list[Shape], values: list[Floats], *, first: bool) -> "Columns":
-        """With more columns, in front or behind."""
+    def between(self, first: list[Column], last: list[Column], dtype: DTypeLike) -> "Columns":
+        """With more columns in front and behind, all in one matrix of this type."""
         assert not isinstance(self.values, tuple)
-        order = 1 if first else -1
-        shape_parts, value_parts = [shapes, self.shapes][::order], [values, [self.values]][::order]
-        effects = chain(*[(1.0,) * len(shapes), self.design_effects][::order])
-        return Columns(
-            list(chain(*shape_parts)),
-            np.column_stack(list(chain(*value_parts))),
-            self.design_effects and tuple(effects),
-        )
+        parts = [*(it.values for it in first), *self.values.T, *(it.values for it in last)]
+        values = np.empty((len(self.values), len(parts)), dtype)
+        for rows in row_blocks(len(values), 16 * len(parts) + 1) if parts else ():
+            values[rows] = np.transpose([it[rows] for it in parts])
+        shapes = [*(it.shape for it in first), *self.shapes, *(it.shape for it in last)]
+        effects = (*[1.0] * len(first), *self.design_effects, *[1.0] * len(last))
+        return Columns(shapes, values, self.design_effects and effects)
 
     def within(self, rows: NDArray[np.bool_]) -> "Columns":
         """With each curve flat beyond its values in a fold's training rows, as a model's is."""

@@ -1,5 +1,6 @@
 """The joined model's final fit: the real family, on held-out scores, covariates and the offset."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 
 from lexigam._arrays import Floats
 from lexigam.gam.data.target import Target
-from lexigam.gam.fitting.basis import Columns
+from lexigam.gam.fitting.basis import Column, Columns
 from lexigam.gam.fitting.classes import ClassColumns, MultinomialFit
 from lexigam.gam.fitting.corrections import Misfit, WordTests
 from lexigam.gam.fitting.final import FinalStage
@@ -101,11 +102,19 @@ class Calibrator:
         weights = self.final.training.weights
         return weights * (self.final.splits[fit - 1] == TRAIN) if fit else weights
 
-    def _columns(self, k: int, misfits: list[Misfit], weights: Floats) -> Columns:
+    def _columns(
+        self, k: int, misfits: list[Misfit], weights: Floats, scores: Sequence[Column] = ()
+    ) -> Columns:
         """A text of which nothing is known gets the average of a correction too."""
-        own = [it.rows + 0 * self._scores[0][k] for it in misfits if it.component == k]
+        own = [Column(_HOLDS, it.rows) for it in misfits if it.component == k]
         columns = self.covariates[k] if weights.all() else self.covariates[k].within(weights > 0)
-        return columns.with_more([_HOLDS] * len(own), own, first=False)
+        # Dozens of corrections can be most of a large fit's memory. Only covariates need doubles.
+        dtype = np.float32 if own and not columns.shapes else np.float64
+        columns = columns.between(list(scores), own, dtype)
+        if own:
+            assert not isinstance(columns.values, tuple)
+            columns.values[np.isnan(self._scores[0][k]), -len(own) :] = np.nan
+        return columns
 
     def _fit(
         self, fit: int, misfits: list[Misfit], start: Floats | None, *, is_rough: bool
@@ -121,7 +130,7 @@ class Calibrator:
         shapes += [_spanning(it[0], 2) for it in self.factors]
         directions = dict.fromkeys(range(len(scores)), 1)
         directions |= {len(scores) + term: sign for term, sign in self.directions.items()}
-        columns = self._columns(0, misfits, weights).with_more(shapes, scores, first=True)
+        columns = self._columns(0, misfits, weights, list(map(Column, shapes, scores)))
         if (protection := self.final.training.protection) is not None:
             # Large losses are no outliers in the texts of a word that is known to bring them.
             are_expected = np.any([it.rows for it in misfits if it.is_underrated], axis=0)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from lexigam import _native
 from lexigam._arrays import Floats
 from lexigam.gam.data.target import Target
 from lexigam.gam.fitting.common_words import CommonWords, sampled_rows
@@ -106,6 +107,8 @@ def fit_text_score(
     found = fit_lexicon(
         batch, layers, targets, staged, plan, searched, sample, keeps_scores=keeps_scores
     )
+    if searched is not None:
+        _native.release_memory()
     words = [CommonWords.of(it, sample, candidates.min_listed) for it in batch.texts]
     scores = found.lexicon.scores(batch)
     return TextScore(candidates, targets, staged, plan.splits, found, words, layers, scores)
