@@ -12,10 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
+from lexigam import _native
 from lexigam.errors import FormatError, InputError, LexigamWarning
 from lexigam.roles.columns import notation_of
 from lexigam.tables import TableOptions, open_table, source, write_table
-from lexigam.tables.delimited_clean import parse_clean
 
 CLEAN = 'id,text,y\n00123,café,1.5\n2,NA,\n3,"a, ""b""",7\n'
 ROWS = [("00123", "café", "1.5"), ("2", "NA", None), ("3", 'a, "b"', "7")]
@@ -155,11 +155,16 @@ class TestCsv:
         check()
 
 
+def parse_clean(text, width):
+    split = _native.split_csv(text.encode(), ord(","), width)
+    return split and pl.DataFrame({str(at): it for at, it in enumerate(split[0])})
+
+
 @settings(max_examples=500)
 @given(st.lists(st.sampled_from(["a,é\n", '"a,\r\n""",', '""\r\n', *'a",\r\n ']), max_size=8))
 def test_the_fast_parser_agrees_with_the_csv_module(parts):
     text = "".join(parts)
-    frame = parse_clean(text.encode(), ",", pl.Schema({"0": pl.String, "1": pl.String}))
+    frame = parse_clean(text, 2)
     if frame is not None:
         rows = csv.reader(io.StringIO(text, newline=""), strict=True)
         assert frame.fill_null("").rows() == list(map(tuple, rows))
@@ -167,8 +172,8 @@ def test_the_fast_parser_agrees_with_the_csv_module(parts):
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_a_clean_file_takes_the_fast_parser(newline):
-    block = (CLEAN + '4,"a\nb",""').replace("\n", newline).encode()
-    assert parse_clean(block, ",", pl.Schema(dict.fromkeys("012", pl.String))).height == 5
+    block = (CLEAN + '4,"a\nb",""').replace("\n", newline)
+    assert parse_clean(block, 3).height == 5
 
 
 @pytest.mark.parametrize("encoding", ["windows-1252", "utf-16", "utf-16-le"])
@@ -406,8 +411,7 @@ class TestNumbers:
 
 @pytest.mark.parametrize("start", ["x^", "x\x01", "xڀ", "\ufeff", "é", '"a"', ""])
 def test_the_fast_parser_takes_any_start_for_text(start):
-    schema = pl.Schema({"0": pl.String, "1": pl.String})
-    frame = parse_clean(f"{start},b\nc,d\n".encode(), ",", schema)
+    frame = parse_clean(f"{start},b\nc,d\n", 2)
     assert frame.fill_null("").rows() == [(start.strip('"'), "b"), ("c", "d")]
     for uneven in (",b,extra\n" + "c\n" * 6, "\nc,d\n", ",b\n" + "c\n" * 3):
-        assert parse_clean((start + uneven).encode(), ",", schema) is None
+        assert parse_clean(start + uneven, 2) is None

@@ -94,7 +94,8 @@ def model():
 
 def test_a_gam_reads_the_same_words(model):
     written = ["neighbor&#39;s <b>ﬁre</b>", "no x-ray", "an x-ray"]
-    words = model.explain(written, by="word").filter(pl.col("word") != "(start)")
+    # These texts recur, so each also has a line as a whole.
+    words = model.explain(written, by="word").filter(~pl.col("word").is_in(["(start)", "text"]))
     assert words["word"].to_list() == [
         *("neighbor", "fire"),
         *("no", "not x", "not ray", "not x-ray"),

@@ -262,7 +262,7 @@ def test_every_cut_of_our_own_file_is_an_error(saved):
 def test_a_newer_format_asks_for_an_upgrade(saved):
     content = saved.read_bytes()
     header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-    assert json.loads(header["__metadata__"]["lexigam"])["format"] == 2
-    saved.write_bytes(re.sub(rb'(format\\":)2', rb"\g<1>9", content))
+    assert json.loads(header["__metadata__"]["lexigam"])["format"] == 3
+    saved.write_bytes(re.sub(rb'(format\\":)3', rb"\g<1>9", content))
     with pytest.raises(FormatError, match=r"format 9.*upgrade"):
         lx.load(saved)

@@ -1,4 +1,4 @@
-"""CSV and TSV. Polars parses the blocks that are well formed, and `Dialect` the others."""
+"""CSV and TSV. The core splits the blocks that are well formed, and `Dialect` the others."""
 
 import re
 from collections.abc import Iterator
@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import BinaryIO
 
+import numpy as np
 import polars as pl
 
+from lexigam import _native
 from lexigam._warn import warn
 from lexigam.errors import FormatError, InputError
-from lexigam.tables.delimited_clean import count_byte, parse_clean
 from lexigam.tables.delimited_rows import IN_BAD_CELL, Dialect
 from lexigam.tables.faults import UNREADABLE
 from lexigam.tables.file import TableFile
@@ -93,7 +94,6 @@ class _Body:
     may_warn: bool
 
     def __post_init__(self) -> None:
-        self._schema = pl.Schema({str(index): pl.String() for index in range(self.width)})
         self._unnamed = [index for index in range(self.width) if index not in self.names]
 
     def blocks(self, place: Place, encoding: str) -> Iterator[Block]:
@@ -114,12 +114,12 @@ class _Body:
 
     def _parse_clean(self, block: bytes) -> tuple[pl.DataFrame | None, int, int]:
         """The rows if they are clean, and the numbers of bytes and of lines."""
-        separator, is_spaced = self.dialect.separator, self.dialect.is_spaced
-        frame = None if is_spaced else parse_clean(block, separator, self._schema)
-        if frame is None or any(frame.to_series(it).count() for it in self._unnamed):
+        separator, is_spaced = ord(self.dialect.separator), self.dialect.is_spaced
+        split = None if is_spaced else _native.split_csv(block, separator, self.width)
+        columns, lines, has_apostrophe = split or ([], 0, False)
+        if not columns or any(columns[it].count() for it in self._unnamed):
             return None, len(block), 0
-        lines = count_byte(block, ord("\n")) if b'"' in block else frame.height
-        return self._named(frame), len(block), lines
+        return self._named(columns, has_apostrophe), len(block), lines
 
     def _parse_by_row(self, file: BinaryIO, place: Place, stop: int) -> tuple[pl.DataFrame, Place]:
         """The rows that begin before the offset `stop`, and the place after the last of them."""
@@ -137,10 +137,11 @@ class _Body:
                 if 0 < len(cells) < width and self.may_warn and len(cells) <= max(self.names):
                     self.may_warn, short = False, f"only {len(cells)} of {width} fields"
                     warn(f"{self.file}, line {line}: {short}; the rest of such rows is left empty")
-                rows.append([*cells, *[None] * (width + 1 - len(cells))])
+                rows.append([it or None for it in cells] + [None] * (width + 1 - len(cells)))
             offset, line = offset + len(row.text.encode()), line + row.lines
-        frame = pl.DataFrame(rows, {**self._schema, UNREADABLE: pl.String}, orient="row")
-        return self._named(frame), Place(offset, line)
+        schema = dict.fromkeys([*map(str, range(width)), UNREADABLE], pl.String)
+        columns = pl.DataFrame(rows, schema, orient="row").get_columns()
+        return self._named(columns, may_be_protected=True), Place(offset, line)
 
     def _fault(self, cells: list[str]) -> str | None:
         if len(cells) > self.width:
@@ -151,19 +152,20 @@ class _Body:
         has_stray = self._unnamed and any(filled(cells[it : it + 1]) for it in self._unnamed)
         return "a value in a column that has no name in the header" if has_stray else None
 
-    def _named(self, frame: pl.DataFrame) -> pl.DataFrame:
-        columns = {name: frame.to_series(index) for index, name in self.names.items()}
-        for name, column in columns.items():
-            # Both an empty cell and one that starts with an apostrophe sort before this.
-            if (column < "(").any():
-                columns[name] = restore(column).replace("", None)
-        return pl.DataFrame(columns).hstack(frame[:, self.width :].get_columns())
+    def _named(self, columns: list[pl.Series], may_be_protected: bool) -> pl.DataFrame:
+        named = {name: columns[index] for index, name in self.names.items()}
+        # A cell that starts with an apostrophe sorts before this, which is quick to rule out.
+        if may_be_protected:
+            named |= {name: restore(it) for name, it in named.items() if (it < "(").any()}
+        return pl.DataFrame(named).hstack(columns[self.width :])
 
 
 def _whole_rows(content: BinaryIO) -> bytes:
     """A block that ends outside quotes, unless its quotes are misplaced."""
     parts = [read_block(content)]
-    quotes = count_byte(parts[0], ord('"'))
+    # Several times quicker than `bytes.count`.
+    marks = np.frombuffer(parts[0] if b'"' in parts[0] else b"", np.uint8)
+    quotes = int(np.count_nonzero(marks == ord('"')))
     while quotes % 2 and len(parts) < 1000:
         parts.append(content.readline())
         quotes += parts[-1].count(b'"')

@@ -2,6 +2,7 @@
 //! Everything here converts; the algorithms are in `lexigam-core`.
 
 mod columns;
+mod delimited;
 mod errors;
 mod files;
 mod gam;
@@ -29,6 +30,8 @@ mod _native {
     const NEGATORS: [&str; 22] = lexigam_core::text::NEGATORS;
 
     #[pymodule_export]
+    use crate::delimited::split_csv;
+    #[pymodule_export]
     use crate::files::{ModelFile, model_bytes, write_model};
     #[pymodule_export]
     use crate::gam::attribution::{Items, word_shares};
@@ -37,9 +40,7 @@ mod _native {
     #[pymodule_export]
     use crate::gam::levels::{SparseRidge, level_keys};
     #[pymodule_export]
-    use crate::gam::lexicon::{
-        Lexicon, LexiconDesign, MarkedCorpus, best_words, count_among, halved_vectors,
-    };
+    use crate::gam::lexicon::{Lexicon, LexiconDesign, MarkedCorpus, count_among, halved_vectors};
     #[pymodule_export]
     use crate::gam::{bases::Bases, family::Family};
     #[pymodule_export]

@@ -257,6 +257,12 @@ impl Similarity {
         to_matrix(py, values, rows, self.0.width())
     }
 
+    fn best_words<'py>(&self, py: Python<'py>, corpus: &Corpus) -> PyResult<Matrix<'py, i64>> {
+        let rows = corpus.inner.len();
+        let ids = wait_for_rows(py, rows, |monitor| self.0.best_words(&corpus.inner, monitor))?;
+        to_matrix(py, ids, rows, self.0.width())
+    }
+
     /// The values, columns and row bounds of a compressed sparse row matrix.
     fn sparse<'py>(
         &self,

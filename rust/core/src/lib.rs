@@ -4,6 +4,7 @@
 //! [`levels`], [`lexicon`], [`attribution`].
 
 pub mod attribution;
+pub mod delimited;
 pub mod error;
 pub mod family;
 #[cfg(any(test, feature = "fuzzing"))]

@@ -7,6 +7,8 @@ use bytemuck::Pod;
 
 use crate::{Error, Result, headroom};
 
+const HUGE_PAGE: usize = 2 << 20;
+
 /// Refuses a matrix of `T` that is about to be filled, if the process cannot have that much more.
 #[inline]
 pub fn claim<T>(rows: usize, columns: usize) -> Result<()> {
@@ -52,10 +54,20 @@ pub fn with_capacity<T>(capacity: usize) -> Vec<T> {
     values
 }
 
+/// A copy of a few megabytes, and where in the vector it starts: on a huge page, so that it has some.
+pub fn copy_to_huge_pages(bytes: &[u8]) -> (Vec<u8>, usize) {
+    let slack = if bytes.len() < HUGE_PAGE { 0 } else { HUGE_PAGE };
+    let mut copy = Vec::<u8>::with_capacity(bytes.len() + slack);
+    let start = copy.as_ptr().align_offset(HUGE_PAGE).min(slack);
+    advise_huge_pages(&copy);
+    copy.resize(start, 0);
+    copy.extend_from_slice(bytes);
+    (copy, start)
+}
+
 /// Faulting in a large result 4 KB at a time takes several times as long as computing it.
 #[cfg(target_os = "linux")]
 fn advise_huge_pages<T>(values: &Vec<T>) {
-    const HUGE_PAGE: usize = 2 << 20;
     let address = values.as_ptr() as usize;
     let start = address.next_multiple_of(HUGE_PAGE);
     let end = (address + values.capacity() * size_of::<T>()) / HUGE_PAGE * HUGE_PAGE;

@@ -105,6 +105,12 @@ def are_plain_numbers(values: Any) -> bool:
     )
 
 
+def are_plain_names(values: Any) -> bool:
+    """Whether it is a short list of strings or `None`, as records give."""
+    is_short = type(values) is list and len(values) <= _FEW_ROWS
+    return is_short and all(it is None or type(it) is str for it in values)
+
+
 def as_series(name: str, column: Any, rows: int | None = None) -> pl.Series:
     """One value for each row, with NaN as null."""
     require_polars_threads()
@@ -180,8 +186,10 @@ class LevelFinder:
         return index
 
 
-def listed_names(column: pl.Series) -> tuple[list[str | None], Indices | slice]:
+def listed_names(column: pl.Series | list[Any]) -> tuple[list[str | None], Indices | slice]:
     """A short list of the `level_names`, and where each row's is in it."""
+    if isinstance(column, list):
+        return column, slice(None)
     names = column if column.dtype == pl.String else level_names(column)
     if len(names) <= _FEW_ROWS:
         return names.to_list(), slice(None)

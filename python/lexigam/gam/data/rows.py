@@ -23,7 +23,7 @@ class Inputs:
     Attributes:
         numbers: A column for each covariate. A factor has the index of its level there, and a large
             factor its key.
-        given: The covariates as they came, in a `TextGAM`. A few plain numbers stay a list, as
+        given: The covariates as they came, in a `TextGAM`. A few plain values stay a list, as
             making a Series takes longer than predicting from them.
         held_out: In training, each large factor's scores from the folds that held the row out.
     """

@@ -101,7 +101,9 @@ class Component:
 
     def eta(self, x: NDArray[Any], scores: TextScores | None) -> Floats:
         """The linear predictor, less the offset."""
-        eta = self.unlimited_eta(x, scores)
+        return self.limited(self.unlimited_eta(x, scores))
+
+    def limited(self, eta: Floats) -> Floats:
         return eta if self.ceiling is None else np.minimum(eta, self.ceiling)
 
     def unlimited_eta(self, x: NDArray[Any], scores: TextScores | None) -> Floats:

@@ -43,7 +43,7 @@ def _explain_block(
         if scores is not None:
             constants[LEXICON] = unlimited - sum(pairs, component.stage3.predict(own))
         constants |= {it.name: effects for it, effects in zip(component.pairs, pairs, strict=True)}
-        constants[LIMIT] = component.eta(own, scores) - unlimited
+        constants[LIMIT] = component.limited(unlimited) - unlimited
         terms = pl.Series([*constants, *(fitted.chosen[it].name for it in positions)])
         blank = np.zeros((rows, len(constants)), np.int64)
         contributions = np.column_stack([*constants.values(), component.stage3.effects(own)])

@@ -61,7 +61,7 @@ class Terms(Sequence[Term]):
         parts = [first.values(run, batch) for first, run in self._runs]
         if not parts:
             return np.empty((len(batch), 0))
-        return np.ascontiguousarray(parts[0] if len(parts) == 1 else np.hstack(parts))
+        return np.ascontiguousarray(parts[0] if len(parts) == 1 else np.concatenate(parts, 1))
 
     def blocks(self, batch: Batch) -> Iterator[tuple[slice, NDArray[Any]]]:
         return ((rows, self.values(part)) for rows, part in batch.split(len(self)))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from lexigam import _native
 from lexigam._arrays import Floats, Indices
 from lexigam._warn import warn
-from lexigam.gam.data.frames import LevelFinder, listed_names
+from lexigam.gam.data.frames import LevelFinder, are_plain_names, listed_names
 from lexigam.gam.terms.batch import Batch
 from lexigam.gam.terms.numbers import Number
 from lexigam.gam.terms.shape import Shape
@@ -67,7 +67,10 @@ class Factor(Term):
             return len(self.levels) - 1 if self.has_missing_level else np.nan
         return _UNSEEN if (index := self._finder.index(name)) is None else index
 
-    def encode(self, column: pl.Series) -> Floats:
+    def takes_as_list(self, values: Any) -> bool:
+        return are_plain_names(values)
+
+    def encode(self, column: pl.Series | list[Any]) -> Floats:
         names, places = listed_names(column)
         listed = list(map(self._code, names))
         codes = np.array(listed, np.float64)[places]
@@ -91,7 +94,7 @@ class Factor(Term):
 
     def matches(self, run: Run, batch: Batch) -> tuple[list[str], Indices]:
         starts = np.cumsum([0] + [len(it.levels) for it in run.terms[:-1]])
-        indices = np.nan_to_num(self.values(run, batch) + starts, nan=-1).astype(np.int64)
+        indices = np.fmax(self.values(run, batch) + starts, -1).astype(np.int64)
         return [level for it in run.terms for level in it.levels], indices
 
     def effect(self, curve: Curve, shape: Shape, values: NDArray[Any]) -> float:

@@ -70,11 +70,9 @@ def covariate(
     return Factor(name, source, levels.to_list())
 
 
-def encode(
-    covariates: list[Covariate], columns: Sequence[pl.Series | list[Any]], rows: int
-) -> Floats:
+def encode(covariates: list[Covariate], columns: Sequence[Any], rows: int) -> Floats:
     """The covariates as a matrix, with NaN for a null or an unseen level."""
     numbers = np.empty((rows, len(covariates)))
     for term, column in zip(covariates, columns, strict=True):
-        numbers[:, term.source] = column if isinstance(column, list) else term.encode(column)
+        numbers[:, term.source] = term.encode(column)
     return numbers

@@ -21,7 +21,6 @@ from lexigam.gam.data.frames import (
 from lexigam.gam.data.offsets import total_offset
 from lexigam.gam.data.rows import Inputs, Rows
 from lexigam.gam.terms.kinds import Covariate, encode
-from lexigam.gam.terms.numbers import Number
 from lexigam.protocol import Input, Role
 
 BARE_TEXT = "text"
@@ -148,6 +147,4 @@ class Layout:
 
 
 def _column(term: Covariate, values: Any) -> pl.Series | list[Any]:
-    if isinstance(term, Number) and not term.is_date and are_plain_numbers(values):
-        return values
-    return as_series(f"column {term.name!r}", values)
+    return values if term.takes_as_list(values) else as_series(f"column {term.name!r}", values)

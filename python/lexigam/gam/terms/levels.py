@@ -34,7 +34,7 @@ class Keyed(NamedTuple):
 
     def find(self, keys: Floats) -> tuple[Indices, NDArray[np.bool_]]:
         """The place of each key, and whether it is there."""
-        places = np.searchsorted(self.keys, keys).clip(max=max(len(self.keys) - 1, 0))
+        places = self.keys[:-1].searchsorted(keys)
         return places, self.keys[places] == keys if len(self.keys) else np.zeros(len(keys), bool)
 
 

@@ -12,9 +12,7 @@ from numpy.typing import NDArray
 from lexigam import _native
 from lexigam._arrays import Floats
 from lexigam.errors import InputError
-from lexigam.gam.data.frames import (
-    as_numbers,
-)
+from lexigam.gam.data.frames import are_plain_numbers, as_numbers
 from lexigam.gam.terms.batch import Batch
 from lexigam.gam.terms.shape import Shape
 from lexigam.gam.terms.term import Run, Smoothing, Term
@@ -71,7 +69,12 @@ class Number(Term):
             return Input(self.name, "number or date")
         return Input(self.name, "date" if self.is_date else "number")
 
-    def encode(self, column: pl.Series) -> Floats:
+    def takes_as_list(self, values: Any) -> bool:
+        return not self.is_date and are_plain_numbers(values)
+
+    def encode(self, column: pl.Series | list[Any]) -> Floats | list[Any]:
+        if isinstance(column, list):
+            return column
         if self.is_date not in (None, _is_date(column)) and column.count():
             held = "dates" if self.is_date else "no dates"
             raise InputError(

@@ -91,6 +91,10 @@ class Term(ABC):
     def serves(self, component: int) -> bool:
         return True
 
+    def takes_as_list(self, values: Any) -> bool:
+        """Whether it can encode these values of its column without a Series being made."""
+        return False
+
     def within(self, bounds: dict[int, tuple[float, float]]) -> Term:
         """To be binned, so that a number's curve spans no more than its bounds."""
         return self

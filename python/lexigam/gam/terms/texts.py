@@ -34,9 +34,8 @@ class Word(Term):
         design.add_similarities(run.similarity, batch.texts[self.source].affirmed, *smoothing)
 
     def matches(self, run: Run, batch: Batch) -> tuple[list[str], Indices]:
-        column = batch.texts[self.source]
-        cosines = column.cosines([it.word for it in run.terms])
-        return column.affirmed.words(), _native.best_words(column.affirmed, cosines)
+        corpus = batch.texts[self.source].affirmed
+        return corpus.words(), run.similarity.best_words(corpus)
 
     def effect(self, curve: Curve, shape: Shape, values: NDArray[Any]) -> float:
         without = curve(values[values < 1])

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lexigam_core::lexicon::{self, Index, Weighted};
 use lexigam_core::text::{self, Text};
 use lexigam_core::{levels, memory};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3_polars::PySeries;
 
@@ -99,20 +99,6 @@ pub fn count_among<'py>(
 ) -> PyResult<Vector<'py, u64>> {
     let rows = row_numbers(&rows, corpus.inner.len())?;
     Ok(py.detach(|| corpus.inner.counts_among(rows)).into_pyarray(py))
-}
-
-/// For each text and each column of `scores`, which has a row for each word, its best word.
-#[pyfunction]
-pub fn best_words<'py>(
-    py: Python<'py>,
-    corpus: &Corpus,
-    scores: PyReadonlyArray2<f32>,
-) -> PyResult<Matrix<'py, i64>> {
-    let (corpus, width, scores) = (&corpus.inner, scores.shape()[1], scores.as_slice()?);
-    if scores.len() != corpus.words().len() * width {
-        return Err(invalid("scores needs a row for each word")).or_raise();
-    }
-    to_matrix(py, py.detach(|| corpus.best_words(scores, width)), corpus.len(), width)
 }
 
 #[pyfunction]

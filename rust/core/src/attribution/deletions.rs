@@ -4,7 +4,7 @@
 
 use super::{Cosines, Items, check};
 use crate::Result;
-use crate::lexicon::features::{NONE, PAIR, Reader, frequency, pair_key, tokens};
+use crate::lexicon::features::{NONE, PAIR, Reader, frequency, listed, pair_key, tokens};
 use crate::lexicon::{Lexicon, Scoring};
 use crate::parallel::{self, Monitor};
 use crate::simd::vectorized;
@@ -197,16 +197,14 @@ impl<'a> Text<'a> {
             return self.after.copy_from_slice(&self.rests);
         };
         let key = |position: usize| scoring.keys.of_tokens[self.tokens[position] as usize];
-        let pair =
-            |first, second| u64::from(pair_key(key(first), key(second))) << 32 | u64::from(PAIR);
+        let pair = |first, second| listed(pair_key(key(first), key(second)), PAIR);
         self.changes.clear();
         for run in deleted.chunk_by(|a, b| a.1 + 1 == b.1) {
             let (start, end) = (run[0].1 as usize, run[run.len() - 1].1 as usize + 1);
-            let words =
-                (start..end).map(|at| u64::from(key(at)) << 32 | u64::from(self.tokens[at]));
+            let words = (start..end).map(|at| listed(key(at), self.tokens[at]));
             let pairs = (start.max(1)..self.tokens.len().min(end + 1)).map(|at| pair(at - 1, at));
             let within = self.tokens[start..end].iter().flat_map(|&it| scoring.keys.within(it));
-            let within = within.map(|key| u64::from(key) << 32 | u64::from(PAIR));
+            let within = within.map(|key| listed(key, PAIR));
             self.changes.extend(words.chain(pairs).chain(within).map(|feature| (feature, -1)));
             if start > 0 && end < self.tokens.len() {
                 self.changes.push((pair(start - 1, end), 1));
@@ -220,7 +218,7 @@ impl<'a> Text<'a> {
             .for_each(|(sum, score)| *sum = score * length);
         for run in self.changes.chunk_by(|a, b| a.0 == b.0) {
             let Some(feature) = reader.look_up(run[0].0) else { continue };
-            let count = reader.uses(run[0].0).len();
+            let count = reader.count(run[0].0);
             let left = count.saturating_add_signed(run.iter().map(|it| it.1 as isize).sum());
             let [old, new] = [count, left].map(|count| frequency(count) * feature.value);
             squares += new * new - old * old;

@@ -79,12 +79,10 @@ impl Shares {
     ) -> Self {
         let (mut part, mut reader) = (Self::default(), scoring.map(|it| (it, it.reader())));
         // One more than each token's latest entry.
-        let (mut ends, mut text) = (vec![0u32; 2 * corpus.words().len()], Vec::new());
+        let mut ends = vec![0u32; 2 * corpus.words().len()];
         for row in rows {
             let first = part.tokens.len();
-            text.clear();
-            text.extend(tokens(corpus, row));
-            for &token in &text {
+            for token in tokens(corpus, row) {
                 if ends[token as usize] as usize <= first {
                     part.tokens.push(token);
                     part.counts.push(0);
@@ -96,15 +94,11 @@ impl Shares {
             part.values.resize(part.tokens.len() * width, 0.0);
             let Some((scoring, reader)) = &mut reader else { continue };
             reader.read(row);
-            for feature in &reader.features {
-                reader.for_each_owner(feature, &text, |token, share| {
-                    let sums = &mut part.values[(ends[token as usize] as usize - 1) * width..];
-                    let terms = sums.iter_mut().zip(scoring.weights(feature));
-                    terms.for_each(|(sum, weight)| {
-                        *sum += f64::from(feature.value * weight) * share
-                    });
-                });
-            }
+            reader.for_each_share(row, |token, share| {
+                let sums = &mut part.values[(ends[token as usize] as usize - 1) * width..];
+                let terms = sums.iter_mut().zip(scoring.weights(share));
+                terms.for_each(|(sum, weight)| *sum += f64::from(share.value * weight));
+            });
         }
         part
     }

@@ -1,8 +1,11 @@
 //! From a text to its features and their values. Saved models depend on the keys.
 
+use std::sync::OnceLock;
+
 use hashbrown::HashMap;
 use rayon::prelude::*;
 
+use super::tally::Tally;
 use crate::model_file::halves;
 use crate::parallel::{self, Monitor};
 use crate::text::ngrams::{extend_hash, word_hash};
@@ -15,10 +18,8 @@ pub(crate) const ROWS_PER_JOB: usize = 256;
 const SHORTEST: usize = 20;
 /// In place of an index that does not exist.
 pub(crate) const NONE: u32 = u32::MAX;
-/// Above every token, and every position in a text.
+/// Above every token. It stands for a pair of words, or for a Chinese character within a word.
 pub(crate) const PAIR: u32 = 1 << 31;
-/// The same, for a Chinese character within a word.
-pub(crate) const IDEOGRAPH: u32 = PAIR | 1 << 30;
 
 /// A word of a corpus, plain or negated: twice its id, plus one if it is negated.
 pub fn tokens(corpus: &Corpus, row: usize) -> impl Iterator<Item = u32> + Clone {
@@ -66,18 +67,39 @@ pub(crate) fn pair_key(first: u32, second: u32) -> u32 {
     (extend_hash(first.into(), second.into()).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
 }
 
-/// Leaves in `sorted` the key of each feature of a text, above its `Feature::token`.
-fn list_features(corpus: &Corpus, keys: &Keys, row: usize, sorted: &mut Vec<u64>) {
-    sorted.clear();
-    let mut before = None;
-    for (at, token) in (0..).zip(tokens(corpus, row)) {
-        let key = keys.of_tokens[token as usize];
-        sorted.push(u64::from(key) << 32 | u64::from(token));
-        sorted.extend(before.map(|it| u64::from(pair_key(it, key)) << 32 | u64::from(PAIR | at)));
-        sorted.extend(keys.within(token).map(|it| u64::from(it) << 32 | u64::from(IDEOGRAPH | at)));
-        before = Some(key);
+/// A feature as one number: its key above its `Feature::token`.
+#[inline(always)]
+pub(crate) fn listed(key: u32, token: u32) -> u64 {
+    u64::from(key) << 32 | u64::from(token)
+}
+
+/// Visits each use of a feature in a text, with the tokens that make it up.
+#[inline(always)]
+fn for_each_use(corpus: &Corpus, keys: &Keys, row: usize, mut visit: impl FnMut(u64, &[u32])) {
+    let (text, key) = (tokens(corpus, row), |token: u32| keys.of_tokens[token as usize]);
+    for token in text.clone() {
+        visit(listed(key(token), token), &[token]);
     }
-    sorted.sort_unstable();
+    for (first, second) in text.clone().zip(text.clone().skip(1)) {
+        visit(listed(pair_key(key(first), key(second)), PAIR), &[first, second]);
+    }
+    for token in text.take_while(|_| !keys.ideographs.is_empty()) {
+        keys.within(token).for_each(|key| visit(listed(key, PAIR), &[token]));
+    }
+}
+
+/// Leaves in `tally` the features of a text.
+#[inline(always)]
+fn count_features(corpus: &Corpus, keys: &Keys, row: usize, tally: &mut Tally) {
+    let within = tokens(corpus, row).take_while(|_| !keys.ideographs.is_empty());
+    tally.reset(2 * corpus.text(row).len() + within.flat_map(|it| keys.within(it)).count());
+    for_each_use(
+        corpus,
+        keys,
+        row,
+        #[inline(always)]
+        |feature, _| tally.add(feature),
+    );
 }
 
 /// The features that have a weight of their own, commonest first.
@@ -102,11 +124,10 @@ impl Index {
         memory::claim::<u32>(corpus.token_count(), 4)?;
         let keys = Keys::of(corpus);
         let parts = parallel::try_map(counted.chunks(ROWS_PER_JOB), monitor, |rows| {
-            let (mut found, mut sorted) = (Vec::new(), Vec::new());
+            let (mut found, mut tally) = (Vec::new(), Tally::default());
             for &row in rows {
-                list_features(corpus, &keys, row, &mut sorted);
-                sorted.dedup_by_key(|feature| *feature >> 32);
-                found.extend(sorted.iter().map(|feature| (feature >> 32) as u32));
+                count_features(corpus, &keys, row, &mut tally);
+                found.extend(tally.iter().map(|(feature, _)| (feature >> 32) as u32));
             }
             found
         })?;
@@ -158,15 +179,17 @@ impl Index {
 pub(crate) struct Feature {
     /// In the index, or `NONE`.
     pub place: u32,
-    /// For a pair, `PAIR` plus the position of its second token; likewise with `IDEOGRAPH`.
+    /// `PAIR` for a feature that is no token.
     pub token: u32,
     pub value: f32,
 }
 
-/// A listed feature without its position, so that equal ones are equal.
-#[inline]
-fn identity(listed: u64) -> u64 {
-    if listed as u32 >= PAIR { listed & !u64::from(PAIR - 1) } else { listed }
+impl Feature {
+    /// An unknown word can borrow a weight, but an unknown pair cannot.
+    #[inline(always)]
+    fn counts(&self) -> bool {
+        (self.place != NONE) | (self.token < PAIR)
+    }
 }
 
 /// Reads the texts of a corpus, one at a time.
@@ -174,28 +197,34 @@ pub(crate) struct Reader<'a> {
     corpus: &'a Corpus,
     keys: &'a Keys,
     index: &'a Index,
-    sorted: Vec<u64>,
-    pub features: Vec<Feature>,
+    tally: Tally,
+    features: Vec<Feature>,
     /// The squared length of the last text before it was scaled.
     pub squares: f32,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(corpus: &'a Corpus, keys: &'a Keys, index: &'a Index) -> Self {
-        Self { corpus, keys, index, sorted: Vec::new(), features: Vec::new(), squares: 0.0 }
+        Self { corpus, keys, index, tally: Tally::default(), features: Vec::new(), squares: 0.0 }
     }
 
     /// A text's tokens and other known features, valued `(1 + log count) * idf` and scaled to unit length.
     pub fn read(&mut self, row: usize) -> &[Feature] {
-        list_features(self.corpus, self.keys, row, &mut self.sorted);
+        count_features(self.corpus, self.keys, row, &mut self.tally);
         self.features.clear();
-        self.squares = 0.0;
-        for run in self.sorted.chunk_by(|&a, &b| identity(a) == identity(b)) {
-            let Some(mut feature) = self.look_up(run[0]) else { continue };
-            feature.value *= frequency(run.len());
-            self.squares += feature.value * feature.value;
-            self.features.push(feature);
+        self.features.extend(self.tally.iter().map(|(listed, count)| {
+            let (place, idf) = self.index.look_up((listed >> 32) as u32);
+            Feature { place, token: listed as u32, value: idf * frequency(count) }
+        }));
+        // Writes every feature and advances past the kept ones: a branch would be mispredicted.
+        let mut kept = 0;
+        for at in 0..self.features.len() {
+            let feature = self.features[at];
+            self.features[kept] = feature;
+            kept += usize::from(feature.counts());
         }
+        self.features.truncate(kept);
+        self.squares = self.features.iter().map(|feature| feature.value * feature.value).sum();
         let scale = self.length(self.squares).recip();
         self.features.iter_mut().for_each(|feature| feature.value *= scale);
         &self.features
@@ -211,36 +240,33 @@ impl<'a> Reader<'a> {
     #[inline]
     pub fn look_up(&self, listed: u64) -> Option<Feature> {
         let ((place, value), token) = (self.index.look_up((listed >> 32) as u32), listed as u32);
-        (place != NONE || token < PAIR).then_some(Feature { place, token, value })
+        Some(Feature { place, token, value }).filter(Feature::counts)
     }
 
-    /// Each time that the last text has it.
+    /// How often the last text has it.
     #[inline]
-    pub fn uses(&self, listed: u64) -> &[u64] {
-        let from = &self.sorted[self.sorted.partition_point(|&it| it < identity(listed))..];
-        &from[..from.iter().take_while(|&&it| identity(it) == identity(listed)).count()]
+    pub fn count(&self, listed: u64) -> usize {
+        self.tally.count(listed)
     }
 
-    /// Visits the tokens that make up a feature of the last text, each with its share.
+    /// Visits each token of the text that was just read, with its share of each feature that it is
+    /// part of.
     #[inline]
-    pub fn for_each_owner(&self, feature: &Feature, text: &[u32], mut visit: impl FnMut(u32, f64)) {
-        let position = |listed: u32| (listed & !IDEOGRAPH) as usize;
-        match feature.token {
-            ..PAIR => visit(feature.token, 1.0),
-            pair @ PAIR..IDEOGRAPH => {
-                text[position(pair) - 1..][..2].iter().for_each(|&token| visit(token, 0.5))
-            }
-            IDEOGRAPH.. => {
-                let key = self.index.keys[feature.place as usize];
-                let uses = self.uses(u64::from(key) << 32 | u64::from(IDEOGRAPH));
-                uses.iter()
-                    .for_each(|&it| visit(text[position(it as u32)], 1.0 / uses.len() as f64))
-            }
-        }
+    pub fn for_each_share(&self, row: usize, mut visit: impl FnMut(u32, &Feature)) {
+        let scale = self.length(self.squares).recip();
+        for_each_use(self.corpus, self.keys, row, |listed, owners| {
+            let Some(mut feature) = self.look_up(listed) else { return };
+            let count = self.count(listed);
+            feature.value *= frequency(count) * scale / (count * owners.len()) as f32;
+            owners.iter().for_each(|&token| visit(token, &feature));
+        });
     }
 }
 
 #[inline]
 pub(crate) fn frequency(count: usize) -> f32 {
-    if count < 2 { count as f32 } else { 1.0 + (count as f32).ln() }
+    let worked_out = |count: usize| if count == 0 { 0.0 } else { 1.0 + (count as f32).ln() };
+    static USUAL: OnceLock<[f32; 64]> = OnceLock::new();
+    let usual = USUAL.get_or_init(|| std::array::from_fn(worked_out));
+    usual.get(count).copied().unwrap_or_else(|| worked_out(count))
 }

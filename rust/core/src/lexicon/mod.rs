@@ -11,6 +11,7 @@ pub(crate) mod features;
 mod scoring;
 mod solver;
 mod spelling;
+mod tally;
 #[cfg(test)]
 mod tests;
 

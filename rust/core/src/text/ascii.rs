@@ -4,7 +4,7 @@
 use super::{Split, Tokens};
 use crate::simd::vectorized;
 
-pub(super) const BLOCK: usize = 64;
+pub(crate) const BLOCK: usize = 64;
 
 /// Appends the tokens of `text`, in which whatever is not ASCII counts as a letter.
 #[inline]
@@ -92,7 +92,7 @@ pub(super) fn prefix(text: &str) -> &str {
 
 /// One bit for each byte of 0 or 1.
 #[inline(always)]
-pub(super) fn pack_bits(flags: &[u8; BLOCK]) -> u64 {
+pub(crate) fn pack_bits(flags: &[u8; BLOCK]) -> u64 {
     // The product gathers the lowest bit of each byte in the top byte.
     let gather =
         |bytes: &[u8; 8]| u64::from_le_bytes(*bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56;

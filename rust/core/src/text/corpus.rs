@@ -164,23 +164,16 @@ impl Corpus {
     pub fn affirmed(&self) -> Self {
         let mut ids = memory::with_capacity(self.ids.len());
         let end_after = |row| {
-            let tokens = self.text(row).iter().zip(self.marks(row));
-            ids.extend(tokens.filter(|(_, is_negated)| !**is_negated).map(|(&id, _)| id));
+            let (mut text, mut marks) = (self.text(row), self.marks(row));
+            while let Some(at) = memchr::memchr(1, bytemuck::cast_slice(marks)) {
+                ids.extend_from_slice(&text[..at]);
+                (text, marks) = (&text[at + 1..], &marks[at + 1..]);
+            }
+            ids.extend_from_slice(text);
             ids.len()
         };
         let ends = (0..self.len()).map(end_after).collect();
         Self { words: self.words.clone(), ids, ends, is_negated: Vec::new() }
-    }
-
-    /// For each text and each of `width` columns, its first word with the highest score, or -1 if
-    /// none is finite. `scores` has a row for each word.
-    pub fn best_words(&self, scores: &[f32], width: usize) -> Vec<i64> {
-        let best = |text: &[u32], column| {
-            let scored =
-                text.iter().map(|&id| (scores[id as usize * width + column], i64::from(id)));
-            scored.fold((f32::MIN, -1), |best, it| if it.0 > best.0 { it } else { best }).1
-        };
-        self.texts().flat_map(|text| (0..width).map(move |column| best(text, column))).collect()
     }
 
     /// For each text, the first one with the same tokens.

@@ -1,6 +1,6 @@
 //! From raw text to tokens, ngram hashes and word ids.
 
-mod ascii;
+pub(crate) mod ascii;
 mod compatible;
 mod corpus;
 mod entries;

@@ -14,6 +14,7 @@ pub const NEGATORS: [&str; 22] = [
 pub(super) const CONTRACTION: &str = "n't";
 const NEW_CLAUSE: [&str; 7] = ["although", "but", "except", "however", "though", "whereas", "yet"];
 const REACH: usize = 3;
+const SIEVE_BITS: u32 = 12;
 /// These negate only as the answer to a label.
 const ANSWERS: [&str; 3] = ["false", "n", "nil"];
 /// A line that ends with one of these is complete.
@@ -48,6 +49,8 @@ pub(super) struct Negation {
     words: Vocabulary,
     negators: u32,
     answers: u32,
+    /// By `sieve_place`, whether one of `words` is there. It rules out most tokens at little cost.
+    sieve: Vec<bool>,
     has_contractions: bool,
     /// Whether line breaks, bullets, forms and idioms count, as they do from version 3 on.
     reads_layout: bool,
@@ -71,14 +74,21 @@ impl Negation {
         if reads_layout && words.get("no").is_some() {
             ANSWERS.iter().for_each(|word| add_spellings(&mut words, word));
         }
-        Self { words, negators, answers, has_contractions, reads_layout }
+        let mut sieve = vec![false; 1 << SIEVE_BITS];
+        words.iter().for_each(|word| sieve[sieve_place(word.into())] = true);
+        Self { words, negators, answers, sieve, has_contractions, reads_layout }
     }
 
     /// Appends whether each token is negated. Stop words get no mark, and use up no reach.
     pub fn mark(&self, tokens: &Tokens, stopwords: &Vocabulary, is_negated: &mut Vec<bool>) {
         let is_kept = |token: Token| stopwords.is_empty() || stopwords.get(token).is_none();
-        let (mut reach, mut first) = (0, 0);
+        let (bytes, mut reach, mut first) = (tokens.text().as_bytes(), 0, 0);
         for (index, token) in tokens.iter().enumerate() {
+            let may_be_contraction = bytes[tokens.span(index).end.saturating_sub(2)] == b'\'';
+            if !((reach > 0) | self.sieve[sieve_place(token)] | may_be_contraction) {
+                is_negated.extend(is_kept(token).then_some(false));
+                continue;
+            }
             let role = self.role(token);
             if reach > 0
                 && (matches!(role, Role::Negator | Role::NewClause)
@@ -161,6 +171,11 @@ impl Negation {
         };
         (0..answer).rev().take_while(is_in_clause).map(|at| tokens.word(at).into())
     }
+}
+
+#[inline]
+fn sieve_place(token: Token) -> usize {
+    (token.head.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SIEVE_BITS)) as usize
 }
 
 #[inline]

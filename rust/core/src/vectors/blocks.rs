@@ -19,6 +19,8 @@ pub(super) struct Block<'a> {
     pub rows: Range<usize>,
     /// The known words of those texts, roughly commonest first.
     pub words: Vec<&'a str>,
+    /// The id of each of `words` in the corpus.
+    pub ids: &'a [u32],
     /// For each word of the corpus, its place in `words`.
     places: &'a [u32],
 }
@@ -95,7 +97,13 @@ impl WordVectors {
                 next_row += 1;
             }
             let words = members.iter().map(|&id| corpus.words().word(id)).collect();
-            visit(&Block { corpus, rows: first_row..next_row, words, places: &places })?;
+            visit(&Block {
+                corpus,
+                rows: first_row..next_row,
+                words,
+                ids: &members,
+                places: &places,
+            })?;
             members.iter().for_each(|&id| places[id as usize] = UNSEEN);
         }
         Ok(())

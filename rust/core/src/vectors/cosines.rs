@@ -1,9 +1,9 @@
 //! Each word's cosines with a fixed list of words, remembered from one call to the next.
 //!
-//! A streaming query or a batch job brings the same words in every chunk, and computing their
-//! rows again would cost more than all the rest.
+//! A streaming query, a batch job or a service brings the same words in every call, and computing
+//! their rows again would cost more than all the rest.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex};
 
 use super::WordVectors;
 use super::product::{BLOCK_ROWS, MAX_PANEL, Metric, Targets};
@@ -13,24 +13,26 @@ use crate::parallel::{self, Monitor};
 use crate::text::Vocabulary;
 
 const MOST_KEPT_BYTES: usize = 64 << 20;
-/// Fewer new words than this are not worth one of the shelves.
-const FEWEST_KEPT_WORDS: usize = 512;
 
 pub(super) struct Cosines {
     columns: Targets,
-    /// Each is written once, so that readers need no lock.
-    shelves: [OnceLock<Shelf>; 8],
+    /// Never waited for, as a fork could copy it in the locked state.
+    shelf: Mutex<Arc<Shelf>>,
 }
 
+#[derive(Clone, Default)]
 struct Shelf {
     words: Vocabulary,
-    rows: Aligned,
+    /// For each word, its block and its row there.
+    places: Vec<(u32, u32)>,
+    blocks: Vec<Arc<Aligned>>,
+    bytes: usize,
 }
 
 impl Cosines {
     pub fn new(vectors: &WordVectors, words: &[impl AsRef<str> + Sync]) -> Result<Self> {
         let columns = Targets::new(&vectors.vectors(words)?, vectors.dim(), Metric::Cosine)?;
-        Ok(Self { columns, shelves: Default::default() })
+        Ok(Self { columns, shelf: Default::default() })
     }
 
     pub fn width(&self) -> usize {
@@ -50,40 +52,51 @@ impl Cosines {
         monitor: &Monitor,
         visit: impl FnOnce(&[&[f32]]) -> Result<T>,
     ) -> Result<T> {
-        let mut rows: Vec<&[f32]> = words.iter().map(|word| self.kept_row(word)).collect();
+        let shelf = self.shelf.try_lock().map(|it| it.clone()).unwrap_or_default();
+        let kept_row = |&word: &&str| {
+            let (block, row) = shelf.places[shelf.words.get(word)? as usize];
+            Some(&shelf.blocks[block as usize][row as usize * self.stride()..][..self.stride()])
+        };
+        let mut rows: Vec<&[f32]> = words.iter().map(|it| kept_row(it).unwrap_or(&[])).collect();
         let new = words.iter().zip(&rows).filter(|(_, row)| row.is_empty());
         let new: Vec<&str> = new.map(|(word, _)| *word).collect();
-        let (to_keep, others) = new.split_at(self.room_for(new.len()));
+        let mut bytes = shelf.bytes;
+        let fits = |word: &&&str| {
+            bytes += self.bytes_to_keep(word);
+            bytes <= MOST_KEPT_BYTES
+        };
+        let (to_keep, others) = new.split_at(new.iter().take_while(fits).count());
         let (first, second) =
             (self.compute(vectors, to_keep, monitor)?, self.compute(vectors, others, monitor)?);
         let computed = first.chunks(self.stride()).chain(second.chunks(self.stride()));
         rows.iter_mut().filter(|row| row.is_empty()).zip(computed).for_each(|(row, it)| *row = it);
         let result = visit(&rows);
-        // Another thread may have used the room by now.
-        if !to_keep.is_empty() && self.room_for(to_keep.len()) == to_keep.len() {
-            let shelf = Shelf { words: to_keep.iter().collect(), rows: first };
-            _ = self.shelves.iter().try_fold(shelf, |shelf, place| place.set(shelf).err());
-        }
+        drop(shelf);
+        self.keep(to_keep, first);
         result
     }
 
-    fn kept(&self) -> impl Iterator<Item = &Shelf> {
-        self.shelves.iter().map_while(OnceLock::get)
+    fn bytes_to_keep(&self, word: &str) -> usize {
+        size_of::<f32>() * self.stride() + word.len() + 2 * Vocabulary::BYTES_PER_WORD
     }
 
-    /// Empty if the word has not been kept.
-    fn kept_row(&self, word: &str) -> &[f32] {
-        let found = self.kept().find_map(|shelf| Some((shelf, shelf.words.get(word)?)));
-        found.map_or(&[], |(shelf, row)| {
-            &shelf.rows[row as usize * self.stride()..][..self.stride()]
-        })
-    }
-
-    /// How many of so many new words can be kept.
-    fn room_for(&self, words: usize) -> usize {
-        let most = MOST_KEPT_BYTES / (size_of::<f32>() * self.stride());
-        let room = words.min(most.saturating_sub(self.kept().map(|it| it.words.len()).sum()));
-        if room >= FEWEST_KEPT_WORDS && self.kept().count() < self.shelves.len() { room } else { 0 }
+    fn keep(&self, words: &[&str], rows: Aligned) {
+        let Ok(mut shelf) = self.shelf.try_lock() else { return };
+        let bytes = shelf.bytes + words.iter().map(|word| self.bytes_to_keep(word)).sum::<usize>();
+        // Other threads may have used the room by now. If they are reading, the list of words must
+        // be copied, which a few more words do not repay.
+        let is_worth = Arc::strong_count(&shelf) == 1 || 8 * words.len() > shelf.words.len();
+        if words.is_empty() || bytes > MOST_KEPT_BYTES || !is_worth {
+            return;
+        }
+        let shelf = Arc::make_mut(&mut shelf);
+        for (row, word) in (0..).zip(words) {
+            if shelf.words.insert(word) {
+                shelf.places.push((shelf.blocks.len() as u32, row));
+            }
+        }
+        shelf.blocks.push(Arc::new(rows));
+        shelf.bytes = bytes;
     }
 
     fn compute(&self, vectors: &WordVectors, words: &[&str], monitor: &Monitor) -> Result<Aligned> {

@@ -83,6 +83,29 @@ impl Similarity {
         Ok(out)
     }
 
+    /// For each text and column, the id of the text's first word with the highest cosine, or -1.
+    pub fn best_words(&self, corpus: &Corpus, monitor: &Monitor) -> Result<Vec<i64>> {
+        let mut best = memory::zeroed::<i64>(corpus.len(), self.width())?;
+        let mut highest = vec![0.0; self.width()];
+        self.for_each_table(corpus, monitor, |table| {
+            for (text, row) in table.rows().enumerate() {
+                let best = &mut best[row * self.width()..][..self.width()];
+                best.fill(-1);
+                highest.fill(f32::NEG_INFINITY);
+                for place in table.block.text(text) {
+                    let columns = best.iter_mut().zip(&mut highest);
+                    for ((best, highest), &cosine) in columns.zip(table.cosines[place as usize]) {
+                        if cosine > *highest {
+                            (*best, *highest) = (table.block.ids[place as usize].into(), cosine);
+                        }
+                    }
+                }
+            }
+            Ok(())
+        })?;
+        Ok(best)
+    }
+
     /// The matrix without its zeros. Texts for which `skip` holds get an empty row.
     pub fn sparse(
         &self,
@@ -194,8 +217,9 @@ impl CosineTable<'_> {
         for (text, out) in (first..).zip(out.chunks_mut(self.similarity.width())) {
             words.clear();
             words.extend(self.block.text(text));
-            // A repeat cannot change a maximum, and a short text has few.
-            if reduction != Reduction::Max || words.len() > 32 {
+            // A repeat cannot change a maximum. A short text has few, and a short row costs less to
+            // read again than to rule out.
+            if reduction != Reduction::Max || (words.len() > 32 && out.len() > 128) {
                 seen.clear();
                 seen.shrink_to(4 * words.len().max(256));
                 words.retain(|&word| seen.insert(word));

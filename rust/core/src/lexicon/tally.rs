@@ -1,0 +1,101 @@
+//! Counting the features of one text. Whether a feature is new is a coin toss, so a general hash
+//! table or a sort spends most of its time on mispredicted branches. This table has none for that.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+
+/// So many slots for each feature make a clash rare.
+const SLOTS_PER_FEATURE: usize = 4;
+
+pub(super) struct Tally {
+    /// Places in `counts`, and zero where empty.
+    slots: Vec<u32>,
+    /// From place 1 to `len`, the features in order of first use. The rest is working room.
+    counts: Vec<(u64, u32)>,
+    len: usize,
+    /// Random, so that no text can be made to clash. No result depends on it.
+    multiplier: u64,
+}
+
+impl Default for Tally {
+    fn default() -> Self {
+        let multiplier = RandomState::default().hash_one(0) | 1;
+        Self { slots: Vec::new(), counts: Vec::new(), len: 0, multiplier }
+    }
+}
+
+impl Tally {
+    /// Makes it empty, with room for so many uses.
+    pub fn reset(&mut self, uses: usize) {
+        self.slots.clear();
+        self.slots.resize((SLOTS_PER_FEATURE * (uses + 1)).next_power_of_two(), 0);
+        self.counts.clear();
+        self.counts.resize(uses + 1, (0, 0));
+        self.len = 0;
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, feature: u64) {
+        let (slots, counts) = (&mut self.slots[..], &mut self.counts[..]);
+        // An empty slot then matches too, so that one test ends the search.
+        counts[0].0 = feature;
+        let slot = search(slots, feature, self.multiplier, |place| counts[place].0 == feature);
+        let place = slots[slot] as usize;
+        self.len += usize::from(place == 0);
+        let place = std::hint::select_unpredictable(place == 0, self.len, place);
+        slots[slot] = place as u32;
+        counts[place] = (feature, counts[place].1 + 1);
+    }
+
+    #[inline]
+    pub fn count(&self, feature: u64) -> usize {
+        let ends = |place: usize| place == 0 || self.counts[place].0 == feature;
+        let slot = search(&self.slots, feature, self.multiplier, ends);
+        self.counts[self.slots[slot] as usize].1 as usize
+    }
+
+    /// Each feature with its count, in order of first use.
+    #[inline(always)]
+    pub fn iter(&self) -> impl Iterator<Item = (u64, usize)> {
+        self.counts[1..=self.len].iter().map(|&(feature, count)| (feature, count as usize))
+    }
+}
+
+/// The first slot from the feature's own on whose content `ends` the search.
+#[inline(always)]
+fn search(slots: &[u32], feature: u64, multiplier: u64, ends: impl Fn(usize) -> bool) -> usize {
+    let mask = slots.len() - 1;
+    let mut slot = (feature.wrapping_mul(multiplier) >> (mask as u64).leading_zeros()) as usize;
+    while !ends(slots[slot] as usize) {
+        slot = (slot + 1) & mask;
+    }
+    slot
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded(200))]
+
+        #[test]
+        fn it_counts_as_a_plain_search_does(
+            texts in prop::collection::vec(prop::collection::vec(0..60u64, 0..90), 1..4),
+        ) {
+            let mut tally = Tally::default();
+            for text in texts {
+                tally.reset(text.len());
+                text.iter().for_each(|&feature| tally.add(feature));
+                let count = |feature| text.iter().filter(|&&it| it == feature).count();
+                let firsts = (0..text.len()).filter(|&at| !text[..at].contains(&text[at]));
+                prop_assert!(tally.iter().eq(firsts.map(|at| (text[at], count(text[at])))));
+                prop_assert!((0..60).all(|feature| tally.count(feature) == count(feature)));
+            }
+        }
+    }
+}
