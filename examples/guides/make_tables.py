@@ -38,24 +38,25 @@ def poisson(mean: float, chance: random.Random) -> int:
 
 # Each wording with the factor by which it multiplies the claims per year.
 TRADES = {
-    "{roofing|scaffolding} {contractor|firm}": 3.0,
-    "{welding|timber} {workshop|yard}": 2.2,
+    "{roofing|scaffolding} {firm|company|business}": 3.0,
+    "{welding|demolition} {firm|company|business}": 2.2,
     "{restaurant|takeaway|pub}": 1.7,
-    "{plumbing|building} {contractor|firm}": 1.5,
-    "{bakery|cafe|garage}": 1.1,
-    "{clothes|book|gift|hardware} {shop|store}": 0.7,
-    "{hair|beauty} salon": 0.6,
-    "{accounting|design|software} {office|consultancy}": 0.3,
+    "{plumbing|cleaning} {firm|company|business}": 1.3,
+    "{bakery|cafe|garage}": 1.0,
+    "{bookshop|florist|jeweller|hairdresser}": 0.6,
+    "{accounting|design|software} {firm|company|business}": 0.3,
 }
 DETAILS = {
     "{open|works} at night": 1.7,
+    "{open|works} at weekends": 1.0,
     "{stores|uses} solvents": 2.0,
     "{stores|uses} no solvents": 1.0,
     "{has|with} sprinklers": 0.5,
+    "{has|with} {parking|offices|apprentices}": 1.0,
     "{family run|owner managed|long established}": 1.0,
-    "{rented|leased|own} premises": 1.0,
-    "{near the station|on the high street|out of town}": 1.0,
 }
+# These have no effect.
+SITES = "{near the station|on the high street|out of town|in rented premises|by the river}"
 REGIONS = {"north": 1.0, "south": 1.0, "east": 0.8, "west": 1.25}
 
 
@@ -68,7 +69,7 @@ def policy(number: int, chance: random.Random) -> Row:
     claims = poisson(rate * years, chance)
     return {
         "policy_id": number,
-        "business": worded(f"{trade}, {detail}", chance).capitalize(),
+        "business": worded(f"{trade} {SITES}, {detail}", chance).capitalize(),
         "region": region,
         "staff": staff,
         "years": years,
@@ -134,35 +135,42 @@ def ticket(number: int, chance: random.Random) -> Row:
     }
 
 
-# Each wording with what it adds to the log of the odds of a better rating.
-COMMENTS = {
-    "the {doctor|nurse} {listened|listened to me|explained everything}": 1.6,
-    "the {doctor|nurse} {did not listen|never explained the results}": -1.6,
-    "{staff were|everyone was|reception was} {friendly|kind|helpful}": 1.3,
-    "{staff were|reception was} not {friendly|helpful}": -1.2,
-    "{the receptionist|the doctor|someone} was {rude|dismissive}": -2.2,
-    "{I felt|the visit was|it all seemed} rushed": -1.2,
-    "{I waited|we waited} {an hour|for ages|all morning}": -1.4,
-    "{I was seen|we were seen} {quickly|promptly|on time}": 1.1,
-    "my appointment was {cancelled|cancelled twice|moved}": -1.5,
-    "booking {online|by phone} was easy": 0.6,
-    "the {room|building} was {clean|spotless}": 0.5,
-    "parking was {expensive|difficult}": -0.3,
-    "I came for {a blood test|a check-up|a vaccine|a prescription}": 0.0,
-    "I {came by bus|went on Monday|brought my son|have been before}": 0.0,
-}
+# What is spoken of, what is said of it, and what that adds to the log odds of a better rating.
+STAFF, VISIT, PLACE = "{doctor|nurse|receptionist}", "{visit|appointment}", "{room|building}"
+OPINIONS = [
+    (STAFF, "{thorough|reassuring}", 1.6),
+    (STAFF, "{friendly|kind|helpful}", 1.3),
+    (STAFF, "not {friendly|helpful}", -1.3),
+    (STAFF, "{rude|dismissive}", -2.0),
+    (VISIT, "{quick|punctual}", 1.0),
+    (VISIT, "rushed", -1.2),
+    (VISIT, "{cancelled|delayed}", -1.5),
+    (PLACE, "{clean|comfortable}", 0.6),
+    (PLACE, "{dirty|crowded}", -0.9),
+]
+FORMS = ["the {} was {}", "{} was {}", "{}: {}", "I thought the {} was {}", "the {} seemed {}"]
+# These have no effect.
+ASIDES = [
+    "I saw the {doctor|nurse|receptionist} {|on Monday|on Friday|again}",
+    "{it was my first|I thought it was a normal|routine} {visit|appointment}",
+    "I came {by bus|for a test|for a vaccine|to the new building}",
+    "no {comment|other remarks}",
+]
 RATINGS = ["very poor", "poor", "fair", "good", "very good"]
-THRESHOLDS = [-3.2, -1.8, -0.4, 1.3]
+THRESHOLDS = [-3.0, -1.6, -0.2, 1.5]
 CLINICS = {"Central": 0.0, "Harbour": 0.5, "Parkside": 0.0, "Westgate": -0.5}
 
 
 def answer(number: int, chance: random.Random) -> Row:
-    comments = chance.sample(list(COMMENTS), chance.choice([1, 2, 2, 3]))
+    opinions = chance.sample(OPINIONS, chance.choice([0, 1, 1, 1, 2, 2]))
     clinic, age = chance.choice(list(CLINICS)), chance.randint(18, 85)
     share = chance.random()
-    feeling = sum(COMMENTS[it] for it in comments) + CLINICS[clinic] + 0.02 * (age - 50)
+    feeling = sum(effect for *_, effect in opinions) + CLINICS[clinic] + 0.02 * (age - 50)
     feeling += math.log(share / (1 - share))
-    sentences = [worded(it, chance) for it in comments]
+    patterns = [chance.choice(FORMS).format(topic, view) for topic, view, _ in opinions]
+    if not patterns or chance.random() < 0.4:
+        patterns.insert(0, chance.choice(ASIDES))
+    sentences = [worded(it, chance) for it in patterns]
     return {
         "answer_id": number,
         "comment": mistyped(" ".join(f"{it[0].upper()}{it[1:]}." for it in sentences), chance),
