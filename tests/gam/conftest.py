@@ -8,8 +8,9 @@ import pytest
 
 @pytest.fixture(scope="session")
 def example():
-    """The synthetic claims."""
-    return pl.read_csv(Path(__file__).parents[2] / "examples/claims.csv")
+    """The synthetic claims, with one text and no covariate."""
+    path = Path(__file__).parents[2] / "examples/claims.csv"
+    return pl.read_csv(path, columns=["claim_id", "description", "loss"])
 
 
 @pytest.fixture(scope="session")
