@@ -9,7 +9,7 @@ import pytest
 
 import lexigam as lx
 from lexigam import _native
-from lexigam.cli.flags import with_flags
+from lexigam.cli import with_flags
 
 FIT = "fit costs.csv --text text --vectors v.lexigam --folds 3 --out fitted"
 PACKAGE = Path(lx.__file__).parent

@@ -8,7 +8,7 @@ import lexigam as lx
 from lexigam.errors import InputError
 from lexigam.gam.data.families import named_family
 from lexigam.gam.data.target import Target
-from lexigam.scorecard.regression import regress
+from lexigam.scorecard.fitting import regress
 
 
 def points_of(card):

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lexigam as lx
-from lexigam.scorecard.columns import TextColumn
+from lexigam.scorecard.columns import WordsColumn
 from lexigam.scorecard.dialects import DIALECTS
 from lexigam.scorecard.matching import all_foldings, foldings_for
 
@@ -94,7 +94,7 @@ def test_the_ceiling_and_a_bare_base(database, cards, rows, new_rows, quick_mode
     )
 )
 def test_any_text_is_normalised_alike(database, ends_sentences, texts):
-    column = TextColumn("text", foldings_for(["kaiσéж"]), ends_sentences=ends_sentences)
+    column = WordsColumn("text", foldings_for(["kaiσéж"]), ends_sentences=ends_sentences)
     found = database.select(column.sql(DIALECTS[database.dialect]), pl.DataFrame({"text": texts}))
     assert found == column.read(texts).to_list()
 
@@ -106,7 +106,7 @@ def test_any_text_is_normalised_alike(database, ends_sentences, texts):
     )
 )
 def test_any_markup_is_dropped_alike(database, ends_sentences, texts):
-    column = TextColumn(
+    column = WordsColumn(
         "text", foldings_for(["fire"]), drops_html=True, ends_sentences=ends_sentences
     )
     found = database.select(column.sql(DIALECTS[database.dialect]), pl.DataFrame({"text": texts}))
@@ -127,7 +127,7 @@ def test_a_card_reads_text_as_people_write_it(cards, new_rows):
 def test_every_character_is_normalised_alike(database, ends_sentences):
     points = [*range(1, 0xD800), *range(0xE000, 0x20100), 0x3FFFF, 0x40000, 0x10FFFF]
     texts = ["a".join(map(chr, points[at : at + 500])) for at in range(0, len(points), 500)]
-    column = TextColumn("text", all_foldings(), ends_sentences=ends_sentences)
+    column = WordsColumn("text", all_foldings(), ends_sentences=ends_sentences)
     found = database.select(column.sql(DIALECTS[database.dialect]), pl.DataFrame({"text": texts}))
     assert found == column.read(texts).to_list()
 

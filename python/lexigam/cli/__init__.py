@@ -2,8 +2,10 @@
 
 import io
 import os
+import re
 import sys
 import warnings
+from collections.abc import Collection
 from functools import partial
 from typing import Annotated, NoReturn
 
@@ -16,13 +18,16 @@ from lexigam.cli.embed import embed
 from lexigam.cli.evaluate import evaluate
 from lexigam.cli.explain import explain
 from lexigam.cli.fit import fit
-from lexigam.cli.flags import with_flags
 from lexigam.cli.info import info
 from lexigam.cli.predict import predict
 from lexigam.cli.scorecard import scorecard
 from lexigam.cli.similarity import similarity
 from lexigam.cli.train import train
 from lexigam.errors import LexigamError, first_line
+
+# The checks of arguments start with a bare name.
+_ARGUMENT = re.compile(r'`(\w+)(?:="?([^`"]+)"?)?`|^(\w+)(?= must )')
+_RENAMED = {"client": "scheduler", "cv": "folds", "random_state": "seed"}
 
 app = typer.Typer(
     add_completion=False,
@@ -109,6 +114,22 @@ def _for_command(message: str) -> str:
     commands = getattr(typer.main.get_command(app), "commands", {})
     parameters = [it for name in sys.argv[1:2] if name in commands for it in commands[name].params]
     return with_flags(message, [flag for it in parameters for flag in it.opts])
+
+
+def with_flags(message: str, flags: Collection[str]) -> str:
+    """Rewrite a message of the library, which names arguments, to name the command's flags.
+
+    So `on_error="null"` becomes --on-error null, if the command has that flag.
+    """
+
+    def flag(match: re.Match[str]) -> str:
+        name, value = match[1] or match[3], match[2]
+        spelt = "--" + _RENAMED.get(name, name).replace("_", "-")
+        if spelt not in flags:
+            return match[0]
+        return spelt if value in (None, "True") else f"{spelt} {value}"
+
+    return _ARGUMENT.sub(flag, message)
 
 
 def _one_line(message: str) -> str:

@@ -10,28 +10,28 @@ _MOST_CROSSED = 10
 """More classes get a row each, and no table of every class against every other."""
 
 
-class Table(NamedTuple):
+class PrintedTable(NamedTuple):
     headings: list[str]
     rows: list[list[str]]
 
 
-def threshold_table(fitted: Fitted) -> Table | None:
+def threshold_table(fitted: Fitted) -> PrintedTable | None:
     if (table := fitted.validation.thresholds) is None:
         return None
     rows = [[f"{first:.0%}", *map(percent, others)] for first, *others in table.rows()]
-    return Table(["Flag from", "Rows flagged", "Precision", "Recall"], rows)
+    return PrintedTable(["Flag from", "Rows flagged", "Precision", "Recall"], rows)
 
 
-def confusion_table(fitted: Fitted) -> Table | None:
+def confusion_table(fitted: Fitted) -> PrintedTable | None:
     cells, classes = _cells(fitted), fitted.outcome.classes or []
     if not cells or len(classes) > _MOST_CROSSED:
         return None
     rows = [[str(own), *(_count(cells[own, it]) for it in classes)] for own in classes]
-    return Table(["Actual", *(f"Predicted {it}" for it in classes)], rows)
+    return PrintedTable(["Actual", *(f"Predicted {it}" for it in classes)], rows)
 
 
-def class_table(fitted: Fitted) -> Table | None:
-    """For three or more classes, the least well found first."""
+def class_table(fitted: Fitted) -> PrintedTable | None:
+    """Each of three or more classes with its precision and recall, the least well found first."""
     cells, classes, found = _cells(fitted), fitted.outcome.classes or [], []
     for own in classes if cells and len(classes) > 2 else []:
         actual, predicted = (
@@ -45,7 +45,7 @@ def class_table(fitted: Fitted) -> Table | None:
             recall = cells[own, own] / actual
             found.append((recall, [str(own), _count(actual), precision, percent(recall), mistake]))
     headings = ["Actual class", "Rows", "Precision", "Recall", "Most often taken for"]
-    return Table(headings, [row for _, row in sorted(found)]) if found else None
+    return PrintedTable(headings, [row for _, row in sorted(found)]) if found else None
 
 
 def event_share(fitted: Fitted) -> float | None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lexigam._arrays import Floats, Indices
-from lexigam.scorecard.columns import Column, FactorColumn, NumberColumn, TextColumn
+from lexigam.scorecard.columns import Column, FactorColumn, NumberColumn, WordsColumn
 from lexigam.scorecard.entries import Band, Entry, Level, Missing, Words
 from lexigam.scorecard.matching import SENTENCE_END, UNSPACED, all_foldings, normalised
 
@@ -62,7 +62,7 @@ class _Block(NamedTuple):
 
 
 class CandidateEntries:
-    """A number's candidates are steps away from its median, which add up to bands.
+    """All candidates. Those of a number are steps away from its median, which add up to bands.
 
     Attributes:
         matrix: 1 where an entry holds for a row.
@@ -71,7 +71,7 @@ class CandidateEntries:
     def __init__(self, columns: list[Column], values: list[pl.Series], words: WordRules) -> None:
         self._blocks = [
             _text_block(source, own, words)
-            if isinstance(column, TextColumn)
+            if isinstance(column, WordsColumn)
             else _covariate_block(source, column, own)
             for source, (column, own) in enumerate(zip(columns, values, strict=True))
         ]

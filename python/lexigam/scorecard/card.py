@@ -14,11 +14,11 @@ from lexigam._checks import require
 from lexigam.gam.data.families import Family, named_family
 from lexigam.gam.data.outcome import LogAmount, Outcome, TwoClasses
 from lexigam.gam.terms.layout import Layout
-from lexigam.scorecard.columns import Column, FactorColumn, NumberColumn, TextColumn
+from lexigam.scorecard.columns import Column, FactorColumn, NumberColumn, WordsColumn
 from lexigam.scorecard.entries import Band, Entry, Level, Missing, Words
 from lexigam.scorecard.matching import points_held
 
-_COLUMNS = {kind.kind: kind for kind in (TextColumn, NumberColumn, FactorColumn)}
+_COLUMNS = {kind.kind: kind for kind in (WordsColumn, NumberColumn, FactorColumn)}
 _ENTRIES = {kind.kind: kind for kind in (Words, Band, Level, Missing)}
 _CELLS = pl.Schema(
     dict.fromkeys(("column", "kind", "entry"), pl.String())
@@ -27,7 +27,7 @@ _CELLS = pl.Schema(
 
 
 @dataclass(frozen=True)
-class Line:
+class ScoredEntry:
     """An entry with its points, and the number of training rows that it held for."""
 
     entry: Entry
@@ -58,7 +58,7 @@ class Card:
     columns: list[Column]
     family: Family
     classes: list[Any] | None
-    lines: list[Line]
+    lines: list[ScoredEntry]
     base: float
     loading: float | None
     ceiling: float | None
@@ -71,7 +71,7 @@ class Card:
         return Outcome() if self.loading is None else LogAmount(None, math.exp(self.loading))
 
     def totals(self, values: list[pl.Series]) -> Floats:
-        """`values` are `columns` as they were read."""
+        """Each row's sum of points. `values` are the `columns` as they were read."""
         totals = np.full(len(values[0]), self.base + (self.loading or 0), float)
         needles, others = defaultdict[int, dict[str, float]](dict), []
         for line in self.lines:
@@ -89,7 +89,7 @@ class Card:
         return totals if self.ceiling is None else np.minimum(totals, self.ceiling)
 
     def eta(self, values: list[pl.Series], offset: Floats) -> Floats:
-        """As `outcome` takes it."""
+        """The linear predictors: the totals with the offset, and without the loading."""
         return (self.totals(values) - (self.loading or 0) + offset)[np.newaxis]
 
     def table(self) -> pl.DataFrame:
@@ -124,16 +124,17 @@ class Card:
             "columns": [_of_kind(_COLUMNS, **it) for it in saved["columns"]],
             "family": named_family(**saved["family"]),
             "lines": [
-                Line(**it | {"entry": _of_kind(_ENTRIES, **it["entry"])}) for it in saved["lines"]
+                ScoredEntry(**it | {"entry": _of_kind(_ENTRIES, **it["entry"])})
+                for it in saved["lines"]
             ],
         }
         return cls(**saved | parts)
 
     def check(self) -> None:
-        """Damage must show when the file is opened, not in a prediction."""
+        """Refuse a damaged file when it is opened, so that no prediction meets the damage."""
         check_fields(self)
         columns, classes, is_logged = self.columns, self.classes, self.loading is not None
-        texts = [it for it in columns if isinstance(it, TextColumn)]
+        texts = [it for it in columns if isinstance(it, WordsColumn)]
         require("columns", columns and columns[: len(texts)] == texts)
         require("columns", [it.name for it in texts] == self.layout.texts)
         require(

@@ -13,12 +13,14 @@ from lexigam.gam.data.target import Target
 _SCREENED_PER_ENTRY = 3
 _ROUNDS, _JOINING_PER_ROUND = 3, 200
 _RIDGE, _SLIGHT_RIDGE = 10.0, 1e-3
-"""In rows. The first keeps rare entries from winning by luck."""
+"""Each weighs as much as so many rows. The first keeps rare entries from winning by luck."""
 _LEAST_EVIDENCE, _LEAST_OWN_EVIDENCE = 2.0, 0.5
-"""In standard errors, with the ridge and without."""
+"""The standard errors that an entry must be worth, with the ridge and without."""
 
 
-class Choice(NamedTuple):
+class ChosenEntries(NamedTuple):
+    """Some columns of the candidate matrix, and their coefficients."""
+
     entries: Indices
     coefficients: Floats
 
@@ -40,15 +42,15 @@ class _Moments:
         gram = (part.T @ (sparse.diags(self.weights) @ part)).toarray()
         return gram - np.outer(counts, counts / self.total) + ridge * np.eye(len(entries))
 
-    def residuals(self, choice: Choice) -> Floats:
+    def residuals(self, choice: ChosenEntries) -> Floats:
         fitted = self.matrix[:, choice.entries] @ choice.coefficients
         return self.y - fitted + self.weights @ fitted / self.total
 
 
 def choose(
     matrix: sparse.csc_array, is_open: NDArray[np.bool_], target: Target, most: int
-) -> Choice:
-    """At most `most` of the open columns, from the rows of positive weight."""
+) -> ChosenEntries:
+    """Choose at most `most` of the open columns, by the rows of positive weight."""
     moments = _Moments(matrix, target)
     screened = _screen(moments, is_open, max(_SCREENED_PER_ENTRY * most, 20))
     if not len(screened.entries):
@@ -60,9 +62,9 @@ def choose(
     return _prune(moments, entries, _RIDGE, most, _LEAST_EVIDENCE**2 * noise)
 
 
-def _screen(moments: _Moments, is_open: NDArray[np.bool_], count: int) -> Choice:
+def _screen(moments: _Moments, is_open: NDArray[np.bool_], count: int) -> ChosenEntries:
     """Least angle regression on a working set. Those most like the residuals join each round."""
-    choice, scales = Choice(np.empty(0, np.int64), np.empty(0)), np.sqrt(moments.squares)
+    choice, scales = ChosenEntries(np.empty(0, np.int64), np.empty(0)), np.sqrt(moments.squares)
     # Of two entries that hold for the same rows, the first must win.
     scales = scales * (1 + np.linspace(0, 1e-3, len(scales)))
     working = choice.entries
@@ -82,13 +84,13 @@ def _screen(moments: _Moments, is_open: NDArray[np.bool_], count: int) -> Choice
             method="lar",
             return_path=False,
         )
-        choice = Choice(working[solution != 0], (solution / own)[solution != 0])
+        choice = ChosenEntries(working[solution != 0], (solution / own)[solution != 0])
     return choice
 
 
 def _prune(
     moments: _Moments, entries: Indices, ridge: float, most: int, least_loss: float
-) -> Choice:
+) -> ChosenEntries:
     """Drops the entry that is missed least, until few are left and each would be missed."""
     inverse = np.linalg.inv(moments.gram(entries, ridge))
     while len(entries):
@@ -97,8 +99,8 @@ def _prune(
         # Of equals, the last is dropped, as words come before the phrases that hold them.
         weakest = int(np.flatnonzero(losses <= losses.min() * (1 + 1e-3))[-1])
         if len(entries) <= most and losses[weakest] > least_loss:
-            return Choice(entries, coefficients)
+            return ChosenEntries(entries, coefficients)
         inverse -= np.outer(inverse[weakest], inverse[weakest] / inverse[weakest, weakest])
         inverse = np.delete(np.delete(inverse, weakest, 0), weakest, 1)
         entries = np.delete(entries, weakest)
-    return Choice(entries, np.empty(0))
+    return ChosenEntries(entries, np.empty(0))

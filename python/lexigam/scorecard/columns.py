@@ -15,13 +15,13 @@ from lexigam.gam.terms.levels import LargeFactor
 from lexigam.gam.terms.numbers import Number
 from lexigam.gam.terms.term import MISSING
 from lexigam.protocol import Input
-from lexigam.scorecard.dialects import Dialect, as_text, identifier
+from lexigam.scorecard.dialects import SqlDialect, as_text, identifier
 from lexigam.scorecard.levels import LevelRule
 from lexigam.scorecard.matching import BRACED, normalised, rewrites, separator_pattern
 
 
 @dataclass(frozen=True)
-class TextColumn:
+class WordsColumn:
     """A text, as its words in small letters.
 
     Attributes:
@@ -46,8 +46,8 @@ class TextColumn:
             text = text.str.replace_all(pattern, plain)
         return texts.select(normalised(text, self.foldings, self.ends_sentences)).to_series()
 
-    def sql(self, dialect: Dialect, is_list: bool = False) -> str:
-        """Each item of a list is a sentence."""
+    def sql(self, dialect: SqlDialect, is_list: bool = False) -> str:
+        """SQL that normalises the text as `read` does. Each item of a list is a sentence."""
         column = identifier(self.name)
         column = f"array_to_string({column}, '; ')" if is_list else column
         text = f"coalesce({as_text(column)}, '')"
@@ -59,7 +59,7 @@ class TextColumn:
 
 @dataclass(frozen=True)
 class NumberColumn:
-    """Dates (since 1970) and durations count in days."""
+    """A number. Dates count in days since 1970, and durations in days."""
 
     name: str
     unit: Literal["number", "boolean", "date", "duration"]
@@ -74,7 +74,7 @@ class NumberColumn:
         numbers = Number(self.name, 0, self.unit == "date").encode(column)
         return pl.Series(numbers, nan_to_null=True)
 
-    def sql(self, dialect: Dialect) -> str:
+    def sql(self, dialect: SqlDialect) -> str:
         column = identifier(self.name)
         if self.unit == "boolean":
             return f"CAST({column} AS integer)"
@@ -126,7 +126,7 @@ class FactorColumn:
             )
         return names
 
-    def sql(self, dialect: Dialect) -> str:
+    def sql(self, dialect: SqlDialect) -> str:
         return self.rule.column_sql(self.name, dialect)
 
     @cached_property
@@ -134,7 +134,7 @@ class FactorColumn:
         return LevelRule(self.levels, self.is_text)
 
 
-Column = TextColumn | NumberColumn | FactorColumn
+Column = WordsColumn | NumberColumn | FactorColumn
 
 
 def covariate_column(term: Covariate, values: Any) -> Column:

@@ -13,7 +13,7 @@ from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.terms.layout import Layout
 from lexigam.scorecard.candidates import WordRules
 from lexigam.scorecard.card import Comparison
-from lexigam.scorecard.columns import Column, TextColumn, covariate_column, read_columns
+from lexigam.scorecard.columns import Column, WordsColumn, covariate_column, read_columns
 from lexigam.scorecard.fitting import CardTask, fit_card
 from lexigam.scorecard.matching import all_foldings
 from lexigam.scorecard.model import Scorecard
@@ -33,6 +33,7 @@ def derive(
     max_terms: int,
     progress: bool | None,
 ) -> Scorecard:
+    """Make a scorecard from a model's training rows. `TextGAM.scorecard` has read the arguments."""
     if len(classes := training.outcome.classes or ()) > 2 or isinstance(
         fitted.outcome, OrderedClasses
     ):
@@ -49,7 +50,7 @@ def derive(
         training = training.protected(None)
     training, firsts = find_copies(training, fitted.batch(training.inputs).texts)
     columns: list[Column] = [
-        TextColumn(name, all_foldings(), drops_html=True, ends_sentences=True)
+        WordsColumn(name, all_foldings(), drops_html=True, ends_sentences=True)
         for name in layout.texts
     ]
     columns += [covariate_column(it, table[it.name]) for it in fitted.candidates.covariates]

@@ -8,7 +8,7 @@ from lexigam.scorecard.matching import BRACED, UNBRACED
 
 
 @dataclass(frozen=True)
-class Dialect:
+class SqlDialect:
     """What differs between databases.
 
     Attributes:
@@ -29,7 +29,7 @@ class Dialect:
         return f"{values} IN ({', '.join(map(self.string, texts))})"
 
     def rewritten(self, values: str, steps: Iterable[tuple[str, str]]) -> str:
-        """With all the matches of each pattern replaced, in turn."""
+        """SQL that replaces all the matches of each pattern, in turn."""
         for step in steps:
             values = f"regexp_replace({values},\n      {', '.join(map(self.string, step))}, 'g')"
         return values
@@ -44,8 +44,8 @@ class Dialect:
 
 
 DIALECTS = {
-    "duckdb": Dialect(BRACED, may_escape=False, fence=""),
-    "postgres": Dialect(UNBRACED, may_escape=True, fence="\n    OFFSET 0"),
+    "duckdb": SqlDialect(BRACED, may_escape=False, fence=""),
+    "postgres": SqlDialect(UNBRACED, may_escape=True, fence="\n    OFFSET 0"),
 }
 
 
@@ -54,12 +54,12 @@ def identifier(name: str) -> str:
 
 
 def as_text(values: str) -> str:
-    """A column of any type, compared byte by byte whatever its own collation."""
+    """SQL for a column of any type as text, compared byte by byte whatever its collation."""
     return f'CAST({values} AS text) COLLATE "C"'
 
 
 def number(value: float) -> str:
-    """DuckDB reads a long literal without an exponent as a decimal, and can lose its last bit."""
+    """A literal with an exponent. Without one, DuckDB reads a decimal and can lose the last bit."""
     written = repr(float(value))
     return f"{written}e0" if len(written) > 15 and "e" not in written else written
 

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from lexigam.scorecard.columns import Column, FactorColumn, NumberColumn, TextColumn
-from lexigam.scorecard.dialects import Dialect, number
+from lexigam.scorecard.columns import Column, FactorColumn, NumberColumn, WordsColumn
+from lexigam.scorecard.dialects import SqlDialect, number
 
 
 @dataclass(frozen=True)
@@ -19,14 +19,14 @@ class Entry(ABC):
 
     @abstractmethod
     def holds(self, values: pl.Expr) -> pl.Expr:
-        """Over the column as it was read. Null counts as false."""
+        """Whether the entry applies to each row of its column. Null counts as false."""
 
     @abstractmethod
-    def sql(self, column: Column, values: str, dialect: Dialect) -> str: ...
+    def sql(self, column: Column, values: str, dialect: SqlDialect) -> str: ...
 
     @abstractmethod
     def describe(self, column: Column) -> dict[str, Any]:
-        """Its cells of the table."""
+        """The entry's cells in the scorecard's table."""
 
     @abstractmethod
     def suits(self, column: Column) -> bool:
@@ -35,7 +35,7 @@ class Entry(ABC):
 
 @dataclass(frozen=True)
 class Words(Entry):
-    """`needle` has a space on each side, unless its script has none between words."""
+    """A word or phrase. `needle` has a space on each side, unless its script uses none."""
 
     needle: str
     kind = "words"
@@ -43,7 +43,7 @@ class Words(Entry):
     def holds(self, values: pl.Expr) -> pl.Expr:
         return values.str.contains(self.needle, literal=True)
 
-    def sql(self, column: Column, values: str, dialect: Dialect) -> str:
+    def sql(self, column: Column, values: str, dialect: SqlDialect) -> str:
         return f"strpos({values}, {dialect.string(self.needle)}) > 0"
 
     def describe(self, column: Column) -> dict[str, Any]:
@@ -52,12 +52,12 @@ class Words(Entry):
         return {"kind": kind, "entry": words}
 
     def suits(self, column: Column) -> bool:
-        return isinstance(column, TextColumn) and bool(self.needle.strip(" "))
+        return isinstance(column, WordsColumn) and bool(self.needle.strip(" "))
 
 
 @dataclass(frozen=True)
 class Band(Entry):
-    """From `lower` up to but not including `upper`. One of them may be open."""
+    """A number from `lower` up to but not including `upper`. One of the two may be open."""
 
     lower: float | None
     upper: float | None
@@ -72,7 +72,7 @@ class Band(Entry):
             else values.is_between(self.lower, self.upper, "left")
         )
 
-    def sql(self, column: Column, values: str, dialect: Dialect) -> str:
+    def sql(self, column: Column, values: str, dialect: SqlDialect) -> str:
         limits = ((">=", self.lower), ("<", self.upper))
         return " AND ".join(
             f"{values} {sign} {number(it)}" for sign, it in limits if it is not None
@@ -99,7 +99,7 @@ class Level(Entry):
     def holds(self, values: pl.Expr) -> pl.Expr:
         return values == self.level
 
-    def sql(self, column: Column, values: str, dialect: Dialect) -> str:
+    def sql(self, column: Column, values: str, dialect: SqlDialect) -> str:
         assert isinstance(column, FactorColumn)
         return dialect.is_in(values, column.rule.forms(self.level))
 
@@ -119,11 +119,11 @@ class Missing(Entry):
     def holds(self, values: pl.Expr) -> pl.Expr:
         return values.is_null()
 
-    def sql(self, column: Column, values: str, dialect: Dialect) -> str:
+    def sql(self, column: Column, values: str, dialect: SqlDialect) -> str:
         return f"{values} IS NULL"
 
     def describe(self, column: Column) -> dict[str, Any]:
         return {"kind": self.kind, "entry": "(missing)"}
 
     def suits(self, column: Column) -> bool:
-        return not isinstance(column, TextColumn)
+        return not isinstance(column, WordsColumn)

@@ -1,4 +1,14 @@
-"""From training rows to a card: choose, fit, calibrate on held-out rows, round and balance."""
+"""From training rows to a card: choose, fit, calibrate on held-out rows, round and balance.
+
+1. The candidates are each text column's 10,000 commonest words and pairs, each level, and about 20
+   round cuts of each number. Covariates compete with the words, and may be left out.
+2. Least angle regression on the working response keeps up to three times `max_terms`. The entry
+   that adds least is dropped, until few enough are left and each is worth two standard errors.
+3. A ridge regression in the real family gives the points. Heavy tails are capped as in the GAM.
+4. Each fold repeats steps 2 and 3, and the points are scaled by the slope that the held-out rows
+   call for. If those show no gain, the scorecard has only its base.
+5. The base makes the predictions add up to the training total.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -21,20 +31,21 @@ from lexigam.gam.fitting.training import Training
 from lexigam.gam.model.fitted import Validation
 from lexigam.gam.terms.layout import Layout
 from lexigam.scorecard.candidates import CandidateEntries, WordRules
-from lexigam.scorecard.card import Card, Line
-from lexigam.scorecard.choice import Choice, choose
-from lexigam.scorecard.columns import Column, TextColumn
+from lexigam.scorecard.card import Card, ScoredEntry
+from lexigam.scorecard.choice import ChosenEntries, choose
+from lexigam.scorecard.columns import Column, WordsColumn
 from lexigam.scorecard.entries import Band, Entry, Words
 from lexigam.scorecard.matching import foldings_for
-from lexigam.scorecard.regression import regress
 
 _RIDGE = 5.0
 _AMOUNT_RIDGE = 100.0
-"""Both count in rows."""
+"""Each ridge weighs as much as so many average rows."""
 _LEAST_EVIDENCE = 2.5
 """In standard errors. Held-out scores with less are taken for luck."""
 _MOST_STRETCH = 1.25
 _DIGITS = 4
+_MOST_STEPS, _MOST_HALVINGS = 50, 30
+_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +68,7 @@ class CardTask:
 class _Scores(NamedTuple):
     """A choice with coefficients on the scale of the link, and each row's sum less the mean."""
 
-    choice: Choice
+    choice: ChosenEntries
     centred: Floats
 
 
@@ -89,7 +100,7 @@ class _Fitter:
     max_terms: int
 
     def scores(self, rows: NDArray[np.bool_]) -> _Scores:
-        """Of every row, by entries that these rows alone choose and fit."""
+        """Every row's score, by entries that these `rows` alone choose and fit."""
         matrix, is_open = self.candidates.matrix, self.candidates.are_common(rows)
         (working,), (target,) = self.task.training.working_targets, self.final.targets
         entries, rough = choose(matrix, is_open, working.among(rows), self.max_terms)
@@ -103,9 +114,9 @@ class _Fitter:
             entries, rough, signs = (np.delete(it, worst) for it in (entries, rough, signs))
         scores = matrix[:, entries] @ coefficients
         mean = float(np.average(scores, weights=target.weights))
-        return _Scores(Choice(entries, coefficients), scores - mean)
+        return _Scores(ChosenEntries(entries, coefficients), scores - mean)
 
-    def card(self, choice: Choice, slope: float) -> Card:
+    def card(self, choice: ChosenEntries, slope: float) -> Card:
         task, final, outcome = self.task, self.final, self.task.training.outcome
         entries = [self.candidates.entries[it] for it in choice.entries]
         points = _as_bands(dict(zip(entries, slope * choice.coefficients, strict=True)))
@@ -116,7 +127,7 @@ class _Fitter:
             size = max(map(abs, points.values()), default=0) or np.ptp(y) or abs(y[0]) or 1
             digits -= math.floor(math.log10(size))
         lines = [
-            Line(entry, rounded, self._count(entry))
+            ScoredEntry(entry, rounded, self._count(entry))
             for entry, it in points.items()
             if (rounded := round(float(it), digits))
         ]
@@ -151,7 +162,7 @@ class _Fitter:
 
 
 def _refit(chosen: sparse.csc_array, rough: Floats, target: Target) -> Floats:
-    """In the real family. `rough` are the coefficients for the working response."""
+    """The coefficients in the real family. `rough` are those for the working response."""
     if target.family.measures != "an amount":
         return regress(chosen, target, np.full(len(rough), _RIDGE))[1]
     # Amounts are too noisy to move an entry far from what their logs say.
@@ -160,8 +171,34 @@ def _refit(chosen: sparse.csc_array, rough: Floats, target: Target) -> Floats:
     return found[0] * rough + found[1:]
 
 
+def regress(columns: sparse.csc_array, target: Target, ridges: Floats) -> tuple[float, Floats]:
+    """A ridge regression in the real family by Newton's method: its intercept and coefficients.
+
+    A ridge of 1 weighs as much as one average row.
+    """
+    design = sparse.hstack([np.ones((len(target.y), 1)), sparse.csc_array(columns)], "csr")
+    family, base = target.native_family, target.starting_eta()
+    information = (target.weights * target.family.information(base))[target.weights > 0].mean()
+    penalties = information * (np.append(0.0, ridges) + 1e-9) + 1e-300
+    at, eta, loss = np.zeros(len(penalties)), base, target.deviance(base)
+    for _ in range(_MOST_STEPS):
+        curvatures = sparse.diags(target.weights * family.curvature(target.y, eta))
+        gradient = (target.weights * family.score(target.y, eta)) @ design - penalties * at
+        hessian = (design.T @ (curvatures @ design)).toarray() + np.diag(penalties)
+        step = np.linalg.solve(hessian, gradient)
+        if gradient @ step <= _TOLERANCE * loss:
+            break
+        for _ in range(_MOST_HALVINGS):
+            eta = base + design @ (at + step)
+            if (tried := target.deviance(eta) + penalties @ (at + step) ** 2) <= loss:
+                break
+            step /= 2
+        at, loss = at + step, tried
+    return float(base[0] - target.offset[0] + at[0]), at[1:]
+
+
 def _as_bands(points: dict[Entry, float]) -> dict[Entry, float]:
-    """Steps that overlap, as bands that do not. The band of the median keeps no points."""
+    """Turn steps that overlap into bands that do not. The band of the median gets no points."""
     steps = {entry: it for entry, it in points.items() if isinstance(entry, Band)}
     found = {entry: it for entry, it in points.items() if entry not in steps}
     for source in {it.source for it in steps}:
@@ -181,17 +218,17 @@ def _as_bands(points: dict[Entry, float]) -> dict[Entry, float]:
     return found
 
 
-def _place(line: Line) -> tuple[int, bool, float]:
-    """Column by column, with bands in order and the rest from most points to fewest."""
+def _place(line: ScoredEntry) -> tuple[int, bool, float]:
+    """A line's sort key: by column, with bands in order and the rest from most points to fewest."""
     entry = line.entry
     if isinstance(entry, Band):
         return entry.source, False, -math.inf if entry.lower is None else entry.lower
     return entry.source, True, -line.points
 
 
-def _for_lines(column: Column, source: int, lines: list[Line]) -> Column:
-    """A text keeps only the capitals of its entries' letters."""
-    if not isinstance(column, TextColumn):
+def _for_lines(column: Column, source: int, lines: list[ScoredEntry]) -> Column:
+    """The column as it is saved: a text keeps only the foldings that its entries need."""
+    if not isinstance(column, WordsColumn):
         return column
     entries = (it.entry for it in lines if it.entry.source == source)
     return replace(

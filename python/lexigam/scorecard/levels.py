@@ -7,11 +7,11 @@ from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
 
-from lexigam.scorecard.dialects import Dialect, as_text, identifier
+from lexigam.scorecard.dialects import SqlDialect, as_text, identifier
 from lexigam.scorecard.matching import UNBRACED, character_class
 
 _SPACES = "9-d 20 5f 85 a0 1680 2000-200a 2028-2029 202f 205f 3000"
-"""With the underscore."""
+"""The code points that count as a space in a level. The underscore is one."""
 _ENDINGS = (
     (r"([^. ]) ?\.$", r"\1"),
     (r"^([0-9: -]+)(?:(\.[0-9]*[1-9])|\.)0*$", r"\1\2"),
@@ -62,8 +62,8 @@ class LevelRule:
         form = self._plain(value)
         return None if form in self._missing else self._owners.get(form, value)
 
-    def column_sql(self, name: str, dialect: Dialect) -> str:
-        """Each value's plain form, or null. A twin stays as written, behind a space."""
+    def column_sql(self, name: str, dialect: SqlDialect) -> str:
+        """SQL for each value's plain form, or null. A twin stays as written, behind a space."""
         if self._is_timed:
             count = f"round(extract(epoch FROM {identifier(name)}) * 1000000)"
             return f"CAST(CAST({count} AS bigint) AS text)"
@@ -102,7 +102,7 @@ def _rewritten(text: str, steps: tuple[tuple[str, str], ...]) -> str:
 
 
 def _other_spellings(level: str) -> set[str]:
-    """In other Unicode forms, and as it is written once a program has read it as another type."""
+    """A level in other Unicode forms, and as written after being read as another type."""
     bare = level.strip().casefold()
     found = {bare, *(unicodedata.normalize(form, level) for form in ("NFC", "NFD", "NFKC"))}
     if re.fullmatch(r"[-+]?([0-9]+\.?|\.[0-9])[0-9]*(e[-+]?[0-9]{1,3})?", bare):
@@ -118,7 +118,7 @@ def _other_spellings(level: str) -> set[str]:
 
 
 def _small_letters(letters: str) -> dict[int, str]:
-    """For the capitals and full-width forms of these letters, and no others, to keep SQL short."""
+    """Fold the capitals and full-width forms of these letters, and no others, to keep SQL short."""
 
     def cases(letter: str) -> tuple[str, str]:
         capital = letter.upper() if len(letter.upper()) == 1 else letter
@@ -135,7 +135,7 @@ def _small_letters(letters: str) -> dict[int, str]:
 
 
 def _microseconds(name: str) -> str | None:
-    """Of a duration or a time with a zone, as Polars writes them."""
+    """The microseconds of a duration or of a time with a zone, as Polars writes those."""
     if re.fullmatch(r"(-?[0-9]{1,12}(d|h|m|[mµn]?s)( |$))+", name):
         parts = re.findall(r"(-?[0-9]+)(\S+)", name)
         return str(sum(round(int(count) * _MICROSECONDS[unit]) for count, unit in parts))

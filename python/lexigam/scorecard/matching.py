@@ -28,7 +28,7 @@ _SENTENCE_ENDS = (
     "a-d 21 2e 3b 3f 7c 85 37e 589 61b 61f 6d4 964-965 104b 1362 17d4 2022 2026 2028-2029 3002 "
     "ff01 ff0e ff1b ff1f ff61"
 )
-"""Line breaks, bullets, `|`, and the `.`, `!`, `?` and `;` of each script."""
+"""ScoredEntry breaks, bullets, `|`, and the `.`, `!`, `?` and `;` of each script."""
 SENTENCE_END = "."
 """Stands as a word for each, so that no phrase reaches across."""
 _TAG_END = "(?: [:A-Za-z-]+=[^<>]*)? ?/?>"
@@ -90,13 +90,13 @@ def all_foldings() -> dict[str, str]:
 
 
 def foldings_for(words: Iterable[str]) -> dict[str, str]:
-    """Those that can decide whether a text holds one of these words."""
+    """The foldings that can decide whether a text holds one of these words."""
     letters = {"'", *"".join(words)}
     return {it: small for it, small in all_foldings().items() if not letters.isdisjoint(small)}
 
 
 def normalised(texts: pl.Expr, foldings: dict[str, str], ends_sentences: bool) -> pl.Expr:
-    """In small letters, with one space before and after each word. A null text is empty."""
+    """Texts in small letters, with one space before and after each word. A null text is empty."""
     folded = texts.fill_null("").str.replace_many(list(foldings), list(foldings.values()))
     # `separator_pattern`, less a lone space. Replacing each by itself would take most of the time.
     letters = _letters(ends_sentences, BRACED)

@@ -28,7 +28,7 @@ def workbook(sheets: dict[str, pl.DataFrame]) -> bytes:
 
 
 def _write_cells(sheet: Any, at: int, column: pl.Series, plain: Any) -> None:
-    """By type, as the general `write` makes formulas and links of some strings."""
+    """Write each cell by its type, as the general `write` makes formulas and links of strings."""
     for row, value in enumerate(column, 1):
         if isinstance(value, str):
             if len(value) > _LONGEST_CELL:

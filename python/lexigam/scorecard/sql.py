@@ -1,13 +1,13 @@
 """A scorecard as one SQL expression."""
 
 from lexigam.scorecard.card import Card
-from lexigam.scorecard.columns import TextColumn
-from lexigam.scorecard.dialects import Dialect, identifier, number
+from lexigam.scorecard.columns import WordsColumn
+from lexigam.scorecard.dialects import SqlDialect, identifier, number
 from lexigam.scorecard.entries import Entry
 
 
-def expression(card: Card, dialect: Dialect) -> str:
-    """A scalar subquery, so that each text is normalised once for all of its entries."""
+def expression(card: Card, dialect: SqlDialect) -> str:
+    """The prediction as a scalar subquery, which normalises each text once for all its entries."""
     total = "\n    + ".join(
         [
             f"CAST({number(card.base)} AS double precision)",
@@ -30,14 +30,14 @@ def expression(card: Card, dialect: Dialect) -> str:
     return f"({_prediction(card, total)})"
 
 
-def _input(card: Card, source: int, dialect: Dialect) -> str:
+def _input(card: Card, source: int, dialect: SqlDialect) -> str:
     column = card.columns[source]
-    if isinstance(column, TextColumn):
+    if isinstance(column, WordsColumn):
         return column.sql(dialect, card.layout.notations.get(column.name) == "list")
     return column.sql(dialect)
 
 
-def _condition(card: Card, entry: Entry, dialect: Dialect) -> str:
+def _condition(card: Card, entry: Entry, dialect: SqlDialect) -> str:
     return entry.sql(card.columns[entry.source], _alias(card, entry.source), dialect)
 
 

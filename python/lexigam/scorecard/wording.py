@@ -19,7 +19,7 @@ def summary(card: Card, validation: Comparison) -> str:
 
 
 def facts(card: Card, validation: Comparison) -> dict[str, str]:
-    """What it predicts, how, and how well."""
+    """What the scorecard predicts, how, and how well."""
     found = {"family": card.family.name + ", of the log" * (card.loading is not None)}
     found |= {"entries": str(len(card.lines)), "prediction": _formula(card)}
     error = "mean deviance"
@@ -35,7 +35,7 @@ def facts(card: Card, validation: Comparison) -> dict[str, str]:
 
 
 def rules(card: Card) -> dict[str, str]:
-    """Of the kinds of entry that the card has."""
+    """The rule for each kind of entry that the card has, in a sentence or two."""
     kinds = {it.entry.kind for it in card.lines}
     if len(card.columns) > len(card.layout.texts):
         kinds.add("missing")
