@@ -43,6 +43,7 @@ SECTIONS = {
 OPERATORS = ("__contains__", "__getitem__", "__iter__", "__len__")
 NOTICE = "<!-- Written by docs/make_reference.py. Change the source, and run that again. -->"
 WIDTH = 100
+EXAMPLE = re.compile(r"^ *>>> .*", re.MULTILINE | re.DOTALL)
 
 
 def public_objects() -> dict[Any, str]:
@@ -109,8 +110,12 @@ def signature(name: str, function: Any, *, has_result: bool = True) -> str:
 
 
 def prose(value: Any) -> Iterator[str]:
-    """The paragraphs of a docstring, with `Args:` and the like as lists."""
+    """The paragraphs of a docstring, with `Args:` and the like as lists, and examples as code."""
     for paragraph in re.split(r"\n\n+", inspect.getdoc(value) or ""):
+        if example := EXAMPLE.search(paragraph):
+            yield paragraph[: example.start()].strip()
+            yield f"```text\n{textwrap.dedent(example[0]).replace('<BLANKLINE>', '')}\n```"
+            continue
         heading, _, body = paragraph.partition("\n")
         if heading not in ("Args:", "Attributes:", "Raises:"):
             yield paragraph
@@ -123,7 +128,8 @@ def prose(value: Any) -> Iterator[str]:
 
 
 def one_line(text: str | None) -> str:
-    return " ".join((text or "").split())
+    """A text for a table's cell, where no example fits."""
+    return " ".join(EXAMPLE.sub("", text or "").split())
 
 
 def table(header: list[str], rows: list[list[str]]) -> str:

@@ -1,4 +1,8 @@
+import numpy as np
 import polars as pl
+import pytest
+
+import lexigam as lx
 
 
 def test_drift_names_the_column_and_can_fail_a_job(run, costs, cost_model):
@@ -13,3 +17,18 @@ def test_drift_names_the_column_and_can_fail_a_job(run, costs, cost_model):
     assert run("drift m other.csv --check")[0] == 3
     costs.drop("age").write_csv("short.csv")
     assert "age" in run("drift m short.csv")[0]
+
+
+@pytest.mark.parametrize("unit", [1, 1e-9])
+def test_a_flat_column_has_a_size_of_zero(run, unit):
+    random = np.random.default_rng(0)
+    rows = pl.DataFrame({"x": random.uniform(size=600), "flat": random.choice(["a", "b"], 600)})
+    rows = rows.with_columns(y=unit * (3 * pl.col("x") + random.normal(size=600)))
+    model = lx.TextGAM([], covariates=["x", "flat"], cv=3).fit(rows, "y")
+    assert 0 < model.importances_["importance"][1] < 1e-6 * unit
+    model.save("m")
+    rows.filter(pl.col("x") > 0.5, flat="a").write_csv("new.csv")
+    for command in ("drift m new.csv", "info m --all"):
+        lines = {it.split()[0]: it.split() for it in run(command)[1].splitlines() if it}
+        assert "0" in lines["flat"]
+        assert "0" not in lines["x"]

@@ -76,3 +76,50 @@ def test_rows_keep_their_numbers_when_others_are_left_out(fit, table):
 def test_the_choices_are_told_where_progress_is(fit, table, capsys):
     fit(table.select("fund", "note", "y"), "y", progress=True)
     assert "fund: left out (it is constant)" in capsys.readouterr().err
+
+
+FORMS = {
+    "polars": lambda it: it,
+    "lazy": pl.DataFrame.lazy,
+    "pandas": lambda it: pd.DataFrame(it.to_dict(as_series=False), index=range(len(it), 0, -1)),
+    "columns": lambda it: it.to_dict(as_series=False),
+    "records": pl.DataFrame.to_dicts,
+}
+
+
+@pytest.fixture(scope="module")
+def gappy(fit, table):
+    """A table whose first two rows have no outcome and no exposure, and its model."""
+    rows = table.select("note", "region", y=pl.col("y").exp().round(2).cast(str), years=1.0)
+    rows[0, "y"], rows[1, "y"], rows[0, "years"], rows[1, "years"] = None, "Unrated", None, None
+    with pytest.warns(lx.LexigamWarning, match="2 of 500 rows are left out"):
+        return rows, fit(rows, "y", family="gamma", exposure="years")
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_report_leaves_out_the_rows_that_the_fit_left_out(gappy, form, tmp_path):
+    rows, model = gappy
+    with pytest.warns(lx.LexigamWarning, match="2 of 500 rows are left out"):
+        model.report(tmp_path / "page.html", FORMS[form](rows), "y")
+    assert "are the training rows" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_a_report_takes_outcomes_and_weights_beside_the_table(model, table, tmp_path):
+    rows, weights = table[400:], np.arange(1.0, 101)
+    y = np.where(np.arange(100) < 3, np.nan, rows["y"])
+    model.report(tmp_path / "whole.html", rows[3:], y[3:], sample_weight=weights[3:])
+    with pytest.warns(lx.LexigamWarning, match="3 of 100 rows are left out"):
+        model.report(tmp_path / "gaps.html", rows, y, sample_weight=weights)
+    assert (tmp_path / "gaps.html").read_bytes() == (tmp_path / "whole.html").read_bytes()
+    with pytest.warns(lx.LexigamWarning), pytest.raises(InputError, match="there are 101 rows"):
+        model.report(tmp_path / "gaps.html", table[399:], y)
+
+
+def test_a_scorecard_leaves_out_those_rows_too(gappy):
+    rows, model = gappy
+    with pytest.warns(lx.LexigamWarning, match="2 of 500 rows are left out"):
+        card = model.scorecard(rows, "y", 5)
+    assert card.table.equals(model.scorecard(rows[2:], "y", 5).table)
+    faulty = rows.with_columns(years=rows["years"].clone().scatter(7, 0.0))
+    with pytest.warns(lx.LexigamWarning), pytest.raises(InputError, match=r"in row 7 \(counting"):
+        model.scorecard(faulty, "y", 5)

@@ -224,7 +224,7 @@ def fit(
 
 
 def _tidied(rows: pl.DataFrame, roles: dict[str, str]) -> pl.DataFrame:
-    """A file's categories are typed by hand more often than a frame's."""
+    """Correct slips in the factors and groups, as a file's are often typed by hand."""
     from lexigam.roles.slips import stripped, without_slips
 
     tidy = {"factor": without_slips, "group": stripped}

@@ -14,12 +14,11 @@ from lexigam._row_names import among, numbered, rows_named
 from lexigam._spelling import plain_spelling
 from lexigam.batch.schemas import conform, widen
 from lexigam.cells.notation import Notation
-from lexigam.cells.numbers import is_missing
 from lexigam.cells.reading import read_column
 from lexigam.protocol import Role
 from lexigam.roles.columns import notation_of
 from lexigam.roles.slips import stripped
-from lexigam.roles.target import usable_outcomes
+from lexigam.roles.target import outcomes_for_model
 from lexigam.tables import Table, TableFile, TableOptions, open_table
 from lexigam.tables.header import find_column
 
@@ -60,7 +59,7 @@ class RawFiles:
     def convert(
         self, cells: pl.DataFrame, roles: dict[str, Role], known: dict[str, Notation]
     ) -> tuple[pl.DataFrame, dict[str, Notation]]:
-        """With the columns that have `roles` read, and their notations in the first files."""
+        """Read the columns that have `roles`, and return the table with the notations found."""
         frames, found = {}, dict[str, Notation]()
         for table, start, end in zip(self.tables, self._starts, self._starts[1:], strict=False):
             own = _own_names(table, [it for it in cells.columns if it in roles])
@@ -75,7 +74,7 @@ class RawFiles:
         return _joined(frames)[:, cells.columns], found
 
     def naming_rows(self) -> AbstractContextManager[None]:
-        """By their file, and from 1, as a faulty cell's row is named."""
+        """Make messages name a row by its file and its number from 1, as for a faulty cell."""
 
         def name(rows: list[int]) -> str:
             groups = groupby(rows, lambda row: bisect_right(self._starts, row) - 1)
@@ -108,7 +107,8 @@ def scored_rows(
     cells = table.cells(list(dict.fromkeys([*names, *roles])))
     known = {name: Notation.parse(it) for name, it in model.notations_.items()}
     with table.naming_rows():
-        y, notation = _outcomes(cells[target], model, known.get(model.fitted_.target or target))
+        classes, trained_on = model.fitted_.outcome.classes, model.fitted_.target or target
+        y, notation = outcomes_for_model(cells[target], classes, known.get(trained_on))
         roles[target] = "number" if notation else "category"
         if by and by not in roles:
             roles[by] = "number or date" if notation_of(cells[by]) else "category"
@@ -119,17 +119,6 @@ def scored_rows(
         kept = y.is_not_null().arg_true()
         with rows_named(among(kept.__getitem__)):
             yield rows.with_columns(stripped(rows[it]) for it in labels)[kept]
-
-
-def _outcomes(
-    cells: pl.Series, model: lx.TextGAM, notation: Notation | None
-) -> tuple[pl.Series, Notation | None]:
-    classes = model.classes_.tolist() if hasattr(model, "classes_") else [0]
-    if not isinstance(classes[0], str):
-        return usable_outcomes(cells, {"family": "gaussian"}, notation)
-    if cells.dtype == pl.String:
-        cells = cells.set(is_missing(cells) & ~cells.is_in(classes).fill_null(True), None)
-    return usable_outcomes(cells, {"family": "multinomial"}, None)
 
 
 def _own_names(table: Table, names: list[str]) -> dict[str, str]:

@@ -101,7 +101,7 @@ def _job_options(
     date_order: DateOrder = None,
     sheet: Sheet = None,
 ) -> None:
-    """Its signature is the options of every batch job."""
+    """Never called: its signature declares the options that every batch job has."""
 
 
 def batch_command(command: Callable[..., Any]) -> Callable[..., None]:

@@ -12,7 +12,7 @@ from lexigam.errors import LexigamError
 def check_output(
     out: Path, inputs: Iterable[Path], overwrite: bool, is_ours: Callable[[Path], bool]
 ) -> None:
-    """Fail before the work, not after it."""
+    """Refuse an output path before the work begins. `is_ours` tells a file that may be replaced."""
     target = check_destination(out)
     refuse_input(out, inputs)
     if not overwrite and target.exists() and not is_ours(target):
@@ -28,7 +28,7 @@ def is_model(path: Path) -> bool:
 
 
 def is_report(path: Path) -> bool:
-    """By its footer."""
+    """Whether a file ends in the footer of a report."""
     with path.open("rb") as file:
         file.seek(max(0, file.seek(0, os.SEEK_END) - 300))
         return b"Made with lexigam" in file.read()

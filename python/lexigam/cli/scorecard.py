@@ -86,7 +86,10 @@ def scorecard(
 
 
 def _is_scorecard(path: Path) -> bool:
-    """An export may have been edited since, and a full model is not to be lost to its card."""
+    """Whether a file is a saved scorecard, which alone may be replaced unasked.
+
+    An export may have been edited since, and a full model must not be lost to its scorecard.
+    """
     return is_model(path) and isinstance(lx.load(path, memory_map=True), lx.Scorecard)
 
 

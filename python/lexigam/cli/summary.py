@@ -17,7 +17,7 @@ _DIRECTIONS = {"up": "raises", "down": "lowers", "neither": "flat"}
 
 
 def describe(fitted: Fitted, *, in_full: bool = False) -> str:
-    """One screen, unless it is `in_full`: the columns, the words, and then the curves."""
+    """The model's columns, words and curves in one screen, or all of them if `in_full`."""
     words, terms = word_lists(fitted), ranked_terms(fitted)
     most = sys.maxsize if in_full else _ROWS
     opening = paragraph(f"Predicts {facts.subject(fitted)}: {facts.family_name(fitted)}.")

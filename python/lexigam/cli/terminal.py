@@ -10,7 +10,7 @@ _ASCII = str.maketrans({"×": "x", "−": "-", "÷": "/", "“": '"', "”": '"'
 
 
 def plain(text: str) -> str:
-    """On one line, with no control character, and with signs that any terminal has."""
+    """A text on one line, with no control character, and with signs that any terminal has."""
     spaced = " ".join(text.split())
     return "".join(filter(str.isprintable, spaced)).translate(_ASCII)
 
@@ -20,7 +20,7 @@ def paragraph(text: str) -> list[str]:
 
 
 def table(rows: Sequence[Sequence[str]], alignment: str, widest: int = _CELL_WIDTH) -> list[str]:
-    """`alignment` has < or > for each column."""
+    """The lines of a table. `alignment` has < or > for each column."""
     cells = [[_cut(plain(cell), widest) for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     return [

@@ -50,6 +50,7 @@ def fit(
 
 
 def fit_choice(choice: Choice) -> TextGAM:
+    """Fit the model that `choose` settled on. `lexigam.fit` and the `fit` command both end here."""
     with choice.naming_rows():
         model = TextGAM(**choice.settings).fit(choice.rows, choice.target)
     model._found_roles = choice.roles

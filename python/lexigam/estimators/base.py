@@ -3,13 +3,15 @@
 import os
 import warnings
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set, Sized
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from scipy.special import ndtri
 from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
@@ -18,7 +20,9 @@ from sklearn.utils.metaestimators import available_if
 from lexigam import _checks, _native, storage
 from lexigam._arrays import Floats, Indices
 from lexigam._files import FilePath
+from lexigam._row_names import among, rows_named
 from lexigam._warn import warn
+from lexigam.cells.notation import Notation
 from lexigam.errors import InputError, LexigamWarning
 from lexigam.estimators.calls import spelt_call
 from lexigam.estimators.results import Results, check_width
@@ -29,7 +33,7 @@ from lexigam.gam.data.families import (
     Ordinal,
     family_type,
 )
-from lexigam.gam.data.frames import as_series, check_indexes, get_columns, refuse_rows
+from lexigam.gam.data.frames import as_series, check_indexes, get_columns, is_frame, refuse_rows
 from lexigam.gam.data.outcome import LogAmount, Outcome, TwoClasses, outcome_of_labels
 from lexigam.gam.data.rows import Rows
 from lexigam.gam.fitting.design import Candidates
@@ -46,6 +50,7 @@ from lexigam.gam.reading.scores import Scored
 from lexigam.gam.terms.kinds import Covariate
 from lexigam.gam.terms.numbers import Number
 from lexigam.gam.terms.term import Smoothing
+from lexigam.roles.target import outcomes_for_model
 
 
 def _is_classifier(model: Any) -> bool:
@@ -60,7 +65,7 @@ def _asks_for_classes(model: Any) -> bool:
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class _SharedParameters:
-    """Those whose defaults are the same for both estimators."""
+    """The parameters whose defaults are the same for both estimators."""
 
     power: float = 1.5
     theta: float | None = None
@@ -91,7 +96,7 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
 
     @abstractmethod
     def _read(self, X: Any, y: Any, offset: Any, exposure: Any, weights: Any) -> Rows:
-        """Rows for a fitted model."""
+        """Read the user's data as the rows that the fitted model takes."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -199,7 +204,7 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         }
 
     def _adopt(self, fitted: Fitted, candidates: Candidates, rows: Rows, folds: Folds) -> None:
-        """Makes this the estimator's fit, and says so if it found nothing."""
+        """Keep `fitted` as this estimator's fit, and warn if it found nothing."""
         kept = candidates.terms.subset(candidates.kept)
         may_add = len(kept) < len(candidates.terms) or bool(candidates.batch.texts)
         adds = fitted.lexicon is not None or not {it.name for it in fitted.chosen} <= {
@@ -389,8 +394,9 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         if X is None:
             return write_report(fitted, path, settings)
         check_indexes(X, y=y, offset=offset, exposure=exposure, sample_weight=sample_weight)
-        rows = self._read(X, y, offset, exposure, sample_weight)
-        scored = self._scored_rows(fitted, rows)
+        with self._with_outcomes(X, y, offset, exposure, sample_weight) as usable:
+            rows = self._read(*usable)
+            scored = self._scored_rows(fitted, rows)
         if fitted.provenance and fitted.provenance.digest == digest(rows.inputs, scored.responses):
             return write_report(fitted, path, settings, None, rows.inputs)
         validation = scored.added_to(fitted.validation, fitted.null_eta(scored.offset))
@@ -398,8 +404,30 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         scores = scored.summary(fitted.null_eta(scored.offset))
         write_report(replace(fitted, validation=validation), path, settings, scores, rows.inputs)
 
+    @contextmanager
+    def _with_outcomes(self, X: Any, y: Any, *others: Any) -> Iterator[list[Any]]:
+        """These arguments without the rows that lack an outcome, as `lexigam.fit` leaves them out.
+
+        Within the context, messages name the rows as the user's table has them.
+        """
+        X = X.collect() if isinstance(X, pl.LazyFrame) else X
+        if y is None or (isinstance(y, str) and not is_frame(X)):
+            yield [X, y, *others]
+            return
+        name, values = (y, get_columns(X, [y])[y]) if isinstance(y, str) else ("y", y)
+        cells, classes = as_series("the target", values).alias(name), self._fitted.outcome.classes
+        spelt = getattr(self, "notations_", {}).get(name)
+        usable = outcomes_for_model(cells, classes, spelt and Notation.parse(spelt))[0]
+        kept = usable.is_not_null().arg_true().to_numpy()
+        with rows_named(among(kept.__getitem__)):
+            yield [_taken(it, kept, len(cells)) for it in (X, y, *others)]
+
     def _settings(self) -> dict[str, Any]:
-        """Those that differ from the defaults, less those that are private or told otherwise."""
+        """The arguments that differ from their defaults, for the methods paragraph of a report.
+
+        Those that can hold a name or a path are left out, as are those that the paragraph states in
+        other words.
+        """
         defaults = type(self)().get_params(deep=False)
         private = ("vectors", "tokenizer", "encoder", "words", "exclude_words")
         told = ("cv", "lexicon", "text", "covariates", "notations", "progress")
@@ -421,7 +449,7 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         return f"{spelt_call(type(self), self._arguments())}  # fitted: {makeup}"
 
     def _arguments(self) -> dict[str, Any]:
-        """Those of a call that makes this model again."""
+        """The arguments of a call that makes this model again."""
         return dict(self.get_params(deep=False))
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
@@ -448,6 +476,20 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         for name in self._facts:
             setattr(self, name, model["state"][name])
         return self
+
+
+def _taken(values: Any, rows: Indices, count: int) -> Any:
+    """Some of the `count` rows of a table or a column. A name or a single value stays as it is."""
+    if len(rows) == count or isinstance(values, str) or not isinstance(values, Sized):
+        return values
+    if issparse(values):
+        values = values.tocsr()  # type: ignore[attr-defined]
+    elif isinstance(values, Mapping):
+        return {name: _taken(it, rows, count) for name, it in values.items()}
+    if (length := np.shape(values)[0] if hasattr(values, "shape") else len(values)) != count:
+        raise InputError(f"the target has {count:,} values, but there are {length:,} rows")
+    indexed: Any = getattr(values, "iloc", values)
+    return indexed[rows] if hasattr(values, "shape") else [indexed[row] for row in rows]
 
 
 def _described(folds: Folds) -> str:

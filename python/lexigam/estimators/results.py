@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _EFFECT_BYTES = 64
-"""Of a row of `effects`: two strings and four floats."""
+"""The size of a row of `effects`: two strings and four floats."""
 
 
 class NotFittedError(LexigamError, exceptions.NotFittedError):  # type: ignore[misc]
@@ -35,7 +35,10 @@ class NotKeptError(LexigamError, AttributeError):
 
 
 class Results:
-    """With three or more classes, the stages and `gam_` are lists in the order of `classes_`."""
+    """The attributes and plots of a fitted estimator.
+
+    With three or more classes, the stages and `gam_` are lists in the order of `classes_`.
+    """
 
     _fit: Fitted
 

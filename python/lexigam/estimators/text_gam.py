@@ -14,9 +14,13 @@ from lexigam import _checks, _native
 from lexigam._annotations import conforms
 from lexigam._files import FilePath
 from lexigam.errors import InputError
+from lexigam.estimators.arguments import (
+    asked_pairs,
+    candidate_words,
+    resolve_vectors,
+    with_pairs_kept,
+)
 from lexigam.estimators.base import StagedGAM
-from lexigam.estimators.pairs import asked_pairs, keeping
-from lexigam.estimators.text_terms import candidate_words, resolve_vectors
 from lexigam.gam.data.families import family_type
 from lexigam.gam.data.frames import as_series, check_indexes
 from lexigam.gam.data.outcome import LogAmount, in_own_type
@@ -202,7 +206,7 @@ class TextGAM(StagedGAM):
         plan = self._plan(training, folds, firsts)
         candidates = self._candidates(batch, covariates, plan, training)
         pairs = asked_pairs(self.interactions, training, candidates, has_lexicon=has_lexicon)
-        candidates = keeping(candidates, pairs)
+        candidates = with_pairs_kept(candidates, pairs)
         if groups is not None:
             candidates = with_design_effects(candidates, training, plan.clusters)
         fitted = (
@@ -409,7 +413,7 @@ class TextGAM(StagedGAM):
     def _expression(
         self, X: str | pl.Expr | None, dtype: Any, apply: Callable[[Any, pl.DataFrame], Any]
     ) -> pl.Expr:
-        """Over the columns of training, with `X` in place of the text."""
+        """An expression that applies this model to its columns, with any `X` as the text."""
         # A copy, so that refitting this model does not change a query already built.
         return self._layout.expression(self.input_columns_, X, dtype, partial(apply, copy(self)))
 
@@ -434,9 +438,10 @@ class TextGAM(StagedGAM):
         check_indexes(X, y=y, sample_weight=sample_weight, groups=groups)
         weights = layout.weights if sample_weight is None else None
         group = self.group if groups is None else None
-        table = layout.table(X, [*names, y, weights, group, self.time])
-        rows = self._read(table, y, None, None, sample_weight)
-        training = self._training(rows, isinstance(fitted.outcome, LogAmount))
+        with self._with_outcomes(X, y, sample_weight, groups) as (X, y, sample_weight, groups):
+            table = layout.table(X, [*names, y, weights, group, self.time])
+            rows = self._read(table, y, None, None, sample_weight)
+            training = self._training(rows, isinstance(fitted.outcome, LogAmount))
         seed = _checks.seed(self.random_state)
         folds = Folds(self.cv, seed, table.get(group, groups), table.get(self.time))
         # Without a lexicon, a model's `words` are all that it may read.

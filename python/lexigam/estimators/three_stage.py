@@ -184,7 +184,7 @@ class ThreeStageGAM(StagedGAM):
         return Rows(inputs, y, weights)
 
     def _numbers(self, X: Any) -> NDArray[Any]:
-        """The columns of training: a frame's by name, and others by position."""
+        """The model's columns as a matrix. A frame's are found by name, and others by position."""
         table = _table(X, self.feature_names_in_.tolist() if self.has_names_ else None)
         if _width(table) != self.n_features_in_:
             raise InputError(
@@ -208,7 +208,7 @@ _Table = dict[Any, Any] | NDArray[Any]
 
 
 def _table(X: Any, names: list[str] | None) -> _Table:
-    """A frame's columns, or a float matrix."""
+    """`X` as a dict of a frame's columns, or else as a float matrix."""
     if isinstance(X, pl.Series) or (isinstance(X, pl.DataFrame) and X.dtypes == [pl.Array]):
         X = as_matrix("X", X)
     if is_frame(X) and column_names(X):

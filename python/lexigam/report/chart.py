@@ -25,7 +25,7 @@ class Axis:
 
 
 class Mark(NamedTuple):
-    """`style` is one of `drawing.STYLES`."""
+    """A line, some dots or an area through these points. `style` is one of `drawing.STYLES`."""
 
     style: str
     x: Floats
@@ -43,7 +43,7 @@ class Label(NamedTuple):
 
 @dataclass
 class Chart:
-    """Marks and labels are in the units of the axes."""
+    """One chart, whose marks and labels are placed in the units of its axes."""
 
     title: str
     subtitle: str

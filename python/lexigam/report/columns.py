@@ -16,7 +16,7 @@ _LEAST_LEVEL_SHARE = 0.01
 """A rarer level may be the dearest, but it does not tell what the column does."""
 _TAIL = 0.05
 _LEAST_SHARE = 0.01
-"""Of the greatest importance. A column below it is said to add nothing."""
+"""A column with less than this share of the greatest importance is said to add nothing."""
 
 
 class Driver(NamedTuple):
@@ -28,7 +28,13 @@ class Driver(NamedTuple):
 
 
 class RankedColumn(NamedTuple):
-    """`share` is of all columns' importance, and `size` is the importance as a reader's size."""
+    """A column as a report lists it.
+
+    Attributes:
+        share: Its part of all the columns' importance.
+        size: Its importance in words, as an amount or a factor.
+        note: What to say if it has no `drivers`.
+    """
 
     name: str
     share: float
@@ -38,7 +44,10 @@ class RankedColumn(NamedTuple):
 
 
 def ranked_columns(fitted: Fitted, terms: list[RankedTerm]) -> list[RankedColumn]:
-    """Those that matter. `terms` are ranked. A file from before format 3 has no columns."""
+    """The columns that matter, the most important first. `terms` come from `ranked_terms`.
+
+    A file from before format 3 has no columns.
+    """
     columns, scale = fitted.columns or [], scale_of(fitted)
     sizes, text_count = (
         [it.importance for it in columns],
@@ -98,7 +107,7 @@ def _values(term: RankedTerm) -> list[Driver]:
 
 
 def _extremes(term: RankedTerm) -> list[Driver]:
-    """Among the middle nine tenths of the rows. A curve need not be highest at either end."""
+    """Where a number's curve is highest and lowest, within the middle nine tenths of the rows."""
     below = np.cumsum([0, *term.profile.shares]) / (sum(term.profile.shares) or 1)
     first, last = np.searchsorted(below, _TAIL) - 1, np.searchsorted(below, 1 - _TAIL)
     values = term.shape.grid(len(below))[first : last + 1]
@@ -117,6 +126,6 @@ def _extremes(term: RankedTerm) -> list[Driver]:
 
 
 def _round(value: float, digits: int) -> str:
-    """With no comma in four digits, which may be a year."""
+    """A rounded number, with no comma if it has four digits, as it may be a year."""
     spelt = number(value, digits)
     return spelt.replace(",", "") if abs(value) < 1e4 else spelt

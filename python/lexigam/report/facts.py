@@ -55,7 +55,7 @@ class Fact(NamedTuple):
 
 
 def subject(fitted: Fitted) -> str:
-    """What is predicted."""
+    """What the model predicts, as a phrase."""
     classes, target = fitted.outcome.classes, fitted.target
     if classes is not None and not fitted.outcome.expects_chances:
         kind = f"one of {len(classes)} ordered classes, from “{classes[0]}” to “{classes[-1]}”"
@@ -75,7 +75,7 @@ def family_name(fitted: Fitted) -> str:
 
 
 def makeup(fitted: Fitted) -> str:
-    """The parts that the model has."""
+    """The parts that the model has, as a phrase."""
     words = len(fitted.chosen.of_kind(Word))
     others = len(fitted.selected) - words
     parts = [counted(words, "word curve")] * (words > 0)
@@ -111,7 +111,7 @@ def training_rows(fitted: Fitted) -> int:
 
 
 def source(fitted: Fitted, scores: Scores | None) -> str:
-    """Where the figures come from."""
+    """Which rows the scores come from, as a phrase."""
     if scores is not None:
         return f"on {counted(int(scores['n_rows']), 'held-out row')}"
     return "in cross-validation" + " of the selection stages" * (not fitted.validation.is_of_model)
@@ -141,7 +141,7 @@ def named_curves(terms: list[RankedTerm]) -> list[str]:
 
 
 def _class_headlines(fitted: Fitted, scores: Scores) -> list[Fact]:
-    """Each beside what a model that knows nothing gets. Accuracy alone flatters a rare outcome."""
+    """The AUC and the accuracy, each beside what a model that knows nothing gets."""
     baseline = "always the commonest class", percent(scores["baseline_accuracy"])
     hits = Fact("Classed correctly", percent(scores["accuracy"]), yardstick=baseline)
     if not math.isfinite(scores.get("auc", math.nan)):
@@ -240,7 +240,7 @@ def _group_name(key: object) -> str:
 
 
 def outcome_at(fitted: Fitted, link: float) -> str | None:
-    """The prediction whose link this is. One of several classes has none by itself."""
+    """The prediction at this linear predictor, or `None` if one value does not settle it."""
     if fitted.outcome.has_component_per_class:
         return None
     if fitted.outcome.classes is not None:

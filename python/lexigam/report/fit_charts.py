@@ -30,7 +30,7 @@ def decile_chart(deciles: pl.DataFrame, outcome: Outcome, title: str) -> Chart:
 
 
 def path_charts(component: Component, of_class: str | None) -> list[Chart]:
-    """One for each lasso stage that ran, on the same scale."""
+    """A chart of the cross-validated error along each lasso stage's path, on one scale."""
     named = {"Stage 1: screening": component.stage1, "Stage 2: thinning": component.stage2}
     stages = {name: stage for name, stage in named.items() if stage is not None}
     paths = [it.path.filter(pl.col("cv_error").is_finite()) for it in stages.values()]

@@ -26,7 +26,7 @@ def effect_axis(scale: Scale, rows: Sequence[Interval], title: str) -> Axis:
 
 
 def interval_chart(title: str, subtitle: str, scale: Scale, rows: Sequence[Interval]) -> Chart:
-    """The first row is at the bottom."""
+    """A chart with a dot and a band for each of `rows`, the first at the bottom."""
     axis = effect_axis(scale, rows, scale.title)
     if len(ticks := axis.ticks) > 4:
         level = min(range(len(ticks)), key=lambda it: abs(ticks[it][0]))

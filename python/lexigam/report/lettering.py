@@ -8,7 +8,7 @@ FONT_SIZE = 11
 
 
 def text_width(text: str) -> float:
-    """A generous estimate, in pixels."""
+    """A generous estimate of how wide a text is, in pixels."""
     return FONT_SIZE * sum(map(_ems, text))
 
 
@@ -23,7 +23,7 @@ def _ems(character: str) -> float:
 
 
 def shorten(text: str, width: float) -> str:
-    """On one line, and at most `width` pixels wide."""
+    """A text on one line, cut to at most `width` pixels."""
     line = "".join(" " if unicodedata.category(it) == "Cc" else it for it in text[:200])
     if text_width(line) <= width:
         return line

@@ -10,7 +10,7 @@ from lexigam.report.words import has_bands
 
 
 def methods(fitted: Fitted, settings: dict[str, Any]) -> str:
-    """`settings` are the estimator's arguments that differ from its defaults."""
+    """The methods paragraph. `settings` are the arguments that differ from their defaults."""
     origin, vectors = fitted.provenance, fitted.candidates.vectors
     # A fit from before format 3 does not know its texts' names, and half a list would mislead.
     covariates = fitted.candidates.covariates if vectors is None else []

@@ -9,7 +9,7 @@ _LARGEST_LOG = 600.0
 
 
 def number(value: float, digits: int = 3) -> str:
-    """At least `digits` significant digits, and an exponent only at the extremes."""
+    """A number with at least `digits` significant digits, and an exponent only at the extremes."""
     if not math.isfinite(value):
         return "n/a"
     if value == 0:
@@ -56,7 +56,7 @@ def linear_ticks(low: float, high: float, most: int = 5) -> Ticks:
 
 
 def log_ticks(low: float, high: float) -> Ticks:
-    """For an axis of natural logs, labelled with what they are the logs of."""
+    """Ticks for an axis of natural logs, each labelled with its exponential."""
     low, high = max(low, -_LARGEST_LOG), min(high, _LARGEST_LOG)
     if exp(low) >= exp(high):
         return []
@@ -72,7 +72,7 @@ def log_ticks(low: float, high: float) -> Ticks:
 
 
 def _round_number(value: float) -> str:
-    """Short enough for an axis, with every digit that tells it from its neighbours."""
+    """A tick's label: short, but with every digit that tells it from its neighbours."""
     size = abs(value)
     if size >= 1e15 or 0 < size < 1e-4:
         text = f"{value:.9g}"
@@ -86,9 +86,14 @@ def _round_number(value: float) -> str:
 
 @dataclass(frozen=True)
 class Scale:
-    """How an effect on the linear predictor is told: added to the outcome, or as a factor."""
+    """How an effect on the linear predictor is told: added to the outcome, or as a factor.
+
+    Attributes:
+        resolution: A smaller added effect is told as 0. Smoothing leaves a trace of a flat term.
+    """
 
     kind: Literal["added", "factor", "odds", "order", "weight"]
+    resolution: float = 0.0
 
     @property
     def is_factor(self) -> bool:
@@ -106,6 +111,7 @@ class Scale:
 
     def size(self, effect: float) -> str:
         if not self.is_factor:
+            effect = 0 if abs(effect) < self.resolution else effect
             return "+" * bool(effect > 0) + number(effect, 2 if abs(effect) < 1 else 3)
         factor = exp(effect)
         return "×" + (number(factor, 2 if factor < 0.995 else 3))

@@ -26,9 +26,9 @@ from lexigam.report.words import WordList, has_bands, word_lists
 from lexigam.report.worked import examples, work_out
 
 MOST_CURVES = 600
-"""Shared among the classes. It bounds the page's size; the tables still list every term."""
+"""The classes share these. It bounds the page's size; the tables still list every term."""
 MOST_WORDS = 1000
-"""Shared among the classes too."""
+"""The classes share these equally, but each gets at least ten."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def write_report(
 
 
 def notebook_summary(fitted: Fitted) -> str:
-    """A fragment with inline styles only, so that it changes nothing else in the notebook."""
+    """The model as an HTML fragment. Its styles are inline, so they change nothing else."""
     words = list(zip(class_names(fitted), word_lists(fitted), strict=False))
     ranked = ranked_terms(fitted)
     columns = ranked_columns(fitted, ranked)
@@ -86,7 +86,7 @@ def notebook_summary(fitted: Fitted) -> str:
 
 
 def notebook_texts(fitted: Fitted, inputs: Inputs) -> str:
-    """Such a fragment too: each row's texts, with their words coloured."""
+    """An HTML fragment with each row's texts, their words coloured by what they add."""
     return _render("texts.html", fitted, rows=work_out(fitted, inputs))
 
 

@@ -19,7 +19,7 @@ _MOST_CROSSED_LEVELS = 8
 
 
 class _Side(NamedTuple):
-    """One of the two columns. The text score has no `term`."""
+    """One of the two columns of a pair. The text score has no `term`."""
 
     name: str
     shape: Shape
@@ -52,7 +52,7 @@ class _Side(NamedTuple):
 
 
 def pair_charts(fitted: Fitted, ranked: list[RankedTerm]) -> list[Chart]:
-    """The most important first."""
+    """A chart for each interaction, the most important first."""
     terms, scale = {it.position: it for it in ranked}, scale_of(fitted)
     charts = []
     for pair in sorted(fitted.components[0].pairs, key=lambda it: -it.importance):
@@ -66,7 +66,7 @@ def pair_charts(fitted: Fitted, ranked: list[RankedTerm]) -> list[Chart]:
 
 
 def _heat_map(pair: Pair, first: _Side, second: _Side, scale: Scale) -> Chart:
-    """The first column runs upwards, as a latitude does."""
+    """A pair as a heat map, in which the first column runs upwards, as a latitude does."""
     (y, heights, rows, row_places), (x, edges, columns, places) = first.cells(), second.cells()
     effects = pair.at(np.repeat(rows, len(columns)), np.tile(columns, len(rows)))
     effects, has_rows = (
@@ -87,7 +87,7 @@ def _heat_map(pair: Pair, first: _Side, second: _Side, scale: Scale) -> Chart:
 
 
 def _level_curves(pair: Pair, first: _Side, second: _Side, scale: Scale) -> Chart:
-    """Each over the stretch where its level has rows."""
+    """A pair as a curve for each level, over the stretch where that level has rows."""
     is_first = first.shape.is_factor
     factor, number = (first, second) if is_first else (second, first)
     support = np.array(pair.support) if is_first else np.transpose(pair.support)

@@ -39,7 +39,7 @@ def plot_terms(fitted: Fitted, terms: int | list[str]) -> Figure:
 
 
 def plot_words(fitted: Fitted, most: int) -> Figure:
-    """The leading findings, from the one that raises a prediction most to the opposite."""
+    """The leading clear words on one axis, from the highest effect to the lowest."""
     every = all_words(fitted)
     if not (words := sorted(every.findings(most) if every else [], key=lambda it: -it.effect)):
         return message_figure("No single word has a clear effect.")
@@ -80,7 +80,7 @@ def _named(name: str, ranked: list[RankedTerm], fitted: Fitted) -> list[Chart]:
 
 
 def _word_with_phrases(name: str, fitted: Fitted) -> list[Chart]:
-    """With several classes, for those that the word moves most."""
+    """Charts of a word's effect and its phrases', for the classes that it moves most."""
     found = [
         (of_class, rows)
         for of_class, words in zip(class_names(fitted), word_lists(fitted), strict=False)

@@ -20,6 +20,8 @@ from lexigam.report.words import word_lists
 
 _BAND_ERRORS = float(ndtri(0.975))
 _WHOLE = "whole effect"
+_NEGLIGIBLE = 1e-4
+"""An effect below this share of the greatest importance is told as 0, in any unit of outcome."""
 
 
 class LevelEffect(NamedTuple):
@@ -94,7 +96,7 @@ class RankedTerm:
         return [word for word, _ in self.profile.landmarks[:3]]
 
     def levels(self) -> list[LevelEffect]:
-        """The commonest first."""
+        """A factor's levels with their effects, the commonest first."""
         curve, shares = (
             partial(self.model.curve, self.position),
             self.variable.level_shares(self.profile.shares),
@@ -121,12 +123,14 @@ def scale_of(fitted: Fitted) -> Scale:
         return Scale("weight")
     if fitted.outcome.classes is not None:
         return Scale("odds" if fitted.outcome.expects_chances else "order")
-    is_factor = fitted.outcome.is_multiplicative(fitted.family)
-    return Scale("factor" if is_factor else "added")
+    if fitted.outcome.is_multiplicative(fitted.family):
+        return Scale("factor")
+    largest = max((it.importance for it in fitted.columns or []), default=0)
+    return Scale("added", _NEGLIGIBLE * largest)
 
 
 def class_names(fitted: Fitted) -> list[str | None]:
-    """For each component; a single component needs no name."""
+    """The name of each component's class, or `None` if there is only one component."""
     is_named = fitted.outcome.has_component_per_class
     return [str(label) if is_named else None for label in fitted.outcome.component_classes()]
 
@@ -174,7 +178,7 @@ def _leaves_zero(model: AdditiveModel, position: int) -> bool:
 
 
 def _tested_levels(fitted: Fitted) -> dict[tuple[str | None, str], dict[str, Any]]:
-    """By the class's name and the column."""
+    """The band and the verdict of each tested level, by class and column."""
     found: dict[tuple[str | None, str], dict[str, Any]] = {}
     for it in [] if fitted.level_effects is None else fitted.level_effects.rows(named=True):
         own = found.setdefault((str(it["class"]) if "class" in it else None, it["column"]), {})

@@ -42,7 +42,7 @@ class WordList:
         self.n_unclear = len(table) - self.n_findings
 
     def findings(self, most: int) -> list[WordEffect]:
-        """The clear ones."""
+        """The leading clear words."""
         return _effects(self._findings.head(most))
 
     def pushing(self, way: str, most: int, prefix: str = "") -> list[WordEffect]:
@@ -51,7 +51,7 @@ class WordList:
         return _effects(self._findings.filter(*wanted).head(most))
 
     def finding(self, *names: str) -> WordEffect | None:
-        """Of a word that goes by one of these names."""
+        """The clear word that goes by one of these names, if there is one."""
         return next(iter(_effects(self._findings.filter(pl.col("word").is_in(names)))), None)
 
     def around(self, name: str) -> list[WordEffect]:
@@ -67,7 +67,7 @@ class WordList:
 
 
 def word_lists(fitted: Fitted) -> list[WordList]:
-    """One for each component. A model of numbers has none, nor has a file of format 1."""
+    """The words of each component. A model without text has none, nor has a file of format 1."""
     table = fitted.word_effects
     if table is None or fitted.candidates.vectors is None:
         return []
@@ -78,7 +78,7 @@ def word_lists(fitted: Fitted) -> list[WordList]:
 
 
 def all_words(fitted: Fitted) -> WordList | None:
-    """Those of all components together. With several, each names its class."""
+    """The words of all components in one list. With several classes, each word names its class."""
     if (table := fitted.word_effects) is None:
         return None
     if fitted.outcome.has_component_per_class:

@@ -43,7 +43,7 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Worked:
-    """With several classes, the texts and the steps are for the likeliest."""
+    """One row's prediction in steps. With several classes, it is that of the likeliest."""
 
     texts: list[list[Span]]
     steps: list[Step]
@@ -51,7 +51,7 @@ class Worked:
 
 
 def work_out(fitted: Fitted, inputs: Inputs, shown: Set[str] | None = None) -> list[Worked]:
-    """Each of a few rows. If `shown` is given, all other words are withheld."""
+    """Work out the predictions of a few rows. If `shown` is given, other words are hidden."""
     table, eta = explain_words(fitted, inputs), fitted.eta(inputs)
     expected, outcome = fitted.outcome.expected(eta, fitted.family), fitted.outcome
     largest = np.abs(table.filter(_IS_WORD)["contribution"].to_numpy()).max(initial=0)
@@ -117,7 +117,7 @@ def _span(
 
 
 def _with_value(fitted: Fitted, column: str, value: str | None, shows_all: bool) -> str:
-    """A level that the model does not list may be a name."""
+    """A column with its value. A level that the model does not list is hidden: it may be a name."""
     if value is None:
         texts = [it.name for it in fitted.columns or []]
         return f"{column} (as a whole)" if column in texts else column

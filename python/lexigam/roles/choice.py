@@ -25,7 +25,7 @@ _COVARIATE_ROLES = ("number", "date", "factor")
 
 
 class RawTable(Protocol):
-    """A frame, or some files."""
+    """A table whose cells are not yet read as numbers or dates: a frame, or some files."""
 
     @property
     def names(self) -> list[str]: ...
@@ -39,7 +39,7 @@ class RawTable(Protocol):
     def read(
         self, cells: pl.DataFrame, known: dict[str, Notation]
     ) -> tuple[pl.DataFrame, dict[str, Notation]]:
-        """With the `known` columns read, and their notations as the cells have completed them."""
+        """Read the `known` columns, and return the table with the notations that they showed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,10 @@ class Choice:
 
 
 def choose(table: RawTable, target: str, ignore: Any, settings: Mapping[str, Any]) -> Choice:
-    """`settings` are the arguments of `TextGAM` that the user gave, and each of them stands."""
+    """Choose each column's role and the family, and leave out the rows without an outcome.
+
+    `settings` are the arguments of `TextGAM` that the user gave. Each overrides a guess.
+    """
     is_ordered = settings.get("family") is None and table.has_order(target)
     settings = {"interactions": "auto", **settings} | ({"family": "ordinal"} if is_ordered else {})
     ignored, named = _checks.name_list("ignore", ignore), _named(target, settings)
@@ -138,7 +141,7 @@ def _inputs(
 
 
 def _named(target: str, settings: Mapping[str, Any]) -> dict[str, str]:
-    """The argument that names each column."""
+    """Map each column that the user named to the argument that names it."""
     named = {
         column: argument
         for argument in _LISTS

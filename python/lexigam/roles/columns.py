@@ -29,12 +29,14 @@ _WORD = rf"[{_UNSPACED}]{{1,2}}|{_PART}*[\p{{L}}&&{_PART}]{_PART}*"
 
 
 class Finding(NamedTuple):
+    """A column's role, and the reason for it that `roles_` shows."""
+
     role: str
     reason: str
 
 
 def _sample(column: pl.Series, rows: int) -> pl.Series:
-    """Spread over the whole column, which may be sorted."""
+    """A fixed random sample. The first rows would not do, as the column may be sorted."""
     return column if len(column) <= rows else column.sample(rows, seed=0)
 
 
@@ -65,7 +67,10 @@ def notation_of(column: pl.Series) -> Notation | None:
 
 
 def _are_of_kind(cells: pl.Series, notation: Notation) -> bool:
-    """A stray word among many numbers is a slip. Among few, as in 1, 2 and 3+, it is a level."""
+    """Whether the cells are numbers or dates, but for a few slips.
+
+    A stray word among many numbers is a slip. Among few, as in 1, 2 and 3+, it is a level.
+    """
     distinct = cells.unique()
     is_stray = strays(distinct, notation, any_unit=True)
     if notation.kind == "number":
@@ -75,13 +80,13 @@ def _are_of_kind(cells: pl.Series, notation: Notation) -> bool:
 
 
 def share(is_chosen: pl.Series, cells: pl.Series) -> float:
-    """Of the cells that are not missing. It is 1 if there are none."""
+    """The chosen cells as a share of those that are not missing, or 1 if all are missing."""
     count = (~is_missing(cells)).arg_true().len()
     return is_chosen.arg_true().len() / count if count else 1.0
 
 
 def role_of(column: pl.Series, *, is_text: bool = False) -> Finding:
-    """Of a column whose numbers, dates and lists have been read."""
+    """The role of a column whose numbers, dates and lists have been read."""
     is_strings = column.dtype in TEXT_TYPES
     if not (is_strings or is_numeric(column)):
         return Finding(LEFT_OUT, f"no model reads a column of type {column.dtype.base_type()}")
@@ -137,7 +142,7 @@ def _of_labels(values: pl.Series, counts: pl.Series) -> Finding:
 
 
 def _last_word(name: str) -> str:
-    """Of `claim_id`, `Claim ID` or `claimId`."""
+    """The last word of a name, which is "id" for `claim_id`, `Claim ID` and `claimId`."""
     words = re.findall("[A-Z]?[a-z]+|[A-Z]+", name)
     return words[-1].lower() if words else ""
 

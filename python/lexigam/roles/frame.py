@@ -16,7 +16,7 @@ from lexigam.gam.data.outcome import in_own_type
 
 
 class RawFrame:
-    """With its target as a column, also if that came apart from it."""
+    """A frame as a `RawTable`. A target that was given apart from it becomes one of its columns."""
 
     def __init__(self, frame: Any, target: Any) -> None:
         if not is_frame(frame):
@@ -36,7 +36,7 @@ class RawFrame:
             self.names.append(self.target)
 
     def has_order(self, name: str) -> bool:
-        """Only pandas says so. A Polars Enum is as often a list of plain names."""
+        """Whether a column is an ordered pandas categorical. A Polars Enum is often just names."""
         values = self._values
         if values is None and hasattr(self._frame, "iloc") and name in self.names:
             values = self._frame[name]
@@ -66,7 +66,7 @@ class RawFrame:
 
 
 def _series(name: str, values: Any) -> pl.Series:
-    """What Polars cannot hold comes as a column of no usable type, which is then left out."""
+    """A column as a Series. One that Polars cannot hold gets a type that no model reads."""
     # Converting a column of dicts would keep only their keys.
     if isinstance(values, pl.Series) or not any(isinstance(it, dict) for it in islice(values, 100)):
         with suppress(InputError):

@@ -12,10 +12,11 @@ _NEARLY_ALL = 0.95
 
 
 def warn_of_leaks(columns: list[pl.Series], y: pl.Series) -> None:
-    """Sorted by such a column, neighbouring rows have nearly the same outcome.
+    """Warn of each column that alone predicts nearly all of the outcome.
 
-    The measure is von Neumann's ratio, of ranks as in Chatterjee (2021). It is near 0 for an
-    unrelated column and near 1 if the outcome is any function of it, for numbers and levels alike.
+    Sorted by such a column, neighbouring rows have nearly the same outcome. The measure is von
+    Neumann's ratio, of ranks as in Chatterjee (2021). It is near 0 for an unrelated column and near
+    1 if the outcome is any function of it, for numbers and levels alike.
     """
     # Shuffled, so that the order within a level says nothing.
     some = pl.int_range(len(y), eager=True).sample(min(len(y), _ROWS), shuffle=True, seed=0)

@@ -1,4 +1,4 @@
-"""Spellings of a category that are slips of the hand."""
+"""Corrects the rare misspellings of a category, such as `north.` among many `North`."""
 
 import polars as pl
 
@@ -13,7 +13,7 @@ def stripped(column: pl.Series) -> pl.Series:
 
 
 def without_slips(column: pl.Series) -> pl.Series:
-    """Without spaces around a category, and with each rare spelling changed to its usual one.
+    """Strip the spaces around each category, and change each rare spelling to its usual one.
 
     Two common spellings may be two codes, as `mW` and `MW` are, and so are only reported.
     """

@@ -50,6 +50,17 @@ def usable_outcomes(
     return usable, notation
 
 
+def outcomes_for_model(
+    cells: pl.Series, classes: list[Any] | None, notation: Notation | None
+) -> tuple[pl.Series, Notation | None]:
+    """`usable_outcomes` for a model that is fitted already, to these `classes` or to numbers."""
+    if classes is None or not isinstance(classes[0], str):
+        return usable_outcomes(cells, {"family": "gaussian"}, notation)
+    if cells.dtype == pl.String:
+        cells = cells.set(is_missing(cells) & ~cells.is_in(classes).fill_null(True), None)
+    return usable_outcomes(cells, {"family": "multinomial"}, None)
+
+
 def _usable_strings(
     cells: pl.Series, settings: Mapping[str, Any], notation: Notation | None
 ) -> tuple[pl.Series, Notation | None]:
@@ -130,7 +141,7 @@ def _family_of_numbers(y: Floats, count: int, settings: Mapping[str, Any]) -> tu
 
 
 def _skewness(y: Floats) -> float:
-    """Without a few values that stand 20 times above the rest, lest one slip decide the family."""
+    """The skewness without a few values 20 times the rest, so that no slip sets the family."""
     top = np.sort(y)[-1 - min(10, max(len(y) // 100, 1)) :]
     gaps = np.flatnonzero((top[1:] > 20 * top[:-1]) & (top[:-1] > 0))
     usual = y[y <= top[gaps[0]]] if len(gaps) else y

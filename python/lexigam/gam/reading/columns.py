@@ -17,7 +17,7 @@ from lexigam.gam.terms.term import Term
 
 
 def column_names(model: LinearPredictor, batch: Batch) -> list[str]:
-    """The texts, and then the covariates."""
+    """The names of the model's input columns: the texts, and then the covariates."""
     return [it.name for it in [*batch.inputs.texts, *model.candidates.covariates]]
 
 
@@ -29,10 +29,10 @@ def column_of(term: Term, text_count: int) -> int:
 def contributions(
     model: LinearPredictor, batch: Batch, x: NDArray[Any], text_effects: Floats | None = None
 ) -> dict[int, Floats]:
-    """For each column that has a part in the model: a row for each component, up to a constant.
+    """What each column adds to each component in each row, up to a constant.
 
-    `x` has the chosen terms' values. `text_effects` has, for each text, what is to stand in
-    for the calibrated score. The two columns of an interaction get half of it each.
+    `x` has the chosen terms' values. `text_effects` has, for each text, what is to stand in for the
+    calibrated score. The two columns of an interaction get half of it each.
     """
     shape = len(model.components), len(batch)
     found: dict[int, Floats] = defaultdict(lambda: np.zeros(shape))
@@ -68,7 +68,7 @@ def contributions(
 
 
 def _text_effects(model: Any, batch: Batch, x: NDArray[Any]) -> Floats:
-    """Several texts share one calibration, so each is taken at its average slope."""
+    """Each text's calibrated effect. Several share one calibration, so each gets its mean slope."""
     if len(batch.texts) == 1:
         return np.array(
             [[it.text_effects(own, scores) for it, own, scores in model.read(batch, x)]]
@@ -84,6 +84,6 @@ def _text_effects(model: Any, batch: Batch, x: NDArray[Any]) -> Floats:
 
 
 def importances(columns: Sequence[ColumnSummary]) -> pl.DataFrame:
-    """The most important first."""
+    """The `importances_` table, with the most important column first."""
     rows = sorted(((it.name, it.importance) for it in columns), key=lambda it: -it[1])
     return pl.DataFrame(rows, {"column": pl.String, "importance": pl.Float64}, orient="row")

@@ -13,7 +13,7 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def digest(inputs: Inputs, responses: Floats) -> str:
-    """The same in any order of the rows. Saved models depend on it."""
+    """A hash of these rows that does not depend on their order. Saved models depend on it."""
     keys = [_native.level_keys(_spelt(it)) for it in inputs.texts]
     # In single precision, as the last bit of a log depends on the processor.
     with np.errstate(over="ignore"):

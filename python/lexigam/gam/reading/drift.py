@@ -26,7 +26,7 @@ _SCHEMA = pl.Schema(
 )
 _EXAMPLES = 5
 _CHANCE = 1e-4
-"""That one test raises an alarm on rows like those of training."""
+"""The chance that one test raises an alarm on rows like those of training."""
 _LARGE_PSI, _LARGE_SHIFT = 0.25, 0.5
 """The first is the usual bar in credit scoring. The second is in standard deviations."""
 
@@ -37,7 +37,10 @@ class _Unseen(NamedTuple):
 
 
 def drift(fitted: Fitted, inputs: Inputs) -> pl.DataFrame:
-    """A change counts if it is both large and beyond chance, so a few rows raise no false alarm."""
+    """The table of `TextGAM.drift`.
+
+    A change counts only if it is both large and beyond chance, so a few rows raise no false alarm.
+    """
     if not (count := len(inputs)):
         raise InputError("there are no rows to compare")
     assert fitted.columns is not None
@@ -73,18 +76,21 @@ def word_keys(words: list[str]) -> NDArray[np.uint32]:
 
 
 def emptiness(column: TextColumn) -> Floats:
-    """What `bin_counts` takes of a text: only whether it is missing."""
+    """A text column as `bin_counts` takes it: NaN for an empty text, and 0 for any other."""
     return np.where(column.marked.has_tokens(), 0, np.nan)
 
 
 def bin_counts(edges: list[float], values: Floats) -> Indices:
-    """Of the values up to each edge, those above the last, and the missing ones."""
+    """Count the values up to each edge, those above the last edge, and the missing ones."""
     bins = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values))
     return np.bincount(bins, minlength=len(edges) + 2)
 
 
 def stability_index(counts: Indices, new_counts: Indices) -> float:
-    """The population stability index. The new rows get one more a bin, spread as the old ones."""
+    """The population stability index of new counts against those of training.
+
+    To avoid an empty bin, the new rows get one more row for each bin, spread as in training.
+    """
     before = (counts + 0.5) / (counts + 0.5).sum()
     now = (new_counts + len(before) * before) / (new_counts.sum() + len(before))
     return float((now - before) @ np.log(now / before))
@@ -118,7 +124,10 @@ def _unseen_words(column: ColumnSummary, texts: TextColumn) -> _Unseen:
 
 
 def _unseen_levels(term: Covariate, batch: Batch) -> _Unseen | None:
-    """`None` for a number, and for a matrix, in which an unseen level counts as missing."""
+    """The share of a factor's rows with a new level, and the commonest such levels.
+
+    It is `None` for a number, and for a matrix, in which an unseen level counts as missing.
+    """
     if not term.has_levels or not batch.inputs.columns:
         return None
     codes = batch.inputs.numbers[:, term.source]

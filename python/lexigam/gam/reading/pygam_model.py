@@ -60,14 +60,14 @@ class LevelPenalty:
 
 
 class SafeLogitLink(LogitLink):  # type: ignore[misc]
-    """pyGAM's own overflows for a large linear predictor."""
+    """The logit link, without the overflow of pyGAM's own for a large linear predictor."""
 
     def mu(self, lp: Floats, dist: Any) -> Any:
         return special.expit(lp)
 
 
 class LimitedLogLink(LogLink):  # type: ignore[misc]
-    """No mean exceeds the largest amount of training."""
+    """A log link whose mean never exceeds the largest amount of training."""
 
     def __init__(self, ceiling: float | None) -> None:
         super().__init__()
@@ -102,7 +102,7 @@ class CountOrAmountDist(Distribution):  # type: ignore[misc]
 
 
 class _WithoutPValues:
-    """After selection no p-value is valid."""
+    """Hides pyGAM's p-values, none of which is valid after selection."""
 
     terms: TermList
     statistics_: dict[str, Any]
@@ -127,7 +127,7 @@ class SelectedGAM(_WithoutPValues, pygam.GAM):  # type: ignore[misc]
 
 
 class SelectedLinearGAM(_WithoutPValues, pygam.LinearGAM):  # type: ignore[misc]
-    """The same for a `LinearGAM`, which also has prediction intervals."""
+    """A `LinearGAM` whose terms were chosen on the data that it was fitted to."""
 
 
 @cache
@@ -155,7 +155,7 @@ def _term(feature: int, smooth: Smooth, rows: int) -> FlatSplineTerm:
 
 
 def to_pygam(fitted: Fitted, index: int) -> pygam.GAM:
-    """One component, over the matrix of `Fitted.features`."""
+    """One component as a pyGAM model, over the matrix of `Fitted.features`."""
     if isinstance(fitted.family, Ordinal):
         raise InputError("pyGAM has no ordinal family, so this model has no gam_")
     if pairs := [it.name for it in fitted.components[index].pairs]:

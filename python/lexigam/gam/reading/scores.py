@@ -33,7 +33,7 @@ class Scored:
         return replace(self, **{name: it.take(rows, axis=-1) for name, it in arrays.items()})
 
     def added_to(self, validation: Validation, null_eta: Floats) -> Validation:
-        """With the scores of these rows, and for classes their tables."""
+        """A copy of `validation` with the scores of these rows, and for classes their tables."""
         scores = {name: it for name, it in self.summary(null_eta).items() if np.isfinite(it)}
         if not isinstance(self.outcome, TwoClasses):
             return replace(validation, scores=scores)
@@ -148,7 +148,7 @@ class Scored:
         return self.outcome.stack(tables)
 
     def by(self, column: pl.Series) -> pl.DataFrame:
-        """The same for each value of a column, or for tenths of a number that has many."""
+        """The mean actual and expected outcome by the values of a column, or by its tenths."""
         values = column.unique().sort(nulls_last=True)
         codes = column.rank("dense").fill_null(len(values)).to_numpy().astype(np.int64) - 1
         if is_numeric(column) and len(values) > _MOST_VALUES:
@@ -185,7 +185,7 @@ class Scored:
 
 
 def _by_rank(rates: Floats, first: Floats, second: Floats) -> tuple[np.ndarray, np.ndarray]:
-    """The two sums at each distinct rate, from the lowest up."""
+    """The sums of `first` and of `second` at each distinct rate, from the lowest rate up."""
     ranks = np.unique(rates, return_inverse=True)[1]
     return np.bincount(ranks, first), np.bincount(ranks, second)
 

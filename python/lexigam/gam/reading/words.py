@@ -1,4 +1,11 @@
-"""Each row's prediction as a sum over the words of its texts, and its covariates."""
+"""Each row's prediction as a sum over the words of its texts, and its covariates.
+
+A curve is shared out by its Shapley values: each step from one token's value to the next is split
+equally among the tokens that reach it. In the lexicon a word keeps its own weight, and gets half of
+each pair's. With a transformer, a word gets the part of its own pieces, and all share that of the
+special tokens. The shares are then scaled by the calibration's average slope between the start and
+the text's score.
+"""
 
 from typing import Any, NamedTuple
 
@@ -49,7 +56,7 @@ class _Labels:
         self.kinds: list[str] = []
 
     def add(self, words: list[str], kind: str) -> int:
-        """Returns the place of the first."""
+        """Add labels of one kind, and return the index of the first."""
         self.words += words
         self.kinds += [kind] * len(words)
         return len(self.words) - len(words)
