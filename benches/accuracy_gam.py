@@ -1,4 +1,4 @@
-"""Fit the GAM's defaults beside TF-IDF, score held-out rows, and write the tables of docs/gam.md.
+"""Fit the GAM's defaults beside TF-IDF, score test rows, and write docs/accuracy.md's tables.
 
 uv run --extra transformers benches/accuracy_gam.py
 """
@@ -51,27 +51,25 @@ def race(data: TextSet) -> tuple[list[str], np.ndarray]:
     return [
         data.title,
         f"{len(train.y):,}",
-        f"{model.score(*test):.3f}",
-        f"{peer.score(test.texts.to_list(), test.y):.3f}",
+        f"{model.score(*test):.3f} ({duration(ours)})",
+        f"{peer.score(test.texts.to_list(), test.y):.3f} ({duration(theirs)})",
         str(len(model.terms_)),
-        duration(ours),
-        duration(theirs),
         f"{speedup:.0f}x",
     ], np.array([ours, theirs])
 
 
 def beside_tfidf() -> Iterator[list[str]]:
-    yield ["Data", "Rows", "lexigam", "TF-IDF", "Curves", "Fit", "TF-IDF's fit", "Predicting"]
+    yield ["Data", "Rows", "lexigam", "TF-IDF", "Curves", "Predicting"]
     totals = np.zeros(2)
     for data in SETS.values():
         row, seconds = race(data)
         totals += seconds
         yield row
-    yield ["All twelve", "", "", "", "", *map(duration, totals), ""]
+    yield ["All twelve", "", *map(duration, totals), "", ""]
 
 
 def with_layers() -> Iterator[list[str]]:
-    yield ["Data", "Without", "With", "Fit", "With, in int8", "Fit"]
+    yield ["Data", "Without", "With", "With, in int8"]
     for data in (SETS["sst2"], SETS["lgpif"]):
         train, test = data.read("train"), data.read(data.held_out)
         model = lx.TextGAM(vectors=VECTORS, family=data.family, progress=False)
@@ -81,7 +79,7 @@ def with_layers() -> Iterator[list[str]]:
             start = time.perf_counter()
             model.fit(*train)
             seconds = time.perf_counter() - start
-            row += [f"{model.score(*test):.3f}", duration(seconds)]
+            row.append(f"{model.score(*test):.3f} ({duration(seconds)})")
         yield row
 
 
@@ -119,7 +117,7 @@ def amounts() -> Iterator[list[str]]:
 
 
 def scorecard() -> Iterator[list[str]]:
-    yield ["Model", "Cross-validated", "Validation rows"]
+    yield ["Model", "Cross-validated", "Test rows"]
     train, test = (pl.read_parquet(DATA / f"lgpif/{it}.parquet") for it in ("train", "validation"))
     model = lx.TextGAM("description", VECTORS, log_target=True).fit(train, "loss")
     for title, it in (("Scorecard", model.scorecard(train, "loss")), ("`TextGAM`", model)):
@@ -130,11 +128,16 @@ def scorecard() -> Iterator[list[str]]:
 
 def main() -> None:
     warnings.simplefilter("ignore", lx.LexigamWarning)
-    for name, rows in (("sets", beside_tfidf()), ("amounts", amounts()), ("layers", with_layers())):
+    sections = {
+        "sets": beside_tfidf(),
+        "amounts": amounts(),
+        "scorecard": scorecard(),
+        "layers": with_layers(),
+    }
+    for name, rows in sections.items():
         lines = list(markdown(rows))
         print(*lines, sep="\n")
-        publish.replace_section("gam.md", name, lines)
-    print(*markdown(scorecard()), sep="\n")
+        publish.replace_section("accuracy.md", name, lines)
 
     train, test = (pl.read_parquet(DATA / "gamsim" / f"{it}.parquet") for it in ("train", "test"))
     numeric = lx.ThreeStageGAM().fit(train.drop("y"), train["y"])

@@ -1,4 +1,4 @@
-"""Fit whole tables beside three peers, large factors and misspelt texts, for docs/gam.md.
+"""Fit whole tables beside three peers, large factors and misspelt texts, for docs/accuracy.md.
 
     uv run --with-requirements benches/requirements.txt benches/bench_tables.py [NAME ...]
 
@@ -41,22 +41,22 @@ def tables(names: list[str], peers: list[str], runs: int) -> Iterator[list[str]]
     for peer in peers:
         title = peer if peer == "skrub" else peer.title()
         fits[title] = import_module(f"peers.{PEERS[peer]}").fit
-    yield ["Data", "Rows", *(cell for name in fits for cell in (name, "Fit"))]
+    yield ["Data", "Rows", *fits]
     totals = np.zeros(len(fits))
     for data in map(TABLES.get, names):
         train, test = data.read("train"), data.read("test")
         row, score = [data.title, f"{len(train):,}"], roc_auc_score if data.is_class else r2_score
         for at, fit in enumerate(fits.values()):
             seconds, predict = timed(partial(fit, data, train), runs)
-            row += [f"{score(test['y'], predict(test)):.3f}", duration(seconds)]
+            row.append(f"{score(test['y'], predict(test)):.3f} ({duration(seconds)})")
             totals[at] += seconds
         yield row
-    yield ["All", "", *(cell for it in totals for cell in ("", duration(it)))]
+    yield ["All", "", *map(duration, totals)]
 
 
 def levels(runs: int) -> Iterator[list[str]]:
     """Made rows, whose outcome is a word's effect, a level's and noise. A fifth more are scored."""
-    yield ["Rows", "Levels", "R²", "R² of the true effects", "Fit"]
+    yield ["Rows", "Levels", "lexigam", "The true effects"]
     for rows, count in [(10_000, 30), (10_000, 1000), (400_000, 30), (400_000, 100_000)]:
         # With the folds' own seed, this permutation would put all of a level in one fold.
         random, texts = np.random.default_rng(1), drawn_texts(rows + rows // 5)
@@ -67,8 +67,8 @@ def levels(runs: int) -> Iterator[list[str]]:
         frame = pl.DataFrame({"text": texts, "shop": "s" + pl.Series(codes).cast(str), "y": y})
         fit = partial(lx.fit, frame[:rows], "y", vectors=VECTORS, progress=False)
         seconds, model = timed(fit, runs if rows < 100_000 else 0)
-        scores = model.score(frame[rows:], "y"), r2_score(y[rows:], truth[rows:])
-        yield [f"{rows:,}", f"{count:,}", *(f"{it:.3f}" for it in scores), duration(seconds)]
+        ours, best = model.score(frame[rows:], "y"), r2_score(y[rows:], truth[rows:])
+        yield [f"{rows:,}", f"{count:,}", f"{ours:.3f} ({duration(seconds)})", f"{best:.3f}"]
 
 
 def mistyped(texts: pl.Series, share: float) -> pl.Series:
@@ -83,7 +83,7 @@ def mistyped(texts: pl.Series, share: float) -> pl.Series:
 
 
 def spelling(has_peer: bool, runs: int) -> Iterator[list[str]]:
-    yield ["Data", "lexigam", "Fit", *["TF-IDF with characters", "Fit"] * has_peer]
+    yield ["Data", "lexigam", *["TF-IDF with characters"] * has_peer]
     for data, slips in [
         (TextSet("French tweets, sentiment", "tweets_fr", "multinomial"), 0),
         (TextSet("Arabic tweets, sentiment", "tweets_ar", "multinomial"), 0),
@@ -94,7 +94,7 @@ def spelling(has_peer: bool, runs: int) -> Iterator[list[str]]:
         ours = lx.TextGAM(vectors=VECTORS, family=data.family, progress=False).fit
         for fit in [ours, *[on_tfidf.fit_with_spelling] * has_peer]:
             seconds, model = timed(partial(fit, train.texts.to_list(), train.y), runs)
-            row += [f"{model.score(texts, test.y):.3f}", duration(seconds)]
+            row.append(f"{model.score(texts, test.y):.3f} ({duration(seconds)})")
         yield row
 
 
@@ -128,7 +128,7 @@ def main() -> None:
         if is_wanted:
             lines = list(printed(rows))
             if is_whole:
-                publish.replace_section("gam.md", name, lines)
+                publish.replace_section("accuracy.md", name, lines)
 
 
 if __name__ == "__main__":
