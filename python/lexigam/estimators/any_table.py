@@ -21,13 +21,10 @@ def fit(
     terminal or in a notebook the roles are also printed. A warning counts the rows that are left
     out for want of an outcome, and another names any column that may leak the outcome.
 
-    ```text
-    >>> claims = pl.read_csv("examples/claims.csv")  # claim_id, description, loss
-    >>> lx.fit(claims, "loss").roles_.rows()
-    [('claim_id', 'left out', 'it is an identifier: neither its values nor their words recur'),
-     ('description', 'text', 'it has about 6 words a row'),
-     ('loss', 'target', 'gaussian of its log, as its skewness is 8.1 and it is over 0')]
-    ```
+    >>> claims = pl.read_csv("examples/claims.csv")
+    >>> model = lx.fit(claims.select("claim_id", "description", "occurred", "loss"), "loss")
+    >>> model.roles_.select("column", "role").rows()
+    [('claim_id', 'left out'), ('description', 'text'), ('occurred', 'date'), ('loss', 'target')]
 
     Args:
         data: A Polars frame, lazy or not, a pandas frame, or a dict of columns.

@@ -251,7 +251,11 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         exposure: Any = None,
         sample_weight: Any = None,
     ) -> Floats:
-        """Lower and upper limits for each row's expected outcome, or second class's probability."""
+        """Lower and upper limits for each row's expected outcome, or second class's probability.
+
+        With a lexicon, all texts share one standard error, taken from the ridge's mean leverage.
+        The limits do not allow for the selection of curves, or for an interaction's own error.
+        """
         fitted, rows = self._fitted, self._read(X, None, offset, exposure, sample_weight)
         eta, errors = fitted.eta_with_errors(rows.inputs, beyond_scale=False)
         margin = ndtri(0.5 + check_width(width) / 2) * errors
@@ -266,7 +270,13 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         exposure: Any = None,
         sample_weight: Any = None,
     ) -> Floats:
-        """Lower and upper limits for each row's outcome itself, at its `sample_weight`."""
+        """Lower and upper limits for each row's outcome itself, at its `sample_weight`.
+
+        With a lexicon, those of a continuous outcome are quantiles of the held-out residuals, in up
+        to 20 bands of the predictions. The others come from the family, as do gamma's with weights
+        and Tweedie's with an exposure or weights. For a gaussian outcome of at most 21 values, such
+        as stars, both kinds of interval stay within their range.
+        """
         fitted, rows = self._fitted, self._read(X, None, offset, exposure, sample_weight)
         if self.has_weights_ and rows.weights is None:
             raise InputError(
@@ -311,9 +321,17 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         """Scores of the delivered model on these rows, beside those of the training mean.
 
         `gini` is 1 for a perfect ranking and 0 for a random one, and `lift` is the actual rate in
-        the top tenth over that of all. Classes also get `auc` and `average_precision`, for three
-        or more the mean of each against the rest, and the `baseline_accuracy` of always naming the
+        the top tenth over that of all. Classes also get `auc` and `average_precision`, for three or
+        more the mean of each against the rest, and the `baseline_accuracy` of always naming the
         commonest class of training.
+
+        An ordinal model also compares the expected class with the actual one. Classes that are not
+        numbers then count as 1, 2, 3 and so on.
+
+        >>> claims = pl.read_csv("examples/claims.csv")
+        >>> model = lx.TextGAM("description", log_target=True).fit(claims[:1500], "loss")
+        >>> round(model.evaluate(claims[1500:], "loss")["deviance_explained"], 1)
+        0.7
         """
         scored = self._scored(X, y, offset, exposure, sample_weight)
         return scored.summary(self._fitted.null_eta(scored.offset))
@@ -364,6 +382,17 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         `shift` is the change in its mean contribution, on the scale of the link, and `psi` the
         population stability index of its values. `unseen` is the share of its words or levels that
         are new, `usual_unseen` that share in held-out rows, and `examples` are the commonest.
+
+        Each test has a chance of 1 in 10,000 of a false alarm. The index is over a number's deciles
+        or a small factor's levels, with one more bin for missing values; for a text it is over
+        empty and not. It must also be twice that of any fold. A word is known if two distinct
+        training texts held it and it is among the 50,000 commonest. With several classes, `shift`
+        is for the one that moves most.
+
+        >>> claims = pl.read_csv("examples/claims.csv")
+        >>> model = lx.TextGAM("description", log_target=True).fit(claims, "loss")
+        >>> model.drift(["daños por granizo"] * 50).select("column", "reason").rows()
+        [('description', 'unseen words')]
         """
         self._summaries("drift")
         # Unseen levels are the result here, and no cause for a warning.
@@ -387,6 +416,12 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         With held-out rows `X` and `y`, its scores and deciles are of the delivered model on those,
         and three of them are explained. Without, or if they are the training rows, the scores come
         from its cross-validation.
+
+        Rows without an outcome are left out, with a warning. The page draws at most 600 curves, of
+        about 6 KB each, and lists at most 1,000 words. Where the training rows times the classes
+        pass a million, the cross-validated tables come from a random sample. A model first saved in
+        format 1 has only the scores of its selection stages, and the sizes of its words' own
+        curves.
         """
         from lexigam.report.page import write_report
 

@@ -82,19 +82,25 @@ class Results:
         """Each `column` with its `importance`, the most important first. A text counts whole.
 
         That is the standard deviation of all that the column adds to the training rows'
-        predictions, on the scale of the link. A lexicon's or large factor's part is held out.
+        predictions, on the scale of the link. A lexicon's or large factor's part is held out, as
+        those can learn noise. The two columns of an interaction get half of it each. With three or
+        more classes it is the root of their mean variance. Large data are sampled.
         """
         return importances(self._summaries("importances_"))
 
     @property
     def feature_importances_(self) -> Floats:
-        """The same as shares that add up to one, in the order of the texts and then the others."""
+        """The importances as shares that add up to one: the texts, and then the other columns."""
         sizes = np.array([it.importance for it in self._summaries("feature_importances_")])
         return sizes / (sizes.sum() or 1.0)
 
     @property
     def level_effects_(self) -> pl.DataFrame:
-        """Each common `level` of a large factor's `column`, tested as a word is."""
+        """Each `level` of a large factor's `column` that five rows have, tested as a word is.
+
+        Its `effect` is against the average row. Unlike the bands of `effects`, these allow for
+        related rows and for the number of levels.
+        """
         self._summaries("level_effects_")
         assert self._fitted.level_effects is not None
         return self._fitted.level_effects
@@ -146,7 +152,7 @@ class Results:
 
     @property
     def null_error_(self) -> float | None:
-        """The same for the mean alone."""
+        """The `cv_error_` of a model that predicts the mean alone."""
         return self._fitted.validation.null_error
 
     @property
@@ -158,14 +164,18 @@ class Results:
 
     @property
     def thresholds_(self) -> Floats:
-        """Of an ordinal model: where each class but the last ends, on the scale of the link."""
+        """Where each class of an ordinal model but the last ends, on the scale of the link."""
         if not isinstance(outcome := self._fitted.outcome, OrderedClasses):
             raise AttributeError("only an ordinal model has thresholds_")
         return np.array(outcome.thresholds)
 
     @property
     def gam_(self) -> Any:
-        """The pyGAM model, over the matrix that `features` gives. It knows no offset."""
+        """The fit as a pyGAM model, over the matrix that `features` gives.
+
+        It knows no offset, and takes no missing value. With three or more classes it is a list, and
+        the probabilities are its predictions, scaled to add up to one.
+        """
         from lexigam.gam.reading.pygam_model import to_pygam
 
         fitted = self._fitted
@@ -185,7 +195,13 @@ class Results:
         return effects(self._fitted, points, check_width(width))
 
     def plot(self, terms: int | list[str] = 12) -> "Figure":
-        """The curves of the most important terms, or of those named."""
+        """The curves of the most important terms, or of those named, as a matplotlib figure.
+
+        A name can also be that of a pair, or a word of `word_effects_` that has no curve. Such a
+        word is drawn with its negation and its phrases. Words and levels that are not clear are
+        grey. pyplot does not know the figure: call its `savefig`, or leave it as the last value of
+        a notebook cell. Characters that no installed font has are drawn as boxes.
+        """
         from lexigam.report.plot import plot_terms
 
         return plot_terms(self._fitted, terms)

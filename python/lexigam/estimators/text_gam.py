@@ -79,10 +79,15 @@ class TextGAM(StagedGAM):
     """Predicts an outcome from text, by a short list of words with a curve each and a lexicon.
 
     A word's curve is over the text's highest cosine with that word, so it also speaks for similar
-    words, seen in training or not. The lexicon gives a weight to every other word, negated word
-    and pair of words. Their sum is calibrated on held-out rows. A text that is null or of which
-    nothing is known gets the average effect. It guesses nothing: `lexigam.fit` finds the arguments
-    that suit a table.
+    words, seen in training or not. The lexicon gives a weight to every other word, negated word and
+    pair of words. Their sum is calibrated on held-out rows. A text that is null or of which nothing
+    is known gets the average effect. It guesses nothing: `lexigam.fit` finds the arguments that
+    suit a table.
+
+    >>> claims = pl.read_csv("examples/claims.csv")
+    >>> model = lx.TextGAM("description", log_target=True).fit(claims, "loss")
+    >>> model.word_effects_["word"].head(2).sort().to_list()
+    ['roof', 'tornado']
 
     Args:
         text: The name of the text column, or of several. Omit it to pass the texts alone, and
@@ -90,7 +95,8 @@ class TextGAM(StagedGAM):
         vectors: `WordVectors`, a vector file, a model folder or a hub name. By default the input
             table of all-MiniLM-L6-v2, downloaded once. "train" learns vectors from the texts
             themselves, with no download; the model then holds every word of them.
-        covariates: Other columns: numbers get a smooth, and anything else a factor.
+        covariates: Other columns. A number or a date gets a curve, and anything else is a factor.
+            A column that was dates in training must be dates in prediction, and the reverse.
         family: As for `ThreeStageGAM`, or "ordinal" for classes in an order: that of the numbers,
             of an Enum or of an ordered pandas categorical.
         categorical: Covariates to treat as factors although they are numbers.
@@ -101,15 +107,17 @@ class TextGAM(StagedGAM):
             With " or missing" at the end, a cell that is written otherwise is missing.
         interactions: Pairs of numbers, dates, small factors or a text that have an effect together,
             as in `[("latitude", "longitude")]`. "auto" keeps up to five that predict held-out rows
-            better. Several texts take part as one.
+            better. Several texts take part as one. A monotone column can be in no pair.
         select_covariates: Let selection drop covariates too.
         log_target: Fit to the log of the target, and predict amounts that add up to the training
             total.
         exposure: A positive column that the mean is proportional to. Prediction needs it too.
         offset: A column with a known part of the linear predictor. Prediction needs it too.
-        weights: A column of row weights.
-        group: A column whose equal values stay in one fold.
-        time: A column by which each period is predicted from those before it.
+        weights: A column of row weights. A row of weight 2 has half the variance.
+        group: A column whose equal values stay in one fold. A covariate that is much the same
+            within each group is then smoothed as befits the number of groups.
+        time: A column by which each period is predicted from those before it. The first period is
+            not in the score.
         words: The words that may get a curve.
         exclude_words: Words to treat as absent from every text, such as stop words or names.
         min_texts, max_words: Without `words`, the candidates are the `max_words` commonest words of
@@ -120,10 +128,13 @@ class TextGAM(StagedGAM):
         lexicon: `False` fits curves alone. "auto" does so if `words`, `select=False` or
             `shrink=False` is given, and no encoder.
         encoder: An `Encoder`, or its name or folder. The mean of its `layers` over a text's tokens
-            then joins the lexicon. A saved model names it, and checks its weights.
-        layers: One or several, as in `aggregate_layers`.
+            then joins the lexicon. It reads the model's own tokens, joined by spaces. A fit encodes
+            each distinct text once, and holds 4 bytes for each row and dimension. A saved model
+            holds its name or folder, its commit and a hash of its weights.
+        layers: The encoder's layers, numbered as in `aggregate_layers`. Several are concatenated.
         tokenizer: By default, that of the vectors.
-        n_splines, roughness: Of the words' curves. A numeric covariate has ten splines.
+        n_splines, roughness: As for `ThreeStageGAM`, but only for the words' curves. A numeric
+            covariate has ten splines.
 
     The other parameters, and the attributes, are those of `ThreeStageGAM`.
     """
@@ -167,7 +178,10 @@ class TextGAM(StagedGAM):
     ridge: float = 12.0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
-        """Fit to a frame, or to the texts alone. `y` is the outcome, or its column's name."""
+        """Fit to a frame, or to the texts alone. `y` is the outcome, or its column's name.
+
+        A missing outcome or weight is an error. `lexigam.fit` leaves out rows without an outcome.
+        """
         categorical = _checks.name_list("categorical", self.categorical)
         names = list(dict.fromkeys(_checks.name_list("covariates", self.covariates) + categorical))
         check_columns(vars(self), X, y)
@@ -235,7 +249,7 @@ class TextGAM(StagedGAM):
 
     @property
     def words_(self) -> list[str]:
-        """The chosen words."""
+        """The words that have a curve."""
         terms = self._fitted.chosen.of_kind(Word)
         return list(dict.fromkeys(it.word for it in terms if not is_hidden(it)))
 
@@ -247,6 +261,17 @@ class TextGAM(StagedGAM):
         texts. `texts` counts the distinct ones that hold it. The held-out rows test it: `lower` and
         `upper` are their 95% band, and `q` is the false discovery rate at which it is a finding. It
         `is_clear` if `q` is under 0.1 and they agree with its sign. The clear words come first.
+
+        A word is listed if 5 distinct texts hold it, or `min_texts` if that is more. A phrase is
+        listed only if it is clear, and clearly differs from the sum of its two words. The list has
+        at most 4,000 words of a column and 8,000 rows. It is found in at most 20,000 texts and a
+        million tokens, each effect is measured on about 200 texts, and the tests use at most
+        250,000 rows.
+
+        A `log_target` model is tested on the logs, except for a corrected word. A text that adds
+        nothing on held-out rows has no clear words but its corrected ones. With `select=False`
+        nothing is tested, so no word is clear. A model first saved before format 3 has no `q`. With
+        an encoder, what a word does to the states of its neighbours counts as theirs.
         """
         if (effects := self._fitted.word_effects) is None:
             raise AttributeError(
@@ -291,7 +316,7 @@ class TextGAM(StagedGAM):
 
     @property
     def inputs_(self) -> list[Input]:
-        """The same, each with its `name`, its `role`, and any `levels` and `notation`."""
+        """The columns that prediction reads: `name`, `role`, and any `levels` and `notation`."""
         return self._layout.described([it.input for it in self._covariates()])
 
     def features(self, X: Any) -> NDArray[Any]:
@@ -314,8 +339,19 @@ class TextGAM(StagedGAM):
         """The expected outcome of each row, or its likeliest class.
 
         For a frame, texts, a dict that is one record or a list of such dicts, this is an array.
-        Without an argument it is an expression over the columns of training, named `prediction`;
-        a name or an expression replaces the text column.
+        Without an argument it is an expression over the columns of training, named `prediction`; a
+        name or an expression replaces the text column.
+
+        A level matches in other spellings, such as `South.` for `south`. Warnings count the rows
+        with an unseen level, or with a number far outside the training range. New levels are usual
+        in a large factor, so it warns only of clearly more than the folds saw.
+
+        >>> claims = pl.read_csv("examples/claims.csv")
+        >>> model = lx.TextGAM("description", log_target=True).fit(claims, "loss")
+        >>> model.predict({"description": "blaze in the basement"}).round(-3)
+        array([11000.])
+        >>> claims.select(model.predict()).columns
+        ['prediction']
         """
         if X is not None and not isinstance(X, str | pl.Expr):
             return super().predict(X, offset=offset, exposure=exposure, sample_weight=sample_weight)
@@ -342,6 +378,15 @@ class TextGAM(StagedGAM):
         By "word" there is a starting value, and one for each distinct `word` of the text and each
         other column, with its `value`; `kind` tells which. Without `X`, or with the text column's
         name, this is an expression named `explanation`: a list of those for each row.
+
+        A pair has a line of its own, but by word, what a text changes in a pair goes to its words.
+        A "(limit)" line shows where a prediction was cut to the largest amount of training.
+
+        >>> claims = pl.read_csv("examples/claims.csv")
+        >>> model = lx.TextGAM("description", log_target=True).fit(claims, "loss")
+        >>> parts = model.explain(["tornado roof"], by="word")
+        >>> parts.filter(kind="word").select("word", pl.col("contribution").round(1)).rows()
+        [('tornado', 2.1), ('roof', 1.6)]
         """
         by_word = _checks.one_of("by", by, ("term", "word")) == "word"
         if X is not None and not isinstance(X, str | pl.Expr):
@@ -363,7 +408,14 @@ class TextGAM(StagedGAM):
     def without(self, words: Iterable[str]) -> Self:
         """A copy that reads every text as if it lacked these words. Nothing is fitted again.
 
-        A curve that is named after one loses its name but stays, for the sake of similar words.
+        Their possessives go too. A curve that is named after one loses its name but stays, for the
+        sake of similar words. The words remain in the model's file, and in `exclude_words`.
+
+        >>> claims = pl.read_csv("examples/claims.csv")
+        >>> model = lx.TextGAM("description", log_target=True).fit(claims, "loss")
+        >>> first, second = model.without(["hail"]).predict(["hail on the roof", "on the roof"])
+        >>> print(first == second)
+        True
         """
         if not self._layout.texts:
             raise InputError("the model reads no text, so it has no words to leave out")
@@ -388,6 +440,9 @@ class TextGAM(StagedGAM):
 
         It may lie in another folder, run on another device or in another precision, or be trusted
         to run its own code.
+
+        A model file never grants `trust_remote_code`, so this is the way to give it. A batch job
+        passes a model on as a file, so it cannot run an encoder that needs that trust.
         """
         lexicon = self._fitted.lexicon
         if lexicon is None or lexicon.layers is None:
@@ -422,8 +477,10 @@ class TextGAM(StagedGAM):
     ) -> "Scorecard":
         """A model of at most `max_terms` words, phrases, bands and levels, fitted to these rows.
 
-        It has this model's columns, family, folds and excluded words. Pass the training rows, so
-        that the two held-out scores compare.
+        It has this model's columns, family, offset, exposure, weights, folds, `cap`, `monotone`,
+        `min_texts` and excluded words. Pass the training rows, so that the two held-out scores
+        compare. Rows without an outcome are left out, with a warning. `max_terms` is at most 500.
+        For three or more classes, fit a binomial model of one class against the rest.
         """
         from lexigam.scorecard.candidates import WordRules
         from lexigam.scorecard.derive import MAX_TERMS, derive

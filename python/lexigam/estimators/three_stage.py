@@ -41,22 +41,34 @@ from lexigam.protocol import Input
 class ThreeStageGAM(StagedGAM):
     """An additive model that chooses its own columns.
 
-    A group lasso screens the columns, an adaptive group lasso thins the survivors, and what is
-    left gets a spline each, smoothed by REML. An unseen level gets its term's average effect, as
-    does a missing value unless 20 training rows had one. The methods that take rows also take
-    `offset`, `exposure` and `sample_weight`.
+    A group lasso screens the columns, an adaptive group lasso thins the survivors, and what is left
+    gets a spline each, smoothed by REML. An unseen level gets its term's average effect, as does a
+    missing value unless 20 training rows had one. The methods that take rows also take `offset`,
+    `exposure` and `sample_weight`.
+
+    Weights are precisions, so scikit-learn's two checks that weights equal repeated rows do not
+    apply. It passes the others. With metadata routing enabled, scikit-learn's searches pass on
+    `offset` and `exposure`.
+
+    >>> data = lx.simulate_additive(n_rows=500, n_columns=50, n_active=5)
+    >>> data.active
+    [13, 15, 24, 29, 39]
+    >>> lx.ThreeStageGAM().fit(data.X, data.y).selected_
+    array([13, 15, 24, 29, 39])
 
     Args:
         family: "gaussian", "binomial", "multinomial", "poisson", "gamma", "tweedie" or
-            "negative_binomial".
+            "negative_binomial". Binomial takes two labels, or proportions with their numbers of
+            trials as weights.
         power: Tweedie's variance power, between 1 and 2.
-        theta: The negative binomial's; estimated if omitted.
+        theta: The negative binomial's dispersion parameter. It is estimated if omitted.
         categorical: Columns, by name or index, to treat as factors. Strings always are.
         keep: Columns that selection may not drop.
         max_selected: The most columns to choose beside those; for each class, if there are several.
         cap: For amounts and counts. "auto" fits to amounts whose heavy tail is capped, and loads
             the predictions to give the real total. A number models amounts capped there, with no
-            loading for the excess. `None` caps nothing.
+            loading for the excess. `None` caps nothing. "auto" caps at the 99.5th percentile if
+            that takes over 5% of the total, but spares an amount within five times its prediction.
         monotone: Numeric columns whose curves may only go one way, as in `{"age": "increasing"}`.
         n_splines: Basis functions for each column; fewer where it has fewer distinct values.
         roughness: The weight of a curve's roughness in the lasso's group norm.
@@ -67,7 +79,7 @@ class ThreeStageGAM(StagedGAM):
             cross-validated error has turned up.
         penalty_ratio: Each penalty over the one before.
         penalties: Stage 1's penalties, in place of that search.
-        adaptive_penalties: The same for stage 2.
+        adaptive_penalties: Stage 2's penalties, in place of its search.
         select: `False` runs stage 3 alone, on every column.
         shrink: `False` leaves straight lines and factors unpenalised, always fits stage 3 to
             the target, and neither caps nor loads amounts.

@@ -29,10 +29,16 @@ EXPORTS = (".csv", ".xlsx", ".sql")
 class Scorecard(storage.Storable):
     """Words, phrases, bands and levels with points that add up. `TextGAM.scorecard` makes one.
 
+    >>> claims = pl.read_csv("examples/claims.csv")
+    >>> model = lx.TextGAM("description", log_target=True).fit(claims, "loss")
+    >>> card = model.scorecard(claims, "loss", max_terms=3)
+    >>> card.table.filter(kind="word").select("entry", pl.col("factor").round(1)).rows()
+    [('tornado', 3.9), ('minor', 0.4), ('graffiti', 0.2)]
+
     Attributes:
         cv_error_: The mean deviance on held-out rows. Each fold chose its own entries.
         model_cv_error_: The `cv_error_` of the model that it was made from.
-        null_error_: The same for the mean alone.
+        null_error_: The `cv_error_` of a model that predicts the mean alone.
     """
 
     def __init__(self, card: Card, validation: Comparison) -> None:
@@ -46,6 +52,11 @@ class Scorecard(storage.Storable):
 
         A band has `lower` and `upper`. Where points multiply an amount or odds, `factor` is their
         exponential.
+
+        The kinds are "base", "loading", "word", "phrase", "characters" (a run of one to three, in a
+        script without spaces), "band", "level", "missing" and "ceiling". The ceiling is the log of
+        the highest amount in training, for an exposure of 1. The points are rounded, and
+        predictions use them as listed.
         """
         return self._card.table()
 
@@ -63,7 +74,7 @@ class Scorecard(storage.Storable):
 
     @property
     def inputs_(self) -> list[Input]:
-        """The same, each with its `name`, its `role` and any `levels`."""
+        """The columns that prediction reads, each with its `name`, its `role` and any `levels`."""
         return self._card.layout.described([it.input for it in self._card.columns])
 
     @overload
@@ -73,7 +84,26 @@ class Scorecard(storage.Storable):
     def predict(
         self, X: Any = None, *, offset: Any = None, exposure: Any = None
     ) -> pl.Expr | NDArray[Any]:
-        """The expected outcome of each row, or its likelier class, as in `TextGAM.predict`."""
+        """The expected outcome of each row, or its likelier class, as in `TextGAM.predict`.
+
+        Whether a text holds a word is decided in these steps, here and in the SQL:
+
+        1. An HTML reference to an apostrophe becomes `'`. Any other reference or tag is a space.
+        2. A sentence ends at `.`, `!`, `?`, `;` and their like in other scripts, and at `|`, a
+           bullet, a line break or a tag such as `<br>`, `<p>` or `<li>`.
+        3. Each capital, ligature or full-width letter becomes its small letters. Accents count, and
+           a letter with a combining accent differs from the composed one.
+        4. Each run of spaces, punctuation, symbols and emoji becomes one space. An apostrophe
+           inside a word stays. A few marks of other scripts count as letters.
+        5. A word or phrase must stand whole, within one sentence. Chinese, Japanese, Thai, Lao,
+           Khmer and Burmese entries match anywhere.
+
+        A value is the level that it equals. Failing that, it is the only level that differs from it
+        in no more than letter case, spaces, underscores, a final full stop, full-width letters,
+        combining accents, or how a number, a truth value or an ISO date is written. Durations and
+        times with a zone match to the microsecond. A blank or NaN is missing, unless it is a level.
+        Store levels such as `04/03/2024` as text, or a database would rewrite them as dates.
+        """
         if X is None or isinstance(X, str | pl.Expr):
             if offset is not None or exposure is not None:
                 raise InputError(
@@ -104,11 +134,22 @@ class Scorecard(storage.Storable):
         return scored.summary((card.constant + known)[np.newaxis])
 
     def to_sql(self, dialect: Literal["duckdb", "postgres"] = "duckdb") -> str:
-        """One expression over the input columns: the prediction, or the second class's chance."""
+        """One expression over the input columns: the prediction, or the second class's chance.
+
+        It does not depend on the locale or on a column's collation. PostgreSQL's encoding must be
+        UTF-8 and its `DateStyle` ISO, which is the default. A null offset or exposure gives null,
+        where `predict` gives an error. A text that was a list in training must be an array, and
+        each item is a sentence. The SQL may hold `%` or `?`, which a driver that fills in
+        parameters may need escaped.
+        """
         return sql.expression(self._card, DIALECTS[_checks.one_of("dialect", dialect, DIALECTS)])
 
     def export(self, path: FilePath, *, dialect: Literal["duckdb", "postgres"] = "duckdb") -> None:
-        """Write `table` as .csv or .xlsx, or `to_sql(dialect)` as .sql. It is whole or absent."""
+        """Write `table` as .csv or .xlsx, or `to_sql(dialect)` as .sql. It is whole or absent.
+
+        A workbook has a second sheet with the formula and the held-out scores. Text such as `=1+1`
+        stays text there, and gets an apostrophe in front in CSV.
+        """
         suffix = as_path(path).suffix.lower()
         if suffix not in EXPORTS:
             raise InputError(f"cannot write {path}: end the name in .csv, .xlsx or .sql")
