@@ -31,6 +31,8 @@ def _to_format_3(kind: str, model: dict[str, Any]) -> None:
         )
     if kind == "TextGAM":
         _fill(model["state"], notations_={}, _found_roles=None, _has_default_vectors=False)
+        # The estimator would default these, but a job's hash of the model must not depend on that.
+        _fill(model["parameters"], encoder=None, layers=-2, interactions=None, notations=None)
     if kind == "Scorecard":
         _fill(model["card"]["layout"], notations={})
         for column in model["card"]["columns"]:
@@ -41,7 +43,7 @@ def _to_format_3(kind: str, model: dict[str, Any]) -> None:
 
 
 def _word_tests(effects: dict[str, list[Any]]) -> list[Any]:
-    """Older words have no `q`. They were findings if a jackknife's band excluded zero."""
+    """Older files have no `q`, so a word is clear if its jackknife band excludes zero."""
     bands = zip(effects["lower"], effects["upper"], strict=True)
     is_clear = [lower is not None and (lower > 0 or upper < 0) for lower, upper in bands]
     return [["q", [None] * len(is_clear)], ["is_clear", is_clear]]
@@ -55,7 +57,7 @@ def _to_format_2(kind: str, model: dict[str, Any]) -> None:
         for component in fitted["components"]:
             _fill(component, ceiling=None, blank=0.0)
     if kind == "TextGAM":
-        _fill(model["parameters"], lexicon=False)
+        _fill(model["parameters"], lexicon=False, cap="auto", monotone=None)
         columns = model["state"]["columns_"]
         for name in ("exposure", "offset", "weights"):
             # Release 0.1.0 took a number here, ignored it and saved it.

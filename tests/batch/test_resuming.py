@@ -121,6 +121,16 @@ def test_a_gam_is_the_same_model_as_its_file(corpus, gam):
     assert [lx.batch.predict(it, corpus, "out").written for it in (gam, "m.lexigam")] == [3, 0]
 
 
+@pytest.mark.parametrize(
+    "path",
+    sorted(Path(__file__).parents[1].glob("saved/format*/text_classes.lexigam")),
+    ids=lambda path: path.parent.name,
+)
+def test_a_gam_is_the_same_model_as_its_file_of_any_format(corpus, path):
+    written = [lx.batch.predict(it, corpus, "out").written for it in (path, lx.load(path))]
+    assert written == [3, 0]
+
+
 def test_a_new_file_comes_last_and_a_changed_one_keeps_its_place(embed, rows, embedded):
     embed()
     rows[:5].write_parquet("in/a.parquet")
