@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -27,6 +29,14 @@ def extra():
     if not all(map(find_spec, ["torch", "transformers"])):
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop('needs torch and transformers: pip install ".[transformers]"')
+
+
+@pytest.fixture
+def run_unless_it_hangs():
+    """Gives what a script prints. It has a process of its own, as native code cannot be stopped."""
+    return lambda script, *arguments: subprocess.check_output(
+        [sys.executable, "-c", script, *arguments], text=True, timeout=120
+    )
 
 
 @pytest.fixture(scope="session")

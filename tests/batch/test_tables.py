@@ -2,7 +2,6 @@
 
 import csv
 import io
-import time
 from datetime import date, datetime
 
 import polars as pl
@@ -197,11 +196,15 @@ def test_a_long_cell_beside_a_stray_quote_changes_no_limit_of_the_process(table)
     assert csv.field_size_limit() == limit < len(text)
 
 
-def test_stray_quotes_on_every_line_take_linear_time(table):
-    start = time.process_time()
-    opened = table("a,text,c\n" + '5",b,"c\n' * 20_000, every_row=True)
-    assert opened.read().height == 20_000
-    assert time.process_time() - start < 15
+def test_stray_quotes_on_every_line_take_linear_time(tmp_path, run_unless_it_hangs):
+    """If each line started a match of all that follow, this would take some ten billion steps."""
+    (tmp_path / "a.csv").write_text("a,text,c\n" + '5",b,"c\n' * 100_000)
+    script = """
+import sys
+from lexigam.tables import TableOptions, open_table
+print(open_table(sys.argv[1], ["text"], TableOptions(every_row=True)).read().height)
+"""
+    assert run_unless_it_hangs(script, tmp_path / "a.csv") == "100000\n"
 
 
 def test_a_separator_can_be_given(table):

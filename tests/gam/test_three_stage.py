@@ -1,6 +1,7 @@
 import pickle
 import signal
 import threading
+import time
 import warnings
 
 import numpy as np
@@ -168,11 +169,18 @@ def test_save_and_load(data, model, tmp_path):
         assert np.array_equal(back.gam_.statistics_["cov"], model.gam_.statistics_["cov"])
 
 
-def test_ctrl_c_stops_a_fit():
+def test_ctrl_c_stops_a_fit(request):
     data = lx.simulate_additive(20_000, 300, 200)
-    timer = threading.Timer(1.0, signal.raise_signal, [signal.SIGINT])
     model = lx.ThreeStageGAM(cv=100, penalty_ratio=0.999, n_penalties=1000)
-    timer.start()
+    began, is_over = time.process_time(), threading.Event()
+
+    def interrupt_once_busy():
+        while not is_over.wait(0.01):
+            if time.process_time() > began + 1:
+                return signal.raise_signal(signal.SIGINT)
+
+    request.addfinalizer(is_over.set)
+    threading.Thread(target=interrupt_once_busy).start()
     with pytest.raises(KeyboardInterrupt), warnings.catch_warnings(action="ignore"):
         model.fit(data.X, data.y)
     assert not hasattr(model, "selected_")

@@ -1,17 +1,15 @@
 """Ctrl-C ends each long call, and leaves the library in working order."""
 
 import os
-import signal
 import subprocess
 import sys
-import time
 
 import pytest
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
 
 SETUP = """
-import itertools, os, threading, time
+import itertools, os, signal, threading, time
 rng, words = np.random.default_rng(0), [f"w{i}" for i in range(2000)]
 def copies(text, count): return pl.repeat(text, count, eager=True).alias("text")
 def table(dim): return lx.WordVectors(words, rng.random((2000, dim), np.float32))
@@ -22,6 +20,17 @@ def endless_file():
     os.mkfifo("pipe")
     threading.Thread(target=write, daemon=True).start()
     return "pipe"
+def interrupt_when(is_due):
+    def watch():
+        while not is_due():
+            time.sleep(0.001)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    return watcher
+def interrupt_once_busy():
+    began = time.process_time()
+    return began, interrupt_when(lambda: time.process_time() > began + 0.5)
 """
 SIMILARITY = "v, texts = table(8), copies(' '.join(words), 15_000)"
 EMBED = "v, texts = table(8192), copies(' '.join(words * 2), 8000)"
@@ -77,23 +86,25 @@ CALLS = {
     "predict of a GAM": (SLOW_TEXTS, "gam.predict(texts)"),
 }
 ALLOWANCE = 4
-"""Seconds of processor time, which a busy machine does not stretch as it does the clock's."""
+"""The work that an interrupted call may do, in seconds of processor time.
+
+That is the only count of work that the native calls share, and a busy machine does not stretch it.
+"""
 
 
 @pytest.mark.parametrize("name", CALLS)
-def test_ctrl_c_ends_a_long_call(start_python, name):
+def test_ctrl_c_ends_a_long_call(run_python, name):
     prepare, call = CALLS[name]
-    process = start_python(
+    printed = run_python(
         f"""{SETUP}
 {prepare}
-print("ready", flush=True)
-began = time.process_time()
+began, watcher = interrupt_once_busy()
 try:
     try:
         {call}
     finally:
-        # Polars raises for the signal, and so does Python a moment later.
-        time.sleep(0.01)
+        # Polars raises for the signal, and so does Python at its next call.
+        watcher.join()
 except (KeyboardInterrupt, pl.exceptions.ComputeError) as error:
     # Only a message can leave a plugin.
     assert "KeyboardInterrupt" in repr(error), error
@@ -107,11 +118,7 @@ except (KeyboardInterrupt, pl.exceptions.ComputeError) as error:
 """,
         POLARS_MAX_THREADS="2",
     )
-    assert process.stdout.readline() == "ready\n", process.stderr.read()
-    time.sleep(0.5)
-    process.send_signal(signal.SIGINT)
-    printed, errors = process.communicate(timeout=30)
-    assert printed.split() == ["250000.0", "stopped"], errors
+    assert printed == ["250000.0", "stopped"]
 
 
 def test_ctrl_c_works_if_another_thread_imported_the_package(tmp_path):
@@ -123,8 +130,7 @@ importer.join()
 import numpy as np, polars as pl, lexigam as lx
 {SETUP}
 {EMBED}
-threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
-began = time.process_time()
+began, _ = interrupt_once_busy()
 try:
     v.embed(texts)
 except KeyboardInterrupt:
@@ -136,17 +142,14 @@ except KeyboardInterrupt:
 @pytest.mark.parametrize("method", ["save", "save_word2vec"])
 def test_ctrl_c_while_saving_keeps_the_old_file(run_python, tmp_path, method):
     (tmp_path / "file").write_text("old")
-    printed = run_python(f"""
-        import signal, threading, time
-        vectors = lx.WordVectors(map(str, range(4000)), np.ones((4000, 8000), np.float32))
-        def interrupt():
-            while not any(path.stat().st_size for path in Path().glob(".file*")):
-                time.sleep(0.001)
-            signal.raise_signal(signal.SIGINT)
-        threading.Thread(target=interrupt, daemon=True).start()
-        try:
-            vectors.{method}("file")
-        except KeyboardInterrupt:
-            print(Path("file").read_text(), *sorted(Path().iterdir()))
-    """)
+    printed = run_python(f"""{SETUP}
+vectors = lx.WordVectors(map(str, range(4000)), np.ones((4000, 8000), np.float32))
+watcher = interrupt_when(lambda: any(path.stat().st_size for path in Path().glob(".file*")))
+# However quick the disk is, the save cannot end before the signal is sent.
+lx._files.sync = lambda path: watcher.join()
+try:
+    vectors.{method}("file")
+except KeyboardInterrupt:
+    print(Path("file").read_text(), *sorted(Path().iterdir()))
+""")
     assert printed == ["old file script.py"]

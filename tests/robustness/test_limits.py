@@ -123,8 +123,8 @@ def test_a_result_that_the_allocator_would_grant_but_the_machine_lacks(run_pytho
         import re, signal
         sizes = dict(re.findall(r"(\\w+): +(\\d+) kB", Path("/proc/meminfo").read_text()))
         rows = (int(sizes["MemTotal"]) + int(sizes["SwapTotal"])) // 256 - 16
-        # Were it not refused, it must not live to fill the machine.
-        signal.alarm(2)
+        # Were it not refused, it must not live to fill the machine. This counts processor time.
+        signal.setitimer(signal.ITIMER_PROF, 2)
         try:
             lx.WordVectors(["a"], np.ones((1, 2**16))).embed(["a"] * rows)
         except MemoryError as error:

@@ -3,7 +3,6 @@ import pickle
 import signal
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pandas as pd
@@ -259,19 +258,23 @@ def test_progress_is_shown_on_request(train, rows, capsys):
 
 @pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
 def test_ctrl_c_stops_an_epoch():
-    # One epoch of this would take many minutes.
+    # One epoch of this would take many minutes. It reports its progress while it runs.
     script = """
-import lexigam as lx
+import contextlib, lexigam as lx, lexigam.space.session
+@contextlib.contextmanager
+def progress_bar(stage, *_, show):
+    yield lambda steps: print(stage, flush=True)
+lexigam.space.session.progress_bar = progress_bar
 rows = {"text": [" ".join(f"w{i % 999}" for i in range(500_000))] * 4}
-print(flush=True)
 lx.train_wordspace(rows, negatives=20_000, subsample=0, threads=2)
 """
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", script], text=True, **pipes) as process:
         try:
-            process.stdout.readline()
-            time.sleep(2)
+            assert "Training\n" in process.stdout
             process.send_signal(signal.SIGINT)
-            assert "KeyboardInterrupt" in process.communicate(timeout=30)[1]
+            traceback = process.communicate(timeout=120)[1]
+            assert "train_epoch" in traceback
+            assert traceback.endswith("KeyboardInterrupt\n")
         finally:
             process.kill()

@@ -1,4 +1,4 @@
-import time
+import math
 import unicodedata
 import zlib
 
@@ -222,10 +222,7 @@ def test_a_script_without_spaces_loses_no_letter(text):
         "^^.",
     ],
 )
-def test_time_is_linear_in_the_length(unit):
-    def seconds(repeats):
-        start = time.process_time()
-        lx.tokenize(["&" + unit * repeats])
-        return time.process_time() - start
-
-    assert seconds(400_000) < 100 * seconds(20_000) + 0.5
+def test_time_is_linear_in_the_length(unit, run_unless_it_hangs):
+    """Even at 50 GB a second, a search from each unit to the end would take over five minutes."""
+    text = f"'&' + {unit!a} * {6_000_000 // math.isqrt(len(unit.encode()))}"
+    assert run_unless_it_hangs(f"import lexigam as lx; print(len(lx.tokenize([{text}])))") == "1\n"
