@@ -1,4 +1,14 @@
-"""Fuzzes a parser that is written in Python: `python fuzz/atheris_run.py TARGET [options]`."""
+"""Fuzzes a parser that is written in Python: `python fuzz/atheris_run.py TARGET [options]`.
+
+The targets are `model_file`, `training_file` and `table_file`, and `checks.py` says what must hold
+of each. The Rust parsers in `targets/` run under cargo-fuzz. There the tokenizer's fast paths must
+give the tokens of the general one, and a file must give an error or a finite table that finds its
+words and survives saving. The seeds of the Rust `model_file` target are the files in `tests/saved`.
+
+    mkdir -p fuzz/corpus/vector_file fuzz/corpus/training_file
+    cargo fuzz run -s none vector_file fuzz/corpus/vector_file fuzz/seeds/vector_file
+    python fuzz/atheris_run.py training_file fuzz/corpus/training_file fuzz/seeds/training_file
+"""
 
 import sys
 import tempfile

@@ -1,4 +1,4 @@
-"""Holding objects that were rebuilt from JSON to their own type annotations."""
+"""Checking that objects rebuilt from JSON have the types that their annotations state."""
 
 from dataclasses import is_dataclass
 from functools import cache

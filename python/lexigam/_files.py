@@ -1,4 +1,4 @@
-"""Output files that are whole or absent."""
+"""Helpers for paths, locks and atomic writes, so that no output file is ever half written."""
 
 import glob
 import hashlib
@@ -55,7 +55,7 @@ def refuse_input(path: FilePath, inputs: Iterable[Path]) -> None:
 
 
 def refuse_existing(path: FilePath) -> None:
-    """An empty file, such as `mktemp` makes, holds nothing to lose."""
+    """Raise if `path` exists, unless it is an empty file, such as `mktemp` makes."""
     if as_path(path).exists() and as_path(path).stat().st_size:
         raise FileError(f"{path} exists already; pass `overwrite=True` to replace it")
 
@@ -70,7 +70,7 @@ def sync(path: Path) -> None:
 
 
 def try_lock(file: BinaryIO) -> bool:
-    """False if another holds the lock. It ends when the file is closed or the process dies."""
+    """Lock a file until it is closed or the process dies. False if another holds the lock."""
     try:
         if sys.platform == "win32":
             import msvcrt

@@ -11,11 +11,14 @@ from lexigam.errors import LexigamError
 
 _IMPORTED_IN = os.getpid()
 _PATIENCE = 2.0
-"""In seconds, for a query that takes a millisecond."""
+"""The seconds to wait for a trial query, which should take a millisecond."""
 
 
 def require_polars_threads() -> None:
-    """Polars does not tell whether its threads are alive, so a forked child tries a query."""
+    """Raise in a forked child in which Polars' queries would hang.
+
+    Polars does not tell whether its threads are alive, so the child tries a small query.
+    """
     if _is_forked() and _trial(os.getpid()).is_alive():
         raise LexigamError(
             "this call would hang, as the process was forked after Polars started its threads; "
@@ -34,7 +37,10 @@ def _is_forked() -> bool:
 
 @cache
 def _trial(process: int) -> Thread:
-    """Once in each process. If it was merely slow, later calls find that it has ended."""
+    """Start the trial query, once in each process.
+
+    If it was merely slow, later calls find that its thread has ended.
+    """
     query = pl.LazyFrame({"key": [1, 2]}).group_by("key").len()
     thread = Thread(target=query.collect, name=f"lexigam-trial-{process}", daemon=True)
     thread.start()

@@ -1,4 +1,4 @@
-"""Why the Hugging Face Hub refused."""
+"""Errors from the Hugging Face Hub, put in words that tell the user what to do."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from lexigam.errors import FileError, MissingFileError, first_line
 
 
 def hub_failure(name: str, revision: str | None, error: Exception) -> FileError:
-    """The cause in plain words. The hub answers 401 to a mistyped name, as to a private one."""
+    """Our error for a failed download. The hub's 401 may mean a mistyped name or a private one."""
     kinds = [type(it) for it in _chain(error)]
     log_in = "run `hf auth login` or set HF_TOKEN"
     if errors.GatedRepoError in kinds:

@@ -18,7 +18,7 @@ _namer: ContextVar[RowNamer] = ContextVar(
 
 
 def name_rows(rows: Iterable[int]) -> str:
-    """Such as "row 7 (counting from 0)" of a frame, or "row 8 of claims.csv"."""
+    """Name rows for a message: "row 7 (counting from 0)" of a frame, or "row 8 of claims.csv"."""
     return _namer.get()([int(row) for row in rows])
 
 
@@ -32,6 +32,6 @@ def rows_named(namer: RowNamer) -> Iterator[None]:
 
 
 def among(kept: Callable[[int], int]) -> RowNamer:
-    """Names some of the rows by their places among all, which `kept` gives."""
+    """A namer for a subset of the rows. `kept` maps a row of the subset to its place among all."""
     outer = _namer.get()
     return lambda rows: outer([kept(row) for row in rows])

@@ -15,7 +15,10 @@ from lexigam.errors import InputError
 def sparse_rows(
     texts: object, width: int, make: Callable[[pl.Series], tuple[NDArray[Any], ...]]
 ) -> csr_array:
-    """`make` gives the values, their 32-bit columns and the bounds of the rows."""
+    """A CSR matrix with a row for each text.
+
+    `make` gives the values, their 32-bit column indices and the bounds of the rows.
+    """
     if isinstance(texts, str | pl.Expr):
         raise InputError('sparse=True needs the texts themselves, such as df["text"]')
     values, columns, bounds = make(text_series(texts))

@@ -5,7 +5,11 @@ import unicodedata
 
 
 def plain_spelling(name: str) -> str:
-    """Without what differs between typists and programs: `South.` is `south`, and `2.0` is `2`."""
+    """The form in which two spellings are compared: `South.` is `south`, and `2.0` is `2`.
+
+    It ignores letter case, Unicode form, extra spaces, underscores between words and a final full
+    stop. `True` is `1`.
+    """
     # `claim_id` is `Claim Id`, but `_id` is not `id`.
     spaced = re.sub(r"(?<=\w)_(?=\w)", " ", unicodedata.normalize("NFKC", name))
     folded = re.sub(r"(?<=[^.\s]) ?\.$", "", " ".join(spaced.casefold().split()))

@@ -19,7 +19,7 @@ def warn(message: str, stacklevel: int = 1) -> None:
 
 @contextmanager
 def collected_warnings() -> Iterator[list[str]]:
-    """Takes what `warn` is given in this context. Other threads warn as usual."""
+    """Gather this context's warnings in a list, unshown. Other threads warn as usual."""
     collected: list[str] = []
     token = _collected.set(collected)
     try:

@@ -12,7 +12,7 @@ from lexigam.errors import InputError
 
 
 def open_model(model: Any) -> Any:
-    """Itself, or from its file: ours, StarSpace's (binary, or named `.tsv`), or word vectors."""
+    """A model object as it is, or the model in a file: ours, StarSpace's, or word vectors."""
     if not is_path(model):
         return model
     start = file_start(path := as_path(model))
@@ -47,7 +47,7 @@ def names_a_transformer(model: Any) -> bool:
 
 
 def kind_of(model: object) -> str:
-    """By name, as `isinstance` would import every kind."""
+    """The name of a model's public class. `isinstance` would have to import every kind."""
     kinds = ("WordVectors", "Space", "TextGAM", "ThreeStageGAM", "Scorecard", "Encoder")
     for base in type(model).__mro__:
         name = base.__name__.removeprefix("Saved")

@@ -19,7 +19,12 @@ if TYPE_CHECKING:
 
 @pl.api.register_expr_namespace("lex")
 class LexNamespace:
-    """Each method calls the function, or the model's method, of the same name."""
+    """`pl.col("text").lex`. Each method calls the function or model method of the same name.
+
+    >>> notes = pl.DataFrame({"note": ["Hail damage"]})
+    >>> notes.select(pl.col("note").lex.tokenize()).to_dicts()
+    [{'note_tokens': ['hail', 'damage']}]
+    """
 
     def __init__(self, texts: pl.Expr) -> None:
         self._texts = texts

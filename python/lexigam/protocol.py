@@ -14,7 +14,7 @@ class Input(NamedTuple):
     """A column that a model reads, under its name in training.
 
     Attributes:
-        levels: Of a category. A large factor lists only some, if any.
+        levels: A category's levels. A large factor lists only some, if any.
         notation: How its strings were written in training, if the model knows.
     """
 
@@ -29,7 +29,7 @@ class Predictor(Protocol):
 
     @property
     def inputs_(self) -> list[Input]:
-        """The texts come first."""
+        """The columns that the model reads, with the texts first."""
 
     def predict(self, X: Any, *, offset: Any = None, exposure: Any = None) -> Any: ...
 

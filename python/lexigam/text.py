@@ -19,20 +19,47 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, init=False)
 class Tokenizer:
-    """How texts become tokens. It is saved inside every model.
+    """The rules by which texts are split into tokens. Every model saves its own.
+
+    >>> plain = lx.Tokenizer(lowercase=False, stopwords=["the"])
+    >>> lx.tokenize(["Hail hit the roof"], tokenizer=plain).to_list()
+    [['Hail', 'hit', 'roof']]
+
+    Text is first put in Unicode NFKC, so `ﬁre` is `fire`, as in full-width letters. Curly
+    apostrophes become `'`. Soft hyphens, direction marks and byte-order marks are removed. Accents
+    are kept, and the lower case of `İ` is `i`. With `split="words"`, these rules follow:
+
+    - Words are those of Unicode's UAX 29. A `.` or `:` between letters also ends a word.
+    - An HTML reference that ends in `;` becomes its character. Tags, comments, scripts and style
+      sheets are dropped, but `a<b and c>d`, `<unk>` and `<ann@x.org>` stay text.
+    - Emoji and emoticons, such as `:-(`, `^_^` and `<3`, are tokens. `:)))` is `:)`.
+    - A word keeps its sign, as in `A+`, `BBB-`, `C#`, `C++`, `18+` and `-5`. A dash can follow any
+      word, so only grades, blood groups and notes keep a `-` or a `#`. After four or more letters,
+      as in `covid+`, the `+` is a token of its own.
+    - `hasnt` becomes `hasn't`, but only while `n't` is among the `negators`, because `dont` is also
+      a French word.
+    - `™`, `½`, `①` and raised digits are tokens of their own. After one or two letters a raised
+      digit is part of a unit, so `cm²` is `cm2`. An acute is an apostrophe, and `№` negates
+      nothing.
+    - Chinese, Japanese, Thai, Lao, Khmer and Burmese are cut into their likeliest words, by the
+      dictionaries of `icu_segmenter`. A run of katakana is one word.
 
     Args:
         lowercase: Whether to lower-case the tokens.
-        split: "words" keeps Unicode words, numbers, emoji, emoticons and the signs of words
-            such as `A+`, and drops other punctuation and HTML. "whitespace" keeps whatever
-            stands between spaces.
+        split: "words" follows the rules above, and drops other punctuation. "whitespace" keeps
+            whatever stands between spaces.
         stopwords: Tokens to leave out.
-        negators: Words that negate the next three tokens of their clause, for `TextGAM`. By
-            default English ones; `n't` also stands for every word that ends so, and makes `hasnt`
-            the token `hasn't`.
-        version: Of the rules. 2 reads texts as release 0.3 did, which dropped emoticons and let a
-            negation run across lines. 1 gives the tokens of releases 0.1 and 0.2, which kept
-            ligatures and HTML, and made a token of each Chinese character.
+        negators: Words that negate the next three tokens of their clause, for `TextGAM`. By default
+            English ones; `n't` also stands for every word that ends so. A clause ends at
+            punctuation, at a word such as `but`, and at a line break, a tab, a bullet, `|` or a
+            block of HTML. A line break straight after a negator does not end it. A negator that
+            answers a label, as in `Fire? No.` or `fire = false`, negates the last three tokens of
+            that label.
+        version: Which release's rules to follow. 3 is today's. 2 is that of release 0.3: it has no
+            emoticons, signs of words or mended contractions, and reads scripts as words. Only
+            punctuation and words such as `but` end a negation there, and it knows no answers or
+            idioms. 1 is that of releases 0.1 and 0.2: it also uses NFC, keeps HTML, makes a token
+            of each Chinese character, and finds a token in a table of vectors only as it is spelt.
     """
 
     lowercase: bool
@@ -62,7 +89,7 @@ class Tokenizer:
         return _native.normalize(self._json(), _checks.word_list("words", words))
 
     def _plain(self, texts: list[str]) -> list[str]:
-        """Normalised and without their HTML, so that each text holds its tokens as they are."""
+        """The texts normalised and without HTML, so that each token is a substring of its text."""
         return _native.plain_texts(self._json(), texts)
 
     def _json(self) -> str:
@@ -82,7 +109,11 @@ def tokenize(texts: Column, *, tokenizer: Tokenizer | None = None) -> pl.Expr: .
 @overload
 def tokenize(texts: Texts, *, tokenizer: Tokenizer | None = None) -> pl.Series: ...
 def tokenize(texts: Column | Texts, *, tokenizer: Tokenizer | None = None) -> pl.Expr | pl.Series:
-    """Split each text into tokens: `List(String)`, named `<column>_tokens`."""
+    """Split each text into tokens, as a `List(String)` column named `<column>_tokens`.
+
+    >>> lx.tokenize(["Hail dented the roof!", None]).to_list()
+    [['hail', 'dented', 'the', 'roof'], None]
+    """
     return map_texts(texts, "_tokens", {"tokenize": vars(as_tokenizer(tokenizer))})
 
 
@@ -111,11 +142,18 @@ def ngram_hashes(
     tokenizer: Tokenizer | None = None,
     sparse: bool = False,
 ) -> pl.Expr | pl.Series | csr_array:
-    """The bucket of each word, then of each pair, up to `n` words: `List(UInt32)`.
+    """Hash each text's words, and its runs of up to `n` words, into `buckets` buckets.
 
-    The column is named `<column>_ngrams`. The same tokens give the same values in every release.
-    With `sparse` and texts in hand, the result is a SciPy `csr_array` of each text's count in each
-    bucket, in which a null text is an empty row.
+    >>> lx.ngram_hashes(["hail damage"], n=2, buckets=1000).to_list()
+    [[151, 632, 733]]
+
+    The result is a `List(UInt32)` column named `<column>_ngrams`: first the bucket of each word,
+    then of each pair, and so on. With `sparse=True` and texts in hand, it is a SciPy `csr_array` of
+    each text's count in each bucket, in which a null text is an empty row.
+
+    The same tokens give the same values in every release. The hash is that of fastText and
+    StarSpace. A word is 32-bit FNV-1a over its sign-extended bytes, itself sign-extended to 64
+    bits. An ngram folds its words as `h * 116049371 + word`, wrapping, modulo `buckets`.
     """
     tokenizer = as_tokenizer(tokenizer)
     n = _checks.whole_number("n", n, 1, _checks.LIMITS["ngram_order"])

@@ -7,7 +7,7 @@ import lexigam as lx
 from lexigam import _checks, models
 from lexigam._files import FilePath
 from lexigam.batch import job, predictions
-from lexigam.batch.operations import Embed, Operation, Similarity
+from lexigam.batch.operations import CompareWithWords, Embed, Operation
 from lexigam.batch.options import JobOptions
 from lexigam.batch.summary import Summary
 from lexigam.errors import InputError
@@ -74,6 +74,12 @@ def similarity(
         text: The text column, or several.
         words: By default, those that a `TextGAM` chose.
         method, epsilon: As in `WordVectors.similarity`.
+
+    >>> vectors = lx.WordVectors(["hail", "fire"], [[1, 0], [0, 1]])
+    >>> pl.DataFrame({"note": ["hail"]}).write_csv("notes.csv")
+    >>> _ = lx.batch.similarity(vectors, "notes.csv", "close.csv", text="note", words=["fire"])
+    >>> pl.read_csv("close.csv").to_dicts()
+    [{'note': 'hail', 'note_similarity_fire': 0.0}]
     """
 
     def prepare() -> Operation:
@@ -86,7 +92,7 @@ def similarity(
             raise InputError(f"the word {max(listed, key=listed.count)!r} is listed twice")
         cut = None if epsilon is None else _checks.number("epsilon", epsilon)
         vectors = models.word_vectors_of(opened)
-        return Similarity(vectors, _texts(text), words=listed, method=method, epsilon=cut)
+        return CompareWithWords(vectors, _texts(text), words=listed, method=method, epsilon=cut)
 
     return job.run(model, prepare, data, out, options)
 
@@ -119,6 +125,13 @@ def predict(
         features: For a `ThreeStageGAM`, its columns in order, or one column of arrays. By default
             those of training.
         offset, exposure: For a `ThreeStageGAM` fitted with one, the column that holds it.
+
+    >>> rows = pl.DataFrame({"text": ["hail damage", "kitchen fire"], "labels": ["hail", "fire"]})
+    >>> rows.write_csv("notes.csv")
+    >>> lx.batch.predict(lx.train_tagspace(rows), "notes.csv", "sorted.csv").rows
+    2
+    >>> pl.read_csv("sorted.csv")["prediction"].to_list()
+    ['hail', 'fire']
     """
 
     def prepare() -> Operation:

@@ -13,9 +13,9 @@ from typing import Any
 from lexigam import __version__
 from lexigam._urls import without_credentials
 from lexigam._warn import collected_warnings, warn
-from lexigam.batch.options import Options
+from lexigam.batch.options import JobSettings
 from lexigam.batch.snapshot import Snapshot
-from lexigam.batch.tasks import Outcomes, Runner, Task, attempt
+from lexigam.batch.tasks import JobTask, Outcomes, Runner, attempt
 from lexigam.batch.work import Advance, Work
 from lexigam.errors import FileError, InputError, LexigamError, MissingExtraError, first_line
 
@@ -36,7 +36,7 @@ def on_cluster(work: Work, snapshot: Snapshot) -> Iterator[Runner]:
     prepare = partial(type(work.operation), **work.operation.settings)
     load = partial(_load, prepare, snapshot, replace(work.options, client=None), __version__)
 
-    def run(tasks: list[Task], advance: Advance) -> Outcomes:
+    def run(tasks: list[JobTask], advance: Advance) -> Outcomes:
         # Dask would look for keys and futures inside a tuple, but not inside a partial.
         calls, stem = [partial(_on_worker, key, load, it) for it in tasks], secrets.token_hex(8)
         keys = [(f"lexigam-{stem}", index) for index in range(len(calls))]
@@ -80,7 +80,7 @@ def on_cluster(work: Work, snapshot: Snapshot) -> Iterator[Runner]:
             client.run(_unload, key, on_error="ignore")
 
 
-def _on_worker(key: str, load: Callable[[], Work], task: Task) -> tuple[Any, list[str]]:
+def _on_worker(key: str, load: Callable[[], Work], task: JobTask) -> tuple[Any, list[str]]:
     with collected_warnings() as warnings:
         with _loading:
             work = _loaded[key] = _loaded.get(key) or load()
@@ -94,7 +94,7 @@ def _unload(key: str) -> None:
 
 
 def _load(
-    prepare: Callable[[Any], Any], snapshot: Snapshot, options: Options, release: str
+    prepare: Callable[[Any], Any], snapshot: Snapshot, options: JobSettings, release: str
 ) -> Work:
     if release != __version__:
         raise InputError(f"a worker has lexigam {__version__}, not {release}")

@@ -56,7 +56,7 @@ def scratch_file(folder: Path, purpose: str) -> Path:
 
 @contextmanager
 def claim(folder: Path, overwrite: bool) -> Iterator[None]:
-    """Makes the folder, and keeps other jobs out of it."""
+    """Make the folder and lock it, so that no other job writes to it meanwhile."""
     is_new = not folder.exists()
     with writing(folder):
         if not (is_new or overwrite or (folder / NAME).exists()):

@@ -17,7 +17,7 @@ from lexigam._urls import is_url
 from lexigam._warn import warn
 from lexigam.batch.folder import find_inputs
 from lexigam.batch.operations import Operation
-from lexigam.batch.options import JobOptions, Options
+from lexigam.batch.options import JobOptions, JobSettings
 from lexigam.batch.schemas import widen
 from lexigam.batch.sharded import write_shards
 from lexigam.batch.summary import Summary
@@ -32,9 +32,9 @@ from lexigam.tables.unnamed import standard_input, table_or_lines
 def run(
     model: Any, prepare: Callable[[], Operation], data: Data, out: FilePath, given: JobOptions
 ) -> Summary:
-    """`prepare` loads the model, which can be slow, and so comes after the quick checks."""
+    """Run a job. `prepare` loads the model, which can be slow, and so follows the quick checks."""
     require_polars_threads()
-    options = Options(**given)
+    options = JobSettings(**given)
     if not is_path(out) or not (name := os.fspath(out)) or is_url(name):
         raise InputError("out must be a file or a folder on a local or a mounted disk")
     path, model_name = as_path(out), str(model) if is_path(model) else None
@@ -65,8 +65,8 @@ def run(
     return summary
 
 
-def _check_file(out: Path, inputs: list[Path], options: Options) -> str:
-    """Returns its format."""
+def _check_file(out: Path, inputs: list[Path], options: JobSettings) -> str:
+    """Check that a single output file can be written with these options, and return its format."""
     format = output_format(out)
     if options.client is not None or options.shard_rows or options.prune:
         raise InputError("`client`, `shard_rows` and `prune` need a folder as `out`, as in out/")

@@ -1,4 +1,4 @@
-"""The record of what a folder of shards holds. docs/batch.md describes the file."""
+"""`_manifest.json`: the record of a folder's job, inputs and shards, by which a job resumes."""
 
 import json
 from base64 import b64decode, b64encode
@@ -19,7 +19,7 @@ _FORMAT = 1
 
 @dataclass
 class Shard:
-    """Some rows of an input. It is finished if it has a `size`, which is that of its file."""
+    """One output file, for some rows of an input. It is finished once it has its file's `size`."""
 
     name: str
     first_row: int
@@ -31,7 +31,7 @@ class Shard:
 
 @dataclass
 class InputFile:
-    """A file. Its `number`, given when it is first seen, puts its shards in order."""
+    """An input file and its shards. Its `number`, given when it is first seen, orders them."""
 
     number: int
     stamp: list[int] | None = None
@@ -49,7 +49,12 @@ class InputFile:
 
 @dataclass
 class Manifest:
-    """`job` is all that decides a row's result, and `model` says in words which model that is."""
+    """What a folder of shards holds.
+
+    Attributes:
+        job: All that decides a row's result: the model's hash, the release and the settings.
+        model: The model's name, for messages.
+    """
 
     job: dict[str, Any]
     model: str

@@ -72,7 +72,7 @@ class Embed(Operation):
         return [self.model.embed(texts, **self.settings["rules"]) for texts in rows]
 
 
-class Similarity(Operation):
+class CompareWithWords(Operation):
     name = "similarity"
 
     def __init__(self, model: Any, text: list[str], **how: Any) -> None:

@@ -32,7 +32,7 @@ class JobOptions(TypedDict, total=False):
 
 
 @dataclass(frozen=True, repr=False)
-class Options(TableOptions):
+class JobSettings(TableOptions):
     """`JobOptions`, checked and with the defaults filled in."""
 
     every_row: bool = field(default=True, init=False)

@@ -12,7 +12,7 @@ from lexigam.protocol import Input, Predictor
 
 
 class Predict(Operation):
-    """By any `Predictor`. For classes it also gives the probability of each."""
+    """Prediction by any `Predictor`. For classes it also gives the probability of each."""
 
     name = "predict"
 
@@ -41,7 +41,7 @@ class Predict(Operation):
 
 
 class PredictFromNumbers(Predict):
-    """By a `ThreeStageGAM`. `known` names the columns of its offset or exposure."""
+    """Prediction by a `ThreeStageGAM`. `known` names the columns of its offset or exposure."""
 
     def __init__(
         self, model: Any, text: list[str], column: str, features: list[str], known: dict[Any, str]
@@ -83,7 +83,7 @@ class Explain(Predict):
 
 
 class PredictLabels(Operation):
-    """By a tagspace: the best label and its probability if `k` is 1, or else a list of the best."""
+    """Prediction by a tagspace: the best label and its probability, or a list if `k` is not 1."""
 
     name = "predict"
 

@@ -45,7 +45,7 @@ def _spellings(names: Iterable[str], schema: pl.Schema) -> dict[str, str]:
 
 
 def _common_type(first: pl.DataType, second: pl.DataType) -> pl.DataType | None:
-    """Polars would also take a date for a number."""
+    """A type for the values of both, or None. Polars' own rule would take a date for a number."""
     if first == second or pl.Null in (first, second):
         return second if first == pl.Null else first
     both = (first, second)

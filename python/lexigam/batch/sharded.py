@@ -20,7 +20,7 @@ from lexigam.batch.cluster import on_cluster
 from lexigam.batch.manifest import NAME, InputFile, Manifest, Shard
 from lexigam.batch.snapshot import Snapshot
 from lexigam.batch.summary import IncompleteError, Summary
-from lexigam.batch.tasks import Runner, Task, inspect_file, run_here, write_shard
+from lexigam.batch.tasks import JobTask, Runner, inspect_file, run_here, write_shard
 from lexigam.batch.work import Survey, Work
 from lexigam.errors import InputError, LexigamError
 from lexigam.models import kind_of
@@ -30,7 +30,7 @@ _NAMED_FAILURES = 3
 
 
 def write_shards(work: Work, files: list[TableFile], folder: Path, model: str | None) -> Summary:
-    """`model` is the name by which the user gave it."""
+    """Write the shards that the folder lacks. `model` is the path that the user gave, if any."""
     operation, options = work
     if options.client is not None:
         # A worker's working folder is not ours.
@@ -59,7 +59,7 @@ def write_shards(work: Work, files: list[TableFile], folder: Path, model: str | 
 
 
 def _identity(work: Work, snapshot: Snapshot) -> dict[str, Any]:
-    """Every shard of a folder must have been made with these."""
+    """The model and settings that every shard of a folder must have been made with."""
     operation, options = work
     identity = {"operation": operation.name, "release": __version__, "model": snapshot.digest}
     keep = None if options.keep is None else _checks.name_list("keep", options.keep)
@@ -103,7 +103,7 @@ def _inspect(
     manifest.inputs |= {name: InputFile(number) for number, name in enumerate(new, first)}
     entries, is_resumed = [manifest.inputs[it.identity] for it in files], bool(manifest.finished())
     pairs = zip(files, entries, strict=True)
-    tasks = [Task(partial(inspect_file, file, entry), str(file), 1) for file, entry in pairs]
+    tasks = [JobTask(partial(inspect_file, file, entry), str(file), 1) for file, entry in pairs]
     surveys, errors = [], {}
     with progress_bar("Checking", " files", len(tasks), show=progress) as advance:
         for index, outcome in run(tasks, advance):
@@ -123,7 +123,7 @@ def _inspect(
 
 def _plan(
     manifest: Manifest, surveys: list[tuple[InputFile, Survey]], folder: Path, format: str | None
-) -> list[tuple[Shard, Task]]:
+) -> list[tuple[Shard, JobTask]]:
     """Settles the schema, and lists the shards to write."""
     is_settled = bool(manifest.finished())
     schema = manifest.schema if is_settled else pl.Schema()
@@ -143,15 +143,15 @@ def _plan(
         for shard, part in zip(entry.shards, survey.parts, strict=True):
             alone, path = survey._replace(parts=[part]), folder.absolute() / shard.name
             write = partial(write_shard, alone, manifest.schema, path)
-            task = Task(write, f"{survey.file}, from row {part.first_row + 1},", part.rows)
+            task = JobTask(write, f"{survey.file}, from row {part.first_row + 1},", part.rows)
             planned += [(shard, task)] if shard.size is None else []
     return planned
 
 
 def _write(
-    manifest: Manifest, planned: list[tuple[Shard, Task]], folder: Path, run: Runner, work: Work
+    manifest: Manifest, planned: list[tuple[Shard, JobTask]], folder: Path, run: Runner, work: Work
 ) -> int:
-    """Returns how many cells were escaped."""
+    """Write the planned shards and record them. Returns how many cells were escaped."""
     escaped, next_save, tasks = 0, 0.0, [task for _, task in planned]
 
     def record(shard: Shard, outcome: Any) -> None:

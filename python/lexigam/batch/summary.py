@@ -1,4 +1,4 @@
-"""What a job tells when it is over."""
+"""The counts that a job returns, and the error for a job that is left incomplete."""
 
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
@@ -10,7 +10,7 @@ MAX_NAMED_ROWS = 100
 
 @dataclass
 class Counts:
-    """Of rows and their texts.
+    """Counts of a job's rows and of their texts.
 
     Attributes:
         rows: All rows.

@@ -15,8 +15,8 @@ from lexigam.tables import TableFile
 from lexigam.tables.writer import write_batches, writing
 
 
-class Task(NamedTuple):
-    """`run` tells its second argument of the `steps` as it makes them."""
+class JobTask(NamedTuple):
+    """One unit of a sharded job. `run` reports its progress, which adds up to `steps`."""
 
     run: Callable[[Work, Advance], Any]
     name: str
@@ -25,10 +25,11 @@ class Task(NamedTuple):
 
 Outcomes: TypeAlias = Generator[tuple[int, Any], None, None]
 """In any order: the index of each task, and its result or the `LexigamError` that stopped it."""
-Runner: TypeAlias = Callable[[list[Task], Advance], Outcomes]
+Runner: TypeAlias = Callable[[list[JobTask], Advance], Outcomes]
 
 
 def attempt(function: Callable[..., Any], *arguments: Any) -> Any:
+    """The function's result, or the `LexigamError` that it raised."""
     try:
         return function(*arguments)
     except LexigamError as error:
@@ -36,14 +37,14 @@ def attempt(function: Callable[..., Any], *arguments: Any) -> Any:
         return type(error)(str(error))
 
 
-def run_here(work: Work, tasks: list[Task], advance: Advance) -> Outcomes:
+def run_here(work: Work, tasks: list[JobTask], advance: Advance) -> Outcomes:
     return ((index, attempt(task.run, work, advance)) for index, task in enumerate(tasks))
 
 
 def inspect_file(
     file: TableFile, known: InputFile, work: Work, advance: Advance
 ) -> tuple[list[int] | None, str, Survey | LexigamError | None]:
-    """Its stamp and digest, and its survey unless it is finished and as the manifest has it."""
+    """An input's stamp and digest, and its survey unless its shards are finished and current."""
     file.check_readable()
     # Before the digest, so that a change since then shows.
     stamp = file.stamp()

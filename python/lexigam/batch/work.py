@@ -12,7 +12,7 @@ import polars as pl
 from lexigam import _checks
 from lexigam._warn import warn
 from lexigam.batch.operations import Operation
-from lexigam.batch.options import Options
+from lexigam.batch.options import JobSettings
 from lexigam.batch.schemas import conform
 from lexigam.batch.summary import MAX_NAMED_ROWS, Counts
 from lexigam.cells.faults import Fault
@@ -27,11 +27,11 @@ from lexigam.tables.table import TableLayout
 from lexigam.tables.writer import ParquetStyle
 
 BATCH_BYTES = 48 << 20
-"""Of the rows and results that are computed at once, and of a row group of the output."""
+"""The size of the rows and results that are computed at once, and of an output row group."""
 PART_BYTES = 128 << 20
-"""Of the input of a shard, all of which Polars may hold."""
+"""The most input that a shard reads, all of which Polars may hold."""
 SHARD_BYTES = 512 << 20
-"""Of the results of a shard, which bounds the work that a crash loses."""
+"""The most results that a shard holds, which bounds the work that a crash loses."""
 
 Advance = Callable[[int], object]
 
@@ -53,11 +53,17 @@ class Survey(NamedTuple):
 
 
 class Work(NamedTuple):
+    """An operation with its job's settings: all that is needed to compute any shard."""
+
     operation: Operation
-    options: Options
+    options: JobSettings
 
     def survey(self, file: TableFile, stamp: list[int] | None) -> Survey:
-        """Reads a text file through, and so finds whatever is wrong with it as a whole."""
+        """Check a file, find its output's schema and divide it into parts.
+
+        A text file is read through, so that whatever is wrong with it as a whole shows now. The
+        size of Parquet and Arrow rows is judged from samples where that is safe.
+        """
         table, inputs, keep = self._open(file), self.operation.inputs, self.options.keep
         roles = {table.column(it.name): it.role for it in inputs}
         if len(roles) < len(inputs):
@@ -87,7 +93,7 @@ class Work(NamedTuple):
         return Survey(file, stamp, table.layout, kept, roles, schema, row_bytes, parts)
 
     def style(self, surveys: list[Survey]) -> ParquetStyle:
-        """With row groups that fill about one batch."""
+        """The Parquet settings of the output, with row groups of about one batch."""
         growth = 1 + self.operation.bytes_per_text_byte
         groups = [
             (BATCH_BYTES // (it.row_bytes + part.size // max(part.rows, 1) * growth), part.rows)
@@ -184,7 +190,7 @@ class Work(NamedTuple):
                 yield from self._try(rows, chosen[len(chosen) // 2 :], faults)
 
     def _as_written(self, results: list[pl.Series]) -> list[pl.Series]:
-        """In CSV, a similarity's columns are named after its words."""
+        """The results as output columns. In CSV, a similarity has a column for each word."""
         words = list(enumerate(self.operation.settings.get("words", [])))
         if not words or self.options.format not in ("csv", "tsv"):
             return results
@@ -192,7 +198,10 @@ class Work(NamedTuple):
 
 
 def _warn_of_percents(table: Table, inputs: list[Input]) -> None:
-    """A `ThreeStageGAM`, or a model of an older format, cannot tell whether training had them."""
+    """Warn of percents where the model cannot tell whether training had them.
+
+    That is so for a `ThreeStageGAM`, and for a model of an older format.
+    """
     for name in (table.column(it.name) for it in inputs if it.notation is None):
         if name in table.layout.notations and table.layout.notations[name].unit == "%":
             warn(
@@ -202,7 +211,7 @@ def _warn_of_percents(table: Table, inputs: list[Input]) -> None:
 
 
 def _call_ahead(calls: Iterable[Callable[[], Any]], threads: int) -> Iterator[Any]:
-    """With several calls under way, so that one's serial steps leave no core idle."""
+    """Yield the calls' results in order. Several run at once, so serial steps idle no core."""
     ahead: deque[Future[Any]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for call in calls:

@@ -30,7 +30,7 @@ _MAY_LEAD_WITH_YEAR = r"^\s*\d\d-\d\d?-\d\d\b"
 
 
 def orders_shown(text: pl.Series) -> set[str]:
-    """Those that some cell fits alone, as 1/13/2017 does "mdy"."""
+    """The date orders for which some cell fits no other, as 1/13/2017 fits only "mdy"."""
     cells = text.filter(text.str.contains(UNORDERED)).unique()
     if (is_open := cells.str.contains(_MAY_LEAD_WITH_YEAR)).any():
         cells = cells.filter(~is_open | _parse(cells, "ymd").is_null())
@@ -39,7 +39,7 @@ def orders_shown(text: pl.Series) -> set[str]:
 
 
 def is_no_date(text: pl.Series) -> pl.Series:
-    """In any order of day, month and year. A missing cell is not among them."""
+    """Which cells are no date in any order of day, month and year, and are not missing."""
     left = text.filter(~is_missing(text)).unique()
     for order in _AS_ISO:
         left = left.filter(_parse(left, order).is_null())
@@ -47,7 +47,10 @@ def is_no_date(text: pl.Series) -> pl.Series:
 
 
 def read_dates(text: pl.Series, order: str | None) -> tuple[pl.Series, list[Fault]]:
-    """A number is no date: spreadsheets, databases and our models count from different days."""
+    """The cells as UTC datetimes, and the faults of those that are no date or are ambiguous.
+
+    A serial number is no date: spreadsheets, databases and our models count from different days.
+    """
     dates, faults = _parse(text, order or "dmy"), []
     if (is_unordered := text.str.contains(UNORDERED)).any():
         other = _parse(text, "dmy" if order == "mdy" else "mdy")

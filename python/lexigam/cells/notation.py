@@ -41,7 +41,7 @@ class Notation:
 
     @classmethod
     def parse(cls, spelt: object) -> Self:
-        """The inverse of `str`."""
+        """Read a notation from its string, such as "0,0 €" or "dmy"."""
         form = spelt.removesuffix(_LENIENT) if isinstance(spelt, str) else ""
         self = cls(is_lenient=form != spelt, trained_on=form)
         if form in _ORDERS:
@@ -70,7 +70,7 @@ class Notation:
         return min(self.date_orders) if len(self.date_orders) == 1 else None
 
     def fresh(self, decimal: str | None = None, date_order: str | None = None) -> Self:
-        """Of the same kind, for cells that are yet to show the rest, unless an option does."""
+        """A notation of the same kind for a new table, which knows only what the options say."""
         orders = {date_order} if date_order else set()
         return type(self)(decimal, orders, kind=self.kind, is_lenient=self.is_lenient)
 
@@ -90,7 +90,7 @@ class Notation:
         return self.decimal is not None and self.unit is not None
 
     def fall_back_on(self, remembered: "Notation") -> None:
-        """What the cells leave in doubt is as in training, and they must have its unit."""
+        """Settle what the cells leave in doubt as training did, and require training's unit."""
         self.decimal = self.decimal or remembered.decimal
         if self.date_order is None:
             self.date_orders = remembered.date_orders or self.date_orders
@@ -104,7 +104,7 @@ def remembered(inputs: Iterable[Input]) -> dict[str, Notation]:
 
 
 def settle_decimals(notations: Iterable[Notation], others: Iterable[pl.Series]) -> None:
-    """Where a column does not show its decimal mark, the table's other numbers may agree on one."""
+    """Where a column's decimal mark is in doubt, use the one that the other columns agree on."""
     if doubtful := [it for it in notations if it.is_doubtful and not it.decimal]:
         cells = (Cells(column.head(1000)) for column in others if column.dtype == pl.String)
         marks = {it.decimal() for it in cells if not it.no_number().any()} - {None}
@@ -113,7 +113,7 @@ def settle_decimals(notations: Iterable[Notation], others: Iterable[pl.Series]) 
 
 
 def kind_written(text: pl.Series) -> Kind:
-    """What most cells with a digit are, so that missing and faulty ones have no say."""
+    """Whether most cells with a digit are dates, times or numbers. Missing cells have no say."""
     return "date" if is_mostly(text, DATE) else "time" if is_mostly(text, TIME) else "number"
 
 

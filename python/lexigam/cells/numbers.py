@@ -31,7 +31,7 @@ def is_missing(text: pl.Series) -> pl.Series:
 
 
 def has_codes(text: pl.Series) -> bool:
-    """A leading zero, as in 00123, shows that digits are a name and not an amount."""
+    """Whether any cell has a leading zero, as 00123 does, which shows a code and not an amount."""
     return text.str.contains(r"^\s*0[0-9]+\s*$").any()
 
 
@@ -42,7 +42,7 @@ def is_unit(unit: str) -> bool:
 
 
 def unmistakable(number: str, decimal: str) -> str:
-    """With that decimal mark, and a further zero where 1.234 could be taken for thousands."""
+    """Spell a number with this decimal mark, adding a zero where 1.234 could mean thousands."""
     return number.replace(".", decimal) + "0" * bool(re.match(_EITHER, number))
 
 
@@ -66,12 +66,12 @@ class Cells:
         return self.unreadable(".") & self.unreadable(",")
 
     def doubtful(self, is_localised: bool) -> pl.Series:
-        """Outside localised formats, a bare 1.234 is a little over one."""
+        """Which cells could have either decimal mark, as 1.234 and 1,234 could."""
         may_group = self.digits.str.contains(",") | (self.units != "%") | is_localised
         return (self.digits.str.contains(_EITHER) & may_group).fill_null(False)
 
     def unit(self) -> str | None:
-        """A percent if most numbers are one, or else `currency`. None if there is no number."""
+        """The column's unit: "%" if most numbers have it, else `currency`; None if no number."""
         is_percent = self.units.filter(self.digits != "0").eq_missing("%")
         if is_percent.is_empty():
             return None
@@ -79,12 +79,12 @@ class Cells:
         return "%" if 2 * is_percent.sum() + is_percent[0] > len(is_percent) else self.currency()
 
     def currency(self) -> str:
-        """The commonest, or "" if no cell has one."""
+        """The commonest currency, or "" if no cell has one."""
         counts = Counter(self.units.filter(self.units != "%"))
         return max(counts, key=counts.__getitem__, default="")
 
     def other_unit(self, unit: str | None) -> pl.Series:
-        """A currency may be left out, but not a percent."""
+        """Which cells are not in `unit`. A cell may leave out a currency, but not a percent."""
         other = self.units.ne_missing(unit or None) & (self.digits != "0")
         return (other & (self.units.is_not_null() | (unit == "%"))).fill_null(False)
 

@@ -110,7 +110,7 @@ def _forms_that_take(cell: pl.Series, notation: Notation) -> list[str]:
 
 
 def _joined(lists: pl.Series) -> pl.Series:
-    """A semicolon keeps a negation within its own item."""
+    """Each list as one text, with semicolons, which keep a negation within its own item."""
     try:
         return lists.cast(pl.List(pl.String)).list.join("; ")
     except pl.exceptions.PolarsError as error:

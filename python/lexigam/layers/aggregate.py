@@ -31,18 +31,26 @@ def aggregate_layers(
 ) -> pl.DataFrame:
     """Combine each token's layers, and then each text's tokens: `text_id`, `embedding`.
 
-    Texts come in the order of their first rows. One that is left with no token is null.
+    >>> states = np.arange(8.0).reshape(2, 1, 2, 2)  # layers, texts, tokens, dimensions
+    >>> lx.aggregate_layers(states, layers=[0, 1], across_tokens="mean").to_dicts()
+    [{'text_id': 0, 'embedding': [1.0, 2.0, 5.0, 6.0]}]
+
+    Texts come in the order of their first rows. One that is left with no token is null. A NaN in a
+    state reaches the result. No torch is needed.
 
     Args:
-        states: A frame like that of `Encoder.hidden_states`; or an array of shape (layers, texts,
-            tokens, dimensions), or a sequence of its layers, where the first is layer 0.
+        states: A frame like that of `Encoder.hidden_states`, in any order. Its text ids may have
+            any type, its vectors may be Lists, and it needs `token` only to select by. Or an array
+            of shape (layers, texts, tokens, dimensions), or a sequence of its layers, where the
+            first is layer 0.
         layers: "all" (which leaves out layer 0, the input), a number or a list. Negative numbers
             count back from the model's last layer: the column `last_layer`, or else the highest
             layer that `states` holds.
         across_layers: "concatenate", in the order of `layers`; "mean", "min" or "max".
         across_tokens: "mean", "min", "max"; "normalize" for the sum at unit length; "concatenate",
             which gives a List; or None for a row per token, with `token_id` and `token`.
-        tokens_select: Use only these tokens, such as "[CLS]".
+        tokens_select: Use only these tokens, as the model spells them: "[CLS]", "##ing". If none of
+            them occurs, there is a warning.
         tokens_deselect: Leave these tokens out.
         mask: For an array: (texts, tokens), 1 for a token and 0 for padding.
         tokens: For an array: each text's tokens, with or without the padding.

@@ -30,7 +30,10 @@ def _attend(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Any:
-    """None for a call that the kernel does not cover."""
+    """Attention by our kernel, or None for a call that it does not cover.
+
+    It covers neither causal attention nor a bias for each head.
+    """
     if is_causal or query.ndim != 4 or not query.shape == key.shape == value.shape:
         return None
     texts, _, tokens, dim = query.shape

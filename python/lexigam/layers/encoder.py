@@ -49,16 +49,34 @@ _USUAL_LIMIT = 512
 class Encoder:
     """A transformer from the Hugging Face Hub or a folder. It needs the `transformers` extra.
 
+    >>> encoder = lx.Encoder("sentence-transformers/all-MiniLM-L6-v2")
+    >>> encoder.embed(["Hydrants froze"], layers=[5, 6]).dtype
+    Array(Float32, shape=(768,))
+
+    The model runs as transformers' own code, so any layer of any architecture can be had. Text
+    reaches its tokenizer unchanged. A pickle holds the settings and no weights, so a worker loads
+    the model itself, at the same commit of the hub. A folder whose weights have changed since is an
+    error.
+
+    On an x86 CPU, linear layers use weights that are packed once for oneDNN. A model that reads
+    those weights in other ways, such as Mamba, runs unpacked and cannot use int8. So does any model
+    under a release of torch that lacks the private operators for it.
+
     Args:
         model: A name on the hub, or a folder. Of an encoder-decoder, the encoder is used.
-        precision: "bfloat16" is faster on hardware that has it, and warns on any other.
-            "int8" is the fastest on an x86 CPU, and less exact.
+        precision: "bfloat16" is faster on hardware that has it, and warns on any other. "int8" is
+            the fastest on an x86 CPU, and less exact; without VNNI instructions its weights have 7
+            bits. The results are always Float32.
         device: A torch device, such as "cpu" or "cuda:1". By default a GPU if there is one.
         revision: A branch, tag or commit on the hub.
         trust_remote_code: Run the Python code that the model comes with.
         max_length: The tokens that the model reads at once; by default its limit. A longer text is
-            read whole, in overlapping windows.
-        batch_tokens: The tokens in a batch, which bounds the memory at work.
+            read whole, in windows that overlap by a quarter. Each token counts once, from the
+            window in which it is further from the edge. Special tokens and the prompt are added to
+            every window and averaged.
+        batch_tokens: The tokens in a batch, which bounds the memory at work: 512, or 16,384 on a
+            GPU. A model whose tokens are changed by padding, such as FNet, ConvBERT or BigBird,
+            gets batches of equal length.
         progress: Whether to show progress. By default, on a terminal or in a notebook.
 
     Attributes:
@@ -144,7 +162,7 @@ class Encoder:
 
     @property
     def prompts(self) -> dict[str, str]:
-        """Those that a sentence-transformers model comes with, by name, to pass as `prompt`."""
+        """The prompts that a sentence-transformers model comes with, by name."""
         return dict(getattr(self._sentence_model, "prompts", {}))
 
     def __repr__(self) -> str:
@@ -207,13 +225,21 @@ class Encoder:
         """Each text's embedding, as `<column>_embedding`.
 
         With no layers, pooling or tokens named, a sentence-transformers model gives its own
-        embedding. Otherwise this is `aggregate_layers` of `hidden_states`, without holding the
-        states, and "auto" is layer -2 and the mean. With `across_tokens=None`, a text's result is
-        a list of structs: `token_id`, `token`, `embedding`.
+        embedding: its default prompt, pooling, dense modules and normalisation. A step that lexigam
+        cannot follow, such as a custom module or a chat template, is an error that names it.
+        Offline, a model that another program cached may lack the files that tell its kind, and then
+        there is a warning.
+
+        Otherwise this is `aggregate_layers` of `hidden_states`, without holding the states, and
+        "auto" is layer -2 and the mean. With `across_tokens=None`, a text's result is a list of
+        structs: `token_id`, `token`, `embedding`.
+
+        Equal texts are encoded once; in a lazy query, once in each chunk of rows.
 
         Args:
             prompt: Put before each text, such as "query: ". A model's own embedding has that
-                model's default prompt unless you pass another, or "".
+                model's default prompt unless you pass another, or "". When you name layers there is
+                no default, and a prompt's tokens count like any others.
         """
         recipe = self._recipe(
             layers, across_layers, across_tokens, tokens_select, tokens_deselect, prompt
@@ -240,11 +266,16 @@ class Encoder:
         By default each entry of the model's vocabulary is read alone, and any other word is
         composed from its pieces and its spelling, as in `WordVectors.from_pretrained`.
 
+        A word's vector is the mean of its own pieces, without special tokens. A word that is read
+        alone has the pieces that it has inside a sentence. With a model such as GPT-2 it follows
+        the start token, because such a model gives its first position nearly the same vector for
+        any word.
+
         Args:
-            words: Only these words, each read alone and averaged over its pieces.
+            words: Only these words, each read alone.
             corpus: Only the words of these texts, each averaged over the distinct texts it is in.
-            layers: As in `aggregate_layers`.
-            across_layers: As in `aggregate_layers`.
+                The texts are read after the tokenizer's normalisation, with their case kept.
+            layers, across_layers: As in `aggregate_layers`.
             center: Subtract the mean vector. A layer's vectors share a large common part, which
                 makes the cosine of any two words high.
             tokenizer: What finds the words in a text. By default, lower-cased Unicode words.
@@ -377,7 +408,7 @@ class Encoder:
 
 
 def _is(value: object, word: str) -> bool:
-    """An array of layers would compare item by item."""
+    """Whether `value` is this string. A plain `==` would compare an array item by item."""
     return isinstance(value, str) and value == word
 
 
@@ -397,7 +428,7 @@ def _window_length(asked: int | None, tokenizer: PieceTokenizer, positions: int 
 
 
 def _row_per_layer(tokens: pl.DataFrame, aggregation: Aggregation) -> pl.DataFrame:
-    """Takes apart the concatenated layers of each token."""
+    """Split each token's concatenated layers into a row for each layer."""
     layers, has_token = aggregation.layers, pl.col("token_id").is_not_null()
     numbers = pl.lit(list(layers), pl.List(pl.Int64))
     keys = tokens.drop("embedding").with_columns(layer=pl.when(has_token).then(numbers))

@@ -23,7 +23,7 @@ _DEFAULTS = {
 
 
 def with_layer_rules(model: Any, parameters: Mapping[str, Any]) -> Any:
-    """The features of an `Encoder`. Any other model takes no such rule, and is left as it is."""
+    """Bind an `Encoder` to its layer arguments. Any other model must be given none."""
     rules = {name: parameters[name] for name in _DEFAULTS}
     if isinstance(model, Encoder):
         return EncoderFeatures(model, **rules)
@@ -34,7 +34,7 @@ def with_layer_rules(model: Any, parameters: Mapping[str, Any]) -> Any:
 
 
 class EncoderFeatures:
-    """Embeds by fixed rules. A blank text, or one left with no token, is a row of zeros."""
+    """An encoder with fixed arguments. A blank text, or one left with no token, gets zeros."""
 
     def __init__(self, encoder: Encoder, **rules: Any) -> None:
         recipe = encoder._recipe(**rules)

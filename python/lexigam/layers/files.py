@@ -15,7 +15,7 @@ class ModelFiles:
     """The files of one model.
 
     Attributes:
-        digests: Of each file that was found, for a job to know the model by.
+        digests: A hash of each file that was found, for a job to know the model by.
         unanswered: The files that were taken as absent because the hub could not be asked.
     """
 
@@ -39,7 +39,7 @@ class ModelFiles:
         return path
 
     def read_json(self, *parts: str) -> Any:
-        """None if there is no such file."""
+        """The content of a JSON file, or None if there is no such file."""
         if (path := self.find(*parts)) is None:
             return None
         try:

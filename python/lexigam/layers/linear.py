@@ -30,7 +30,7 @@ def can_pack(device: Any, precision: str) -> bool:
 
 
 def failure_to_pack(precision: str) -> str | None:
-    """What goes wrong with one small layer. Any release of torch may change its private parts."""
+    """Try to pack one small layer, and return any error. torch's private parts may change."""
     weight = torch.ones(8, 8, dtype=torch.bfloat16 if precision == "bfloat16" else torch.float32)
     plain = SimpleNamespace(weight=weight, bias=None)
     try:
@@ -45,7 +45,10 @@ def _packer(precision: str) -> Callable[[Any, Any, bool], Product]:
 
 
 def pack_linear_layers(model: Any, precision: str, probe: Callable[[], Any]) -> bool:
-    """Whether it could. A model that reads those weights anywhere else is left as it was."""
+    """Replace the model's linear layers with packed ones, and return whether that was possible.
+
+    A model that reads those weights anywhere else is left as it was.
+    """
     expected, pack = probe(), _packer(precision)
     for finds_gelus in (True, False):
         places = list(_places(model, finds_gelus))
@@ -96,7 +99,7 @@ def _places(model: Any, finds_gelus: bool) -> Iterator[_Place]:
 
 
 class _Linear(torch.nn.Module):  # type: ignore[misc]
-    """Its `weight` has the shape and type that some models ask for, but takes no memory."""
+    """A packed linear layer. Its `weight` is a stand-in, for models that ask its shape or type."""
 
     def __init__(self, original: Any, product: Product) -> None:
         super().__init__()
@@ -118,7 +121,10 @@ def _packed(weight: Any, bias: Any, has_gelu: bool) -> Product:
 
 
 def _in_bytes(weight: Any, bias: Any, has_gelu: bool) -> Product:
-    """Each output's weights have a scale of their own, and each token's values a range."""
+    """A linear layer in int8. Each output's weights have their own scale, and each token a range.
+
+    The GELU that may follow is a polynomial, within 0.0003.
+    """
     scales = weight.abs().amax(dim=1).clamp(min=1e-30) / _largest_weight()
     whole = (weight / scales[:, None]).round_()
     multiply = _product_of_bytes(whole.to(torch.int8), scales)
@@ -148,7 +154,7 @@ def _product_of_bytes(weight: Any, scales: Any) -> Product:
 
 @cache
 def _largest_weight() -> int:
-    """Without VNNI instructions, products are added in 16 bits, which larger weights overflow."""
+    """The largest int8 weight that is safe. Without VNNI, products add in 16 bits and overflow."""
     multiply = _product_of_bytes(torch.full((64, 64), 127, dtype=torch.int8), torch.ones(64))
     found = multiply(torch.full((64, 64), 255, dtype=torch.uint8))
     return 127 if (found == 64 * 127 * 255).all() else 63

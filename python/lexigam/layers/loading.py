@@ -105,7 +105,7 @@ def load_pretrained(
 
 
 def _digest(weights: list[Any], vocabulary: dict[str, int]) -> str:
-    """The same in every precision, whatever names and order transformers gives the weights."""
+    """A hash of the weights and vocabulary that ignores the weights' precision, names and order."""
     parts = (it.detach().bfloat16().reshape(-1).view(torch.uint8).numpy() for it in weights)
     digests = sorted(hashlib.sha256(it).hexdigest() for it in parts)
     return hashlib.sha256(json.dumps([digests, vocabulary], sort_keys=True).encode()).hexdigest()
@@ -130,7 +130,7 @@ def _explaining_failure(name: str, revision: str | None) -> Iterator[None]:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """Without the report on unused heads, which looks like a fault, or bars in a log file."""
+    """Silence transformers' report on unused heads, which looks like a fault, and bars in a log."""
     settings = transformers.utils.logging
     verbosity = settings.get_verbosity()
     hide_bars = settings.is_progress_bar_enabled() and not (sys.stderr and sys.stderr.isatty())

@@ -67,7 +67,7 @@ class Network:
 
     @property
     def config(self) -> dict[str, Any]:
-        """Without what depends on where and by which release the model was loaded."""
+        """The model's configuration, less what depends on where and by which release it loaded."""
         settings = self._model.config.to_dict().items()
         return {key: it for key, it in settings if not key.startswith(("_", "transformers_"))}
 
@@ -104,7 +104,7 @@ class Network:
 
     @contextmanager
     def _own_copy(self) -> Iterator[Any]:
-        """It shares the weights, but not the hooks or whatever a model keeps between its steps."""
+        """A copy of the model for one thread. It shares the weights, but not hooks or state."""
         with self._turns:
             try:
                 model = self._idle.pop()

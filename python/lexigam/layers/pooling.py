@@ -9,7 +9,7 @@ import polars as pl
 
 from lexigam import _native
 from lexigam._arrays import Indices, Singles
-from lexigam.layers.rules import Batch, add_to_pool
+from lexigam.layers.rules import TokenStates, add_to_pool
 
 # Each mode, and its switch in older files. Those concatenate their modes in this order.
 MODES = {
@@ -24,7 +24,7 @@ MODES = {
 
 @dataclass(frozen=True)
 class Pooling:
-    """Stands in for an `Aggregation`.
+    """A sentence-transformers model's own pooling, with the interface of an `Aggregation`.
 
     Attributes:
         finish: The modules that follow the pooling, from a row for each text to `width` columns.
@@ -42,8 +42,10 @@ class Pooling:
     def dtype(self) -> pl.DataType:
         return pl.Array(pl.Float32, self.width)
 
-    def apply(self, tokens: pl.DataFrame, n_texts: int, batches: Iterable[Batch]) -> pl.Series:
-        """As `Aggregation.apply`."""
+    def apply(
+        self, tokens: pl.DataFrame, n_texts: int, batches: Iterable[TokenStates]
+    ) -> pl.Series:
+        """A vector for each text. The arguments are those of `Aggregation.apply`."""
         texts, positions = tokens["text"].to_numpy(), tokens["token_id"].to_numpy()
         counts = np.bincount(texts[positions >= self.skipped], minlength=n_texts)
         plans = [
@@ -75,8 +77,8 @@ class Pooling:
         return np.flatnonzero(is_kept), weights
 
 
-def _weighted(batch: Batch, weights: Any) -> Batch:
+def _weighted(batch: TokenStates, weights: Any) -> TokenStates:
     if weights is None:
         return batch
     states = batch.parts[0][batch.rows[:, 0]] * weights[batch.tokens, np.newaxis].astype(np.float32)
-    return Batch([states], np.arange(len(states))[:, np.newaxis], batch.tokens)
+    return TokenStates([states], np.arange(len(states))[:, np.newaxis], batch.tokens)

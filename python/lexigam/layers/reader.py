@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from lexigam._arrays import Indices
 from lexigam.layers.batches import cut_blocks, cut_windows, plan_batches
 from lexigam.layers.pieces import PieceTokenizer, Sequences
-from lexigam.layers.rules import Aggregation, Batch, add_to_pool, rows_in_layers
+from lexigam.layers.rules import Aggregation, TokenStates, add_to_pool, rows_in_layers
 
 if TYPE_CHECKING:
     from lexigam.layers.network import Network
@@ -27,6 +27,8 @@ _BYTES_PER_TOKEN = 4
 
 @dataclass(frozen=True)
 class Reader:
+    """Runs a network over tokenised texts, cut into windows and grouped into batches."""
+
     tokenizer: PieceTokenizer
     network: Network
     max_length: int
@@ -43,7 +45,7 @@ class Reader:
 
     def read(
         self, sequences: Sequences, layers: Sequence[int], advance: Advance
-    ) -> Iterator[Batch]:
+    ) -> Iterator[TokenStates]:
         """Every token's states, once. `advance` is told of the texts that are finished.
 
         Each window of a long text has its own special tokens. Their states are averaged, so that
@@ -64,15 +66,15 @@ class Reader:
         batches = list(plan_batches(layout.lengths, *limits))
         for windows, tokens, is_kept, is_shared, parts in self.network.map(run, batches):
             rows = rows_in_layers(np.arange(tokens.size), tokens.size, len(layers))
-            yield Batch(parts, rows[is_kept.ravel()], tokens[is_kept])
+            yield TokenStates(parts, rows[is_kept.ravel()], tokens[is_kept])
             if is_shared.any():
                 copies = np.arange(np.count_nonzero(is_shared))
-                batch = Batch(parts, rows[is_shared.ravel()], copies)
+                batch = TokenStates(parts, rows[is_shared.ravel()], copies)
                 add_to_pool(shared_pool, batch, copies, np.searchsorted(shared, tokens[is_shared]))
             advance(int(np.count_nonzero(layout.windows.starts[windows] == 0)))
         if len(shared):
             means = shared_pool.finish().to_numpy().reshape(-1, self.network.dim)
-            yield Batch([means], np.arange(len(means)).reshape(len(shared), -1), shared)
+            yield TokenStates([means], np.arange(len(means)).reshape(len(shared), -1), shared)
 
 
 class _Layout:

@@ -15,6 +15,8 @@ from lexigam.layers.rules import Aggregation, distinct_values
 
 @dataclass(frozen=True)
 class Recipe:
+    """The settings of one call of `Encoder.embed`, checked and with their defaults filled in."""
+
     pooling: Aggregation | Pooling
     prompt: str
     max_length: int
@@ -22,7 +24,7 @@ class Recipe:
 
     @property
     def arguments(self) -> dict[str, Any]:
-        """Those of `Encoder.embed`, spelt alike for any two calls that ask for the same."""
+        """The arguments of `Encoder.embed`, spelt alike for any two calls that ask for the same."""
         if isinstance(rules := self.pooling, Pooling):
             return {"prompt": self.prompt}
         return {

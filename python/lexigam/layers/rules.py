@@ -22,7 +22,7 @@ TokenNames: TypeAlias = str | Iterable[str] | None
 _COMBINATIONS = ("concatenate", "mean", "min", "max")
 
 
-class Batch(NamedTuple):
+class TokenStates(NamedTuple):
     """The hidden states of some tokens."""
 
     parts: list[Singles]
@@ -57,7 +57,7 @@ class Aggregation:
         *,
         last_layer: int,
     ) -> Aggregation:
-        """From the arguments as a user gives them. Layer -1 is `last_layer`."""
+        """Build one from a user's arguments, refusing bad ones. Layer -1 is `last_layer`."""
         _checks.one_of("across_layers", across_layers, _COMBINATIONS)
         if across_tokens is not None:
             _checks.one_of("across_tokens", across_tokens, (*_COMBINATIONS, "normalize"))
@@ -76,12 +76,12 @@ class Aggregation:
 
     @property
     def width(self) -> int:
-        """Of one token's vector."""
+        """The length of one token's vector, after its layers are combined."""
         return self.dim * (len(self.layers) if self.across_layers == "concatenate" else 1)
 
     @property
     def dtype(self) -> pl.DataType:
-        """Of one text's result."""
+        """The Polars type of one text's result."""
         vector = pl.Array(pl.Float32, self.width)
         if self.across_tokens is None:
             return pl.List(
@@ -89,7 +89,9 @@ class Aggregation:
             )
         return pl.List(pl.Float32) if self.across_tokens == "concatenate" else vector
 
-    def apply(self, tokens: pl.DataFrame, n_texts: int, batches: Iterable[Batch]) -> pl.Series:
+    def apply(
+        self, tokens: pl.DataFrame, n_texts: int, batches: Iterable[TokenStates]
+    ) -> pl.Series:
         """A result for each text; null for one that is left with no token.
 
         Args:
@@ -110,7 +112,7 @@ class Aggregation:
         return _native.split_into_lists(values, lengths * np.uintp(self.width))
 
     def pool(
-        self, tokens: Indices, groups: Indices, n_groups: int, batches: Iterable[Batch]
+        self, tokens: Indices, groups: Indices, n_groups: int, batches: Iterable[TokenStates]
     ) -> pl.Series:
         """A vector for each group, to which `tokens[i]` belongs if it is `groups[i]`."""
         pool = self.start_pool(n_groups)
@@ -132,7 +134,7 @@ class Aggregation:
         return np.flatnonzero(is_kept)
 
 
-def add_to_pool(pool: _native.Pool, batch: Batch, tokens: Indices, groups: Indices) -> None:
+def add_to_pool(pool: _native.Pool, batch: TokenStates, tokens: Indices, groups: Indices) -> None:
     """Add each of `tokens` that the batch has to its group. A token may be in several groups."""
     place = np.full(max(tokens.max(initial=0), batch.tokens.max(initial=0)) + 1, -1)
     place[batch.tokens] = np.arange(len(batch.tokens))
@@ -146,7 +148,7 @@ def add_to_pool(pool: _native.Pool, batch: Batch, tokens: Indices, groups: Indic
 
 
 def rows_in_layers(rows: Indices, layer_size: int, n_layers: int) -> Indices:
-    """`Batch.rows` for parts that are one layer each."""
+    """`TokenStates.rows` for parts that are one layer each."""
     return rows[:, np.newaxis] + layer_size * np.arange(n_layers)
 
 

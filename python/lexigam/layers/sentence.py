@@ -47,7 +47,7 @@ class SentenceModel:
 
 
 def read_sentence_model(files: ModelFiles, last_layer: int, dim: int) -> SentenceModel | None:
-    """None for any other model."""
+    """The steps of a sentence-transformers model, or None if the model is of another kind."""
     try:
         listed = files.read_json("modules.json")
         return None if listed is None else _read(files, listed, last_layer, dim)
@@ -110,7 +110,7 @@ def _check_usual(config: dict[str, Any], owner: str, **usual: str) -> None:
 
 
 def _check_pooled(config: dict[str, Any], kind: str) -> None:
-    """A module may also be set to work on the tokens' vectors."""
+    """Refuse a module that is set to work on the tokens' vectors, and not on the pooled one."""
     keys = dict.fromkeys(("module_input_name", "module_output_name"), "sentence_embedding")
     _check_usual(config, f"a {kind} module", **keys)
 

@@ -12,7 +12,7 @@ from lexigam import _checks
 from lexigam._arrays import Indices, Singles
 from lexigam._columns import text_series
 from lexigam.errors import InputError
-from lexigam.layers.rules import Batch, distinct_values, rows_in_layers
+from lexigam.layers.rules import TokenStates, distinct_values, rows_in_layers
 
 _KEYS = ("text_id", "token_id", "layer")
 _TOKEN_BITS = 31
@@ -20,7 +20,7 @@ _SHAPE = "(layers, texts, tokens, dimensions)"
 
 
 class FrameStates:
-    """A row for each token in each layer, in any order. A text without tokens is a row of nulls."""
+    """Hidden states in a frame, with a row for each token in each layer, in any order."""
 
     def __init__(self, frame: pl.DataFrame) -> None:
         _check_columns(frame)
@@ -32,14 +32,14 @@ class FrameStates:
 
     @property
     def last_layer(self) -> int:
-        """The model's, which need not be among those kept."""
+        """The number of the model's last layer, which need not be among those kept."""
         stated = self._frame.get_column("last_layer", default=pl.Series()).drop_nulls().unique()
         if len(stated) > 1:
             raise InputError(f"states mixes models whose last_layer is {stated.sort().to_list()}")
         last = stated[0] if len(stated) else self.layers[-1]
         return _checks.whole_number("last_layer", last, self.layers[-1], 2**_TOKEN_BITS - 1)
 
-    def read(self, layers: Sequence[int]) -> tuple[pl.DataFrame, Batch]:
+    def read(self, layers: Sequence[int]) -> tuple[pl.DataFrame, TokenStates]:
         """The tokens, as `Aggregation.apply` takes them, and their states."""
         frame = self._frame
         # One number that sorts by text, and then by token.
@@ -61,7 +61,7 @@ class FrameStates:
         names = frame["token"].gather(first).cast(pl.String) if "token" in frame else None
         table = _token_table(first_keys >> _TOKEN_BITS, first_keys & (2**_TOKEN_BITS - 1), names)
         parts = [_as_singles(chunk.to_numpy()) for chunk in self._embeddings.get_chunks()]
-        return table, Batch(parts, np.column_stack(rows), np.arange(len(first)))
+        return table, TokenStates(parts, np.column_stack(rows), np.arange(len(first)))
 
     def _in_order(self, rows: Indices, keys: Indices) -> tuple[Indices, Indices]:
         """The rows of one layer and their keys, sorted by key."""
@@ -77,7 +77,7 @@ class FrameStates:
 
 
 class ArrayStates:
-    """A padded matrix of tokens for each layer, as transformers returns them."""
+    """Hidden states as transformers returns them: a padded matrix of tokens for each layer."""
 
     def __init__(self, states: Any, mask: Any, tokens: Any) -> None:
         is_sequence = isinstance(states, Sequence) and not isinstance(states, str | bytes)
@@ -107,14 +107,14 @@ class ArrayStates:
         self.layers = list(range(len(self._layers)))
         self.last_layer = len(self._layers) - 1
 
-    def read(self, layers: Sequence[int]) -> tuple[pl.DataFrame, Batch]:
+    def read(self, layers: Sequence[int]) -> tuple[pl.DataFrame, TokenStates]:
         """The tokens, as `Aggregation.apply` takes them, and their states."""
         cells = np.flatnonzero(self._mask)
         texts = cells // max(self._mask.shape[1], 1)
         token_ids = self._mask.cumsum(axis=1, dtype=np.int64).ravel()[cells] - 1
         parts = [_as_singles(self._layers[layer]).reshape(-1, self.dim) for layer in layers]
         rows = rows_in_layers(cells, self._mask.size, len(layers))
-        return _token_table(texts, token_ids, self._names), Batch(
+        return _token_table(texts, token_ids, self._names), TokenStates(
             parts, rows, np.arange(len(cells))
         )
 

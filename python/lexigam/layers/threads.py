@@ -1,4 +1,4 @@
-"""Batches side by side, a thread each. Threads that share a batch wait at every step."""
+"""Running batches in parallel, one thread each, as threads that share a batch wait at each step."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +14,7 @@ R = TypeVar("R")
 
 
 def side_by_side(run: Callable[[T], R], jobs: Sequence[T], threads: int) -> Iterator[R]:
-    """The results in order, of which few are held at a time."""
+    """Run the jobs on threads, and yield their results in order. Few are held at a time."""
     workers = min(threads, len(jobs))
     if workers <= 1:
         yield from map(run, jobs)
@@ -33,7 +33,7 @@ def side_by_side(run: Callable[[T], R], jobs: Sequence[T], threads: int) -> Iter
 
 
 def _limit_thread(threads: int) -> None:
-    """OpenMP's limit is each thread's own, where `torch.set_num_threads` is the process's."""
+    """Limit this thread's OpenMP threads. `torch.set_num_threads` would limit the whole process."""
     # torch sets the limit when a thread first uses it, which must not come after ours.
     torch.get_num_threads()
     _openmp().limit(limits=threads)

@@ -33,7 +33,7 @@ class Pieces(NamedTuple):
 
 @dataclass(frozen=True)
 class Source:
-    """All that is saved of an encoder. Leave to run a model's own code is never saved."""
+    """What a model file records of its encoder. `trust_remote_code` is never saved."""
 
     name: str
     revision: str | None
@@ -45,7 +45,10 @@ class Source:
 
 
 class WordStates:
-    """The encoder is loaded when it is first needed, so a model can be read without it."""
+    """Gives each word's share of a text's mean hidden state.
+
+    The encoder is loaded when it is first needed, so a model can be read without it.
+    """
 
     def __init__(self, source: Source, encoder: Encoder | None = None) -> None:
         self.source, self._encoder = source, encoder
@@ -58,7 +61,7 @@ class WordStates:
 
     @property
     def width(self) -> int:
-        """Of `Pieces.parts`."""
+        """The number of columns of `Pieces.parts`."""
         return self.source.dim * len(self.source.layers) + 1
 
     def through(self, encoder: Encoder) -> Self:

@@ -48,7 +48,7 @@ def vectors_alone(
 
 
 def _warn_if_confused(words: Sequence[str], matrix: Singles) -> None:
-    """Unknown characters and stripped accents give different words the same pieces."""
+    """Warn if two words got one vector, as unknown characters and stripped accents can cause."""
     first: dict[bytes, str] = {}
     for word, row in zip(words, matrix, strict=True):
         # Half precision hides the rounding that differs between batches.

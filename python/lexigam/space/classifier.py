@@ -1,4 +1,4 @@
-"""Tagspace for scikit-learn."""
+"""`TagSpaceClassifier`: a tagspace as a scikit-learn estimator."""
 
 from typing import Any, Literal, Self, TypeAlias
 
@@ -22,14 +22,19 @@ _Form: TypeAlias = Literal["classes", "lists", "indicators"]
 
 
 class TagSpaceClassifier(ClassifierMixin, _TextTransformer):  # type: ignore[misc]
-    """Classifies raw texts with `train_tagspace`. `None` leaves an option at its default.
+    """A scikit-learn classifier of raw texts, which trains with `train_tagspace`.
 
-    `X` is a sequence of texts, or a table with one column. `options` holds any further options
-    of training, and `space_` is the trained model, whose labels are positions in `classes_`.
+    >>> model = lx.TagSpaceClassifier().fit(["hail hit the roof", "kitchen fire"], ["hail", "fire"])
+    >>> model.predict(["a fire"]).tolist()
+    ['fire']
+
+    `X` is a sequence of texts, or a table with one column. `None` leaves an option at its default,
+    and `options` holds any further options of training. `space_` is the trained model, whose labels
+    are positions in `classes_`.
 
     `y` has a class for each text, a list of labels for each, or a row of an indicator matrix for
     each, and `predict` answers in the same form. For the last two it gives the labels whose
-    probability reaches `threshold`.
+    probability reaches `threshold`. scikit-learn's splitters and scorers do not take lists.
     """
 
     _form: _Form = "classes"

@@ -1,31 +1,40 @@
-"""Hit rates and mean reciprocal rank. Each task turns its rows into queries with answers."""
+"""Scoring a space on held-out rows: hit rates, mean reciprocal rank, log loss and F1."""
 
 from collections.abc import Callable, Iterable, Mapping
+from typing import cast
 
 import numpy as np
 import polars as pl
 
 from lexigam import _checks
+from lexigam._arrays import Floats, Indices
 from lexigam._columns import Column
 from lexigam.errors import InputError
 from lexigam.space import symbols
-from lexigam.space.label_scores import label_scores
-from lexigam.space.ranking import Candidates
+from lexigam.space.ranking import AnswerSet
 from lexigam.space.record import Record
 from lexigam.space.rows import Data, batches, shown_name, single_strings
 from lexigam.space.tasks import TASKS, Task
 
+_BINS = 15
+_LEAST_CHANCE = 1e-7
+"""About the precision of float32. It bounds the loss of a label that the model does not know."""
+_BLOCK_VALUES = 1 << 22
+
 
 def evaluate(
     record: Record,
-    candidates: Callable[[pl.Series | None], Candidates],
+    candidates: Callable[[pl.Series | None], AnswerSet],
     data: Data,
     k: int | Iterable[int],
     known: Data | None,
     threshold: float | None,
     renamed: Mapping[str, Column],
 ) -> dict[str, float]:
-    """`candidates` ranks some documents, or for `None` the labels."""
+    """The scores of `Space.evaluate`.
+
+    `candidates` makes the set to rank from some documents or, given `None`, from the labels.
+    """
     task = TASKS[record.task]
     places = [_checks.whole_number("k", it, 1) for it in (k if isinstance(k, Iterable) else [k])]
     if task.name == "word":
@@ -60,7 +69,7 @@ def evaluate(
     if task.name == "tag":
         # A text with no label has no rank, but one against all must still say no to each label.
         judged = _label_sets(rows) if record.is_ova else cases
-        scores |= label_scores(ranked, judged["query"], judged["answer"], lowest, record.is_ova)
+        scores |= _label_scores(ranked, judged["query"], judged["answer"], lowest, record.is_ova)
     return scores | {"queries": len(rank)}
 
 
@@ -79,7 +88,7 @@ def _collect(data: Data, task: Task, columns: Mapping[str, Column]) -> pl.DataFr
 
 
 def _cases(task: Task, rows: pl.DataFrame, known: pl.DataFrame | None) -> pl.DataFrame:
-    """The columns `query`, `answer` and perhaps `excluded`."""
+    """The task's questions, as the columns `query`, `answer` and perhaps `excluded`."""
     if task.name == "graph":
         return _links(rows, known)
     first, second = task.columns
@@ -120,3 +129,63 @@ def _links(rows: pl.DataFrame, known: pl.DataFrame | None) -> pl.DataFrame:
         return cases
     true_tails = pl.concat([known, rows]).group_by("head", "relation").agg(excluded="tail")
     return cases.join(true_tails, on=["head", "relation"], maintain_order="left")
+
+
+def _label_scores(
+    ranked: AnswerSet, texts: pl.Series, answers: pl.Series, threshold: float | None, is_ova: bool
+) -> dict[str, float]:
+    """A tagspace's log loss, calibration error and F1. `answers` has each text's true labels."""
+    known = symbols.as_strings(ranked.ids).to_list()
+    threshold = 0.5 if is_ova and threshold is None else threshold
+    rows, labels = _pairs(answers, known)
+    chances = np.zeros(len(rows))
+    is_predicted = np.zeros(len(rows), dtype=bool)
+    best, confidence = np.zeros(len(texts), dtype=np.int64), np.zeros(len(texts))
+    predicted = np.zeros(max(len(known), labels.max() + 1))
+    loss_if_all_wrong = 0.0
+    step = max(1, _BLOCK_VALUES // len(known))
+    for first in range(0, len(texts), step):
+        found = ranked.scores(texts.slice(first, step), probabilities=True)
+        block = cast(pl.Series, found).to_numpy()
+        span = slice(first, first + step)
+        best[span], confidence[span] = block.argmax(axis=1), block.max(axis=1)
+        chosen = (
+            np.arange(len(known)) == best[span, None] if threshold is None else block >= threshold
+        )
+        predicted[: len(known)] += chosen.sum(axis=0)
+        pairs = np.arange(*np.searchsorted(rows, [first, first + step]))
+        pairs = pairs[labels[pairs] < len(known)]
+        cells = rows[pairs] - first, labels[pairs]
+        chances[pairs], is_predicted[pairs] = block[cells], chosen[cells]
+        if is_ova:
+            loss_if_all_wrong += _loss(1 - block).sum(dtype=np.float64)
+
+    if is_ova:
+        total = loss_if_all_wrong + np.sum(_loss(chances) - _loss(1 - chances))
+        log_loss = float(total / (len(texts) * len(predicted)))
+    else:
+        log_loss = float(np.mean(np.bincount(rows, _loss(chances)) / np.bincount(rows)))
+    is_right = np.bincount(rows, labels == best[rows], len(texts))
+    bins = np.minimum(confidence * _BINS, _BINS - 1).astype(np.int64)
+    twice_right = 2 * np.bincount(labels, is_predicted, len(predicted))
+    mentions = predicted + np.bincount(labels, minlength=len(predicted))
+    return {
+        "log_loss": log_loss,
+        "calibration_error": float(np.abs(np.bincount(bins, is_right - confidence)).sum())
+        / len(texts),
+        "micro_f1": float(twice_right.sum() / mentions.sum()),
+        "macro_f1": float(np.mean(twice_right[mentions > 0] / mentions[mentions > 0])),
+    }
+
+
+def _pairs(answers: pl.Series, known: list[str]) -> tuple[Indices, Indices]:
+    """The row and the code of each distinct answer. Unknown labels get codes after the known."""
+    pairs = answers.to_frame("label").with_row_index("row")
+    pairs = pairs.explode("label", empty_as_null=False).unique(maintain_order=True)
+    names = pl.concat([pl.Series(known), pairs["label"]]).unique(maintain_order=True)
+    codes = pairs["label"].cast(pl.Enum(names)).to_physical()
+    return pairs["row"].to_numpy().astype(np.int64), codes.to_numpy().astype(np.int64)
+
+
+def _loss(chances: Floats) -> Floats:
+    return -np.log(np.maximum(chances, _LEAST_CHANCE))

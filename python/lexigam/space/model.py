@@ -18,7 +18,7 @@ from lexigam._columns import Column, Texts, map_texts
 from lexigam._files import FilePath
 from lexigam.errors import InputError
 from lexigam.space import evaluation, inspection, original, symbols
-from lexigam.space.ranking import Candidates
+from lexigam.space.ranking import AnswerSet
 from lexigam.space.record import Record
 from lexigam.space.rows import Data
 from lexigam.space.tasks import TASKS
@@ -59,6 +59,8 @@ class Space(storage.Storable):
     ) -> Self:
         """Import a StarSpace or ruimtehol model, binary or TSV.
 
+        An imported model splits texts at ASCII spaces and keeps their case, as the originals do.
+
         Args:
             path: The file. Its content tells the format.
             p: As in training; neither format stores it. It matters only for dot similarity.
@@ -68,7 +70,11 @@ class Space(storage.Storable):
         return cls(*original.read(path, p, similarity, label_prefix))
 
     def save_tsv(self, path: FilePath, *, label_prefix: str = original.LABEL_PREFIX) -> None:
-        """Write the words and the labels as the TSV that StarSpace and ruimtehol read."""
+        """Write the words and the labels as the TSV that StarSpace and ruimtehol read.
+
+        A space in a term becomes `_`. TSV holds no ngram buckets, character ngrams, calibration or
+        tokenizer, so give the originals text that `lexigam.tokenize` has prepared.
+        """
         original.write_tsv(self._space, self._record, path, label_prefix)
 
     @property
@@ -104,12 +110,12 @@ class Space(storage.Storable):
 
     @property
     def tokenizer(self) -> Tokenizer:
-        """The one of training."""
+        """The tokenizer that was used in training."""
         return Tokenizer(**json.loads(self._space.table().tokenizer()))
 
     @property
     def words(self) -> list[str]:
-        """Commonest first. In a graph these are the relations."""
+        """The known words, commonest first. In a graph these are the relations."""
         return self._space.table().words()
 
     @property
@@ -153,8 +159,9 @@ class Space(storage.Storable):
     def embed(self, texts: Column | Rows, *, side: Side = "query") -> pl.Expr | pl.Series:
         """The sum of each text's known words and ngrams, normalised: `<column>_embedding`.
 
-        The sum is divided by its length for cosine similarity, and by `size**p` for dot. A text
-        with no known feature gets zeros. `side` matters only if embeddings are not shared.
+        For cosine similarity the sum is divided by its length. For dot it is divided by `size**p`,
+        where `size` counts those features, repeats included. A text with no known feature gets
+        zeros. `side` matters only if embeddings are not shared.
         """
         return map_texts(self._input(texts), "_embedding", self._space.embedding(side))
 
@@ -201,10 +208,17 @@ class Space(storage.Storable):
         ids: Iterable[Any] | None = None,
         exclude: Column | Rows | None = None,
     ) -> pl.Expr | pl.Series:
-        """The best `k` as `List(Struct{label, score, probability})`: `<column>_prediction`.
+        """Each row's best `k` answers, as a `List(Struct{label, score, probability})` column.
+
+        The column is named `<column>_prediction`. A probability is the softmax of `scale /
+        temperature` times the similarities, over the candidates that are not excluded; for
+        `loss="ova"` it is a logistic. A text with no known word gets equal probabilities, with the
+        commonest label first. Only a tagspace is calibrated.
 
         Args:
-            texts: A column name, an expression, or rows in hand.
+            texts: A column name, an expression, or rows in hand. A pagespace takes lists of items.
+                A graph takes `[head, relation]` to find tails, or `[tail, relation + "^-1"]` to
+                find heads.
             k: The most to give for each row. `None` is no limit, and "auto" is 1 without a
                 `threshold` and no limit with one. Ties go to the earlier candidate.
             threshold: The lowest probability to give. A row may then get an empty list.
@@ -242,15 +256,33 @@ class Space(storage.Storable):
         threshold: float | None = None,
         **columns: Column,
     ) -> dict[str, float]:
-        """How high the right answers rank: `hit@k` for each `k`, `mrr` and `queries`.
+        """Score how high the right answers rank: `hit@k` for each `k`, `mrr` and `queries`.
 
-        A tagspace also gives `log_loss`, `calibration_error`, `micro_f1` and `macro_f1`.
+        An answer that the model does not know is a miss. Each task is asked its own question:
+
+        - tag: for each text, the best-placed of its labels, among all labels.
+        - pair: for each query, its document, among those in `data`.
+        - page: from a user's items in `known`, each item in `data`. Without `known`, the user's
+          last item from the others. The query's own items are left out of the ranking.
+        - doc: from all but a user's last document, the last, among all users' last.
+        - article, sentence: from a group's first sentence, the rest or the second, among those of
+          all groups.
+        - graph: from a head and a relation, the tail, among all entities.
+
+        A tagspace gives four more scores. For `loss="ova"` they also count rows with no label.
+
+        - `log_loss` is the mean over rows; for ova, over every label of every row. A probability
+          counts as at least 1e-7.
+        - `calibration_error` is the mean gap between the best label's probability and how often
+          that label is right, in 15 equal bins.
+        - `micro_f1` and `macro_f1` judge the labels that reach `threshold`. The macro mean covers
+          the labels that are true or predicted.
 
         Args:
-            data: Rows like those of training. docs/training.md says what each task is asked.
+            data: Rows like those of training.
             k: The places to count hits within.
-            known: For a pagespace, the users' earlier items; for a graph, all true triples.
-                They are left out of the ranking.
+            known: For a pagespace, the users' earlier items; for a graph, all true triples. They
+                are left out of the ranking.
             threshold: For F1, the probability from which a label counts as predicted. By default
                 0.5 for `loss="ova"`; with other losses, the best label is the one predicted.
             columns: Columns that have other names than in training, such as `text="body"`.
@@ -296,27 +328,27 @@ class Space(storage.Storable):
 
     @property
     def takes_text(self) -> bool:
-        """Otherwise its rows are lists of items."""
+        """Whether its queries are texts. Otherwise they are lists of items."""
         return self._record.input in ("text", "verbatim")
 
     def _input(self, rows: Any) -> Any:
         return rows if self.takes_text else symbols.string_lists("items", rows)
 
-    def _candidates(self, documents: Any, ids: Any = None) -> Candidates:
+    def _candidates(self, documents: Any, ids: Any = None) -> AnswerSet:
         if documents is not None:
             if isinstance(documents, str | pl.Expr):
                 raise InputError('candidates must be the texts themselves, such as df["text"]')
-            return Candidates.of_documents(self._space, self._input(documents), ids)
+            return AnswerSet.of_documents(self._space, self._input(documents), ids)
         if ids is not None:
             raise InputError("ids name the candidates, but no candidates were given")
         return self._label_candidates
 
     @cached_property
-    def _label_candidates(self) -> Candidates:
+    def _label_candidates(self) -> AnswerSet:
         labels = self.labels
         if labels.is_empty():
             raise InputError(f"a {self.task}space has no labels; pass the candidates to rank")
-        return Candidates(self._space, labels)
+        return AnswerSet(self._space, labels)
 
     def _contents(self) -> storage.Contents:
         model = {"record": asdict(self._record), "labels": self._space.labels()}

@@ -1,4 +1,4 @@
-"""The model files of StarSpace and ruimtehol."""
+"""Reading and writing the model files of StarSpace and ruimtehol."""
 
 import gzip
 import json

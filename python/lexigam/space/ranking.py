@@ -1,4 +1,4 @@
-"""What a prediction chooses from."""
+"""Ranking a space's labels, or given documents, for each query."""
 
 from typing import Any, Self
 
@@ -13,8 +13,8 @@ from lexigam.space.rows import single_strings
 _SUFFIX = "_prediction"
 
 
-class Candidates:
-    """A space's labels, or documents with their ids as strings, ready to be ranked."""
+class AnswerSet:
+    """The answers that a query is ranked against: a space's labels, or documents with their ids."""
 
     def __init__(
         self,

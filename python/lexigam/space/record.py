@@ -1,4 +1,4 @@
-"""All that a space knows besides its rows."""
+"""A space's settings, training history and calibration: all that it holds besides its vectors."""
 
 import json
 from dataclasses import dataclass, field
@@ -11,7 +11,16 @@ NATIVE_OPTIONS = ("similarity", "p", "ngrams", "buckets", "share_embeddings", "s
 
 @dataclass(frozen=True)
 class Record:
-    """Saved as JSON in the header of a model file."""
+    """The metadata of a space, which is saved as JSON in the header of its file.
+
+    Attributes:
+        task: A key of `TASKS`.
+        input: How a query is read: "text" by the tokenizer, "verbatim" between ASCII spaces,
+            "items" as labels, or "link" as an entity and a relation.
+        options: Those of training. Prediction reads `NATIVE_OPTIONS`, and `sublinear` if it is
+            there.
+        label_type: The name of the labels' Polars type, or an Enum's categories.
+    """
 
     task: str
     input: str

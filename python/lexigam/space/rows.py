@@ -75,7 +75,7 @@ def shown_name(columns: Mapping[str, Column], role: str) -> str:
 
 
 def recorded_name(role: str, column: Column) -> str:
-    """What `evaluate` reads by default. An expression gets a name that no column has."""
+    """The column name that is saved for `evaluate`. An expression gets one that no column has."""
     if isinstance(column, str):
         return column
     return column.meta.output_name() if column.meta.is_column() else _unnamed(role)

@@ -133,7 +133,7 @@ def _inherited(task: Task, init: object, given: dict[str, Any]) -> dict[str, Any
 
 
 def _scores_alike(earlier: Record, record: Record) -> bool:
-    """Whether the calibration of the one suits the other."""
+    """Whether two models have scores on one scale, so that a calibration can carry over."""
     names = ("loss", "similarity", "scale")
     return all(earlier.options.get(it) == record.options[it] for it in names)
 
@@ -174,7 +174,7 @@ def _read(
 def _check_usable(
     dataset: _native.Dataset, task: Task, settings: dict[str, Any], *, held_out: bool
 ) -> dict[str, int]:
-    """The number of rows that give no pair, by reason."""
+    """Raise if no row gives a training pair. Returns the number of skipped rows, by reason."""
     used, counts = dataset.row_counts(held_out)
     skipped = task.reasons(json.loads(counts))
     if used and task.ranks_labels and not dataset.label_count:

@@ -34,7 +34,7 @@ def type_from_json(stored: str | list[str]) -> pl.DataType:
 
 
 def common_type(types: set[pl.DataType]) -> pl.DataType:
-    """One that holds symbols of all these types."""
+    """A Polars type that can hold labels of all these types."""
     if len(types) == 1 or (types and all(it.is_numeric() for it in types)):
         return pl.concat(
             [pl.DataFrame(schema={"it": it}) for it in types], how="vertical_relaxed"

@@ -6,6 +6,11 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Task:
+    """One of StarSpace's tasks.
+
+    `no_query` and `no_answer` word the reasons for which a training row is skipped.
+    """
+
     name: str
     columns: tuple[str, ...]
     """The roles of its columns. Where there is a group, it is the first."""

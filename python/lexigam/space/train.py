@@ -23,21 +23,38 @@ from lexigam.vectors.word_vectors import WordVectors
 def train_tagspace(
     data: Data, text: Column = "text", labels: Column = "labels", **options: Unpack[Options]
 ) -> Space:
-    """Learn to find a text's labels. `labels` holds one label a row, or a list of them."""
+    """Learn to find a text's labels. `labels` holds one label a row, or a list of them.
+
+    >>> rows = {"text": ["hail hit the roof", "kitchen fire"], "labels": ["weather", "fire"]}
+    >>> space = lx.train_tagspace(rows)
+    >>> space.predict(["roof damaged by hail"])[0][0]["label"]
+    'weather'
+    """
     return train_task("tag", data, [text, labels], options)
 
 
 def train_pairspace(
     data: Data, query: Column = "query", document: Column = "document", **options: Unpack[Options]
 ) -> Space:
-    """Learn to find the document that goes with a query."""
+    """Learn to find the document that goes with a query.
+
+    >>> rows = {"query": ["leak", "blaze"], "document": ["call a plumber", "call firemen"]}
+    >>> space = lx.train_pairspace(rows)
+    >>> space.predict(["blaze"], candidates=rows["document"], ids=["water", "fire"])[0][0]["label"]
+    'fire'
+    """
     return train_task("pair", data, [query, document], options)
 
 
 def train_pagespace(
     data: Data, user: Column = "user", item: Column = "item", **options: Unpack[Options]
 ) -> Space:
-    """Learn to recommend an item from a user's others. `item` holds one a row, or a list."""
+    """Learn to recommend an item from a user's others. `item` holds one a row, or a list.
+
+    >>> rows = {"user": [1, 2, 3], "item": [["tea", "milk"], ["tea", "milk"], ["gin", "tonic"]]}
+    >>> lx.train_pagespace(rows).predict([["tea"]], exclude=[["tea"]])[0][0]["label"]
+    'milk'
+    """
     return train_task("page", data, [user, item], options)
 
 
@@ -72,12 +89,21 @@ def train_graphspace(
     tail: Column = "tail",
     **options: Unpack[Options],
 ) -> Space:
-    """Learn to find the tail from `[head, relation]`, and the head from `[tail, relation^-1]`."""
+    """Learn to find the tail from `[head, relation]`, and the head from `[tail, relation^-1]`.
+
+    >>> rows = {"head": ["Oslo", "Rome"], "relation": ["in", "in"], "tail": ["Norway", "Italy"]}
+    >>> lx.train_graphspace(rows).predict([["Rome", "in"]], exclude=[["Rome"]])[0][0]["label"]
+    'Italy'
+    """
     return train_task("graph", data, [head, relation, tail], options)
 
 
 def train_wordspace(data: Data, text: Column = "text", **options: Unpack[Options]) -> Space:
-    """Learn word vectors, by finding each word from those around it."""
+    """Learn word vectors, by finding each word from those around it.
+
+    >>> lx.train_wordspace({"text": ["hail hit the roof"] * 10}, dim=8).word_vectors()
+    WordVectors(4 words, dim=8)
+    """
     return train_task("word", data, [text], options)
 
 

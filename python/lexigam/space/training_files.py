@@ -22,11 +22,17 @@ def scan_starspace(
     label_prefix: str = LABEL_PREFIX,
     weighted: bool = False,
 ) -> pl.LazyFrame:
-    """A training file as a frame with the default columns of `train_<task>space`, and `weight`.
+    """Read a StarSpace or fastText training file as a frame for `train_<task>space`.
 
-    The tasks tag, page and word read the fastText format: words and prefixed labels between
-    spaces. The tasks pair, doc, article and sentence read labelDoc: texts between tabs. A line of
-    a graph is a head, a relation and a tail.
+    >>> with open("rows.txt", "w") as file:
+    ...     print("__label__weather hail hit the roof", file=file)
+    >>> lx.scan_starspace("rows.txt").collect().to_dicts()
+    [{'text': 'hail hit the roof', 'labels': ['weather'], 'weight': 1.0}]
+
+    The frame has the task's default columns, and a `weight` from `__weight__:`. For the tasks tag
+    and word, a line holds words and prefixed labels between spaces, and for page one user's items.
+    For pair it holds a query and its documents between tabs, and for doc, article and sentence one
+    group's texts between tabs. A line of a graph is a head, a relation and a tail.
 
     Args:
         path: A UTF-8 file, plain or gzip.
@@ -43,7 +49,7 @@ def scan_starspace(
 
 
 def parse_lines(lines: pl.LazyFrame, task: str, label_prefix: str, weighted: bool) -> pl.LazyFrame:
-    """From the column `line`, and for a task with groups its `number`."""
+    """The task's columns, parsed from the column `line`. A line's `number` names its group."""
     roles, line = TASKS[task].columns, pl.col("line")
     # A pair's leading tab ends an empty query; taking it off would make a document the query.
     leading = " " if task == "pair" else " \t"

@@ -64,7 +64,7 @@ class TableFile:
 
     @property
     def identity(self) -> str:
-        """The same from any working folder."""
+        """The file's absolute path or public URL, which is the same from any working folder."""
         return str(self) if self.is_remote else str(self.path.parent.resolve() / self.path.name)
 
     @property
@@ -99,7 +99,7 @@ class TableFile:
         return scan(self.address, glob=False, hive_partitioning=False, storage_options=stored)
 
     def stamp(self) -> list[int] | None:
-        """What changes whenever a local file is written to, and is quick to get."""
+        """A local file's size and times, which change whenever it is written to."""
         if self.is_remote:
             return None
         with self.reading():
@@ -125,7 +125,10 @@ class TableFile:
 
     @contextmanager
     def open_utf8(self, encoding: str, lines: int | None = None) -> Iterator[BinaryIO]:
-        """The text as UTF-8, placed after any byte-order mark; at least its first `lines`."""
+        """The text as UTF-8, placed after any byte-order mark; at least its first `lines`.
+
+        Polars reads an object store's text by lines, so there CRLF inside a cell becomes LF.
+        """
         is_plain = self.is_divisible(encoding)
         with self.path.open("rb") if is_plain else tempfile.TemporaryFile() as file:
             if not is_plain:

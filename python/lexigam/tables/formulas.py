@@ -1,4 +1,10 @@
-"""Keeping text such as `=1+1` from being a formula when a spreadsheet opens a CSV file."""
+"""Keeping text such as `=1+1` from being a formula when a spreadsheet opens a CSV file.
+
+A cell gets an apostrophe in front if it starts with `=`. So does one that starts with `+`, `-` or
+`@` and has a call, a link, or a later `+`, `*`, `^` or `&`. The same goes after a `;`, a tab or a
+line break, where some spreadsheets start a new cell. Text such as `-12.5`, `+1-555-0100` or `@bob`
+can call nothing, and stays as it is.
+"""
 
 import polars as pl
 
@@ -37,6 +43,7 @@ def protect(text: pl.Series) -> tuple[pl.Series, int]:
 
 
 def restore(text: pl.Series) -> pl.Series:
+    """The text without the apostrophes that `protect` added."""
     rows = text.str.starts_with("'").arg_true()
     rows = rows.filter(text.gather(rows).str.contains(_ANYWHERE))
     cells = text.gather(rows).str.slice(1)

@@ -47,7 +47,13 @@ def open_jsonl(file: TableFile, options: TableOptions, known: pl.Schema | None) 
 
 
 def _survey(file: TableFile, encoding: str) -> tuple[pl.Schema, list[Extent]]:
-    """A key is read as strings if no other type holds all its values as they are."""
+    """Read the file through for its schema and the extents of its blocks.
+
+    A key is read as strings, each as it was written, if no other type holds all its values: numbers
+    among strings or truth values, or fractions among numbers too long for a float. A list or an
+    object among strings is read as its JSON. Inside lists and objects, numbers take
+    Polars' types, so one of over 15 digits among fractions is rounded.
+    """
     empty, long, flags, first_fault, extents = pl.DataFrame(), set[str](), set[str](), None, []
 
     def widen(block: bytes) -> pl.DataFrame:
@@ -105,7 +111,10 @@ def _parse(
 
 
 def _record(line: str, number: int, typed: set[str] | None) -> tuple[bytes, str | None]:
-    """As Polars takes it, or empty and with its fault. The keys `typed` keep their digits."""
+    """A line as JSON that Polars takes, or an empty object and the line's fault.
+
+    The numbers of the keys `typed` become strings, which keep their digits.
+    """
     text = line.removeprefix("\ufeff")
     try:
         if not isinstance(record := _decode(text), dict):

@@ -95,7 +95,11 @@ def _expand(source: TableFile, gate: Gate) -> list[str]:
 
 
 def _list_objects(source: TableFile, pattern: str) -> list[str]:
-    """Polars shows their paths to a filter, and from release 2 opens none that it rejects."""
+    """The addresses of the objects that match a pattern in an object store.
+
+    Polars has no call for this. It shows their paths to a filter, and from release 2 opens none
+    that the filter rejects.
+    """
     found: set[str] = set()
 
     def reject(paths: pl.Series) -> pl.Series:
@@ -111,7 +115,7 @@ def _list_objects(source: TableFile, pattern: str) -> list[str]:
 
 
 def _visible(source: TableFile, addresses: list[str], pattern: str) -> list[str]:
-    """Without those in which a wildcard stands for a hidden name, such as `_temporary`."""
+    """The addresses, less those in which a wildcard stands for a hidden name like `_temporary`."""
     parts = PurePath(pattern).parts
     fixed = next(index for index, part in enumerate(parts) if _WILDCARD.search(part))
     if any(part.startswith(_HIDDEN) for part in parts[fixed:]):
@@ -132,7 +136,7 @@ def _walk(path: Path, gate: Gate, seen: set[Path]) -> Iterator[str]:
 
 
 def _tables(source: TableFile, addresses: list[str]) -> list[str]:
-    """Sorted, and without what is no table. A `.txt` file is one only if it is asked for."""
+    """The addresses that are named like tables, sorted. A `.txt` file counts only if asked for."""
     others = {it for it in addresses if ".txt" in it[-7:] and ".txt" not in source.address}
     if others := others | {it for it in addresses if TableFile(it).format is None}:
         names = sorted(PurePath(it).name for it in others)

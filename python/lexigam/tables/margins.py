@@ -16,7 +16,7 @@ _BOM = "\ufeff"
 def data_rows(
     file: TableFile, blocks: Iterable[Block], header: list[str], every_row: bool, is_whole: bool
 ) -> Iterator[Block]:
-    """Of blocks whose strings are the cells. In a single column, every row is data.
+    """The blocks without their rows that are no data. In a table of one column, every row is data.
 
     Repeated headers and the empty rows at the end are left out even with `every_row`.
     """

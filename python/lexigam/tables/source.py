@@ -102,7 +102,7 @@ def read_block(file: BinaryIO, size: int | None = None) -> bytes:
 
 
 def line_blocks(file: TableFile, encoding: str, part: Part | None) -> Iterator[tuple[Place, bytes]]:
-    """For the formats in which a line is a row."""
+    """Blocks of whole lines, each with its place, for the formats in which a line is a row."""
     offset, line = part.place if part else Place()
     with file.open_utf8(encoding) as content:
         offset = content.seek(offset or content.tell())

@@ -63,7 +63,7 @@ class Table:
     def batches(
         self, limit: int, weigh: Weigh, columns: list[str] | None = None, part: Part | None = None
     ) -> Iterator[pl.DataFrame]:
-        """At least one frame. Each has as many rows as weigh up to `limit`, or a heavier one."""
+        """The rows in one or more frames that weigh up to `limit`. A heavier row is alone."""
         held: list[pl.DataFrame] = []
         room = limit
         for frame in filter(len, self.frames(columns, part)):
@@ -149,7 +149,7 @@ class Table:
     def checked(
         self, cells: pl.DataFrame, roles: dict[str, Role], rows_before: int = 0
     ) -> pl.DataFrame:
-        """As `convert`, but a faulty cell is an error."""
+        """The columns as `convert` gives them. A faulty cell is an error."""
         converted, faults = self.convert(cells, roles)
         if faults:
             raise InputError(self.describe(faults[0], rows_before))

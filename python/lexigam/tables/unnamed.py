@@ -16,7 +16,7 @@ from lexigam.tables.source import TableOptions
 
 @contextmanager
 def standard_input() -> Iterator[TableFile]:
-    """As a temporary file, since a table is checked as a whole before its rows are used."""
+    """Standard input as a temporary file, since a table is checked before its rows are used."""
     with tempfile.TemporaryDirectory(prefix="lexigam-") as folder:
         path = Path(folder, "input.txt")
         try:

@@ -25,7 +25,7 @@ WRITTEN_FORMATS = ("parquet", "csv", "tsv", "jsonl")
 
 
 class ParquetStyle(NamedTuple):
-    """Several row groups are held in memory."""
+    """How to write Parquet. The writer holds several row groups in memory at once."""
 
     row_group_size: int | None = None
     compression: Literal["zstd", "snappy"] = "zstd"
@@ -93,7 +93,7 @@ def writing(out: Path | str) -> Iterator[None]:
 
 
 def _write_parquet(batches: Iterator[pl.DataFrame], file: BinaryIO, style: ParquetStyle) -> None:
-    """Polars writes on another thread, so that this one makes the batches and hears Ctrl-C."""
+    """Stream batches to Parquet. Polars writes on another thread, so that this one hears Ctrl-C."""
     first = next(batches, pl.DataFrame())
     for name, dtype in first.schema.items():
         if "Struct({})" in str(dtype):
@@ -132,7 +132,7 @@ def _writing_back(batches: Iterable[pl.DataFrame], file: BinaryIO) -> Iterator[p
 
 
 def _writable(batch: pl.DataFrame) -> pl.DataFrame:
-    """With bytes as hexadecimal and durations as ISO 8601, which text formats have no type for."""
+    """The batch with bytes as hexadecimal and durations as ISO 8601, for the text formats."""
     types = [it for it in enumerate(batch.dtypes) if re.search("Binary|Duration", str(it[1]))]
     return batch.with_columns(_spelt(pl.nth(index), dtype) for index, dtype in types)
 
@@ -150,7 +150,7 @@ def _spelt(values: pl.Expr, dtype: Any) -> pl.Expr:
 
 
 def _flat(batch: pl.DataFrame) -> tuple[pl.DataFrame, int]:
-    """As CSV can hold it, and with the count of its escaped cells."""
+    """The batch as CSV can hold it, and the number of cells that were escaped as formulas."""
     columns = [flat for column in _writable(batch) for flat in _flat_columns(column)]
     names, escaped = protect(pl.Series([column.name for column in columns], dtype=pl.String))
     if len(twins := names.filter(names.is_duplicated())):

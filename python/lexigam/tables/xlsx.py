@@ -78,12 +78,12 @@ def _as_text(rows: _Sheet) -> list[list[str]]:
 
 
 def _text(cell: object) -> str:
-    """A number has all its digits, and no exponent."""
+    """A cell as a string. A number has all its digits, and no exponent."""
     return f"{Decimal(repr(cell)):f}".removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
 def _column(cells: list[object]) -> pl.Series:
-    """Of the cells' own type if they have just one, or else of strings."""
+    """A Series of the cells' own type if they have just one, or else of strings."""
     values = [None if cell == "" else cell for cell in cells]
     kinds = {type(value) for value in values if value is not None}
     if kinds and kinds <= {int, float}:

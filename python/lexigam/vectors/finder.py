@@ -1,4 +1,4 @@
-"""What a search is to find, and its two kinds of column: vectors and texts."""
+"""The search behind `neighbours` and `similarity_join`, for columns of vectors or of texts."""
 
 import sys
 from typing import Any, NamedTuple, TypeAlias
@@ -39,15 +39,15 @@ class _Texts:
 
 
 def _heed_ctrl_c(_steps: int) -> None:
-    """A lazy query's threads hear of no signal, but after one, any work of Polars raises."""
+    """Raise if Ctrl-C was pressed. A lazy query's threads get no signal, but Polars then raises."""
     pl.Series([0]).sum()
 
 
-Candidates: TypeAlias = _Vectors | _Texts
+SearchedRows: TypeAlias = _Vectors | _Texts
 
 
 class Finder:
-    """Checks the arguments now, though a query may run much later."""
+    """A search's settings. They are checked at once, though a lazy query may run much later."""
 
     def __init__(
         self,
@@ -63,12 +63,12 @@ class Finder:
         self._metric = _checks.one_of("metric", metric, ("cosine", "dot"))
         self._vectors = None if vectors is None else as_word_vectors(vectors)
 
-    def prepare(self, name: str, values: Any) -> Candidates:
+    def prepare(self, name: str, values: Any) -> SearchedRows:
         """The rows to search, ready for any number of queries."""
         column = self._read(name, values)
         return column if isinstance(column, _Vectors) else _Texts(column, self._vectors)
 
-    def find(self, values: Any, among: Candidates | None) -> pl.Series:
+    def find(self, values: Any, among: SearchedRows | None) -> pl.Series:
         """Each row's neighbours among the candidates, or among the other rows."""
         queries = self._read("embeddings", values)
         if isinstance(queries, _Vectors) and isinstance(among, _Texts):
@@ -114,7 +114,7 @@ def is_text(values: Any) -> bool:
 
 
 def _as_nulls(rows: _Vectors) -> pl.Series:
-    """A column without a single value is of no kind, so it may stand opposite texts."""
+    """An all-null column as null texts, to be matched with texts. Vectors are refused."""
     if rows.is_present is None or rows.is_present.any():
         raise InputError("one side holds texts and the other vectors; embed both, or neither")
     return pl.Series(dtype=pl.String).clear(len(rows.is_present))
@@ -144,7 +144,7 @@ def _as_vectors(name: str, vectors: Any) -> _Vectors:
 
 
 def _as_series(name: str, rows: Any) -> pl.Series:
-    """From a list or a pandas column of vectors, in which a missing row is `None` or NaN."""
+    """A Series from a list or a pandas column of vectors, in which a missing row is None or NaN."""
     try:
         return pl.Series(plain_rows(name, rows), dtype=pl.List(pl.Float32))
     except (TypeError, ValueError, pl.exceptions.PolarsError) as error:

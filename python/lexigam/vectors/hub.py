@@ -27,7 +27,11 @@ def read_input_table(model: FilePath, revision: str | None) -> _native.Vectors:
 
 
 class _Files:
-    """Offline, a file that is not in the cache may not exist either, so the search goes on."""
+    """Finds a model's files, in its folder or on the hub.
+
+    Offline, a file that is not in the cache may not exist at all. So the search goes on, and the
+    failed download is reported only if a needed file stays missing.
+    """
 
     def __init__(self, model: FilePath, revision: str | None) -> None:
         self._model, self._revision = model, revision

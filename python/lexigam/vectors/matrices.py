@@ -24,6 +24,10 @@ def pairwise_similarity(a: Any, b: Any = None, metric: Metric = "cosine") -> Sin
     """The similarity of each row of `a` with each row of `b` (by default, of `a`).
 
     Both are matrices or Array columns. A zero vector has cosine 0 with everything.
+
+    >>> lx.pairwise_similarity([[1, 0], [0, 2]], [[3, 4]])
+    array([[0.6],
+           [0.8]], dtype=float32)
     """
     return _native.pairwise(*_operands(a, b), metric)
 
@@ -33,6 +37,9 @@ def top_k(a: Any, b: Any = None, k: int = 10, metric: Metric = "cosine") -> Neig
 
     The full matrix of scores is never built. Ties go to the earlier row. For an expression, or a
     column with nulls, there is `neighbours`.
+
+    >>> lx.top_k([[1, 0]], [[0, 1], [3, 4], [4, 3]], k=2).indices
+    array([[2, 1]])
     """
     if isinstance(a, str | pl.Expr):
         raise InputError("top_k takes matrices; for a column in a query, use lexigam.neighbours")
@@ -48,7 +55,10 @@ def _operands(a: Any, b: Any) -> tuple[Singles, Singles]:
 
 
 def finite_singles(name: str, data: Any, rows: NDArray[np.bool_] | None = None) -> Singles:
-    """`rows` marks the rows of the user's column that `data` holds, if it lacks the nulls."""
+    """`data` as a float32 matrix. A value that is not finite is an error that names its row.
+
+    If `data` is a column without its nulls, `rows` marks which of the user's rows it holds.
+    """
     with np.errstate(over="ignore"):
         matrix = np.ascontiguousarray(as_matrix(name, data), dtype=np.float32)
     if matrix.shape[1] == 0:

@@ -48,23 +48,39 @@ def neighbours(
     metric: Metric = "cosine",
     vectors: WordVectors | FilePath | None = None,
 ) -> pl.Expr | pl.Series:
-    """Each row's most similar rows as `List(Struct{index, similarity})`: `<column>_neighbours`.
+    """Find each row's most similar rows, by spelling for texts or by cosine for vectors.
 
-    Vectors are compared as they are, and texts by their character 3-grams. The best comes first.
-    A tie goes to an equal text, and then to the earlier row. Null gives null. A text with no word,
-    or a vector of zeros, gives an empty list. None of these is any row's neighbour. The full matrix
-    of similarities is never built.
+    >>> found = lx.neighbours(["Acme Ltd", "Globex", "ACME Ltd."], k=1)
+    >>> [[it["index"] for it in row] for row in found]
+    [[2], [], [0]]
+
+    The result is a `List(Struct{index, similarity})` column named `<column>_neighbours`, best
+    first. A tie goes to an equal text, and then to the earlier row. Null gives null. A text with no
+    word, or a vector of zeros, gives an empty list. None of these is any row's neighbour. The
+    search is exact, and never builds the full matrix of similarities.
+
+    Texts are compared by the cosine of their character 3-grams:
+
+    - The words are those of the default tokenizer, after closing up `-`, `.`, `/` and `'` inside a
+      word. Case, other punctuation and the order of the words do not count. Accents do.
+    - Each word gets a space on either side, and is cut into runs of three characters.
+    - A 3-gram weighs `1 + ln(count)` times `1 + ln((1 + rows) / (1 + rows with the 3-gram))`. The
+      rows are those of the searched side that have a word.
+    - Texts that share no 3-gram never match.
 
     Args:
-        embeddings: A column name or an expression, of vectors or of texts; or a Series, a list or
-            a matrix in hand.
+        embeddings: A column name or an expression, of vectors or of texts; or a Series, a list or a
+            matrix in hand.
         among: The vectors or texts to search, whose positions `index` gives: in hand, or another
             column of the same query. By default, the other rows of `embeddings`.
         k: The most neighbours of a row. With a `threshold`, `None` is no limit.
         threshold: The lowest similarity of a neighbour.
         metric: "cosine", or for vectors also "dot".
-        vectors: For texts: word vectors, their file or a model's name. The best matches by spelling
-            are ranked again, with 15% of the similarity coming from their embeddings.
+        vectors: For texts: word vectors, their file or a model's name. The `k + 30` best distinct
+            texts by spelling are then ranked again, by 0.85 of that cosine plus 0.15 of the cosine
+            of their embeddings. The vectors are weighted by the distinct texts that are searched,
+            unless they are weighted already. Where either text has no known word, spelling alone
+            decides.
     """
     finder = Finder(k, threshold, metric, vectors)
     is_query = isinstance(embeddings, str | pl.Expr)
@@ -99,20 +115,25 @@ def similarity_join(
     vectors: WordVectors | FilePath | None = None,
     suffix: str = "_right",
 ) -> _Frame:
-    """Each row of `left` beside its most similar rows of `right`, with their `similarity`.
+    """Put each row of `left` beside its most similar rows of `right`, with their `similarity`.
+
+    >>> orders = pl.DataFrame({"name": ["acme ltd", "Globbex"]})
+    >>> firms = pl.DataFrame({"name": ["Globex Corp.", "Acme Ltd"]})
+    >>> lx.similarity_join(orders, firms, on="name")["name_right"].to_list()
+    ['Acme Ltd', 'Globex Corp.']
 
     The rows of `left` keep their order, each with its best match first. A lazy `left` gives a lazy
-    result; another frame as `right` is collected at once.
+    result, and is streamed past `right`, which is collected and indexed once.
 
     Args:
         left, right: Polars frames. If `right` is omitted or is `left` itself, each row is matched
             with the other rows, and with itself only if `right_on` differs from `on`.
-        on: The column of texts or of vectors, or an expression that makes them. A column of
-            vectors that is named here is left out of `right`'s part of the result.
+        on: The column of texts or of vectors, or an expression that makes them. A column of vectors
+            that is named here is left out of `right`'s part of the result.
         k, threshold, metric, vectors: As for `neighbours`.
-        right_on: For `right`, if it differs.
+        right_on: The column of `right`, if it differs from `on`.
         how: "left" keeps a row that has no match, beside nulls. "inner" drops it.
-        suffix: For the names of `right`, and for `similarity`, if they are taken.
+        suffix: Added to the names of `right`, and to `similarity`, if they are taken.
     """
     _checks.one_of("how", how, ("left", "inner"))
     right, right_on = left if right is None else right, on if right_on is None else right_on

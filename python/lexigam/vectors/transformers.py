@@ -56,6 +56,11 @@ class SimilarityTransformer(_TextTransformer):
         vectors: As for `TextGAM`.
         words: By default, the `max_words` commonest of those that `min_texts` training texts hold.
         method, epsilon, sparse: As for `WordVectors.similarity`.
+
+    >>> vectors = lx.WordVectors(["hail", "storm", "fire"], [[1, 0], [0.8, 0.6], [0, 1]])
+    >>> lx.SimilarityTransformer(vectors, ["storm"]).fit_transform(["hail", "a fire"])
+    array([[0.8],
+           [0.6]], dtype=float32)
     """
 
     def __init__(
@@ -110,10 +115,15 @@ class SimilarityTransformer(_TextTransformer):
 
 
 class EmbeddingTransformer(_TextTransformer):
-    """Turns texts into embeddings.
+    """Turns texts into embeddings. A null text counts as an empty one.
+
+    >>> vectors = lx.WordVectors(["hail", "fire"], [[1, 0], [0, 1]])
+    >>> lx.EmbeddingTransformer(vectors, weighted=False).fit_transform(["hail and fire"])
+    array([[0.5, 0.5]], dtype=float32)
 
     Args:
-        model: Anything with an `embed` method, or the file or Hub name of word vectors.
+        model: Anything with an `embed` method, or the file or Hub name of word vectors. With an
+            `Encoder`, a blank text, or one left with no token, is a row of zeros.
         weighted: Whether to fit word vectors to the training texts, with `WordVectors.weighted`.
             Other models, and vectors that are weighted already, are used as they are.
         layers, across_layers, across_tokens, tokens_select, tokens_deselect, prompt: For an
@@ -164,6 +174,11 @@ class EmbeddingTransformer(_TextTransformer):
 
 class HashingTransformer(_TextTransformer):
     """Turns texts into sparse counts of their hashed words and ngrams. It needs no fitting.
+
+    >>> lx.HashingTransformer(n=1, buckets=4).transform(["hail hail fire"]).toarray()
+    array([[0., 1., 0., 2.]], dtype=float32)
+
+    Follow it with scikit-learn's `TfidfTransformer` to weight and normalise the counts.
 
     Args:
         n, buckets, tokenizer: As for `ngram_hashes`.

@@ -1,4 +1,4 @@
-"""The table that joins text to numbers."""
+"""Word vectors: reading them, looking words up, and turning texts into numbers."""
 
 from __future__ import annotations
 
@@ -28,7 +28,25 @@ Method: TypeAlias = Literal["max", "sum", "mean"]
 
 
 class WordVectors(storage.Storable):
-    """Words with a vector each, and the tokenizer that finds them in a text. Immutable.
+    """A table with a vector for each word, and the tokenizer that finds them in a text. Immutable.
+
+    >>> vectors = lx.WordVectors(["hail", "storm", "fire"], [[1, 0], [0.8, 0.6], [0, 1]])
+    >>> vectors.nearest("hail", k=2)["word"].to_list()
+    ['storm', 'fire']
+    >>> vectors.embed(["Hail and fire"]).to_list()
+    [[0.5, 0.5]]
+
+    A table may have been made with other rules than the tokenizer's. With a lower-casing tokenizer,
+    `paris` finds the entry `Paris`, unless there is a lower-case one. With `split="words"` and any
+    table but a subword table, `embed`, `similarity` and `TextGAM` also match in these ways:
+
+    - A token that is no entry, such as `neighbor's`, `water_damage` or `保险`, stands for its
+      parts: the longest entries between apostrophes, underscores and the characters of a script
+      without spaces. A trained space first tries its character ngrams.
+    - `A+`, `c++` and `-5` also find the word without its sign.
+    - An entry such as `x-ray`, `U.S.`, `New York` or `火灾现场` counts beside its tokens. It may
+      span six tokens, but no stop word. An entry in which katakana or Latin letters follow Chinese
+      characters or hiragana, such as `维生素C`, does not match as a whole.
 
     Args:
         words: The words. Of two equal words the first is kept.
@@ -64,6 +82,12 @@ class WordVectors(storage.Storable):
 
         The file may be plain, gzip or zip; its content tells the format.
 
+        In a text file, the last `dim` fields of a line are the numbers and the rest is the word, so
+        `new york 3 4` is one word. Only ASCII spaces and tabs separate fields. A word that ends in
+        a number, such as `route 66`, must be followed by a tab. A wrong count of values, a value
+        that is not finite or a cut-off file is an error that names the line. Words that are not
+        UTF-8 are left out with a warning, and StarSpace's empty word is skipped.
+
         Args:
             path: The file.
             member: Which file of a zip archive, if it has several.
@@ -90,8 +114,22 @@ class WordVectors(storage.Storable):
     ) -> Self:
         """The input embedding table of a Hugging Face model or a local folder. No torch is needed.
 
-        Every word then has a vector: one that is not an entry is composed from its spelling and
-        its pieces. `len`, `words`, `nearest` and export cover the whole-word entries.
+        It reads a transformer's safetensors weights and `tokenizer.json`, or the table of a
+        model2vec or static sentence-transformers model. The default model is pinned to revision
+        `1110a24`.
+
+        Every word has a vector in such a subword table, though `len`, `words`, `nearest` and export
+        cover only its whole-word entries. The plain mean of a word's pieces would make any two
+        emoji equal, and `1.5` equal to `5.1`. So any other word is `spelling + share * pieces`,
+        where both parts have unit length:
+
+        - `spelling` sums a fixed pseudo-random vector of signs for `<word>` and for each of its
+          character 3- to 5-grams.
+        - `pieces` sums the unit rows of its pieces, weighted by their length, without `[UNK]` and
+          single characters. `share` is the part of the word that they cover.
+
+        A Chinese or Japanese word has half of its `spelling`, and adds the unit vector of each of
+        its characters. If the model's tokenizer fails on a word, so does the call.
         """
         return cls._wrap(hub.read_input_table(model, revision), tokenizer)
 
@@ -102,8 +140,9 @@ class WordVectors(storage.Storable):
     def weighted(self, texts: Texts) -> Self:
         """The same vectors, not copied, with an `embed` that is fitted to a collection of texts.
 
-        It weights each word by its inverse document frequency in `texts`, and subtracts their mean
-        embedding. Unrelated texts then have a cosine near 0. `save` keeps the weights.
+        That `embed` weights each word by `1 + ln((1 + texts) / (1 + texts with the word))`, and
+        subtracts the mean embedding of `texts`. Unrelated texts then have a cosine near 0. `save`
+        keeps the weights, under hashes of the words.
         """
         if isinstance(texts, str | pl.Expr):
             raise InputError('weighted needs the texts themselves, such as df["text"]')
@@ -181,9 +220,10 @@ class WordVectors(storage.Storable):
     @overload
     def embed(self, texts: Texts) -> pl.Series: ...
     def embed(self, texts: Column | Texts) -> pl.Expr | pl.Series:
-        """The mean vector of each text's known words, or zeros: `<column>_embedding`.
+        """The mean vector of each text's known words, as the column `<column>_embedding`.
 
-        To compare texts with each other, call `weighted` first.
+        A repeated word counts each time, and a text with no known word gets zeros. To compare texts
+        with each other, call `weighted` first.
         """
         return map_texts(texts, "_embedding", self._table.embedding())
 
@@ -230,16 +270,21 @@ class WordVectors(storage.Storable):
         *,
         sparse: bool = False,
     ) -> pl.Expr | pl.Series | csr_array:
-        """How close each text comes to each of `words`: `<column>_similarity`.
+        """How close each text comes to each of `words`, as the column `<column>_similarity`.
+
+        >>> vectors = lx.WordVectors(["hail", "storm", "fire"], [[1, 0], [0.8, 0.6], [0, 1]])
+        >>> vectors.similarity(["hail on the roof"], ["storm", "fire"]).to_numpy()
+        array([[0.8, 0. ]], dtype=float32)
 
         Args:
             texts: A column name, an expression, or texts in hand.
             words: One output value for each. All must have a vector.
-            method: How the cosines of a text's distinct known words are combined. A text with no
-                known word scores -1.
+            method: How the cosines of a text's distinct known words are combined. A word with
+                itself is exactly 1, and a zero vector has cosine 0. A text with no known word
+                scores -1.
             epsilon: Scores below this become 0.
-            sparse: Return a SciPy `csr_array`, in which a null text is an empty row. It needs
-                texts in hand, and saves memory only with `epsilon`.
+            sparse: Return a SciPy `csr_array`, in which a null text is an empty row. It needs texts
+                in hand, and saves memory only with `epsilon`.
         """
         cut = None if epsilon is None else _checks.number("epsilon", epsilon)
         columns = _checks.word_list("words", words)
@@ -253,7 +298,7 @@ class WordVectors(storage.Storable):
     def similarity_to(
         self, words: list[str], method: Method = "max", epsilon: float | None = None
     ) -> Callable[[pl.Series], Any]:
-        """`similarity` for one batch after another. It remembers the cosines that it has met."""
+        """A function that computes `similarity` for one batch after another, and caches cosines."""
         function = _native.Similarity(self._table, words, method, epsilon).handle()
         return lambda texts: map_texts(texts, "_similarity", function)
 
@@ -302,7 +347,7 @@ def as_word_vectors(source: WordVectors | FilePath | None) -> WordVectors:
 
 
 def names_a_file(path: Path) -> bool:
-    """As opposed to a model's folder, or its name on the hub."""
+    """Whether a path stands for a file, and not for a model's folder or its name on the hub."""
     is_file_name = path.suffix in (".txt", ".vec", ".bin", ".gz", ".zip", ".lexigam")
     return not path.is_dir() and (path.exists() or is_file_name or path.is_absolute())
 
