@@ -1,9 +1,17 @@
-"""Score and time joins by text beside their peers, and write the tables of docs/vectors.md.
+"""Score and time joins by text beside their peers, and write the tables of docs/joining.md.
 
 uv run --with-requirements benches/requirements.txt benches/bench_join.py
+
+In the table of accuracy, "Embeddings" is a join on the default table's weighted embeddings.
+"TF-IDF" is scikit-learn's, of 3-grams within words, searched by sparse_dot_topn. polars-sim has the
+better of its scores with and without `apply_word_normalization`. BM25 is bm25s, with English stems.
+
+For speed, the right side holds distinct names of two to four words from the lastfm artists. Times
+start from strings. lexigam's is that of its slowest interface, or at a million rows `neighbours`.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -22,6 +30,12 @@ FEW, MANY, MOST = 1000, 100_000, 1_000_000
 SLICE = 5000
 """The rows of the left side on which a peer is timed against the most rows."""
 POLARS_SIM = {"polars-sim": False, "polars-sim, normalising": True}
+
+
+@dataclass
+class Timing(Result):
+    shares: tuple[float, float] = (0.0, 0.0)
+    """The share of rows that find their match: for lexigam, and for the peer."""
 
 
 def as_rows(found: pl.Series, k: int) -> np.ndarray:
@@ -88,19 +102,18 @@ def _peers(task: Task) -> Iterator[tuple[str, float, np.ndarray]]:
         yield name, fixed + scale * (seconds - fixed), peers.joined_rows(joined, len(asked), k)
 
 
-def join(task: Task) -> Iterator[Result]:
+def join(task: Task) -> Iterator[Timing]:
     jobs, rows = _interfaces(task), len(task.left)
     ours, found = _time(jobs["function"], rows)
     ours, note = (ours, "") if rows == MOST else _slowest(jobs, rows)
     work, found = task.name, as_rows(found, task.k)
     for peer, theirs, matches in _peers(task):
-        scores = f"right: {task.score(found[: len(matches)]):.3f}, and {task.score(matches):.3f}"
+        shares = task.score(found[: len(matches)]), task.score(matches)
         target = 4 if peer == "sparse_dot_topn" else None
-        yield Result(work, ours, peer, float(theirs), target, f"{scores}; {note}".strip("; "))
-        work, note = "The same", ""
+        yield Timing(work, ours, peer, float(theirs), target, note, shares=shares)
 
 
-def duplicates() -> Iterator[Result]:
+def duplicates() -> Iterator[Timing]:
     names = tasks.names(MANY)
     search = partial(lx.neighbours, k=10, threshold=0.8)
     ours, note = _slowest(row_wise(search, names), MANY)
@@ -109,21 +122,32 @@ def duplicates() -> Iterator[Result]:
     seconds, theirs = tfidf.search(None, 11, 0.8)
     shares = (search(names).list.len() > 0).mean(), (theirs[:, 1] >= 0).mean()
     assert abs(shares[0] - shares[1]) < 0.02
-    note = f"rows that have one: {shares[0]:.3f}, and {shares[1]:.3f}; {note}"
     work = f"Near-duplicates among {MANY:,} names, `threshold=0.8`"
-    yield Result(work, ours, "sparse_dot_topn", tfidf.seconds + seconds, 4, note)
+    yield Timing(work, ours, "sparse_dot_topn", tfidf.seconds + seconds, 4, note, shares=shares)
 
 
-def speed() -> Iterator[Result]:
+def speed() -> Iterator[Timing]:
     for count, k in [(FEW, 1), (MANY, 1), (MANY, 10), (MOST, 1)]:
         yield from join(tasks.copies_with_errors(count, k))
     yield from duplicates()
 
 
+def speed_table(timings: list[Timing]) -> Iterator[str]:
+    """A row for each work, and a column for each program."""
+    rows: dict[str, dict[str, str]] = {}
+    for it in timings:
+        memory = "" if it.our_megabytes is None else f", {it.our_megabytes:,.0f} MB"
+        ours = f"{duration(it.ours)}{memory} ({it.shares[0]:.3f})"
+        row = rows.setdefault(it.work, {"Work": it.work, "lexigam": ours})
+        row[it.peer] = f"{duration(it.theirs)} ({it.shares[1]:.3f})"
+    header = ["Work", "lexigam", "sparse_dot_topn", *POLARS_SIM]
+    yield from markdown([header, *([row.get(it, "") for it in header] for row in rows.values())])
+
+
 if __name__ == "__main__":
     scores, times = list(markdown(accuracy())), list(speed())
-    publish.replace_section("vectors.md", "accuracy", scores)
-    publish.replace_section("vectors.md", "speed", [*publish.table(times), "", publish.hardware()])
+    publish.replace_section("joining.md", "accuracy", scores)
+    publish.replace_section("joining.md", "speed", [*speed_table(times), "", publish.hardware()])
     print(*scores, "", *publish.table(times), sep="\n")
     for result in times:
         if result.is_missed:

@@ -1,9 +1,15 @@
-"""Fit the text GAM with each source of word vectors, and print the table of
-docs/choosing-vectors.md.
+"""Fit the text GAM with each source of word vectors, and print the table of docs/vectors.md.
 
     python benches/compare_vectors.py train.parquet validation.parquet --file VECTORS --cache FOLDER
 
-The tables are Parquet or CSV. The target is modelled on the log scale.
+The tables are Parquet or CSV. The target is modelled on the log scale. It needs the `transformers`
+extra. The manual's figures are for `Data/peril.training.csv` and `Data/peril.validation.csv` of the
+GitHub repository OpenActTexts/Loss-Data-Analytics, with `--text Description --target Loss`. Their
+`--file` was 39,193 words of spaCy's `en_core_web_lg`, in 300 dimensions.
+
+The source `layers` is layer -2 of all-MiniLM-L6-v2 for its whole vocabulary, `layers-centred` is
+the same with `center=True`, and `context` is that layer averaged over the training texts. Making
+them takes up to a minute, which is not in the time of a fit; `--cache` keeps them for the next run.
 """
 
 import argparse
