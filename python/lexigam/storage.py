@@ -1,8 +1,8 @@
 """Saving and loading models.
 
 docs/files.md describes the container and its tensors. This is the reference for the header's
-`vectors` and `model`. (2) and (3) mark the format that added a key, and
-`_migration.py` fills in what older files lack.
+`vectors` and `model`. (2) and (3) mark the format that added a key, and `_migration.py` fills in
+what older files lack.
 
 The header's `vectors` has `tokenizer` (`lowercase`, `split`, `stopwords`; (2) `negators`, and
 `version`, which is 1 if absent), and whether the table is of `subwords`. (2) If the table has them,

@@ -25,7 +25,7 @@ class Tokenizer:
     >>> lx.tokenize(["Hail hit the roof"], tokenizer=plain).to_list()
     [['Hail', 'hit', 'roof']]
 
-    Text is first put in Unicode NFKC, so `ﬁre` is `fire`, as in full-width letters. Curly
+    Text is first put in Unicode NFKC, which undoes ligatures and full-width letters. Curly
     apostrophes become `'`. Soft hyphens, direction marks and byte-order marks are removed. Accents
     are kept, and the lower case of `İ` is `i`. With `split="words"`, these rules follow:
 
@@ -39,8 +39,8 @@ class Tokenizer:
     - `hasnt` becomes `hasn't`, but only while `n't` is among the `negators`, because `dont` is also
       a French word.
     - `™`, `½`, `①` and raised digits are tokens of their own. After one or two letters a raised
-      digit is part of a unit, so `cm²` is `cm2`. An acute is an apostrophe, and `№` negates
-      nothing.
+      digit is part of a unit, so `cm²` is `cm2`. A lone acute accent is an apostrophe, and `№`
+      negates nothing.
     - Chinese, Japanese, Thai, Lao, Khmer and Burmese are cut into their likeliest words, by the
       dictionaries of `icu_segmenter`. A run of katakana is one word.
 
@@ -56,7 +56,7 @@ class Tokenizer:
             answers a label, as in `Fire? No.` or `fire = false`, negates the last three tokens of
             that label.
         version: Which release's rules to follow. 3 is today's. 2 is that of release 0.3: it has no
-            emoticons, signs of words or mended contractions, and reads scripts as words. Only
+            emoticons, signs of words or mended contractions, and keeps HTML scripts. Only
             punctuation and words such as `but` end a negation there, and it knows no answers or
             idioms. 1 is that of releases 0.1 and 0.2: it also uses NFC, keeps HTML, makes a token
             of each Chinese character, and finds a token in a table of vectors only as it is spelt.
