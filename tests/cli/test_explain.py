@@ -68,3 +68,11 @@ def test_mistakes_are_one_line(run, later):
             False,
             "",
         )
+
+
+@pytest.mark.parametrize("written", ["2024-05-20", "2024-05-20 17:18:00"])
+def test_a_date_is_shown_without_trailing_zeros(run, written):
+    fit = "fit claims.csv --covariates occurred,insured_value --target loss --out m"
+    assert run(fit)[0] == 0
+    pl.DataFrame({"occurred": [written], "insured_value": 900_000}).write_csv("one.csv")
+    assert f"occurred = {written}  " in run("explain m one.csv")[1]

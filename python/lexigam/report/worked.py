@@ -1,5 +1,6 @@
 """A row's prediction worked out for a reader: its texts in colour, and its largest parts."""
 
+import re
 from collections.abc import Set
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ from lexigam.report.words import listed_words
 _MOST_WORDS, _MOST_COLUMNS = 5, 6
 _SAMPLE_ROWS = 300
 _WITHHELD = "[…]"
+# A date that was read from a string is an instant in UTC, spelt out to the microsecond.
+_TRAILING_ZERO_TIME = re.compile(r"( 00:00:00)?\.0+(\+00:00)?$")
 _IS_WORD = pl.col("kind").is_in(["word", "negated"])
 
 
@@ -125,6 +128,7 @@ def _with_value(fitted: Fitted, column: str, value: str | None, shows_all: bool)
     if isinstance(term, Number):
         with suppress(ValueError):
             value = f"{float(value):.10g}"
+        value = _TRAILING_ZERO_TIME.sub("", value)
     elif not (shows_all or value == MISSING or value in term.levels):
         value = _WITHHELD
     return f"{column} = {value}"
