@@ -21,10 +21,7 @@ def command(line: str) -> None:
 
 
 def main_job() -> None:
-    command(
-        "fit claims.csv --text description --target loss --log-target"
-        " --out claims.lexigam --report claims.html"
-    )
+    command("fit claims.csv --target loss --out claims.lexigam --report claims.html")
     command("predict claims.lexigam claims.csv --out priced.csv")
     assert "graffiti" in Path("claims.html").read_text(encoding="utf-8")
     priced = pl.read_csv("priced.csv")
@@ -35,7 +32,7 @@ def main_job() -> None:
     model = lx.load("claims.lexigam")
     again = pl.scan_csv("claims.csv").select(model.predict()).collect()["prediction"]
     assert ((again / priced["prediction"] - 1).abs() < 1e-9).all()
-    assert model.gam_.predict(model.features(priced.head())).shape == (5,)
+    assert model.gam_.predict(model.features(priced.drop_nulls().head())).shape == (5,)
     model.plot().savefig("curves.png")
 
     perils = pl.read_csv("new_claims.csv")

@@ -80,7 +80,7 @@ def test_errors_are_one_line_and_leave_no_file(fitted, tmp_path):
     out = tmp_path / "out.csv"
     for arguments, message in [
         (["fit", "absent.csv", *COLUMNS, "--out", out], "absent.csv"),
-        (["fit", EXAMPLE, "--text", "note", "--target", "loss", "--out", out], "description"),
+        (["fit", EXAMPLE, "--text", "memo", "--target", "loss", "--out", out], "description"),
         (["fit", EXAMPLE, *COLUMNS, "--out", tmp_path / "no/m"], "no folder"),
         (["fit", EXAMPLE, *COLUMNS, "--out", EXAMPLE], "also an input"),
         (["predict", EXAMPLE, fitted[0], "--out", out], "not a model file"),
