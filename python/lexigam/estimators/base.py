@@ -3,13 +3,15 @@
 import os
 import warnings
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set, Sized
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from scipy.special import ndtri
 from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
@@ -18,7 +20,9 @@ from sklearn.utils.metaestimators import available_if
 from lexigam import _checks, _native, storage
 from lexigam._arrays import Floats, Indices
 from lexigam._files import FilePath
+from lexigam._row_names import among, rows_named
 from lexigam._warn import warn
+from lexigam.cells.notation import Notation
 from lexigam.errors import InputError, LexigamWarning
 from lexigam.estimators.calls import spelt_call
 from lexigam.estimators.results import Results, check_width
@@ -29,7 +33,7 @@ from lexigam.gam.data.families import (
     Ordinal,
     family_type,
 )
-from lexigam.gam.data.frames import as_series, check_indexes, get_columns, refuse_rows
+from lexigam.gam.data.frames import as_series, check_indexes, get_columns, is_frame, refuse_rows
 from lexigam.gam.data.outcome import LogAmount, Outcome, TwoClasses, outcome_of_labels
 from lexigam.gam.data.rows import Rows
 from lexigam.gam.fitting.design import Candidates
@@ -46,6 +50,7 @@ from lexigam.gam.reading.scores import Scored
 from lexigam.gam.terms.kinds import Covariate
 from lexigam.gam.terms.numbers import Number
 from lexigam.gam.terms.term import Smoothing
+from lexigam.roles.target import outcomes_for_model
 
 
 def _is_classifier(model: Any) -> bool:
@@ -60,7 +65,7 @@ def _asks_for_classes(model: Any) -> bool:
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class _SharedParameters:
-    """Those whose defaults are the same for both estimators."""
+    """The parameters whose defaults are the same for both estimators."""
 
     power: float = 1.5
     theta: float | None = None
@@ -91,7 +96,7 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
 
     @abstractmethod
     def _read(self, X: Any, y: Any, offset: Any, exposure: Any, weights: Any) -> Rows:
-        """Rows for a fitted model."""
+        """Read the user's data as the rows that the fitted model takes."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -199,7 +204,7 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         }
 
     def _adopt(self, fitted: Fitted, candidates: Candidates, rows: Rows, folds: Folds) -> None:
-        """Makes this the estimator's fit, and says so if it found nothing."""
+        """Keep `fitted` as this estimator's fit, and warn if it found nothing."""
         kept = candidates.terms.subset(candidates.kept)
         may_add = len(kept) < len(candidates.terms) or bool(candidates.batch.texts)
         adds = fitted.lexicon is not None or not {it.name for it in fitted.chosen} <= {
@@ -246,7 +251,11 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         exposure: Any = None,
         sample_weight: Any = None,
     ) -> Floats:
-        """Lower and upper limits for each row's expected outcome, or second class's probability."""
+        """Lower and upper limits for each row's expected outcome, or second class's probability.
+
+        With a lexicon, all texts share one standard error, taken from the ridge's mean leverage.
+        The limits do not allow for the selection of curves, or for an interaction's own error.
+        """
         fitted, rows = self._fitted, self._read(X, None, offset, exposure, sample_weight)
         eta, errors = fitted.eta_with_errors(rows.inputs, beyond_scale=False)
         margin = ndtri(0.5 + check_width(width) / 2) * errors
@@ -261,7 +270,13 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         exposure: Any = None,
         sample_weight: Any = None,
     ) -> Floats:
-        """Lower and upper limits for each row's outcome itself, at its `sample_weight`."""
+        """Lower and upper limits for each row's outcome itself, at its `sample_weight`.
+
+        With a lexicon, those of a continuous outcome are quantiles of the held-out residuals, in up
+        to 20 bands of the predictions. The others come from the family, as do gamma's with weights
+        and Tweedie's with an exposure or weights. For a gaussian outcome of at most 21 values, such
+        as stars, both kinds of interval stay within their range.
+        """
         fitted, rows = self._fitted, self._read(X, None, offset, exposure, sample_weight)
         if self.has_weights_ and rows.weights is None:
             raise InputError(
@@ -306,9 +321,17 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         """Scores of the delivered model on these rows, beside those of the training mean.
 
         `gini` is 1 for a perfect ranking and 0 for a random one, and `lift` is the actual rate in
-        the top tenth over that of all. Classes also get `auc` and `average_precision`, for three
-        or more the mean of each against the rest, and the `baseline_accuracy` of always naming the
+        the top tenth over that of all. Classes also get `auc` and `average_precision`, for three or
+        more the mean of each against the rest, and the `baseline_accuracy` of always naming the
         commonest class of training.
+
+        An ordinal model also compares the expected class with the actual one. Classes that are not
+        numbers then count as 1, 2, 3 and so on.
+
+        >>> claims = pl.read_csv("examples/claims.csv")
+        >>> model = lx.TextGAM("description", log_target=True).fit(claims[:1500], "loss")
+        >>> round(model.evaluate(claims[1500:], "loss")["deviance_explained"], 1)
+        0.7
         """
         scored = self._scored(X, y, offset, exposure, sample_weight)
         return scored.summary(self._fitted.null_eta(scored.offset))
@@ -359,6 +382,17 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         `shift` is the change in its mean contribution, on the scale of the link, and `psi` the
         population stability index of its values. `unseen` is the share of its words or levels that
         are new, `usual_unseen` that share in held-out rows, and `examples` are the commonest.
+
+        Each test has a chance of 1 in 10,000 of a false alarm. The index is over a number's deciles
+        or a small factor's levels, with one more bin for missing values; for a text it is over
+        empty and not. It must also be twice that of any fold. A word is known if two distinct
+        training texts held it and it is among the 50,000 commonest. With several classes, `shift`
+        is for the one that moves most.
+
+        >>> claims = pl.read_csv("examples/claims.csv")
+        >>> model = lx.TextGAM("description", log_target=True).fit(claims, "loss")
+        >>> model.drift(["daños por granizo"] * 50).select("column", "reason").rows()
+        [('description', 'unseen words')]
         """
         self._summaries("drift")
         # Unseen levels are the result here, and no cause for a warning.
@@ -382,6 +416,12 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         With held-out rows `X` and `y`, its scores and deciles are of the delivered model on those,
         and three of them are explained. Without, or if they are the training rows, the scores come
         from its cross-validation.
+
+        Rows without an outcome are left out, with a warning. The page draws at most 600 curves, of
+        about 6 KB each, and lists at most 1,000 words. Where the training rows times the classes
+        pass a million, the cross-validated tables come from a random sample. A model first saved in
+        format 1 has only the scores of its selection stages, and the sizes of its words' own
+        curves.
         """
         from lexigam.report.page import write_report
 
@@ -389,8 +429,9 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         if X is None:
             return write_report(fitted, path, settings)
         check_indexes(X, y=y, offset=offset, exposure=exposure, sample_weight=sample_weight)
-        rows = self._read(X, y, offset, exposure, sample_weight)
-        scored = self._scored_rows(fitted, rows)
+        with self._with_outcomes(X, y, offset, exposure, sample_weight) as usable:
+            rows = self._read(*usable)
+            scored = self._scored_rows(fitted, rows)
         if fitted.provenance and fitted.provenance.digest == digest(rows.inputs, scored.responses):
             return write_report(fitted, path, settings, None, rows.inputs)
         validation = scored.added_to(fitted.validation, fitted.null_eta(scored.offset))
@@ -398,8 +439,30 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         scores = scored.summary(fitted.null_eta(scored.offset))
         write_report(replace(fitted, validation=validation), path, settings, scores, rows.inputs)
 
+    @contextmanager
+    def _with_outcomes(self, X: Any, y: Any, *others: Any) -> Iterator[list[Any]]:
+        """These arguments without the rows that lack an outcome, as `lexigam.fit` leaves them out.
+
+        Within the context, messages name the rows as the user's table has them.
+        """
+        X = X.collect() if isinstance(X, pl.LazyFrame) else X
+        if y is None or (isinstance(y, str) and not is_frame(X)):
+            yield [X, y, *others]
+            return
+        name, values = (y, get_columns(X, [y])[y]) if isinstance(y, str) else ("y", y)
+        cells, classes = as_series("the target", values).alias(name), self._fitted.outcome.classes
+        spelt = getattr(self, "notations_", {}).get(name)
+        usable = outcomes_for_model(cells, classes, spelt and Notation.parse(spelt))[0]
+        kept = usable.is_not_null().arg_true().to_numpy()
+        with rows_named(among(kept.__getitem__)):
+            yield [_taken(it, kept, len(cells)) for it in (X, y, *others)]
+
     def _settings(self) -> dict[str, Any]:
-        """Those that differ from the defaults, less those that are private or told otherwise."""
+        """The arguments that differ from their defaults, for the methods paragraph of a report.
+
+        Those that can hold a name or a path are left out, as are those that the paragraph states in
+        other words.
+        """
         defaults = type(self)().get_params(deep=False)
         private = ("vectors", "tokenizer", "encoder", "words", "exclude_words")
         told = ("cv", "lexicon", "text", "covariates", "notations", "progress")
@@ -421,7 +484,7 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         return f"{spelt_call(type(self), self._arguments())}  # fitted: {makeup}"
 
     def _arguments(self) -> dict[str, Any]:
-        """Those of a call that makes this model again."""
+        """The arguments of a call that makes this model again."""
         return dict(self.get_params(deep=False))
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
@@ -448,6 +511,20 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         for name in self._facts:
             setattr(self, name, model["state"][name])
         return self
+
+
+def _taken(values: Any, rows: Indices, count: int) -> Any:
+    """Some of the `count` rows of a table or a column. A name or a single value stays as it is."""
+    if len(rows) == count or isinstance(values, str) or not isinstance(values, Sized):
+        return values
+    if issparse(values):
+        values = values.tocsr()  # type: ignore[attr-defined]
+    elif isinstance(values, Mapping):
+        return {name: _taken(it, rows, count) for name, it in values.items()}
+    if (length := np.shape(values)[0] if hasattr(values, "shape") else len(values)) != count:
+        raise InputError(f"the target has {count:,} values, but there are {length:,} rows")
+    indexed: Any = getattr(values, "iloc", values)
+    return indexed[rows] if hasattr(values, "shape") else [indexed[row] for row in rows]
 
 
 def _described(folds: Folds) -> str:
