@@ -16,7 +16,7 @@ import lexigam as lx
 from lexigam.errors import FormatError
 from lexigam.tables import TableOptions, open_table, source
 from lexigam.tables.delimited_rows import Dialect
-from lexigam.tables.faults import UNREADABLE
+from lexigam.tables.source import UNREADABLE
 
 SAVED = Path(__file__).parents[1] / "tests" / "saved"
 SAMPLES = runpy.run_path(str(SAVED / "samples.py"))

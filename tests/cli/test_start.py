@@ -41,6 +41,12 @@ def test_predicting_amounts_imports_no_slow_library(later, cost_model, script):
     np.testing.assert_array_equal(pl.read_csv("out.csv")["prediction"], cost_model.predict(later))
 
 
+@pytest.mark.parametrize("more", [[], ["--out", "out.csv"]], ids=["printed", "written"])
+def test_explaining_needs_no_scikit_learn(later, more):
+    script = COMMAND.replace('"predict"', '"explain"').replace('"--out", "out.csv"', f"*{more}")
+    assert libraries_of(script) <= {"scipy"}
+
+
 def test_classes_need_no_scikit_learn(later, costs, vectors):
     model = lx.TextGAM("text", vectors, ["age"], "multinomial", cv=3).fit(costs[:300], "cause")
     model.save("m")

@@ -173,7 +173,8 @@ def explain(
     """
 
     def prepare() -> Operation:
-        opened = models.text_gam(model, "explaining words")
+        opened = models.open_to_predict(model) if models.is_path(model) else model
+        opened = models.text_gam(opened, "explaining words")
         return predictions.Explain(opened, _checks.name_list("text", text), column)
 
     return job.run(model, prepare, data, out, options)

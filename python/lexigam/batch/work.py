@@ -20,9 +20,8 @@ from lexigam.cells.notation import remembered
 from lexigam.errors import FileError, InputError, LexigamError, MissingExtraError
 from lexigam.protocol import Input, Role
 from lexigam.tables import Table, TableFile, open_table
-from lexigam.tables.faults import UNREADABLE, unreadable_in
 from lexigam.tables.margins import starts_plainly
-from lexigam.tables.source import Part, frame_bytes
+from lexigam.tables.source import UNREADABLE, Part, frame_bytes, unreadable_in
 from lexigam.tables.table import TableLayout
 from lexigam.tables.writer import ParquetStyle
 

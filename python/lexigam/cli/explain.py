@@ -50,10 +50,10 @@ def _first_rows(
 ) -> list[str]:
     from lexigam.batch.folder import find_inputs
     from lexigam.batch.predictions import Explain
-    from lexigam.models import text_gam
+    from lexigam.models import open_to_predict, text_gam
 
     file, *_ = find_inputs(data, job["storage_options"])
-    model = text_gam(path, "lexigam explain")
+    model = text_gam(open_to_predict(path), "lexigam explain")
     operation = Explain(model, text or [], "explanation")
     roles = {it.name: it.role for it in operation.inputs}
     source = open_table(file, list(roles), TableOptions(*(job[name] for name in _READING)))

@@ -1,6 +1,6 @@
 """A `TextGAM`'s file, opened only to predict."""
 
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,9 @@ from lexigam.gam.model import integrity
 from lexigam.gam.model.fitted import Fitted
 from lexigam.gam.reading.words import explain_words
 from lexigam.gam.terms.layout import Layout
+
+if TYPE_CHECKING:
+    from lexigam.report.worked import Worked
 
 
 class SavedTextGAM(storage.Storable):
@@ -45,6 +48,11 @@ class SavedTextGAM(storage.Storable):
 
     def explain(self, X: Any, by: Literal["word"]) -> pl.DataFrame:
         return explain_words(self._fitted, self._read(X))
+
+    def work_out(self, X: Any) -> "list[Worked]":
+        from lexigam.report.worked import work_out
+
+        return work_out(self._fitted, self._read(X))
 
     def _contents(self) -> storage.Contents:
         return self._fitted.contents("TextGAM", self._parameters, self._state)

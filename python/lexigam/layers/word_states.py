@@ -32,7 +32,7 @@ class Pieces(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Source:
+class EncoderSource:
     """What a model file records of its encoder. `trust_remote_code` is never saved."""
 
     name: str
@@ -50,14 +50,14 @@ class WordStates:
     The encoder is loaded when it is first needed, so a model can be read without it.
     """
 
-    def __init__(self, source: Source, encoder: Encoder | None = None) -> None:
+    def __init__(self, source: EncoderSource, encoder: Encoder | None = None) -> None:
         self.source, self._encoder = source, encoder
 
     @classmethod
     def of(cls, encoder: Encoder, layers: Layers) -> Self:
         chosen = list(choose_layers(layers, range(encoder.n_layers + 1), encoder.n_layers))
         named = (encoder.name, encoder.revision, encoder.precision, encoder.max_length)
-        return cls(Source(*named, encoder.weights_digest, chosen, encoder.dim), encoder)
+        return cls(EncoderSource(*named, encoder.weights_digest, chosen, encoder.dim), encoder)
 
     @property
     def width(self) -> int:

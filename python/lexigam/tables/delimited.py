@@ -14,12 +14,11 @@ from lexigam import _native
 from lexigam._warn import warn
 from lexigam.errors import FormatError, InputError
 from lexigam.tables.delimited_rows import IN_BAD_CELL, Dialect
-from lexigam.tables.faults import UNREADABLE
 from lexigam.tables.file import TableFile
 from lexigam.tables.formulas import restore
 from lexigam.tables.header import HEADER_ROWS, count_needed, filled, find_header, name_columns
 from lexigam.tables.margins import data_rows
-from lexigam.tables.source import Block, Part, Place, Source, TableOptions, read_block
+from lexigam.tables.source import UNREADABLE, Block, Part, Place, Source, TableOptions, read_block
 
 _SAMPLE_LINES = 1000
 # How far a cell may run past the end of its block before its quote counts as unclosed.

@@ -9,9 +9,8 @@ from functools import partial
 import polars as pl
 
 from lexigam.errors import FormatError, first_line
-from lexigam.tables.faults import UNREADABLE
 from lexigam.tables.file import TableFile
-from lexigam.tables.source import Block, Extent, Part, Source, TableOptions, line_blocks
+from lexigam.tables.source import UNREADABLE, Block, Extent, Part, Source, TableOptions, line_blocks
 
 # A whole number or a fraction with more digits than a float holds.
 _LONG = r"-?(?:\d{16}|[0.]*[1-9](?:\.?\d){17})"

@@ -24,7 +24,8 @@ def data_rows(
     is_top, has_headers = True, False
     for place, frame in blocks:
         # The first column alone usually shows that a block has no such row.
-        first = frame.to_series().fill_null("")
+        first = frame.to_series()
+        first = first.fill_null("") if first.has_nulls() else first
         if len(header) > 1 and ((first == header[0]) | (first >= _BOM)).any():
             cells = (pl.nth(at).fill_null("").str.strip_prefix(_BOM) for at in range(len(header)))
             is_header = (cell == name for cell, name in zip(cells, header, strict=True))

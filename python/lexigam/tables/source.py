@@ -6,10 +6,13 @@ from typing import BinaryIO, NamedTuple
 
 import polars as pl
 
+from lexigam.cells.faults import Fault
 from lexigam.errors import InputError
 from lexigam.tables.file import TableFile
 
 BLOCK_BYTES = 4 << 20
+UNREADABLE = "\0unreadable"
+"""A column with the line and cause of each row that cannot be parsed. Its other cells are null."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,11 @@ class Source(NamedTuple):
     is_localised: bool = False
     measure: Callable[[list[str]], list[Extent] | None] = lambda columns: None
     true_numbers: dict[str, list[str]] | None = None
+
+
+def unreadable_in(frame: pl.DataFrame) -> list[Fault]:
+    rows = frame[UNREADABLE].is_not_null().arg_true() if UNREADABLE in frame else pl.Series()
+    return [Fault(row, UNREADABLE, frame[UNREADABLE][row]) for row in rows]
 
 
 def frame_bytes(frame: pl.DataFrame) -> pl.Series:

@@ -15,10 +15,17 @@ from lexigam.cells.numbers import unmistakable
 from lexigam.cells.reading import convert
 from lexigam.errors import FormatError, InputError
 from lexigam.protocol import Role
-from lexigam.tables.faults import UNREADABLE, unreadable_in
 from lexigam.tables.file import TableFile
 from lexigam.tables.header import find_column
-from lexigam.tables.source import Block, Part, Source, TableOptions, frame_bytes
+from lexigam.tables.source import (
+    UNREADABLE,
+    Block,
+    Part,
+    Source,
+    TableOptions,
+    frame_bytes,
+    unreadable_in,
+)
 
 Weigh = Callable[[pl.DataFrame], pl.Series]
 
@@ -169,7 +176,9 @@ class Table:
                 if not self._options.every_row and (faults := unreadable_in(frame)):
                     raise FormatError(self.describe(faults[0]))
                 added = {it: pl.lit(absent[it], pl.String) for it in columns if it not in frame}
-                yield Block(place, (frame.with_columns(**added) if added else frame)[:, columns])
+                frame = frame.with_columns(**added) if added else frame
+                # Unlike a selection, this is no query, and so does not wait for Polars' threads.
+                yield Block(place, pl.DataFrame([frame.get_column(it) for it in columns]))
 
 
 def open_table(

@@ -17,7 +17,7 @@ from lexigam.gam.fitting.distinct import independent_rows
 from lexigam.gam.fitting.folds import TEST, TRAIN, Splits, when_held_out
 from lexigam.gam.fitting.layers import LayerColumns
 from lexigam.gam.fitting.stages import Plan, Staged
-from lexigam.gam.model.lexicon import Lexicon, Table
+from lexigam.gam.model.lexicon import Lexicon, LexiconTable
 from lexigam.gam.terms.batch import Batch
 
 _LANES, _MOST_FOLDS = 16, 10
@@ -190,7 +190,10 @@ class _Ridge:
             for it in (held_out, sampled, every_score)
         )
         kept_scores[..., np.flatnonzero(~self.has_text & keeps_scores)] = np.nan
-        tables, layers = [Table.of(*it) for it in self.design.tables(coefficients, share)], None
+        tables, layers = (
+            [LexiconTable.of(*it) for it in self.design.tables(coefficients, share)],
+            None,
+        )
         if self.layers is not None:
             of_dense = np.array([it[-1 - self.dense.shape[1] : -1] for it in coefficients])
             layers = self.layers.weights(of_dense)

@@ -11,7 +11,7 @@ from lexigam import _native
 from lexigam._arrays import Floats, Singles
 from lexigam.gam.model.layers import LayerWeights
 from lexigam.gam.terms.batch import Batch
-from lexigam.layers.word_states import Source, WordStates
+from lexigam.layers.word_states import EncoderSource, WordStates
 from lexigam.vectors.word_vectors import WordVectors
 
 
@@ -39,7 +39,7 @@ class Weighted(NamedTuple):
         return cls(file.keys(prefix + "keys"), idf, weights, least_squares)
 
 
-class Table(NamedTuple):
+class LexiconTable(NamedTuple):
     """One text column's arrays, which docs/files.md describes."""
 
     own: Weighted
@@ -59,7 +59,7 @@ class Lexicon:
     """A table for each text column, from which each component gets a score."""
 
     def __init__(
-        self, vectors: WordVectors, tables: list[Table], layers: LayerWeights | None
+        self, vectors: WordVectors, tables: list[LexiconTable], layers: LayerWeights | None
     ) -> None:
         self.vectors, self.tables, self.layers = vectors, tables, layers
 
@@ -78,9 +78,9 @@ class Lexicon:
     def every(self, step: int) -> "Lexicon":
         """With only every so many of the scores."""
 
-        def thinned(table: Table) -> Table:
+        def thinned(table: LexiconTable) -> LexiconTable:
             slopes = table.slopes.reshape(2, -1, self.vectors.dim + 1)[:, ::step].flatten()
-            return Table(
+            return LexiconTable(
                 table.own.every(step), slopes, table.spelling and table.spelling.every(step)
             )
 
@@ -119,15 +119,15 @@ class Lexicon:
     def from_json(
         cls, saved: dict[str, Any], file: _native.ModelFile, vectors: WordVectors
     ) -> Self:
-        def table(index: int) -> Table:
+        def table(index: int) -> LexiconTable:
             prefix = f"lexicon{index}."
             own = Weighted.read(file, prefix, saved["least_squares"][index])
             spelling = Weighted.read(file, prefix + "spelling.") if saved["has_spelling"] else None
-            return Table(own, file.singles(prefix + "slopes"), spelling)
+            return LexiconTable(own, file.singles(prefix + "slopes"), spelling)
 
         tables, layers = list(map(table, range(saved["lexicons"]))), None
         if "encoder" in saved:
-            states = WordStates(Source(**saved["encoder"]))
+            states = WordStates(EncoderSource(**saved["encoder"]))
             weights = file.singles("encoder.weights").reshape(len(tables), -1, states.width)
             layers = LayerWeights(states, weights)
         return cls(vectors, tables, layers)
