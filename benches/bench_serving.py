@@ -3,8 +3,10 @@
 uv run --with-requirements benches/requirements.txt benches/bench_serving.py
 """
 
+import pickle
 import subprocess
 import sys
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -18,17 +20,23 @@ from sklearn.metrics import r2_score
 
 import lexigam as lx
 import publish
-from harness import Result, quick_time, timed
+from harness import Result, timed
 from peers import on_catboost
 from table_sets import TABLES
 
 BOSTON, PEER = TABLES["boston"], "CatBoost, 30 trees"
-RECORDS, MANY = 200, 50_000
+MANY = 50_000
 WITH_ESTIMATOR = "from lexigam import TextGAM, cli; cli.main()"
 
 
-def each(job: Callable[[Any], Any], records: list[Any]) -> float:
-    return quick_time(lambda: [job(it) for it in records], 1) / len(records)
+def each(job: Callable[[Any], Any], warming: list[Any], records: list[Any]) -> float:
+    """The median time. Each record is seen once, as a model remembers the words that it has met."""
+    times = []
+    for record in warming + records:
+        start = time.perf_counter()
+        job(record)
+        times.append(time.perf_counter() - start)
+    return float(np.median(times[len(warming) :]))
 
 
 def in_process(model: lx.TextGAM, train: pl.DataFrame, test: pl.DataFrame) -> Iterator[Result]:
@@ -36,11 +44,12 @@ def in_process(model: lx.TextGAM, train: pl.DataFrame, test: pl.DataFrame) -> It
     scores = model.score(test, "y"), r2_score(test["y"], peer.predict(rows))
     note = "held-out R² {:.3f} against {:.3f}".format(*scores)
 
-    records = test.head(RECORDS).to_dicts()
-    assert np.array_equal(model.predict(records), model.predict(test)[:RECORDS])
-    theirs = each(peer.predict, rows[:RECORDS].tolist())
-    yield Result("`predict`, one record", each(model.predict, records), PEER, theirs, 1, note)
-    yield Result("`explain`, one record", each(model.explain, records), "The same", theirs, 0.5)
+    theirs = each(peer.predict, on_catboost.plain_rows(BOSTON, train).tolist(), rows.tolist())
+    for name, target, remark in [("predict", 1, note), ("explain", 0.5, "")]:
+        fresh = pickle.loads(pickle.dumps(model))
+        ours = each(getattr(fresh, name), train.to_dicts(), test.to_dicts())
+        yield Result(f"`{name}`, one record", ours, PEER, theirs, target, remark)
+    assert np.array_equal([model.predict(it)[0] for it in test.to_dicts()], model.predict(test))
 
     again = np.arange(MANY) % len(test)
     ours, _ = timed(partial(model.predict, test[again]), 3)

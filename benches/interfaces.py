@@ -20,9 +20,8 @@ def row_wise(function: Callable[[Any], Any], column: pl.Series) -> Jobs:
 
 
 def race(work: str, jobs: Jobs, peer: str, theirs: float, note: str = "") -> Result:
-    """Our time is that of the slowest interface."""
+    """Our time is that of the slowest interface. The note has the fastest, if it is far faster."""
     times = {name: quick_time(job, 0.3) for name, job in jobs.items()}
-    notes = [", ".join(f"{name} {duration(it)}" for name, it in times.items())] * (len(jobs) > 1)
-    return Result(
-        work, max(times.values()), peer, theirs, 2, "; ".join(notes + [note] * bool(note))
-    )
+    (best, least), most = min(times.items(), key=lambda it: it[1]), max(times.values())
+    notes = [f"{best} {duration(least)}"] * (most > 1.5 * least)
+    return Result(work, most, peer, theirs, 2, "; ".join(notes + [note] * bool(note)))

@@ -38,8 +38,7 @@ def cells(result: Result) -> list[str]:
     return [
         result.work,
         _cost(result.ours, result.our_megabytes),
-        result.peer,
-        _cost(result.theirs, result.their_megabytes),
+        f"{result.peer}: {_cost(result.theirs, result.their_megabytes)}",
         f"{result.ratio:.0f}x"
         if result.ratio >= 20
         else f"{result.ratio:.{1 + (result.ratio < 2)}f}x",
@@ -48,7 +47,7 @@ def cells(result: Result) -> list[str]:
 
 
 def table(results: Iterable[Result]) -> Iterable[str]:
-    header = ["Work", "lexigam", "Against", "Its cost", "Ratio", "Note"]
+    header = ["Work", "lexigam", "Against", "Ratio", "Note"]
     return markdown([header, *map(cells, results)])
 
 

@@ -20,7 +20,16 @@ import polars as pl
 
 import lexigam as lx
 import publish
-from harness import DATA, drawn_texts, duration, in_cyrillic, markdown, quick_time, short_texts
+from harness import (
+    DATA,
+    drawn_texts,
+    duration,
+    in_cyrillic,
+    markdown,
+    quick_time,
+    short_texts,
+    timed,
+)
 
 ROWS = (1, 1000, 1_000_000)
 DIMS = (10, 100, 300, 768)
@@ -111,7 +120,7 @@ def interfaces() -> Table:
     functions = _functions()
     yield ["Function", "Rows", *_interfaces(lx.tokenize, drawn_texts(1))]
     for name, function in functions.items():
-        for rows in ROWS:
+        for rows in ROWS[::2]:
             jobs = _interfaces(function, drawn_texts(rows)).values()
             yield [name if rows == 1 else "", f"{rows:,}", *_times(jobs)]
 
@@ -122,7 +131,8 @@ def _times(jobs: Iterable[Callable[[], Any]]) -> list[str]:
 
 def _compare(cases: dict[str, tuple[Models, pl.Series]], first: int = 0) -> Table:
     yield ["Function", *cases]
-    for name in list(_models().functions())[first:]:
+    names = [it for it in _models().functions() if not it.startswith("The same")]
+    for name in names[first:]:
         jobs = (partial(models.functions()[name], texts) for models, texts in cases.values())
         yield [name, *_times(jobs)]
 
@@ -218,6 +228,58 @@ def others() -> Table:
     yield ["`WordVectors.nearest`", *_times([partial(vectors.nearest, "house")]), "", ""]
 
 
+def _claims(rows: int) -> pl.DataFrame:
+    """A text, a factor of 1,000 levels, a date, and two numbers that interact."""
+    generator, frame = np.random.default_rng(rows), _with_outcome(drawn_texts(rows))
+    level, day = generator.integers(0, 1000, (2, rows))
+    east, north = generator.normal(size=(2, rows))
+    effects = 10 * (np.sin(level) + east * north + (day % 7 == 0))
+    return frame.with_columns(
+        y=pl.col("y") + effects,
+        broker="broker no" + pl.Series(level).cast(pl.String),
+        day=pl.Series(day + 19_000).cast(pl.Date),
+        east=east,
+        north=north,
+    )
+
+
+def tables() -> Table:
+    """The model of `lx.fit`, and the join by text."""
+    sizes, train = (1, 1000, 200_000), _claims(5000)
+
+    def fit(rows: pl.DataFrame, is_ordinal: bool = False) -> lx.TextGAM:
+        grades = (pl.col("y") // 15).clip(-2, 2)
+        rows = rows.with_columns(grades) if is_ordinal else rows
+        return lx.fit(rows, "y", family="ordinal" if is_ordinal else "gaussian", progress=False)
+
+    model, ordinal = fit(train), fit(train, True)
+    assert model.interactions_.height
+    expression, same = model.predict(), lambda rows: rows
+    cases = {
+        "`predict`, a frame": (model.predict, same),
+        "An expression": (lambda rows: rows.select(expression), same),
+        "Streaming": (lambda it: it.select(expression).collect(engine="streaming"), pl.LazyFrame),
+        "Records": (model.predict, pl.DataFrame.to_dicts),
+        "`predict_proba`, ordinal": (ordinal.predict_proba, same),
+        '`explain(by="word")`': (partial(model.explain, by="word"), same),
+        "`drift`": (model.drift, same),
+        "`similarity_join`, to 5,000 texts": (
+            partial(lx.similarity_join, right=train, on="text"),
+            same,
+        ),
+    }
+    frames = [_claims(rows) for rows in sizes]
+    yield ["Function", *(f"{rows:,}" for rows in sizes)]
+    for name, (function, convert) in cases.items():
+        yield [name, *_times(partial(function, convert(it)) for it in frames)]
+    for name, is_ordinal in {"`lx.fit`": False, "The same, ordinal": True}.items():
+        yield [
+            name,
+            "",
+            *(duration(timed(partial(fit, it, is_ordinal), 0)[0]) for it in frames[1:]),
+        ]
+
+
 def commands() -> Table:
     """From Parquet to Parquet, start-up included."""
     models = _models()
@@ -244,10 +306,12 @@ def commands() -> Table:
             yield [name, *_times(partial(run, line, rows) for rows in ROWS)]
 
 
-TABLES = {table.__name__: table for table in (interfaces, texts, dimensions, others, commands)}
+TABLES = {it.__name__: it for it in (interfaces, texts, dimensions, others, tables, commands)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or TABLES:
-        lines = list(markdown(TABLES[name]()))
-        print(*lines, sep="\n", end="\n\n", flush=True)
+        lines = []
+        for line in markdown(TABLES[name]()):
+            print(line, flush=True)
+            lines.append(line)
         publish.replace_section("speed-by-shape.md", name, lines)
