@@ -35,7 +35,7 @@ def samples(monkeypatch):
         ("multinomial", {"covariates": ["age"], "group": "shop"}),
     ],
 )
-def test_a_sample_costs_no_accuracy(
+def test_a_sample_costs_only_the_noise_in_its_curves(
     family, settings, samples, monkeypatch, vectors, invented, draw
 ):
     rows, eta = invented(2 * ROWS)
@@ -62,8 +62,10 @@ def test_a_sample_costs_no_accuracy(
     monkeypatch.setattr(sampling, "FEWEST_ROWS", ROWS)
     model.fit(rows[:ROWS], "y")
     assert samples[1] is None
-    assert deviance < 1.01 * model.evaluate(rows[ROWS:], "y")["deviance"]
-    assert cv_error == pytest.approx(model.cv_error_, rel=0.01)
+    # Forty curves have about a hundred degrees of freedom: 0.1% of a sample of the usual size.
+    noise = 100 / len(samples[0].rows)
+    assert deviance < (1 + noise) * model.evaluate(rows[ROWS:], "y")["deviance"]
+    assert cv_error == pytest.approx(model.cv_error_, rel=noise)
 
 
 def test_a_rare_outcome_keeps_all_its_rows(samples, vectors, invented):

@@ -32,8 +32,8 @@ class Pieces(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Source:
-    """All that is saved of an encoder. Leave to run a model's own code is never saved."""
+class EncoderSource:
+    """What a model file records of its encoder. `trust_remote_code` is never saved."""
 
     name: str
     revision: str | None
@@ -45,20 +45,23 @@ class Source:
 
 
 class WordStates:
-    """The encoder is loaded when it is first needed, so a model can be read without it."""
+    """Gives each word's share of a text's mean hidden state.
 
-    def __init__(self, source: Source, encoder: Encoder | None = None) -> None:
+    The encoder is loaded when it is first needed, so a model can be read without it.
+    """
+
+    def __init__(self, source: EncoderSource, encoder: Encoder | None = None) -> None:
         self.source, self._encoder = source, encoder
 
     @classmethod
     def of(cls, encoder: Encoder, layers: Layers) -> Self:
         chosen = list(choose_layers(layers, range(encoder.n_layers + 1), encoder.n_layers))
         named = (encoder.name, encoder.revision, encoder.precision, encoder.max_length)
-        return cls(Source(*named, encoder.weights_digest, chosen, encoder.dim), encoder)
+        return cls(EncoderSource(*named, encoder.weights_digest, chosen, encoder.dim), encoder)
 
     @property
     def width(self) -> int:
-        """Of `Pieces.parts`."""
+        """The number of columns of `Pieces.parts`."""
         return self.source.dim * len(self.source.layers) + 1
 
     def through(self, encoder: Encoder) -> Self:

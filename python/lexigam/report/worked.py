@@ -1,5 +1,6 @@
 """A row's prediction worked out for a reader: its texts in colour, and its largest parts."""
 
+import re
 from collections.abc import Set
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ from lexigam.report.words import listed_words
 _MOST_WORDS, _MOST_COLUMNS = 5, 6
 _SAMPLE_ROWS = 300
 _WITHHELD = "[…]"
+# A date that was read from a string is an instant in UTC, spelt out to the microsecond.
+_TRAILING_ZERO_TIME = re.compile(r"( 00:00:00)?\.0+(\+00:00)?$")
 _IS_WORD = pl.col("kind").is_in(["word", "negated"])
 
 
@@ -43,7 +46,7 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Worked:
-    """With several classes, the texts and the steps are for the likeliest."""
+    """One row's prediction in steps. With several classes, it is that of the likeliest."""
 
     texts: list[list[Span]]
     steps: list[Step]
@@ -51,7 +54,7 @@ class Worked:
 
 
 def work_out(fitted: Fitted, inputs: Inputs, shown: Set[str] | None = None) -> list[Worked]:
-    """Each of a few rows. If `shown` is given, all other words are withheld."""
+    """Work out the predictions of a few rows. If `shown` is given, other words are hidden."""
     table, eta = explain_words(fitted, inputs), fitted.eta(inputs)
     expected, outcome = fitted.outcome.expected(eta, fitted.family), fitted.outcome
     largest = np.abs(table.filter(_IS_WORD)["contribution"].to_numpy()).max(initial=0)
@@ -117,7 +120,7 @@ def _span(
 
 
 def _with_value(fitted: Fitted, column: str, value: str | None, shows_all: bool) -> str:
-    """A level that the model does not list may be a name."""
+    """A column with its value. A level that the model does not list is hidden: it may be a name."""
     if value is None:
         texts = [it.name for it in fitted.columns or []]
         return f"{column} (as a whole)" if column in texts else column
@@ -125,6 +128,7 @@ def _with_value(fitted: Fitted, column: str, value: str | None, shows_all: bool)
     if isinstance(term, Number):
         with suppress(ValueError):
             value = f"{float(value):.10g}"
+        value = _TRAILING_ZERO_TIME.sub("", value)
     elif not (shows_all or value == MISSING or value in term.levels):
         value = _WITHHELD
     return f"{column} = {value}"

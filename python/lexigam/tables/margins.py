@@ -16,7 +16,7 @@ _BOM = "\ufeff"
 def data_rows(
     file: TableFile, blocks: Iterable[Block], header: list[str], every_row: bool, is_whole: bool
 ) -> Iterator[Block]:
-    """Of blocks whose strings are the cells. In a single column, every row is data.
+    """The blocks without their rows that are no data. In a table of one column, every row is data.
 
     Repeated headers and the empty rows at the end are left out even with `every_row`.
     """
@@ -24,7 +24,8 @@ def data_rows(
     is_top, has_headers = True, False
     for place, frame in blocks:
         # The first column alone usually shows that a block has no such row.
-        first = frame.to_series().fill_null("")
+        first = frame.to_series()
+        first = first.fill_null("") if first.has_nulls() else first
         if len(header) > 1 and ((first == header[0]) | (first >= _BOM)).any():
             cells = (pl.nth(at).fill_null("").str.strip_prefix(_BOM) for at in range(len(header)))
             is_header = (cell == name for cell, name in zip(cells, header, strict=True))

@@ -6,10 +6,13 @@ from typing import BinaryIO, NamedTuple
 
 import polars as pl
 
+from lexigam.cells.faults import Fault
 from lexigam.errors import InputError
 from lexigam.tables.file import TableFile
 
 BLOCK_BYTES = 4 << 20
+UNREADABLE = "\0unreadable"
+"""A column with the line and cause of each row that cannot be parsed. Its other cells are null."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,11 @@ class Source(NamedTuple):
     true_numbers: dict[str, list[str]] | None = None
 
 
+def unreadable_in(frame: pl.DataFrame) -> list[Fault]:
+    rows = frame[UNREADABLE].is_not_null().arg_true() if UNREADABLE in frame else pl.Series()
+    return [Fault(row, UNREADABLE, frame[UNREADABLE][row]) for row in rows]
+
+
 def frame_bytes(frame: pl.DataFrame) -> pl.Series:
     """About how much memory each row takes."""
     sizes, fixed = pl.zeros(frame.height, pl.Int64, eager=True), 0
@@ -102,7 +110,7 @@ def read_block(file: BinaryIO, size: int | None = None) -> bytes:
 
 
 def line_blocks(file: TableFile, encoding: str, part: Part | None) -> Iterator[tuple[Place, bytes]]:
-    """For the formats in which a line is a row."""
+    """Blocks of whole lines, each with its place, for the formats in which a line is a row."""
     offset, line = part.place if part else Place()
     with file.open_utf8(encoding) as content:
         offset = content.seek(offset or content.tell())

@@ -26,7 +26,7 @@ _RIDGE = float(np.sqrt(np.finfo(float).eps))
 """Keeps collinear unpenalised terms solvable; pyGAM adds the same."""
 _BINS = 16
 _PROVEN_RIDGE = 0.2
-"""In rows."""
+"""The penalty on a term that a test has shown to be needed, as a number of rows."""
 
 
 class Column(NamedTuple):
@@ -62,7 +62,7 @@ class Columns:
         return Columns(shapes, self.values.take(positions, axis=1), effects)
 
     def between(self, first: list[Column], last: list[Column], dtype: DTypeLike) -> "Columns":
-        """With more columns in front and behind, all in one matrix of this type."""
+        """These columns with more in front and behind, all in one matrix of this type."""
         assert not isinstance(self.values, tuple)
         parts = [*(it.values for it in first), *self.values.T, *(it.values for it in last)]
         values = np.empty((len(self.values), len(parts)), dtype)
@@ -73,14 +73,14 @@ class Columns:
         return Columns(shapes, values, self.design_effects and effects)
 
     def within(self, rows: NDArray[np.bool_]) -> "Columns":
-        """With each curve flat beyond its values in a fold's training rows, as a model's is."""
+        """These columns, with each curve flat beyond its values in a fold's training rows."""
         if isinstance(self.values, tuple) or not self.shapes:
             return self
         are_curves = [not it.is_factor for it in self.shapes]
         return replace(self, values=np.where(are_curves, clipped(self.values, rows), self.values))
 
     def predict(self, model: AdditiveModel, rows: int) -> Floats:
-        """A constant takes no memory."""
+        """The model's linear predictor in every row. A constant one takes no memory."""
         if not self.shapes:
             return np.broadcast_to(model.intercept, rows)
         return np.concatenate([model.predict(x) for _, x in self.blocks()])
@@ -108,7 +108,7 @@ def clipped(values: NDArray[Any], rows: NDArray[np.bool_]) -> NDArray[Any]:
 
 
 def _centred_axes(shapes: list[Shape], means: list[Floats]) -> list[tuple[Floats, Floats]]:
-    """Those of each shape. One call serves all of a size, as its overhead is most of its time."""
+    """Each shape's centred axes. One call serves all of a size, as it is mostly overhead."""
     alike: dict[tuple[int, bool], list[int]] = {}
     for term, shape in enumerate(shapes):
         alike.setdefault((shape.size, shape.is_factor), []).append(term)
@@ -199,7 +199,7 @@ class Basis:
         return np.vstack(steps)
 
     def predict(self, solution: Floats) -> Floats:
-        """With a row for each, if there are several solutions."""
+        """`B solution`, or that of each row of a matrix of solutions."""
         coefficients = self.to_splines @ solution.T
         if solution.ndim > 1:
             return np.hstack([coefficients.T @ design.T for _, design in self._designs()])
@@ -222,7 +222,7 @@ class Basis:
         return last[1]
 
     def grams(self, weights: Floats) -> Floats:
-        """The same for each row of `weights`."""
+        """The Gram matrix under each row of `weights`. Rows of weight zero cost nothing."""
         _native.claim_memory(3 * len(weights), 8 * (self._native.width + 1) ** 2)
         grams = np.zeros((len(weights), *[self._native.width + 1] * 2))
         for rows, design in self._designs():

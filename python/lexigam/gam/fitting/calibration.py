@@ -21,11 +21,11 @@ from lexigam.gam.model.additive import AdditiveModel, Smooth
 from lexigam.gam.terms.shape import Shape
 
 _SPLINES = 7
-"""Four cubic pieces."""
+"""The text score's curve has four cubic pieces."""
 _MOST_TAIL_SHARE, _TAIL_ROWS = 0.005, (10, 50)
 """The curve is flat beyond its outermost rows, which are too few to fit it."""
 _ROUNDS = 4
-"""Of testing the words, and correcting the worst."""
+"""The most times that the words are tested, and the worst of them corrected."""
 _HOLDS = Shape([-0.5, 1.5], 2, True)
 _NEGLIGIBLE_EDF = 0.002
 """Degrees of freedom per row. A calibration with fewer overfits too little to need folds."""
@@ -71,7 +71,10 @@ class Calibrator:
     def corrected(
         self, fit: int, tests: WordTests | None, start: Floats | None = None
     ) -> Calibration:
-        """Fit 0 is to all rows, and each split is one more. `start` only saves steps."""
+        """A calibration with a term for each word that it would get wrong.
+
+        Fit 0 is to all rows, and each split is one more. `start` only saves steps.
+        """
         found = self._fit(fit, [], start, is_rough=fit > 0)
         for _ in range(_ROUNDS):
             mended = {it[:3] for it in found.misfits}
@@ -105,7 +108,10 @@ class Calibrator:
     def _columns(
         self, k: int, misfits: list[Misfit], weights: Floats, scores: Sequence[Column] = ()
     ) -> Columns:
-        """A text of which nothing is known gets the average of a correction too."""
+        """A component's columns: any `scores`, its covariates and its corrections.
+
+        A text of which nothing is known gets the average of a correction too.
+        """
         own = [Column(_HOLDS, it.rows) for it in misfits if it.component == k]
         columns = self.covariates[k] if weights.all() else self.covariates[k].within(weights > 0)
         # Dozens of corrections can be most of a large fit's memory. Only covariates need doubles.
@@ -151,7 +157,7 @@ class Calibrator:
         return Calibration([found.model], found.eta[np.newaxis], misfits)
 
     def _class_columns(self, misfits: list[Misfit], weights: Floats) -> list[ClassColumns]:
-        """Of the classes that have any, and that have rows. Those without a correction share."""
+        """The columns of each class that has rows. Classes without corrections share theirs."""
         groups: dict[tuple[Columns, int | None], list[int]] = {}
         corrected = [it.component for it in misfits]
         for k, (target, columns) in enumerate(
@@ -192,7 +198,7 @@ class Calibrator:
 
 
 def _with_typical_noise(target: Target, eta: Floats) -> Target:
-    """Smoothing then goes by the deviance of these residuals.
+    """The target, with the noise that smoothing assumes taken from these residuals' deviance.
 
     A count family assumes a noise that real counts often exceed. Pearson's measure follows the few
     largest amounts, and would iron out real bends.

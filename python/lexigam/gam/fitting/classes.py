@@ -14,9 +14,10 @@ from lexigam.gam.model.additive import AdditiveModel
 
 _MOST_ITERATIONS, _MOST_HALVINGS = 15, 20
 _LONGEST_STEP = 5.0
-"""In log odds. Newton's step for a rare class can be hundreds of times too long."""
+"""The most that log odds move at once. Newton's step for a rare class can be far too long."""
 _NEGLIGIBLE_CURVATURE = 0.02
-"""Of a class's mean. Most rows are far from most classes, and add next to nothing to their Gram."""
+"""A row with less than this share of a class's mean curvature is left out of its Gram matrix. Most
+rows are far from most classes."""
 
 
 class ClassColumns(NamedTuple):
@@ -28,7 +29,7 @@ class ClassColumns(NamedTuple):
 
 
 def fit_least_squares(columns: Columns, targets: list[Target], *, shrink: bool) -> list[Smoothed]:
-    """As `fit_smooths` for each of some Gaussian targets that have equal weights and no offset."""
+    """Curves for several Gaussian targets, which must have the same weights and no offset."""
     first, y = targets[0], np.array([it.y for it in targets])
     weights, rows = first.weights, int(np.count_nonzero(first.weights))
     basis, means = Basis(columns, weights), y @ weights / weights.sum()
@@ -64,7 +65,7 @@ class _Group:
     grams: Floats | None = None
 
     def newton_step(self, scores: Floats, curvatures: Floats, repeats: float) -> Floats:
-        """Each class's, with the others held still, and with its smoothing brought up to date."""
+        """Each class's step with the others held still, after an update of its smoothing."""
         own = curvatures[self.classes]
         own *= own > _NEGLIGIBLE_CURVATURE * own.mean(axis=1, keepdims=True)
         self.grams = self.basis.grams(own)
@@ -81,7 +82,7 @@ class _Group:
         return float(np.vdot(self.penalties.diagonal(self.strengths), steps**2))
 
     def lengths(self, steps: Floats) -> Floats:
-        """Squared, and in standard errors."""
+        """The squared length of each class's step, in standard errors."""
         assert self.grams is not None
         lengths: Floats = np.einsum("ki,kij,kj->k", steps, self.grams, steps)
         return lengths

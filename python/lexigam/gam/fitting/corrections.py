@@ -21,7 +21,7 @@ from lexigam.gam.terms.batch import Batch
 
 FEWEST_TEXTS = 10
 _CHANCE = 0.02
-"""That a model which is right for every word gets any correction."""
+"""The chance that a model which is right for every word gets any correction."""
 _MOST_AT_ONCE, _MOST_EXAMINED = 12, 48
 _MOST_OVERLAP = 0.25
 """A word waits for the next round if more of its texts than this hold a worse one."""
@@ -54,7 +54,7 @@ class WordTests:
     def misfits(
         self, eta: Floats, weights: Floats, mended: Container[tuple[int, ...]]
     ) -> list[Misfit]:
-        """The worst of those beyond chance, in the rows of positive weight."""
+        """The worst words whose errors are beyond chance, in the rows of positive weight."""
         residuals, suspects = self.final.residuals(eta, weights), []
         are_tested = [it.counts[: len(it.words)] >= FEWEST_TEXTS for it in self.columns]
         tests = len(eta) * sum(int(it.sum()) for it in are_tested)
@@ -80,14 +80,14 @@ class WordTests:
         return found
 
     def _rows_holding(self, source: int, item: int) -> Indices:
-        """Kept, as every round and fold asks for much the same words."""
+        """The rows that hold a word. They are kept, as every round and fold asks for them."""
         if (source, item) not in self._holders:
             holds = self.batch.texts[source].marked.holds([self.columns[source].words[item]])
             self._holders[source, item] = np.flatnonzero(holds)
         return self._holders[source, item]
 
     def _robust_evidence(self, residuals: Residuals, k: int, rows: Indices) -> float:
-        """By the sandwich variance, which one large loss, or one large group, cannot fool."""
+        """A word's z by the sandwich variance, which one large loss or group cannot fool."""
         owners = np.unique(self.clusters[rows], return_inverse=True)[1]
         scores, variances = (np.bincount(owners, it[k, rows]) for it in residuals[:2])
         if len(scores) < FEWEST_TEXTS // 2:

@@ -1,4 +1,8 @@
-"""The candidate terms, binned for the lasso stages."""
+"""The candidate terms, binned for the lasso stages.
+
+Stages 1 and 2 see each column as one byte a row: exactly if it has at most 255 distinct values, and
+else in bins. Stage 3 and prediction use exact values.
+"""
 
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -71,13 +75,13 @@ class Candidates:
         return not self.without_texts().has_choice
 
     def adding(self, term: Term, like: Term | None = None) -> Self:
-        """With one more term, which is kept unless it is `like` one that is not."""
+        """These candidates and one more, which is kept unless it is `like` one that is not."""
         is_kept = like is None or self.terms.index(like) in self.kept
         terms = Terms([*self.terms, term], self.terms.vectors)
         return replace(self, terms=terms, kept=self.kept + [len(self.terms)] * is_kept)
 
     def serving(self, columns: Indices, component: int) -> Indices:
-        """Without the terms that are another component's."""
+        """The columns, less the terms that are another component's."""
         return columns[[self.terms[it].serves(component) for it in columns.tolist()] or slice(0)]
 
     def without_texts(self) -> Self:
@@ -86,7 +90,7 @@ class Candidates:
         return replace(self, terms=terms, kept=[column - first for column in self.kept])
 
     def directions_of(self, terms: Terms) -> dict[int, int]:
-        """By position among these terms."""
+        """The direction of each monotone term, by its position among these terms."""
         names = {} if not self.directions else {term.name: at for at, term in enumerate(terms)}
         return {names[name]: sign for name, sign in self.directions.items() if name in names}
 

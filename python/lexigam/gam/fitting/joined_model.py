@@ -74,7 +74,7 @@ def fit_joined(
 def _with_curves(
     final: FinalStage, candidates: Candidates, plan: Plan, sample: Sample | None = None
 ) -> Joiner:
-    """Covariates are chosen on all rows, as one that is dropped has no lexicon to stand in."""
+    """Runs the stages. If they may drop a covariate, which is then lost, they see every row."""
     targets = final.training.working_targets
     run = sample.run_stages if sample and candidates.keeps_covariates else run_stages
     staged = run(candidates, targets, _for_few_curves(plan, candidates, len(targets)))

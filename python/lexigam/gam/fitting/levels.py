@@ -134,7 +134,7 @@ def fit_levels(
     part of the linear predictor that is explained already. `amounts` are the target before any cap.
     """
     ridge, row_sets = (
-        _Ridge(terms, candidates),
+        _LevelRidge(terms, candidates),
         [np.ones(splits.shape[1], bool), *(splits == TRAIN)],
     )
 
@@ -180,7 +180,7 @@ def fit_levels(
     return LevelFit(terms, tables, held_out, parts)
 
 
-class _Ridge:
+class _LevelRidge:
     """The blocks are each factor's levels and words, each other covariate, and the intercept."""
 
     def __init__(self, terms: list[LargeFactor], candidates: Candidates) -> None:

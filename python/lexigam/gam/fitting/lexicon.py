@@ -18,13 +18,14 @@ from lexigam.gam.fitting.folds import TEST, TRAIN, Splits, when_held_out
 from lexigam.gam.fitting.layers import LayerColumns
 from lexigam.gam.fitting.sampling import Sample
 from lexigam.gam.fitting.stages import Plan, Staged
-from lexigam.gam.model.lexicon import Lexicon, Table
+from lexigam.gam.model.lexicon import Lexicon, LexiconTable
 from lexigam.gam.terms.batch import Batch
 
 _LANES, _MOST_FOLDS = 16, 10
 _HEAVIEST_ROW = 10
 """The cap on a row's weight, in mean weights. A heavy row's text is as noisy as any other."""
 _FILE_BYTES, _FEWEST_FEATURES = 4_000_000, 1 << 15
+"""The lexicon keeps the commonest 500,000 features, and fewer for many classes, down to 32,768."""
 _STEP, _TIE = 2.5, 0.002
 _SPELLING_SHARES, _MOST_JUDGED = (1.0, 0.5, 0.0), 300_000
 _WEAK_COLUMN, _MOST_COLUMNS = 0.2, 8
@@ -103,14 +104,14 @@ def fit_lexicon(
         if searched is not None:
             own = layers and replace(layers, dense=layers.dense[searched.rows])
             parts = searched.targets(targets), searched.staged(staged), searched.plan.splits
-            setting = _best_setting(_Ridge(searched.batch, own, *parts, advance))
+            setting = _best_setting(_LexiconRidge(searched.batch, own, *parts, advance))
             _native.release_memory()
-        ridge = _Ridge(batch, layers, targets, staged, plan.splits, advance)
+        ridge = _LexiconRidge(batch, layers, targets, staged, plan.splits, advance)
         return ridge.finish(setting or _best_setting(ridge), sample, keeps_scores=keeps_scores)
 
 
-class _Ridge:
-    """Fit 0 is to all rows, and each split is one more."""
+class _LexiconRidge:
+    """The regressions on one design. Fit 0 is to all rows, and each split is one more."""
 
     def __init__(
         self,
@@ -167,7 +168,7 @@ class _Ridge:
                 yield np.add(share * own.text_part, scores, dtype=float), spelt, coefficients
 
     def errors(self, settings: list[Setting], folds: int) -> list[float]:
-        """Of each setting, on the held-out rows of the first few splits."""
+        """The error of each setting, on the held-out rows of the first few splits."""
         tested = [np.flatnonzero((roles == TEST) & self.has_text) for roles in self.splits[:folds]]
         jobs = list(product(range(len(self.staged)), settings, range(1, len(tested) + 1)))
         parts: dict[Setting, list[Floats]] = {setting: [] for setting in settings}
@@ -198,7 +199,10 @@ class _Ridge:
             for it in (held_out, sampled, every_score)
         )
         kept_scores[..., np.flatnonzero(~self.has_text & keeps_scores)] = np.nan
-        tables, layers = [Table.of(*it) for it in self.design.tables(coefficients, share)], None
+        tables, layers = (
+            [LexiconTable.of(*it) for it in self.design.tables(coefficients, share)],
+            None,
+        )
         if self.layers is not None:
             of_dense = np.array([it[-1 - self.dense.shape[1] : -1] for it in coefficients])
             layers = self.layers.weights(of_dense)
@@ -209,7 +213,7 @@ class _Ridge:
         return LexiconFit(every_fit.every(step), setting, intercepts, *scores)
 
     def _spelling_share(self, held_out: Floats) -> float:
-        """The most that does no harm, as new texts have mistakes that these may lack."""
+        """The largest factor on spelling that does no harm, as new texts have new mistakes."""
         rows = np.flatnonzero(self.has_text & ~np.isnan(held_out[0, 0]))
         rows = rows[:: len(rows) * len(held_out) // _MOST_JUDGED + 1]
         others = [
@@ -232,14 +236,14 @@ class _Ridge:
 
 
 def _error(y: Singles, predictions: Floats, weights: Floats) -> float:
-    """After a straight calibration, as the scale of a score does not matter."""
+    """The mean deviance after a straight calibration, as a score's scale does not matter."""
     if len(y) > 1:
         return softmax.fit(y.argmax(axis=0), predictions[np.newaxis], 0.0, weights).deviance
     (variance, covariance), (_, spread) = np.cov(y[0], predictions[0], aweights=weights, bias=True)
     return float(variance - max(covariance, 0) ** 2 / max(spread, 1e-300))
 
 
-def _best_setting(ridge: _Ridge) -> Setting:
+def _best_setting(ridge: _LexiconRidge) -> Setting:
     """Tries each change alone, makes those that help, and then follows the penalty further."""
     classes = len(ridge.staged)
     # As many as fill the lanes; on many rows, two tell the settings apart.

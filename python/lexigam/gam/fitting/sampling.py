@@ -38,7 +38,7 @@ class Sample:
 
     @classmethod
     def of(cls, training: Training, candidates: Candidates, plan: Plan) -> Self | None:
-        """`None` if the fit needs all its rows. Copies of a row are drawn together."""
+        """A sample, or `None` if the fit needs all its rows. Copies are drawn together."""
         batch, count = candidates.batch, len(candidates.batch)
         share = FEWEST_ROWS * training.repeats / count
         if share > _LARGEST_SHARE or not batch.texts:
@@ -71,7 +71,7 @@ class Sample:
         ]
 
     def staged(self, staged: list[Staged]) -> list[Staged]:
-        """From fits that have a value for every row."""
+        """The sampled rows' part of fits that have a value for every row."""
 
         def sampled(it: Curves) -> Curves:
             return Curves(it.columns, it.model, it.text_part[self.rows], it.other_part[self.rows])

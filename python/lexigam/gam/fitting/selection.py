@@ -53,8 +53,8 @@ class Search:
     Attributes:
         max_screened: Stage 1 stops before it has more columns than this.
         looseness: A factor on the solver's tolerance.
-        screening: A column is checked only if it last fell short of entering by less than this
-            factor. With 0 every column is checked at every penalty.
+        screening: An idle column is skipped until the penalty, times this, falls to the one at which
+            it would last have entered. With 0, every column is checked at every penalty.
     """
 
     penalties: PathPlan
@@ -67,7 +67,7 @@ class Search:
     screening: float = 0.0
 
     def coarse(self) -> "Search":
-        """In longer steps, solved less finely. Enough to find a few dozen columns."""
+        """This search in longer steps, solved less finely: enough to find a few dozen columns."""
         # A long step could leap from no column to more than a handful.
         strides = 3, 3 if self.max_selected is None or self.max_selected > 10 else 1
         plans = zip((self.penalties, self.adaptive_penalties), strides, strict=True)

@@ -129,7 +129,7 @@ def fit_smooths(
 
 
 def _mean_alone(target: Target) -> Smoothed:
-    """In closed form, as a fit of many classes needs hundreds."""
+    """The weighted mean as a model, in closed form, as a fit of many classes needs hundreds."""
     y, weights = target.y - target.offset, target.weights
     rows, mean = int(np.count_nonzero(weights)), np.average(y, weights=weights, keepdims=True)
     variance = float(weights @ (y - mean) ** 2) / max(rows - 1, 1)

@@ -9,7 +9,7 @@ from lexigam._arrays import Floats, Indices
 
 _MOST_STEPS = 50
 _PRIOR_PRECISIONS = (0.02, 0.3)
-"""Of a slope and of an intercept. They keep perfect scores and absent classes finite."""
+"""Those of a slope and of an intercept. They keep perfect scores and absent classes finite."""
 
 
 class Softmax(NamedTuple):
@@ -28,7 +28,7 @@ def fit(
     weights: Floats,
     start: Softmax | None = None,
 ) -> Softmax:
-    """By Newton's method. The axes of `scores` are the score, the class and the row."""
+    """Fits by Newton's method. The axes of `scores` are the score, the class and the row."""
     weights, own = weights / weights[weights > 0].mean(), (classes, np.arange(len(classes)))
     count, width = scores.shape[:2]
     prior = np.repeat(_PRIOR_PRECISIONS, [count, width])

@@ -12,6 +12,7 @@ mod rows;
 mod scoring;
 mod solver;
 mod spelling;
+mod tally;
 #[cfg(test)]
 mod tests;
 
