@@ -44,8 +44,8 @@ def fit_least_squares(columns: Columns, targets: list[Target], *, shrink: bool) 
     deviances = problem.residual_squares(solutions)
     solutions[:, -1] += means
     estimates = (
-        Estimate(*own, gram, deviance, deviance)
-        for *own, deviance in zip(solutions, strengths, deviances, strict=True)
+        Estimate(solution, own, gram, deviance, deviance)
+        for solution, own, deviance in zip(solutions, strengths, deviances, strict=True)
     )
     return [
         Smoothed(additive_model(basis, penalties, first, it), eta, True)

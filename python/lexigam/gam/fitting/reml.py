@@ -31,7 +31,7 @@ class DiagonalPenalty:
     def totals(self, values: Floats) -> Floats:
         """From a value for each coefficient to their sum for each strength, on the last axis."""
         if values.ndim == 1:
-            return np.bincount(self.owners, values)
+            return np.asarray(np.bincount(self.owners, values), float)
         return values @ np.eye(self.owners.max() + 1)[self.owners]
 
 

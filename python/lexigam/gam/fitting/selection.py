@@ -53,8 +53,8 @@ class Search:
     Attributes:
         max_screened: Stage 1 stops before it has more columns than this.
         looseness: A factor on the solver's tolerance.
-        screening: An idle column is skipped until the penalty, times this, falls to the one at which
-            it would last have entered. With 0, every column is checked at every penalty.
+        screening: An idle column is skipped until the penalty, times this, falls to where it
+            would last have entered. With 0, every column is checked at every penalty.
     """
 
     penalties: PathPlan
