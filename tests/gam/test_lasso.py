@@ -129,3 +129,15 @@ def test_stage_two_reports_an_honest_error():
     model = lx.ThreeStageGAM(n_splines=5).fit(x, 2 * x[:, :8].sum(axis=1) + noise)
     assert len(model.stage1_.selected) > 20
     assert model.stage2_.cv_error > noise.var()
+
+
+def test_screening_skips_no_column_that_has_an_effect_of_its_own():
+    design, target = problem(3000)
+    exact, screened = (
+        design.fit_path(target, Folds(5).split(3000), (0.7, 30), tolerance=1e-7, screening=it)
+        for it in (0.0, 0.6)
+    )
+    assert screened.converged
+    assert screened.penalties[0] == exact.penalties[0]
+    np.testing.assert_allclose(screened.errors[screened.best], exact.errors[exact.best], rtol=1e-3)
+    np.testing.assert_allclose(screened.norms[:, [0, 1, 3]], exact.norms[:, [0, 1, 3]], rtol=0.05)

@@ -105,8 +105,9 @@ def fit_lexicon(
             own = layers and replace(layers, dense=layers.dense[searched.rows])
             parts = searched.targets(targets), searched.staged(staged), searched.plan.splits
             setting = _best_setting(_LexiconRidge(searched.batch, own, *parts, advance))
-            _native.release_memory()
         ridge = _LexiconRidge(batch, layers, targets, staged, plan.splits, advance)
+        if searched is not None:
+            _native.release_memory()
         return ridge.finish(setting or _best_setting(ridge), sample, keeps_scores=keeps_scores)
 
 

@@ -57,8 +57,10 @@ pub struct Evaluation {
 }
 
 impl Evaluation {
-    /// After a change of the linear predictor, if the loss is quadratic.
-    pub fn moved_by(&self, change: &[Lanes]) -> Self {
+    /// A quadratic loss after a change of the linear predictor. `None` if so little is left of it
+    /// that rounding would show.
+    pub fn moved_by(&self, change: &[Lanes]) -> Option<Self> {
+        const LEAST_LEFT: f64 = 1e-3;
         let (mut scores, mut falls) = (self.scores.clone(), [0.0; LANES]);
         vectorized(
             #[inline(always)]
@@ -75,8 +77,11 @@ impl Evaluation {
                 }
             },
         );
-        let losses = self.losses.iter().zip(falls).map(|(loss, fall)| (loss - fall).max(0.0));
-        Self { losses: losses.collect(), scores, curvatures: self.curvatures.clone() }
+        let losses: Vec<_> =
+            self.losses.iter().zip(falls).map(|(loss, fall)| loss - fall).collect();
+        let is_sound =
+            losses.iter().zip(&self.losses).all(|(&it, before)| it > LEAST_LEFT * before);
+        is_sound.then(|| Self { losses, scores, curvatures: self.curvatures.clone() })
     }
 }
 

@@ -62,10 +62,8 @@ impl<'a> Problem<'a> {
             .collect();
         let mut eta = vec![coefficients[coefficients.len() - 1]; self.likelihood.distinct_rows()];
         sweep::add_curves(&terms, &mut eta);
-        let evaluation = match &self.origin {
-            Some(origin) => origin.moved_by(&eta),
-            None => self.likelihood.evaluate(self.fits, &eta),
-        };
+        let moved = self.origin.as_ref().and_then(|origin| origin.moved_by(&eta));
+        let evaluation = moved.unwrap_or_else(|| self.likelihood.evaluate(self.fits, &eta));
         Point { evaluation, coefficients, eta }
     }
 
