@@ -103,15 +103,15 @@ def _blank(candidates: Terms, component: Component, common: list[Common]) -> flo
 
 def _term_table(terms: Terms, model: AdditiveModel, sample: NDArray[Any]) -> pl.DataFrame:
     """Each term's `effect`, `importance` (the spread of its contributions) and `edf`."""
-    effects = [
-        term.effect(partial(model.effect, position), smooth.shape, sample[:, position])
-        for position, (term, smooth) in enumerate(zip(terms, model.smooths, strict=True))
-    ]
+    effects, importances = np.empty((2, len(terms)))
+    for at, (term, smooth) in enumerate(zip(terms, model.smooths, strict=True)):
+        curve, values = partial(model.effect, at), np.ascontiguousarray(sample[:, at])
+        effects[at], importances[at] = term.effect(curve, smooth.shape, values), curve(values).std()
     columns = {
         "term": pl.Series([it.name for it in terms], dtype=pl.String),
         "kind": pl.Series([it.kind for it in terms], dtype=pl.String),
-        "effect": np.array(effects),
-        "importance": model.effects(sample).std(axis=0),
+        "effect": effects,
+        "importance": importances,
         "edf": np.array([it.edf for it in model.smooths]),
     }
     return pl.DataFrame(columns)
