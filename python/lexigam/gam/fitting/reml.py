@@ -10,6 +10,8 @@ from lexigam._arrays import Floats, Indices
 
 _STRENGTH_RANGE = (1e-9, 1e7)
 """Relative to the strength at which a penalty matches the data."""
+_LONGEST_STRIDE = 8.0
+"""The most updates of a strength that are taken as one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +71,10 @@ def find_strengths(
 ) -> tuple[Floats, Floats, bool]:
     """New strengths, their solution, and whether they settled.
 
-    The updates are Wood and Fasiolo's ("A generalized Fellner-Schall method", 2017). The strengths
-    have settled when no penalty's degrees of freedom move by `tolerance`.
+    The updates are Wood and Fasiolo's ("A generalized Fellner-Schall method", 2017). They creep, so
+    a strength's stride doubles while it keeps its direction. Each turn halves its longest stride,
+    which ends any swinging. The strengths have settled when no penalty's degrees of freedom move by
+    `tolerance`.
     """
     shapes, totals = penalties.shapes, penalties.totals
     penalised, total_shape = shapes > 0, totals(shapes)
@@ -80,6 +84,8 @@ def find_strengths(
     strengths = 0.1 * unit if strengths is None else strengths
     previous, is_moving = np.full(unit.shape, np.inf), np.ones(unit.shape[:-1], bool)
     solution, variances = np.empty((2, *problem.moments.shape))
+    last_moves, strides = np.zeros(unit.shape), np.ones(unit.shape)
+    longest = _LONGEST_STRIDE * strides
     for step in range(1, steps + 1):
         diagonal = penalties.diagonal(strengths)
         for at in np.flatnonzero(is_moving) if is_moving.ndim else [...]:
@@ -97,6 +103,14 @@ def find_strengths(
         # A term that has all but vanished stays so: its update would be rounding over rounding.
         floor = np.where(edf > 1e-6, least, np.minimum(strengths, most))
         updated = np.clip(penalties.design_effects * edf / (sizes + 1e-200), floor, most)
+        moves = np.log((updated + 1e-300) / (strengths + 1e-300))
+        longest = np.where(moves * last_moves < 0, np.maximum(longest / 2, 1), longest)
+        strides = np.where(moves * last_moves > 0, np.minimum(2 * strides, longest), 1)
+        # No stride goes beyond a factor of e, as a term that it made vanish could not return.
+        room, last_moves = np.maximum(1 - np.abs(moves), 0), moves
+        updated = np.clip(
+            updated * np.exp(np.clip((strides - 1) * moves, -room, room)), floor, most
+        )
         strengths = np.where(is_moving[..., np.newaxis], updated, strengths)
     return strengths, solution, not is_moving.any()
 
