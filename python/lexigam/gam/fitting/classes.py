@@ -12,8 +12,8 @@ from lexigam.gam.fitting.basis import Basis, Columns
 from lexigam.gam.fitting.smoothing import ROUGH_EDF_TOLERANCE, Estimate, Smoothed, additive_model
 from lexigam.gam.model.additive import AdditiveModel
 
-_MOST_ITERATIONS, _MOST_HALVINGS = 15, 20
-_LONGEST_STEP = 5.0
+_MOST_ITERATIONS, _MOST_HALVINGS = 30, 20
+_LONGEST_STEP = 15.0
 """The most that log odds move at once. Newton's step for a rare class can be far too long."""
 _NEGLIGIBLE_CURVATURE = 0.02
 """A row with less than this share of a class's mean curvature is left out of its Gram matrix. Most
