@@ -10,9 +10,11 @@ from typing import Any, Self
 import numpy as np
 
 from lexigam import _special
-from lexigam._arrays import Floats
+from lexigam._arrays import Floats, Indices
 
 _NARROWEST = 1e-6
+_POOL_WIDTH, _POOL_REACH = 1 / 64, 64
+"""Pooling rows this close moves a threshold by about 1e-5. Further out, the loss is straight."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class CumulativeLogit:
 
     thresholds: tuple[float, ...]
 
-    def _margins(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+    def _margins(self, y: Floats | Indices, eta: Floats) -> tuple[Floats, Floats]:
         """From `eta` up to the class's upper threshold, and down to its lower one."""
         ends, places = np.array([-np.inf, *self.thresholds, np.inf]), y.astype(np.int64)
         return ends[places + 1] - eta, eta - ends[places]
@@ -76,16 +78,19 @@ class CumulativeLogit:
         from scipy.optimize import minimize
 
         places, count = y.astype(np.int64), len(self.thresholds) + 1
-        weights, centred = weights / weights.sum(), eta - np.average(eta, weights=weights)
+        middle = np.average(eta, weights=weights)
+        weights, centred = weights / weights.sum(), eta - middle
         # Half a row keeps the thresholds of a class apart in a fold that lacks it.
         totals = np.bincount(places, weights, count)[1:-1] + 0.5 / len(y) * (
             np.bincount(places, weights, count)[1:-1] == 0
         )
 
+        places, weights, centred = _pooled(places, weights, centred)
+
         def loss(at: Floats) -> tuple[float, Floats]:
             stretch, gaps = at[0], np.exp(at[2:])
             above, below = type(self)(tuple(np.append(at[1], gaps).cumsum()))._margins(
-                y, stretch * centred
+                places, stretch * centred
             )
             ends = _special.log_expit(above) + _special.log_expit(below)
             value = weights @ ends + totals @ np.log(-np.expm1(-gaps))
@@ -95,9 +100,19 @@ class CumulativeLogit:
             of_gaps = gaps * (onwards[1:] + totals / np.expm1(gaps))
             return -value, -np.array([(down - up) @ centred, onwards[0], *of_gaps])
 
-        first = self.thresholds[0] - np.average(eta, weights=weights)
+        first = self.thresholds[0] - middle
         start = [1.0, first, *np.log(np.diff(self.thresholds))]
         bounds: Any = [(0.8, 1.25), (-60, 60), *[(np.log(_NARROWEST), 3)] * (count - 2)]
         found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
         thresholds = np.append(0, np.exp(found[2:]).cumsum())
         return type(self)(tuple((thresholds - thresholds.mean()).tolist()))
+
+
+def _pooled(places: Indices, weights: Floats, eta: Floats) -> tuple[Any, Any, Any]:
+    """Rows of one class and nearly equal `eta` as one row, so that a search costs little."""
+    steps = np.floor(eta.clip(-_POOL_REACH, _POOL_REACH) / _POOL_WIDTH).astype(np.int64)
+    steps -= steps.min()
+    count = steps.max() + 1
+    totals, sums = (np.bincount(places * count + steps, it) for it in (weights, weights * eta))
+    pools = np.flatnonzero(totals)
+    return pools // count, totals[pools], sums[pools] / totals[pools]
