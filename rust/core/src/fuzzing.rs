@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use crate::delimited::split_clean;
 use crate::model_file::{ModelWriter, TensorFile};
 use crate::parallel::Monitor;
 use crate::space::original;
@@ -37,6 +38,35 @@ pub fn tokenizer(bytes: &[u8]) {
     let corpus = Corpus::with_negation(&[Text::Raw(&text)], &vectors, &Monitor::default()).unwrap();
     assert_eq!(corpus.marks(0).len(), corpus.token_count());
     assert!(corpus.words().iter().all(|word| !word.is_empty()));
+}
+
+/// A block of CSV is declined, or writing its cells out again gives it back.
+pub fn csv_block(bytes: &[u8]) -> bool {
+    let block = String::from_utf8_lossy(bytes);
+    let is_clean = |(separator, width): (char, usize)| {
+        let mut cells = Vec::new();
+        let lines = split_clean(&block, separator as u8, width, |at, it| cells.push((at, it)));
+        let Some(lines) = lines else { return false };
+        assert_eq!((lines, cells.len() % width), (block.matches('\n').count(), 0));
+        let mut rest = &*block;
+        for (index, (column, cell)) in cells.into_iter().enumerate() {
+            let text = block[cell.place].replace("\"\"", "\"");
+            assert_eq!((column, cell.is_escaped), (index % width, text.contains('"')));
+            let is_quoted = rest.starts_with('"');
+            assert!(is_quoted || !text.contains([separator, '"', '\r', '\n']));
+            let written =
+                if is_quoted { format!("\"{}\"", text.replace('"', "\"\"")) } else { text };
+            rest = rest.strip_prefix(&written).unwrap();
+            rest = match column + 1 < width {
+                true => rest.strip_prefix(separator).unwrap(),
+                false if rest.is_empty() => rest,
+                false => rest.strip_prefix("\r\n").or(rest.strip_prefix('\n')).unwrap(),
+            };
+        }
+        assert!(rest.is_empty());
+        true
+    };
+    [(',', 1), (',', 2), (',', 3), ('\t', 2)].map(is_clean).contains(&true)
 }
 
 /// A vector file is refused, or gives a usable table whose start is what `limit` gives.
@@ -131,7 +161,7 @@ mod tests {
 
     /// One of the files with a few bytes replaced, added or dropped.
     fn damaged(folder: &str) -> impl Strategy<Value = Vec<u8>> {
-        let byte = prop_oneof![any::<u8>(), select(&b"\0\xff\n\t -.,019e()"[..])];
+        let byte = prop_oneof![any::<u8>(), select(&b"\0\xff\n\r\t \"-.,019e()"[..])];
         let edit =
             (any::<Index>(), prop_oneof![Just(1), 0..4usize], prop::option::weighted(0.8, byte));
         (select(samples(folder)), prop::collection::vec(edit, 1..4)).prop_map(
@@ -146,6 +176,7 @@ mod tests {
     }
 
     const TEXTS: &str = "fuzz/seeds/tokenizer";
+    const BLOCKS: &str = "fuzz/seeds/csv_block";
     const VECTORS: &str = "fuzz/seeds/vector_file";
     const STARSPACE: &str = "fuzz/seeds/starspace_model";
     const PIECES: &str = "fuzz/seeds/piece_tokenizer";
@@ -153,6 +184,7 @@ mod tests {
 
     #[test]
     fn the_undamaged_files_are_accepted() {
+        assert!(samples(BLOCKS).iter().all(|file| csv_block(file)));
         assert!(samples(VECTORS).iter().all(|file| vector_file(file)));
         assert!(samples(STARSPACE).iter().all(|file| starspace_model(file)));
         assert!(samples(PIECES).iter().all(|file| piece_tokenizer(file)));
@@ -178,6 +210,11 @@ mod tests {
         #[test]
         fn damaged_texts(file in damaged(TEXTS)) {
             tokenizer(&file);
+        }
+
+        #[test]
+        fn damaged_csv_blocks(file in damaged(BLOCKS)) {
+            csv_block(&file);
         }
 
         #[test]
