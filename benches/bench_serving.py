@@ -1,7 +1,4 @@
-"""Predict one record, many rows and from the command line, beside CatBoost, for docs/speed.md.
-
-uv run --with-requirements benches/requirements.txt benches/bench_serving.py
-"""
+"""Predict one record, many rows and from the command line, beside CatBoost."""
 
 import pickle
 import subprocess
@@ -19,9 +16,7 @@ import polars as pl
 from sklearn.metrics import r2_score
 
 import lexigam as lx
-import publish
 from harness import Result, timed
-from peers import on_catboost
 from table_sets import TABLES
 
 BOSTON, PEER = TABLES["boston"], "CatBoost, 30 trees"
@@ -40,6 +35,8 @@ def each(job: Callable[[Any], Any], warming: list[Any], records: list[Any]) -> f
 
 
 def in_process(model: lx.TextGAM, train: pl.DataFrame, test: pl.DataFrame) -> Iterator[Result]:
+    from peers import on_catboost
+
     peer, rows = on_catboost.fit_few_trees(BOSTON, train), on_catboost.plain_rows(BOSTON, test)
     scores = model.score(test, "y"), r2_score(test["y"], peer.predict(rows))
     note = "held-out R² {:.3f} against {:.3f}".format(*scores)
@@ -71,14 +68,9 @@ def command(model: lx.TextGAM, test: pl.DataFrame) -> Result:
     return Result("`lexigam predict`, 3 rows", ours, "With the estimator imported", theirs, 2)
 
 
-def main() -> None:
+def serving() -> Iterator[Result]:
     warnings.simplefilter("ignore", lx.LexigamWarning)
     train, test = BOSTON.read("train"), BOSTON.read("test")
     model = lx.fit(train, "y", group=BOSTON.group, progress=False)
-    lines = list(publish.table([*in_process(model, train, test), command(model, test)]))
-    print(*lines, sep="\n")
-    publish.replace_section("speed.md", "serving", lines)
-
-
-if __name__ == "__main__":
-    main()
+    yield from in_process(model, train, test)
+    yield command(model, test)

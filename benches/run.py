@@ -17,6 +17,7 @@ import bench_layers as layers
 import bench_machine as machine
 import bench_reading as reading
 import bench_scale as scale
+import bench_serving as serving
 import bench_space as space
 import bench_text as text
 import bench_vectors as vectors
@@ -24,6 +25,7 @@ import publish
 from harness import Result
 
 WITH_PEERS = {
+    "serving": [serving.serving],
     "text": [text.tokenize, text.hashing],
     "vectors": [
         vectors.loading,
