@@ -88,18 +88,32 @@ fn for_each_use(corpus: &Corpus, keys: &Keys, row: usize, mut visit: impl FnMut(
     }
 }
 
-/// Leaves in `tally` the features of a text.
+/// Leaves in `tally` the tokens of a text, and those of its other features whose keys are wanted.
 #[inline(always)]
-fn count_features(corpus: &Corpus, keys: &Keys, row: usize, tally: &mut Tally) {
+fn count_features(
+    corpus: &Corpus,
+    keys: &Keys,
+    row: usize,
+    is_wanted: impl Fn(u32) -> bool,
+    tally: &mut Tally,
+) {
     let within = tokens(corpus, row).take_while(|_| !keys.ideographs.is_empty());
-    tally.reset(2 * corpus.text(row).len() + within.flat_map(|it| keys.within(it)).count());
-    for_each_use(
-        corpus,
-        keys,
-        row,
-        #[inline(always)]
-        |feature, _| tally.add(feature),
-    );
+    let room = 2 * corpus.text(row).len() + within.flat_map(|it| keys.within(it)).count();
+    tally.recount(room, |uses| {
+        // Writes every use and advances past the wanted ones: a branch would be mispredicted.
+        let mut len = 0;
+        for_each_use(
+            corpus,
+            keys,
+            row,
+            #[inline(always)]
+            |feature, _| {
+                uses[len] = feature;
+                len += usize::from((feature as u32) < PAIR || is_wanted((feature >> 32) as u32));
+            },
+        );
+        len
+    });
 }
 
 /// The features that have a weight of their own, commonest first.
@@ -112,11 +126,21 @@ pub struct Index {
     /// does not speak as loudly as a long one.
     pub least_squares: f32,
     places: HashMap<u32, u32>,
+    /// A bit for each key, by its last digits. It rules out most others without a search.
+    sieve: Vec<u64>,
 }
 
 impl Index {
     pub fn new(keys: Vec<u32>, idf: Vec<f32>, least_squares: f32) -> Self {
-        Self { places: keys.iter().copied().zip(0..).collect(), keys, idf, least_squares }
+        let mut sieve = vec![0; (keys.len() / 4).next_power_of_two()];
+        let mask = sieve.len() - 1;
+        keys.iter().for_each(|&key| sieve[(key as usize / 64) & mask] |= 1 << (key % 64));
+        Self { places: keys.iter().copied().zip(0..).collect(), keys, idf, least_squares, sieve }
+    }
+
+    #[inline(always)]
+    fn may_hold(&self, key: u32) -> bool {
+        (self.sieve[(key as usize / 64) & (self.sieve.len() - 1)] >> (key % 64)) & 1 == 1
     }
 
     /// The `most` commonest features that two or more of the `counted` texts hold.
@@ -126,7 +150,7 @@ impl Index {
         let parts = parallel::try_map(counted.chunks(ROWS_PER_JOB), monitor, |rows| {
             let (mut found, mut tally) = (Vec::new(), Tally::default());
             for &row in rows {
-                count_features(corpus, &keys, row, &mut tally);
+                count_features(corpus, &keys, row, |_| true, &mut tally);
                 found.extend(tally.iter().map(|(feature, _)| (feature >> 32) as u32));
             }
             found
@@ -184,14 +208,6 @@ pub(crate) struct Feature {
     pub value: f32,
 }
 
-impl Feature {
-    /// An unknown word can borrow a weight, but an unknown pair cannot.
-    #[inline(always)]
-    fn counts(&self) -> bool {
-        (self.place != NONE) | (self.token < PAIR)
-    }
-}
-
 /// Reads the texts of a corpus, one at a time.
 pub(crate) struct Reader<'a> {
     corpus: &'a Corpus,
@@ -210,21 +226,22 @@ impl<'a> Reader<'a> {
 
     /// A text's tokens and other known features, valued `(1 + log count) * idf` and scaled to unit length.
     pub fn read(&mut self, row: usize) -> &[Feature] {
-        count_features(self.corpus, self.keys, row, &mut self.tally);
+        count_features(
+            self.corpus,
+            self.keys,
+            row,
+            |key| self.index.may_hold(key),
+            &mut self.tally,
+        );
         self.features.clear();
-        self.features.extend(self.tally.iter().map(|(listed, count)| {
-            let (place, idf) = self.index.look_up((listed >> 32) as u32);
-            Feature { place, token: listed as u32, value: idf * frequency(count) }
-        }));
-        // Writes every feature and advances past the kept ones: a branch would be mispredicted.
-        let mut kept = 0;
-        for at in 0..self.features.len() {
-            let feature = self.features[at];
-            self.features[kept] = feature;
-            kept += usize::from(feature.counts());
+        let mut squares = 0.0;
+        for (listed, count) in self.tally.iter() {
+            let Some(mut feature) = self.look_up(listed) else { continue };
+            feature.value *= frequency(count);
+            squares += feature.value * feature.value;
+            self.features.push(feature);
         }
-        self.features.truncate(kept);
-        self.squares = self.features.iter().map(|feature| feature.value * feature.value).sum();
+        self.squares = squares;
         let scale = self.length(self.squares).recip();
         self.features.iter_mut().for_each(|feature| feature.value *= scale);
         &self.features
@@ -240,10 +257,10 @@ impl<'a> Reader<'a> {
     #[inline]
     pub fn look_up(&self, listed: u64) -> Option<Feature> {
         let ((place, value), token) = (self.index.look_up((listed >> 32) as u32), listed as u32);
-        Some(Feature { place, token, value }).filter(Feature::counts)
+        (place != NONE || token < PAIR).then_some(Feature { place, token, value })
     }
 
-    /// How often the last text has it.
+    /// How often the last text has a feature that `look_up` finds.
     #[inline]
     pub fn count(&self, listed: u64) -> usize {
         self.tally.count(listed)

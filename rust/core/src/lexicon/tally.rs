@@ -6,14 +6,14 @@ use std::hash::BuildHasher;
 use foldhash::fast::RandomState;
 
 /// So many slots for each feature make a clash rare.
-const SLOTS_PER_FEATURE: usize = 4;
+const SLOTS_PER_FEATURE: usize = 8;
 
 pub(super) struct Tally {
     /// Places in `counts`, and zero where empty.
     slots: Vec<u32>,
-    /// From place 1 to `len`, the features in order of first use. The rest is working room.
+    /// From place 1 on, the features in order of first use.
     counts: Vec<(u64, u32)>,
-    len: usize,
+    uses: Vec<u64>,
     /// Random, so that no text can be made to clash. No result depends on it.
     multiplier: u64,
 }
@@ -21,31 +21,32 @@ pub(super) struct Tally {
 impl Default for Tally {
     fn default() -> Self {
         let multiplier = RandomState::default().hash_one(0) | 1;
-        Self { slots: Vec::new(), counts: Vec::new(), len: 0, multiplier }
+        Self { slots: Vec::new(), counts: Vec::new(), uses: Vec::new(), multiplier }
     }
 }
 
 impl Tally {
-    /// Makes it empty, with room for so many uses.
-    pub fn reset(&mut self, uses: usize) {
+    /// Counts the features that `list` writes at the start of so much room. It returns their number.
+    #[inline(always)]
+    pub fn recount(&mut self, room: usize, list: impl FnOnce(&mut [u64]) -> usize) {
+        self.uses.resize(room.max(self.uses.len()), 0);
+        let uses = list(&mut self.uses);
         self.slots.clear();
         self.slots.resize((SLOTS_PER_FEATURE * (uses + 1)).next_power_of_two(), 0);
         self.counts.clear();
         self.counts.resize(uses + 1, (0, 0));
-        self.len = 0;
-    }
-
-    #[inline(always)]
-    pub fn add(&mut self, feature: u64) {
-        let (slots, counts) = (&mut self.slots[..], &mut self.counts[..]);
-        // An empty slot then matches too, so that one test ends the search.
-        counts[0].0 = feature;
-        let slot = search(slots, feature, self.multiplier, |place| counts[place].0 == feature);
-        let place = slots[slot] as usize;
-        self.len += usize::from(place == 0);
-        let place = std::hint::select_unpredictable(place == 0, self.len, place);
-        slots[slot] = place as u32;
-        counts[place] = (feature, counts[place].1 + 1);
+        let (slots, counts, mut len) = (&mut self.slots[..], &mut self.counts[..], 0);
+        for &feature in &self.uses[..uses] {
+            // An empty slot then matches too, so that one test ends the search.
+            counts[0].0 = feature;
+            let slot = search(slots, feature, self.multiplier, |place| counts[place].0 == feature);
+            let place = slots[slot] as usize;
+            len += usize::from(place == 0);
+            let place = std::hint::select_unpredictable(place == 0, len, place);
+            slots[slot] = place as u32;
+            counts[place] = (feature, counts[place].1 + 1);
+        }
+        self.counts.truncate(len + 1);
     }
 
     #[inline]
@@ -58,7 +59,7 @@ impl Tally {
     /// Each feature with its count, in order of first use.
     #[inline(always)]
     pub fn iter(&self) -> impl Iterator<Item = (u64, usize)> {
-        self.counts[1..=self.len].iter().map(|&(feature, count)| (feature, count as usize))
+        self.counts[1..].iter().map(|&(feature, count)| (feature, count as usize))
     }
 }
 
@@ -89,8 +90,10 @@ mod tests {
         ) {
             let mut tally = Tally::default();
             for text in texts {
-                tally.reset(text.len());
-                text.iter().for_each(|&feature| tally.add(feature));
+                tally.recount(text.len(), |uses| {
+                    uses[..text.len()].copy_from_slice(&text);
+                    text.len()
+                });
                 let count = |feature| text.iter().filter(|&&it| it == feature).count();
                 let firsts = (0..text.len()).filter(|&at| !text[..at].contains(&text[at]));
                 prop_assert!(tally.iter().eq(firsts.map(|at| (text[at], count(text[at])))));

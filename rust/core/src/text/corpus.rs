@@ -46,16 +46,25 @@ impl Reading<'_> {
     }
 
     /// Visits each word with the index of the token that it starts in.
-    #[inline]
+    #[inline(always)]
     fn for_each_word(self, tokens: &Tokens, is_raw: bool, mut visit: impl FnMut(usize, Token)) {
         let Some(table) = self.table else {
-            return tokens.iter().enumerate().for_each(|(index, token)| visit(index, token));
-        };
-        entries::for_each(tokens, table, is_raw, |origin, entry| {
-            if !self.tokenizer.is_stopword(entry) {
-                visit(origin, entry);
+            for (index, token) in tokens.iter().enumerate() {
+                visit(index, token);
             }
-        });
+            return;
+        };
+        entries::for_each(
+            tokens,
+            table,
+            is_raw,
+            #[inline(always)]
+            |origin, entry| {
+                if !self.tokenizer.is_stopword(entry) {
+                    visit(origin, entry);
+                }
+            },
+        );
     }
 }
 
@@ -108,10 +117,15 @@ impl Corpus {
                 true => tokenizer.tokenize_marked(text, &mut tokens, &mut marks),
                 false => tokenizer.tokenize(text, &mut tokens),
             }
-            reading.for_each_word(&tokens, matches!(text, Text::Raw(_)), |origin, word| {
-                corpus.ids.push(corpus.words.intern(word));
-                corpus.is_negated.extend(marks.get(origin));
-            });
+            reading.for_each_word(
+                &tokens,
+                matches!(text, Text::Raw(_)),
+                #[inline(always)]
+                |origin, word| {
+                    corpus.ids.push(corpus.words.intern(word));
+                    corpus.is_negated.extend(marks.get(origin));
+                },
+            );
             corpus.ends.push(corpus.ids.len());
         }
         Ok(corpus)

@@ -52,23 +52,23 @@ impl Vocabulary {
 
     #[inline(always)]
     pub fn get<'a>(&self, word: impl Into<Token<'a>>) -> Option<u32> {
-        let word = word.into();
-        let starts_alike =
-            |slot: &Slot| (slot.head == word.head) & (slot.len == word.text.len() as u32);
-        let hash = hash(&self.hasher, word);
-        let slot = if word.text.len() <= HEAD {
+        // In parts, which stay in registers. Copying a whole token through memory stalls.
+        let Token { text, head } = word.into();
+        let starts_alike = move |slot: &Slot| (slot.head == head) & (slot.len == text.len() as u32);
+        let hash = hash(&self.hasher, Token { text, head });
+        let slot = if text.len() <= HEAD {
             self.slots.find(hash, starts_alike)
         } else {
-            self.slots.find(hash, |slot| starts_alike(slot) && self.word(slot.id) == word.text)
+            self.slots.find(hash, move |slot| starts_alike(slot) && self.word(slot.id) == text)
         };
         slot.map(|slot| slot.id)
     }
 
     /// The id of `word`, which is added if it is new.
-    #[inline]
+    #[inline(always)]
     pub fn intern<'a>(&mut self, word: impl Into<Token<'a>>) -> u32 {
         let word = word.into();
-        self.get(word).unwrap_or_else(|| self.push(word))
+        self.get(word).unwrap_or_else(|| self.push(word.text))
     }
 
     /// Adds `word` unless it is there already, and says whether it did.
@@ -78,7 +78,8 @@ impl Vocabulary {
     }
 
     #[cold]
-    fn push(&mut self, word: Token) -> u32 {
+    fn push(&mut self, word: &str) -> u32 {
+        let word = Token::from(word);
         let Self { text, ends, slots, hasher } = self;
         let id = u32::try_from(ends.len()).expect("fewer than 2^32 distinct words");
         text.push_str(word.text);
@@ -98,7 +99,7 @@ fn word_at<'a>(text: &'a str, ends: &[usize], id: u32) -> &'a str {
     &text[if id == 0 { 0 } else { ends[id - 1] }..ends[id]]
 }
 
-#[inline]
+#[inline(always)]
 fn hash(hasher: &RandomState, word: Token) -> u64 {
     if word.text.len() <= HEAD { hasher.hash_one(word.head) } else { hasher.hash_one(word.text) }
 }
