@@ -136,6 +136,7 @@ def ticket(number: int, chance: random.Random) -> Row:
 
 
 # What is spoken of, what is said of it, and what that adds to the log odds of a better rating.
+# Each topic, and `not`, also occurs where it has no effect, so a fit can tell them apart.
 STAFF, VISIT, PLACE = "{doctor|nurse|receptionist}", "{visit|appointment}", "{room|building}"
 OPINIONS = [
     (STAFF, "{thorough|reassuring}", 1.6),
@@ -148,14 +149,14 @@ OPINIONS = [
     (PLACE, "{clean|comfortable}", 0.6),
     (PLACE, "{dirty|crowded}", -0.9),
 ]
-FORMS = ["the {} was {}", "{} was {}", "{}: {}", "I thought the {} was {}", "the {} seemed {}"]
+FORMS = ["the {0} was {1}", "{0} was {1}", "{0}: {1}", "the {0} seemed {1}", "{1}"]
 # These have no effect.
-ASIDES = [
-    "I saw the {doctor|nurse|receptionist} {|on Monday|on Friday|again}",
-    "{it was my first|I thought it was a normal|routine} {visit|appointment}",
-    "I came {by bus|for a test|for a vaccine|to the new building}",
-    "no {comment|other remarks}",
+FACTS = [
+    (STAFF, "{|not} {new|young|local}"),
+    (VISIT, "{|not} {routine|online|urgent}"),
+    (PLACE, "{|not} {new|upstairs|large}"),
 ]
+ASIDES = "{I saw the doctor|I asked for the nurse|came by bus|for a vaccine|on Monday|on Friday}"
 RATINGS = ["very poor", "poor", "fair", "good", "very good"]
 THRESHOLDS = [-3.0, -1.6, -0.2, 1.5]
 CLINICS = {"Central": 0.0, "Harbour": 0.5, "Parkside": 0.0, "Westgate": -0.5}
@@ -167,9 +168,11 @@ def answer(number: int, chance: random.Random) -> Row:
     share = chance.random()
     feeling = sum(effect for *_, effect in opinions) + CLINICS[clinic] + 0.02 * (age - 50)
     feeling += math.log(share / (1 - share))
-    patterns = [chance.choice(FORMS).format(topic, view) for topic, view, _ in opinions]
-    if not patterns or chance.random() < 0.4:
-        patterns.insert(0, chance.choice(ASIDES))
+    remarks = [*opinions, *chance.sample(FACTS, chance.randint(0, 2))]
+    patterns = [chance.choice(FORMS).format(topic, view) for topic, view, *_ in remarks]
+    if not patterns or chance.random() < 0.3:
+        patterns.append(ASIDES)
+    chance.shuffle(patterns)
     sentences = [worded(it, chance) for it in patterns]
     return {
         "answer_id": number,
