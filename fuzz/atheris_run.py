@@ -1,9 +1,10 @@
 """Fuzzes a parser that is written in Python: `python fuzz/atheris_run.py TARGET [options]`.
 
-The targets are `model_file`, `training_file` and `table_file`, and `checks.py` says what must hold
-of each. The Rust parsers in `targets/` run under cargo-fuzz. There the tokenizer's fast paths must
-give the tokens of the general one, and a file must give an error or a finite table that finds its
-words and survives saving. The seeds of the Rust `model_file` target are the files in `tests/saved`.
+The targets are `model_file`, `training_file`, `table_file` and `cell_column`, and `checks.py` says
+what must hold of each. The Rust parsers in `targets/` run under cargo-fuzz. There the tokenizer's
+fast paths must give the tokens of the general one, and a file must give an error or a finite table
+that finds its words and survives saving. The seeds of the Rust `model_file` target are the files in
+`tests/saved`.
 
     mkdir -p fuzz/corpus/vector_file fuzz/corpus/training_file
     cargo fuzz run -s none vector_file fuzz/corpus/vector_file fuzz/seeds/vector_file
@@ -46,8 +47,14 @@ def table_file(data, folder):
         checks.csv_rows(data[1:].decode(errors="ignore"))
 
 
+def cell_column(data, folder):
+    # The patterns run inside Polars, where coverage cannot lead the search to a valid date.
+    checks.cell_column(checks.odd_cells(data))
+
+
 if __name__ == "__main__":
-    target = {it.__name__: it for it in (model_file, training_file, table_file)}[sys.argv.pop(1)]
+    targets = (model_file, training_file, table_file, cell_column)
+    target = {it.__name__: it for it in targets}[sys.argv.pop(1)]
     with tempfile.TemporaryDirectory() as folder:
         atheris.Setup(sys.argv, lambda data: target(data, Path(folder)))
         atheris.Fuzz()

@@ -12,8 +12,14 @@ from contextlib import suppress
 from pathlib import Path
 from unittest.mock import patch
 
+import polars as pl
+
 import lexigam as lx
+from lexigam.cells.notation import Notation
+from lexigam.cells.reading import read_column
 from lexigam.errors import FormatError
+from lexigam.roles.choice import choose
+from lexigam.roles.frame import RawFrame
 from lexigam.tables import TableOptions, open_table, source
 from lexigam.tables.delimited_rows import Dialect
 from lexigam.tables.source import UNREADABLE
@@ -25,6 +31,10 @@ FILES = [it.read_bytes() for it in sorted(SAVED.glob("*/*.lexigam")) if it.stem 
 ODD_VALUES = [None, True, -1, 0, 1, 2, 2**40, 2**64 - 1, 0.5, -1e300, "", "x", [], [1], ["x"], {}]
 ODD_VALUES += [[[]], "factor", "word", "binomial", "poisson", "items", "page", "Boolean", "Int8"]
 TASKS = ["tag", "word", "page", "graph", "pair", "doc"]
+FORMS = ["{}", "{}.5", "1.{}0,5 €", "(${},000)", "{}%", "{}e3", "1:{}", "1:{} pm", "{}/1/2024"]
+FORMS += ["1-{}-24", "{} Jan 2024", "Sept {}, 2024", "2024-01-{}", "2024-01-{}T10:00:00+01:00"]
+ODD_PIECES = [*"0 .,-+:/%$()'eTZ\0\n\u00a0−٣５²ſ\u212a", "", "60", "9999", "9" * 30, "e308"]
+ODD_PIECES += ["e-400", "kr.", "US$", "true", "n/a", "inf", " UTC", "+99:99", " 23:59:60", "May"]
 
 
 def header_of(content):
@@ -122,6 +132,37 @@ def table_file(content, suffix, block_bytes, folder):
     # Polars may find other types for JSON in small blocks.
     if suffix != "jsonl":
         assert [row for frame in frames for row in frame.rows()] == whole
+
+
+def odd_cells(seed):
+    """A column of numbers, dates or times, with pieces put into a few of its cells or into all."""
+    draw = random.Random(seed)
+    form = draw.choice(FORMS)
+    cells = [form.format(10 + row % 19) for row in range(38)]
+    for _ in range(draw.randint(1, 3)):
+        at, piece, cut = draw.randint(0, len(cells[0])), draw.choice(ODD_PIECES), draw.randint(0, 2)
+        for row in draw.sample(range(len(cells)), draw.choice([1, 1, 8, len(cells)])):
+            cells[row] = cells[row][:at] + piece + cells[row][at + cut :]
+    return cells
+
+
+def cell_column(cells):
+    """A column is refused with an error of ours, or prediction reads it as training did.
+
+    Returns whether it was read as numbers, dates or times.
+    """
+    frame = pl.DataFrame({"cells": cells, "other": [row % 7 for row in range(len(cells))]})
+    with warnings.catch_warnings(action="ignore"):
+        with suppress(lx.LexigamError):
+            choose(RawFrame(frame, "cells"), "cells", None, {})
+        try:
+            choice = choose(RawFrame(frame, "other"), "other", None, {})
+        except lx.LexigamError:
+            return False
+        if notation := (choice.settings["notations"] or {}).get("cells"):
+            again = read_column(frame["cells"], Notation.parse(notation))
+            assert again.to_physical().equals(choice.rows["cells"].to_physical())
+    return notation is not None
 
 
 def csv_rows(text):

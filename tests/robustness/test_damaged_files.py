@@ -60,6 +60,11 @@ def test_any_table_is_refused_or_read_alike_in_parts(tmp_path_factory, text, suf
     checks["csv_rows"](text)
 
 
+def test_odd_numbers_and_dates_are_refused_or_read_alike_in_prediction():
+    columns = map(checks["odd_cells"], range(100))
+    assert {checks["cell_column"](cells) for cells in columns} == {True, False}
+
+
 @pytest.mark.parametrize(
     ("name", "place", "value"),
     [
