@@ -51,7 +51,7 @@ def word_list(name: str, words: object) -> list[str]:
 
 
 def name_list(name: str, names: object) -> list[str]:
-    """No column, one or several, each named once."""
+    """An argument that names no column, one or several, as a list without repeats."""
     listed = [] if names is None else [names] if isinstance(names, str) else names
     return list(dict.fromkeys(word_list(name, listed)))
 

@@ -63,7 +63,7 @@ def as_expression(column: Column) -> pl.Expr:
 
 
 def spell_floats(floats: _Values) -> _Values:
-    """As strings, with 3.0 as "3": pandas makes floats of integers."""
+    """The floats as strings, with 3.0 as "3": pandas makes floats of integers."""
     return floats.cast(pl.String).str.strip_suffix(".0")
 
 
@@ -98,7 +98,7 @@ def as_series(name: str, values: Any, *, strict: bool = True) -> pl.Series:
 
 
 def text_series(texts: object) -> pl.Series:
-    """As `as_series`, for strings or lists of them."""
+    """A column of strings, or of lists of them, as a Series."""
     if isinstance(texts, pl.Series) and texts.dtype != pl.Object:
         return texts
     name = getattr(texts, "name", None)

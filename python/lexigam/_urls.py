@@ -14,7 +14,7 @@ def is_url(address: str) -> bool:
 
 
 def without_credentials(text: str) -> str:
-    """With the password and the query, which may be a signature, cut from every URL."""
+    """The text with each URL's password cut out, and its query, which may be a signature."""
     # A key can hold a slash, which is not that after a port.
     password = r"[^/\s:@]*:(?:[^/\s]*|(?!\d+/)[^\s@]*)"
     text = re.sub(rf"(://){password}@|(https?://)[^/\s]*@", r"\1\2", text)

@@ -7,7 +7,7 @@ import pytest
 import lexigam as lx
 from lexigam.errors import InputError, LexigamWarning
 from lexigam.gam.data.frames import as_levels
-from lexigam.roles.slips import without_slips
+from lexigam.roles.misspellings import without_misspellings
 from lexigam.tables import TableOptions, open_table, source, write_table
 
 MARCH_4 = datetime(2023, 3, 4, tzinfo=UTC)
@@ -75,11 +75,12 @@ def test_one_faulty_cell_does_not_condemn_its_column():
 
 
 def test_rare_spellings_of_a_category_join_the_usual_one():
+    rare = ["SOUTH", "South.", "Ｓouth", None]
     with pytest.warns(LexigamWarning, match="'SOUTH' is read as 'South'"):
-        found = without_slips(pl.Series(["South"] * 10 + ["SOUTH", "South.", "Ｓouth", None]))
+        found = without_misspellings(pl.Series(["South"] * 10 + rare))
     assert found.to_list() == ["South"] * 13 + [None]
     with pytest.warns(LexigamWarning, match="kept apart"):
-        assert without_slips(pl.Series(["mW", "MW"])).to_list() == ["mW", "MW"]
+        assert without_misspellings(pl.Series(["mW", "MW"])).to_list() == ["mW", "MW"]
     found = as_levels(pl.Series(["south.", "mw", "MW", None]), ["South", "mW", "MW"])
     assert found.to_list() == ["South", "mw", "MW", None]
 

@@ -27,7 +27,7 @@ def widen(schema: pl.Schema, other: pl.Schema, file: object, is_settled: bool = 
 
 
 def conform(frame: pl.DataFrame, schema: pl.Schema, file: object) -> pl.DataFrame:
-    """With the schema's names, types and order, and nulls for the columns that it lacks."""
+    """The frame with the schema's names, types and order. A column that it lacks is null."""
     if frame.schema == schema:
         return frame
     present = {name: frame[own] for own, name in _spellings(frame.columns, schema).items()}

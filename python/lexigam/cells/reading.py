@@ -37,7 +37,7 @@ def convert(column: pl.Series, role: Role, notation: Notation) -> tuple[pl.Serie
         raise InputError(f"column {column.name!r} holds {dtype}, not {wanted}")
     text = column.cast(pl.String)
     if notation.is_lenient:
-        text = without_strays(text, notation)
+        text = _invalid_as_missing(text, notation)
     kind = notation.kind or (kind_written(text) if role == "number or date" else role)
     if kind == "date":
         return read_dates(text, notation.date_order)
@@ -69,7 +69,7 @@ def read_column(column: pl.Series, notation: Notation) -> pl.Series:
     return values
 
 
-def strays(text: pl.Series, notation: Notation, *, any_unit: bool = False) -> pl.Series:
+def invalid_cells(text: pl.Series, notation: Notation, *, any_unit: bool = False) -> pl.Series:
     """Which cells are neither missing nor of the column's kind and unit."""
     if notation.kind == "date":
         return is_no_date(text)
@@ -86,15 +86,15 @@ def strays(text: pl.Series, notation: Notation, *, any_unit: bool = False) -> pl
     return cells.no_number() | cells.other_unit(unit or cells.currency())
 
 
-def without_strays(text: pl.Series, notation: Notation) -> pl.Series:
-    if (is_stray := strays(text, notation)).any():
+def _invalid_as_missing(text: pl.Series, notation: Notation) -> pl.Series:
+    if (is_invalid := invalid_cells(text, notation)).any():
         warn(
             f"column {text.name!r} has cells that are not written as its {notation.kind}s are, "
-            f"such as {text.filter(is_stray)[0][:60]!r}, in {is_stray.sum():,} of {len(text):,} "
-            "rows; they are read as missing",
+            f"such as {text.filter(is_invalid)[0][:60]!r}, in {is_invalid.sum():,} of "
+            f"{len(text):,} rows; they are read as missing",
             stacklevel=2,
         )
-    return text.set(is_stray, None)
+    return text.set(is_invalid, None)
 
 
 def _forms_that_take(cell: pl.Series, notation: Notation) -> list[str]:

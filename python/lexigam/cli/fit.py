@@ -224,10 +224,10 @@ def fit(
 
 
 def _tidied(rows: pl.DataFrame, roles: dict[str, str]) -> pl.DataFrame:
-    """Correct slips in the factors and groups, as a file's are often typed by hand."""
-    from lexigam.roles.slips import stripped, without_slips
+    """Correct misspellings in the factors and groups, as a file's are often typed by hand."""
+    from lexigam.roles.misspellings import stripped, without_misspellings
 
-    tidy = {"factor": without_slips, "group": stripped}
+    tidy = {"factor": without_misspellings, "group": stripped}
     return rows.with_columns(tidy[roles[it.name]](it) for it in rows if roles[it.name] in tidy)
 
 

@@ -17,7 +17,7 @@ from lexigam.cells.notation import Notation
 from lexigam.cells.reading import read_column
 from lexigam.protocol import Role
 from lexigam.roles.columns import notation_of
-from lexigam.roles.slips import stripped
+from lexigam.roles.misspellings import stripped
 from lexigam.roles.target import outcomes_for_model
 from lexigam.tables import Table, TableFile, TableOptions, open_table
 from lexigam.tables.header import find_column

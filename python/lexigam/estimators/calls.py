@@ -9,7 +9,7 @@ _WIDTH = 88
 
 
 def spelt_call(kind: type, arguments: dict[str, Any]) -> str:
-    """Every argument that is not the default is in full. scikit-learn would cut it short."""
+    """The call with its changed arguments in full, which scikit-learn would cut short."""
     defaults = {name: it.default for name, it in inspect.signature(kind).parameters.items()}
     names = sorted(defaults, key=lambda name: name not in ("text", "covariates", "categorical"))
     changed = [it for it in names if repr(arguments[it]) != repr(defaults[it])]

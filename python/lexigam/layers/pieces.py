@@ -99,7 +99,7 @@ class PieceTokenizer:
         return len(self._prefix) + len(self._encode([prompt])[0].ids)
 
     def texts_with_spans(self, texts: Sequence[str]) -> tuple[Sequences, Indices]:
-        """Also the first character of each of `own_tokens` in its text, and the one after it."""
+        """The texts' tokens, and where each of `own_tokens` starts and ends in its text."""
         encodings = self._encode(texts)
         spans = np.array([span for it in encodings for span in it.offsets], dtype=np.int64)
         return self._enclose([it.ids for it in encodings], self._prefix), spans.reshape(-1, 2)

@@ -16,8 +16,8 @@ from lexigam.errors import InputError
 from lexigam.gam.data.frames import is_numeric
 from lexigam.roles.columns import LEFT_OUT, Finding, notation_of, role_by_type, role_of
 from lexigam.roles.leaks import warn_of_leaks
+from lexigam.roles.misspellings import without_misspellings
 from lexigam.roles.named import SINGLE_COLUMNS, given_notations, single_columns
-from lexigam.roles.slips import without_slips
 from lexigam.roles.target import family_for, usable_outcomes
 
 _LISTS = ("text", "covariates", "categorical")
@@ -83,7 +83,7 @@ def choose(table: RawTable, target: str, ignore: Any, settings: Mapping[str, Any
     kept = rows[target].is_not_null().arg_true()
     rows = rows[kept] if len(kept) < len(rows) else rows
 
-    family, why = family_for(y := without_slips(rows[target]), settings)
+    family, why = family_for(y := without_misspellings(rows[target]), settings)
     found = {it: _finding(rows[it], named.get(it), known.get(it)) for it in rows.columns}
     found[target] = Finding(
         "target", "ordinal, as its classes have an order" if is_ordered else why

@@ -8,7 +8,7 @@ import polars as pl
 from lexigam._columns import TEXT_TYPES
 from lexigam.cells.notation import Notation, kind_written
 from lexigam.cells.numbers import has_codes, is_missing
-from lexigam.cells.reading import strays
+from lexigam.cells.reading import invalid_cells
 from lexigam.gam.data.frames import is_numeric
 from lexigam.gam.terms.kinds import MOST_SMALL_LEVELS
 from lexigam.gam.terms.term import FEWEST_MISSING
@@ -59,24 +59,24 @@ def notation_of(column: pl.Series) -> Notation | None:
     # The sample spares most columns a reading of all their cells.
     if not all(_are_of_kind(cells, notation) for cells in (some, column)):
         return None
-    if (is_stray := strays(column, notation)).any():
-        # Many cells in another unit are no slips, and reading them says so.
-        in_other_units = is_stray & ~strays(column, notation, any_unit=True)
+    if (is_invalid := invalid_cells(column, notation)).any():
+        # Many cells in another unit are no typing errors, and reading them says so.
+        in_other_units = is_invalid & ~invalid_cells(column, notation, any_unit=True)
         notation.is_lenient = share(in_other_units, column) < FEW
     return notation
 
 
 def _are_of_kind(cells: pl.Series, notation: Notation) -> bool:
-    """Whether the cells are numbers or dates, but for a few slips.
+    """Whether the cells are numbers or dates, but for a few typing errors.
 
-    A stray word among many numbers is a slip. Among few, as in 1, 2 and 3+, it is a level.
+    A stray word among many numbers is an error. Among few, as in 1, 2 and 3+, it is a level.
     """
     distinct = cells.unique()
-    is_stray = strays(distinct, notation, any_unit=True)
+    is_invalid = invalid_cells(distinct, notation, any_unit=True)
     if notation.kind == "number":
-        return share(is_stray, distinct) < FEW and not has_codes(distinct)
-    in_rows = cells.is_in(distinct.filter(is_stray).implode())
-    return min(share(is_stray, distinct), share(in_rows, cells)) < FEW
+        return share(is_invalid, distinct) < FEW and not has_codes(distinct)
+    in_rows = cells.is_in(distinct.filter(is_invalid).implode())
+    return min(share(is_invalid, distinct), share(in_rows, cells)) < FEW
 
 
 def share(is_chosen: pl.Series, cells: pl.Series) -> float:

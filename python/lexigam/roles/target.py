@@ -12,7 +12,7 @@ from lexigam._row_names import name_rows
 from lexigam._warn import warn
 from lexigam.cells.notation import Notation
 from lexigam.cells.numbers import has_codes, is_missing
-from lexigam.cells.reading import strays
+from lexigam.cells.reading import invalid_cells
 from lexigam.errors import InputError
 from lexigam.gam.data.families import CLASS_FAMILIES
 from lexigam.gam.data.frames import as_numbers, is_numeric
@@ -73,11 +73,11 @@ def _usable_strings(
         return text, None
     is_blank, numbers = is_missing(text), notation or Notation(kind="number")
     if is_amount or notation or (cells.dtype == pl.String and not has_codes(text)):
-        is_stray = strays(text, numbers)
+        is_invalid = invalid_cells(text, numbers)
         is_first = text.is_first_distinct()
-        of_distinct = share(is_stray & is_first, text.filter(is_first))
-        if min(share(is_stray, text), of_distinct) <= (0.5 if is_amount else FEW):
-            return text.set(is_stray | is_blank, None), numbers
+        of_distinct = share(is_invalid & is_first, text.filter(is_first))
+        if min(share(is_invalid, text), of_distinct) <= (0.5 if is_amount else FEW):
+            return text.set(is_invalid | is_blank, None), numbers
     if is_amount:
         # Reading it then names the first word.
         return text, numbers
@@ -90,7 +90,7 @@ def _usable_strings(
     if may_be_amounts and 2 < len(labels) < 2 * labels.str.contains(r"^\W*\d").sum():
         raise InputError(
             f"the target {cells.name!r} is mostly figures, but "
-            f"{labels.filter(strays(labels, numbers))[0][:60]!r} is not a number; if it is "
+            f"{labels.filter(invalid_cells(labels, numbers))[0][:60]!r} is not a number; if it is "
             'classes, give `family="binomial"` or `family="multinomial"`'
         )
     return text, None

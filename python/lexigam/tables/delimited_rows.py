@@ -25,7 +25,7 @@ class Row(NamedTuple):
 
 
 class Dialect:
-    """If it `is_spaced`, the spaces after a separator are no part of the cell."""
+    """A separator. If it `is_spaced`, the spaces after it are no part of the cell."""
 
     def __init__(self, separator: str, is_spaced: bool) -> None:
         self.separator, self.is_spaced = separator, is_spaced

@@ -84,7 +84,7 @@ class AdditiveModel:
         return self.intercept + self._bases.sums(np.ascontiguousarray(x), self.coefficients[:-1])
 
     def standard_errors(self, x: NDArray[Any]) -> Floats:
-        """Of `predict`."""
+        """The standard error of each row's linear predictor."""
         bases, errors = self._bases, np.empty(len(x))
         for rows in row_blocks(len(x), len(self.coefficients)):
             errors[rows] = _spread(
@@ -106,7 +106,7 @@ class AdditiveModel:
         return design @ self.coefficients[span], _spread(design, self.covariance[span, span])
 
     def part(self, terms: Indices) -> Self:
-        """With only these smooths and the intercept."""
+        """The model with only these smooths and the intercept."""
         every = np.arange(len(self.coefficients))
         kept = np.concatenate([*(every[self._span(term)] for term in terms), every[-1:]])
         return replace(

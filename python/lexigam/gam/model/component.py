@@ -48,7 +48,7 @@ class Correction(NamedTuple):
 
     Attributes:
         source: Which of the texts it is in.
-        share: That of the texts of training which held it.
+        share: The share of the training texts that held it.
     """
 
     source: int
@@ -119,7 +119,7 @@ class Component:
     def standard_errors(
         self, x: NDArray[Any], scores: TextScores | None, *, beyond_scale: bool
     ) -> Floats:
-        """Of `eta`. With `beyond_scale`, only the part that the model's `scale` does not hold."""
+        """The standard errors of `eta`. `beyond_scale` leaves out what the `scale` holds."""
         return self.curves.standard_errors(x)
 
     def to_json(self, prefix: str) -> tuple[dict[str, Any], dict[str, Floats]]:
@@ -140,9 +140,9 @@ class JoinedComponent(Component):
 
     Attributes:
         calibration: A monotone curve of the text score, and then the covariates' curves.
-        slope: That curve's average.
+        slope: The average slope of the text score's curve.
         text_error: The standard error of a text's effect.
-        corrections: Of the words that the score alone would get wrong.
+        corrections: The corrections of the words that the score alone would get wrong.
     """
 
     calibration: AdditiveModel
@@ -209,7 +209,7 @@ class JoinedComponent(Component):
         return errors if beyond_scale else np.hypot(errors, self.text_error)
 
     def text_effects(self, x: NDArray[Any], scores: TextScores | None) -> Floats:
-        """Without the corrections. Zero, the average, for a text without a score."""
+        """The calibrated text scores, before corrections. A text without one gets zero."""
         text_scores = self._text_scores(x, scores)
         if self.calibration.smooths[0].shape.size > 2:
             return self._text_curve.predict(text_scores[:, np.newaxis])

@@ -102,7 +102,7 @@ class Fitted(LinearPredictor):
     def quantile(
         self, level: float, eta: Floats, offset: Floats, errors: Floats, weights: Floats
     ) -> Floats:
-        """Of each row's response: from the held-out residuals, or else from the family."""
+        """A quantile of each row's response, from the held-out residuals or else the family."""
         if self.spread is not None:
             residuals = self.spread.residuals(eta - offset, level) / np.sqrt(weights)
             return self.family.outcome_at(eta, residuals)
@@ -129,7 +129,7 @@ class Fitted(LinearPredictor):
         return self.outcome.within_range(limits.T)
 
     def without(self, vectors: WordVectors, words: set[str]) -> Self:
-        """With vectors whose tokenizer leaves these words out, and with no mention of them."""
+        """A copy that never mentions these words, with vectors whose tokenizer leaves them out."""
         profiles = [
             replace(it, landmarks=[mark for mark in it.landmarks if mark[0] not in words])
             for it in self.profiles
@@ -162,7 +162,7 @@ class Fitted(LinearPredictor):
     def contents(
         self, kind: str, parameters: dict[str, Any], state: dict[str, Any]
     ) -> storage.Contents:
-        """Those of the file of an estimator with this fit."""
+        """The contents of the file of an estimator with this fit."""
         (fitted, arrays), vectors = self.to_json(), self.candidates.vectors
         model = {"parameters": parameters, "state": state, "fitted": fitted}
         return storage.contents(kind, model, arrays, None if vectors is None else vectors._table)

@@ -23,7 +23,7 @@ _PATH = pl.Schema({"penalty": pl.Float64, "cv_error": pl.Float64, "n_terms": pl.
 
 
 def check_fit(fitted: Fitted, state: dict[str, Any]) -> None:
-    """`state` holds the estimator's own attributes."""
+    """Refuse a loaded fit that is damaged. `state` holds the estimator's own attributes."""
     check_fields(fitted)
     require("terms", conforms(list(fitted.candidates), list[Term]))
     _check_sources(fitted.candidates, state)
@@ -124,7 +124,7 @@ def _is_profile_of(profile: Profile, term: Term) -> bool:
 
 
 def _check_tables(fitted: Fitted) -> None:
-    """Without a query, as those can hang in a forked child."""
+    """Check the stored tables without a Polars query, which can hang in a forked child."""
     classes = fitted.outcome.component_classes()
     lead = ["class"] if fitted.outcome.has_component_per_class else []
     require("terms", fitted.terms.columns == lead + _TERMS)

@@ -76,7 +76,7 @@ class Lexicon:
         return sum(len(table.own.keys) for table in self.tables)
 
     def every(self, step: int) -> "Lexicon":
-        """With only every so many of the scores."""
+        """A lexicon that gives only every `step`-th score."""
 
         def thinned(table: LexiconTable) -> LexiconTable:
             slopes = table.slopes.reshape(2, -1, self.vectors.dim + 1)[:, ::step].flatten()

@@ -52,7 +52,7 @@ class Pair:
         return self.positions[0] == TEXT_SCORE
 
     def at(self, first: NDArray[Any], second: NDArray[Any]) -> Floats:
-        """Zero, the average, where either value is missing."""
+        """The effect at pairs of values. It is zero, the average, where either is missing."""
         effects = np.empty(len(first))
         first, second = map(without_special, (first, second), self.special)
         for rows in row_blocks(len(first), 4 * sum(self.coefficients.shape)):
@@ -63,7 +63,7 @@ class Pair:
         return effects
 
     def effects(self, x: NDArray[Any], text_scores: Floats | None) -> Floats:
-        """`x` has the values of the component's terms."""
+        """The pair's effect in each row. `x` has the values of the component's terms."""
         first, second = self.positions
         return self.at(
             x[:, first] if text_scores is None or first >= 0 else text_scores, x[:, second]

@@ -56,7 +56,7 @@ class LinearPredictor:
 
     @cached_property
     def shapes(self) -> list[Shape]:
-        """Of each of `selected`."""
+        """The basis of each selected term."""
         found = {
             column: smooth.shape
             for it in self.components
@@ -80,7 +80,7 @@ class LinearPredictor:
     def read(
         self, batch: Batch, x: NDArray[Any] | None = None
     ) -> Iterator[tuple[Component, NDArray[Any], TextScores | None]]:
-        """Each component with what its methods take. A text that is unknown has no score."""
+        """Each component with its terms' values and the text scores, NaN for an unknown text."""
         parts = self.parts(self.chosen.values(batch) if x is None else x)
         if self.lexicon is None:
             return ((component, x, None) for component, x in parts)

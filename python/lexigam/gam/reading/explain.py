@@ -45,7 +45,7 @@ def _explain_block(
         constants |= {it.name: effects for it, effects in zip(component.pairs, pairs, strict=True)}
         constants[LIMIT] = component.limited(unlimited) - unlimited
         terms = pl.Series([*constants, *(fitted.chosen[it].name for it in positions)])
-        blank = np.zeros((rows, len(constants)), np.int64)
+        padding = np.zeros((rows, len(constants)), np.int64)
         contributions = np.column_stack([*constants.values(), component.stage3.effects(own)])
         # A limit is listed only where it applies. A query would take longer than all the rest.
         is_listed = (contributions != 0) | (np.arange(len(terms)) != len(constants) - 1)
@@ -53,8 +53,8 @@ def _explain_block(
         columns = {
             "row": first_row + owners,
             "term": terms[places],
-            "value": pl.Series(np.hstack([blank * np.nan, own])[is_listed], nan_to_null=True),
-            "match": names[np.hstack([blank, matches[:, positions]])[is_listed]],
+            "value": pl.Series(np.hstack([padding * np.nan, own])[is_listed], nan_to_null=True),
+            "match": names[np.hstack([padding, matches[:, positions]])[is_listed]],
             "contribution": contributions[is_listed],
         }
         tables.append(pl.DataFrame(columns))

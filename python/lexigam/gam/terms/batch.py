@@ -16,7 +16,7 @@ from lexigam.vectors.word_vectors import WordVectors
 
 
 class TextColumn:
-    """Each form is made when it is first needed."""
+    """A column of texts, and its tokenised forms, each made when it is first needed."""
 
     def __init__(self, texts: pl.Series, vectors: WordVectors) -> None:
         self.texts, self.vectors = texts, vectors
@@ -69,14 +69,14 @@ class Batch:
         return len(self.inputs)
 
     def with_inputs(self, inputs: Inputs) -> "Batch":
-        """Of the same texts, which are not tokenised again."""
+        """A batch of other inputs with the same texts, which are not tokenised again."""
         other = copy(self)
         other.inputs, other.level_scores = inputs, dict(inputs.held_out)
         return other
 
     @property
     def text_name(self) -> str:
-        """That of the one score which all the texts share."""
+        """The name of the one score that all the text columns share."""
         return " + ".join(it.texts.name for it in self.texts)
 
     def prefix(self, source: int) -> str:
@@ -84,8 +84,10 @@ class Batch:
         return f"{self.texts[source].texts.name}: " if len(self.texts) > 1 else ""
 
     def split(self, width: int) -> Iterator[tuple[slice, "Batch"]]:
-        """In parts small enough to hold `width` values a row, yet large enough to share the work
-        on their distinct words."""
+        """The batch in blocks of rows, sized so that `width` values a row fit in memory.
+
+        A block is still large, as its rows share the work on their distinct words.
+        """
         blocks = list(row_blocks(len(self), width // 8 + 16))
         for rows in blocks:
             yield rows, self if len(blocks) == 1 else Batch(self.inputs[rows], self.vectors)

@@ -51,7 +51,7 @@ class Layout:
         )
 
     def less(self, offset: Any, exposure: Any) -> Self:
-        """Without the columns whose values the caller has given."""
+        """The layout without the offset's or exposure's column, if the caller gave its values."""
         given = {"offset": offset, "exposure": exposure}
         gone: dict[str, Any] = {name: None for name, it in given.items() if it is not None}
         return replace(self, **gone) if gone else self
@@ -109,7 +109,7 @@ class Layout:
     def rows(
         self, X: Any, covariates: list[Covariate], y: Any, offset: Any, exposure: Any, weights: Any
     ) -> Rows:
-        """For a fitted model. What the caller gives takes the place of the column."""
+        """Read new rows with their outcomes. Values that the caller gives replace the column."""
         layout = self.less(offset, exposure)
         has_weights = self.weights is not None and is_frame(X) and self.weights in column_names(X)
         table = layout.table(

@@ -128,7 +128,7 @@ class LargeFactor(Term):
 
     @property
     def levels(self) -> list[str]:
-        """The common ones."""
+        """The common levels, which are the only ones that the model spells out."""
         return [] if self.table is None else self.table.names
 
     @property
@@ -149,7 +149,7 @@ class LargeFactor(Term):
         return batch.inputs.numbers[:, self.source]
 
     def names(self, batch: Batch, rows: Indices) -> pl.Series | None:
-        """Of the levels of these rows, if they may be spelt out."""
+        """The names of these rows' levels, or `None` if they may not be spelt out."""
         return _names(batch.inputs.columns[self.source].gather(rows))
 
     def encode(self, column: pl.Series) -> Floats:
@@ -221,7 +221,7 @@ class LargeFactor(Term):
         return found, indices
 
     def tabulated(self, curve: BandedCurve, shape: Shape, count: int) -> Tabulation:
-        """The common levels. A band holds the doubt about the score, and about the curve."""
+        """The common levels' effects. A band covers the errors of the score and of the curve."""
         assert self.table is not None
         places, _ = self.table.levels.find(_keys(self.levels))
         scores = self.table.levels.scores[places, self.component].astype(np.float64)

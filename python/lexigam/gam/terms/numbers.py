@@ -44,7 +44,7 @@ class Number(Term):
         return replace(self, limits=list(bounds[self.source])) if self.source in bounds else self
 
     def shape(self, binned: Shape, sample: NDArray[Any]) -> Shape:
-        """On the log scale, if the values are positive and that takes away most of their skew."""
+        """The basis, on the log scale if the values are positive and a log removes most skew."""
         if binned.low <= 0 or binned.high < 3 * binned.low or binned.size < 4:
             return binned
         sample = sample[(binned.low <= sample) & (sample <= binned.high)]

@@ -52,7 +52,7 @@ class Run:
 
     @cached_property
     def similarity(self) -> _native.Similarity:
-        """It remembers the cosines of the words that it has met."""
+        """The similarity to the terms' words. It caches the cosines of the words that it meets."""
         assert self.vectors is not None
         return _native.Similarity(self.vectors._table, [it.word for it in self.terms], "max", None)
 
@@ -96,7 +96,7 @@ class Term(ABC):
         return False
 
     def within(self, bounds: dict[int, tuple[float, float]]) -> Term:
-        """To be binned, so that a number's curve spans no more than its bounds."""
+        """The term as it is to be binned, so that a number's curve stays within its bounds."""
         return self
 
     def shape(self, binned: Shape, sample: NDArray[Any]) -> Shape:
@@ -111,7 +111,7 @@ class Term(ABC):
     def add_bins(
         self, run: Run, batch: Batch, design: _native.DesignBuilder, smoothing: Smoothing
     ) -> None:
-        """The same values as a byte a row."""
+        """Add the run's `values` to the lasso's design, binned to a byte a row."""
 
     def matches(self, run: Run, batch: Batch) -> tuple[list[str], Indices]:
         """Names, and for each value the index of the word or level that gave it, or -1."""
@@ -125,7 +125,7 @@ class Term(ABC):
         return float(ends[1] - ends[0])
 
     def with_limits(self, numbers: NDArray[Any]) -> Term:
-        """Able to tell which new rows lie clearly beyond these of training."""
+        """The term with limits, by which it tells new rows that lie far beyond training's."""
         return self
 
     def is_held(self, values: NDArray[Any]) -> NDArray[np.bool_]:
@@ -137,7 +137,7 @@ class Term(ABC):
         return Tabulation(values, [None] * count, *curve(values))
 
     def level_shares(self, shares: list[float]) -> list[float]:
-        """Of the levels that `tabulated` lists, given the shares of its profile."""
+        """The share of the rows in each level that `tabulated` lists, from those of the profile."""
         return shares
 
     @property

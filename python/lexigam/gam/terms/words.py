@@ -47,7 +47,7 @@ def is_negator(word: str, tokenizer: Tokenizer) -> bool:
 
 
 def readable_words(words: Iterable[str], tokenizer: Tokenizer) -> Iterator[str]:
-    """Those that tell a reader something as the name of a curve."""
+    """The words that would tell a reader something as the name of a curve."""
     for word in words:
         plain = word.lower()
         is_number = any(map(str.isdigit, word)) and not any(map(str.isalpha, word))
@@ -72,7 +72,7 @@ def given_words(vectors: WordVectors, words: Iterable[str]) -> list[str]:
 
 
 def without_words(tokenizer: Tokenizer, words: Iterable[str]) -> Tokenizer:
-    """With each token of these words, which may be names of several, as a stop word."""
+    """The tokenizer with each token of these words or names as a stop word."""
     split = tokenize(_checks.word_list("exclude_words", words), tokenizer=tokenizer).to_list()
     tokens = with_possessives(chain.from_iterable(split))
     return replace(tokenizer, stopwords=(*tokenizer.stopwords, *tokens))
