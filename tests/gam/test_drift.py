@@ -97,3 +97,16 @@ def test_an_older_file_says_what_it_lacks(rows):
     assert not hasattr(model, "feature_importances_")
     effects = model.word_effects_
     assert effects["is_clear"].equals(effects["lower"] * effects["upper"] > 0)
+
+
+def test_later_dates_are_no_drift_but_earlier_or_missing_ones_are():
+    generator = np.random.default_rng(0)
+    days = generator.integers(19_000, 20_000, 600)
+    rows = pl.DataFrame({"day": pl.Series(days).cast(pl.Date)})
+    model = lx.TextGAM([], covariates=["day"]).fit(rows, days / 300 + generator.normal(size=600))
+
+    def reason(days):
+        return model.drift(pl.Series("day", days).cast(pl.Date).to_frame())["reason"][0]
+
+    assert reason([20_100] * 200) is None
+    assert reason([0] * 200) == reason([20_100, None] * 100) == "other values"

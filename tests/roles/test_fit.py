@@ -123,3 +123,11 @@ def test_a_scorecard_leaves_out_those_rows_too(gappy):
     faulty = rows.with_columns(years=rows["years"].clone().scatter(7, 0.0))
     with pytest.warns(lx.LexigamWarning), pytest.raises(InputError, match=r"in row 7 \(counting"):
         model.scorecard(faulty, "y", 5)
+
+
+def test_the_column_that_orders_the_folds_keeps_its_trend(fit):
+    generator, days = np.random.default_rng(0), np.arange(600)
+    rows = pl.DataFrame({"day": pl.Series(19_000 + days).cast(pl.Date), "x": generator.random(600)})
+    rows = rows.with_columns(y=pl.col("x") + days / 100 + generator.normal(0, 0.3, 600))
+    model = fit(rows, "y", time="day")
+    assert model.predict(rows[-50:]).mean() == pytest.approx(rows["y"][-50:].mean(), abs=0.2)

@@ -387,7 +387,8 @@ class StagedGAM(_SharedParameters, Results, BaseEstimator, storage.Storable):  #
         or a small factor's levels, with one more bin for missing values; for a text it is over
         empty and not. It must also be twice that of any fold. A word is known if two distinct
         training texts held it and it is among the 50,000 commonest. With several classes, `shift`
-        is for the one that moves most.
+        is for the one that moves most. Dates that have moved later are judged only by how many are
+        missing, since time passes.
 
         >>> claims = pl.read_csv("examples/claims.csv")
         >>> model = lx.TextGAM("description", log_target=True).fit(claims, "loss")

@@ -134,6 +134,10 @@ def _inputs(
     inputs: dict[str, Any] = {"text": texts[0] if len(texts) == 1 else texts}
     if _is_open(settings):
         others = [name for name, it in found.items() if it.role in _COVARIATE_ROLES]
+        # Leaving out the column that orders the folds would lose its trend.
+        others += [
+            name for name, it in found.items() if it.role == "time" and is_numeric(rows[name])
+        ]
         codes = [it for it in others if found[it].role == "factor" and is_numeric(rows[it])]
         codes = _checks.name_list("categorical", settings.get("categorical")) + codes
         inputs |= {"covariates": others or None, "categorical": list(dict.fromkeys(codes)) or None}

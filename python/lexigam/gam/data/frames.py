@@ -106,9 +106,9 @@ def are_plain_numbers(values: Any) -> bool:
 
 
 def are_plain_names(values: Any) -> bool:
-    """Whether it is a short list of strings or `None`, as records give."""
+    """Whether it is a short list of printable strings or `None`, as records give."""
     is_short = type(values) is list and len(values) <= _FEW_ROWS
-    return is_short and all(it is None or type(it) is str for it in values)
+    return is_short and all(it is None or (type(it) is str and it.isprintable()) for it in values)
 
 
 def as_series(name: str, column: Any, rows: int | None = None) -> pl.Series:

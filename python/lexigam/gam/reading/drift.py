@@ -18,6 +18,7 @@ from lexigam.gam.reading.columns import contributions
 from lexigam.gam.terms.batch import Batch, TextColumn
 from lexigam.gam.terms.kinds import Covariate
 from lexigam.gam.terms.levels import LargeFactor
+from lexigam.gam.terms.numbers import Number
 
 _SCHEMA = pl.Schema(
     {"column": pl.String(), "has_drifted": pl.Boolean(), "reason": pl.String()}
@@ -57,12 +58,14 @@ def drift(fitted: Fitted, inputs: Inputs) -> pl.DataFrame:
             unseen, values = _unseen_levels(term, batch), inputs.numbers[:, term.source]
         shifts = means[at] - column.means
         shift = float(shifts[np.abs(shifts).argmax()])
-        counts = np.array(column.counts)
-        psi = stability_index(counts, bin_counts(column.edges, values)) if len(counts) else None
+        counts, new_counts = np.array(column.counts), bin_counts(column.edges, values)
+        if is_later := isinstance(term, Number) and bool(term.is_date) and _is_later(new_counts):
+            counts, new_counts = (np.array([it[:-1].sum(), it[-1]]) for it in (counts, new_counts))
+        psi = stability_index(counts, new_counts) if len(counts) else None
         alarms = {
             "unseen levels" if term else "unseen words": _is_unusual(column, unseen, count),
             "other values" if term else "empty texts": _is_unstable(column, psi, count),
-            "other predictions": _is_shifted(column, shifts, count),
+            "other predictions": not is_later and _is_shifted(column, shifts, count),
         }
         reason = next((name for name, is_raised in alarms.items() if is_raised), None)
         share, examples = unseen or (None, [])
@@ -94,6 +97,12 @@ def stability_index(counts: Indices, new_counts: Indices) -> float:
     before = (counts + 0.5) / (counts + 0.5).sum()
     now = (new_counts + len(before) * before) / (new_counts.sum() + len(before))
     return float((now - before) @ np.log(now / before))
+
+
+def _is_later(counts: Indices) -> bool:
+    """Whether most dates are in the later half of training, or after it: time has merely passed."""
+    half = (len(counts) - 1) // 2
+    return bool(counts[half:-1].sum() > counts[:half].sum())
 
 
 def _is_unstable(column: ColumnSummary, psi: float | None, rows: int) -> bool:

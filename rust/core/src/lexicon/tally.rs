@@ -5,8 +5,11 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 
-/// So many slots for each feature make a clash rare.
+/// So many slots for each feature make a clash rare. A long text makes do with two.
 const SLOTS_PER_FEATURE: usize = 8;
+const MOST_SPARE_SLOTS: usize = 1 << 15;
+/// Room is made for so many at a time, as a long text has far fewer features than uses.
+const USES_AT_ONCE: usize = if cfg!(test) { 16 } else { 4096 };
 
 pub(super) struct Tally {
     /// Places in `counts`, and zero where empty.
@@ -31,22 +34,36 @@ impl Tally {
     pub fn recount(&mut self, room: usize, list: impl FnOnce(&mut [u64]) -> usize) {
         self.uses.resize(room.max(self.uses.len()), 0);
         let uses = list(&mut self.uses);
-        self.slots.clear();
-        self.slots.resize((SLOTS_PER_FEATURE * (uses + 1)).next_power_of_two(), 0);
-        self.counts.clear();
-        self.counts.resize(uses + 1, (0, 0));
-        let (slots, counts, mut len) = (&mut self.slots[..], &mut self.counts[..], 0);
-        for &feature in &self.uses[..uses] {
-            // An empty slot then matches too, so that one test ends the search.
-            counts[0].0 = feature;
-            let slot = search(slots, feature, self.multiplier, |place| counts[place].0 == feature);
-            let place = slots[slot] as usize;
-            len += usize::from(place == 0);
-            let place = std::hint::select_unpredictable(place == 0, len, place);
-            slots[slot] = place as u32;
-            counts[place] = (feature, counts[place].1 + 1);
+        let Self { slots, counts, multiplier, .. } = self;
+        slots.clear();
+        slots.extend([0, 0]);
+        counts.clear();
+        counts.push((0, 0));
+        for uses in self.uses[..uses].chunks(USES_AT_ONCE) {
+            let (mut len, most) = (counts.len() - 1, counts.len() + uses.len());
+            let size = (SLOTS_PER_FEATURE * most).min(2 * most + MOST_SPARE_SLOTS);
+            if slots.len() < size {
+                slots.clear();
+                slots.resize(size.next_power_of_two(), 0);
+                for (place, &(feature, _)) in (1..).zip(&counts[1..]) {
+                    let slot = search(slots, feature, *multiplier, |place| place == 0);
+                    slots[slot] = place;
+                }
+            }
+            counts.resize(most, (0, 0));
+            let (slots, found) = (&mut slots[..], &mut counts[..]);
+            for &feature in uses {
+                // An empty slot then matches too, so that one test ends the search.
+                found[0].0 = feature;
+                let slot = search(slots, feature, *multiplier, |place| found[place].0 == feature);
+                let place = slots[slot] as usize;
+                len += usize::from(place == 0);
+                let place = std::hint::select_unpredictable(place == 0, len, place);
+                slots[slot] = place as u32;
+                found[place] = (feature, found[place].1 + 1);
+            }
+            counts.truncate(len + 1);
         }
-        self.counts.truncate(len + 1);
     }
 
     #[inline]
