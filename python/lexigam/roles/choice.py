@@ -16,8 +16,8 @@ from lexigam.errors import InputError
 from lexigam.gam.data.frames import is_numeric
 from lexigam.roles.columns import LEFT_OUT, Finding, notation_of, role_by_type, role_of
 from lexigam.roles.leaks import warn_of_leaks
+from lexigam.roles.misspellings import without_misspellings
 from lexigam.roles.named import SINGLE_COLUMNS, given_notations, single_columns
-from lexigam.roles.slips import without_slips
 from lexigam.roles.target import family_for, usable_outcomes
 
 _LISTS = ("text", "covariates", "categorical")
@@ -83,7 +83,7 @@ def choose(table: RawTable, target: str, ignore: Any, settings: Mapping[str, Any
     kept = rows[target].is_not_null().arg_true()
     rows = rows[kept] if len(kept) < len(rows) else rows
 
-    family, why = family_for(y := without_slips(rows[target]), settings)
+    family, why = family_for(y := without_misspellings(rows[target]), settings)
     found = {it: _finding(rows[it], named.get(it), known.get(it)) for it in rows.columns}
     found[target] = Finding(
         "target", "ordinal, as its classes have an order" if is_ordered else why
@@ -134,6 +134,10 @@ def _inputs(
     inputs: dict[str, Any] = {"text": texts[0] if len(texts) == 1 else texts}
     if _is_open(settings):
         others = [name for name, it in found.items() if it.role in _COVARIATE_ROLES]
+        # Leaving out the column that orders the folds would lose its trend.
+        others += [
+            name for name, it in found.items() if it.role == "time" and is_numeric(rows[name])
+        ]
         codes = [it for it in others if found[it].role == "factor" and is_numeric(rows[it])]
         codes = _checks.name_list("categorical", settings.get("categorical")) + codes
         inputs |= {"covariates": others or None, "categorical": list(dict.fromkeys(codes)) or None}

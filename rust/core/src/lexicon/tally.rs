@@ -5,15 +5,18 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 
-/// So many slots for each feature make a clash rare.
-const SLOTS_PER_FEATURE: usize = 4;
+/// So many slots for each feature make a clash rare. A long text makes do with two.
+const SLOTS_PER_FEATURE: usize = 8;
+const MOST_SPARE_SLOTS: usize = 1 << 15;
+/// Room is made for so many at a time, as a long text has far fewer features than uses.
+const USES_AT_ONCE: usize = if cfg!(test) { 16 } else { 4096 };
 
 pub(super) struct Tally {
     /// Places in `counts`, and zero where empty.
     slots: Vec<u32>,
-    /// From place 1 to `len`, the features in order of first use. The rest is working room.
+    /// From place 1 on, the features in order of first use.
     counts: Vec<(u64, u32)>,
-    len: usize,
+    uses: Vec<u64>,
     /// Random, so that no text can be made to clash. No result depends on it.
     multiplier: u64,
 }
@@ -21,31 +24,46 @@ pub(super) struct Tally {
 impl Default for Tally {
     fn default() -> Self {
         let multiplier = RandomState::default().hash_one(0) | 1;
-        Self { slots: Vec::new(), counts: Vec::new(), len: 0, multiplier }
+        Self { slots: Vec::new(), counts: Vec::new(), uses: Vec::new(), multiplier }
     }
 }
 
 impl Tally {
-    /// Makes it empty, with room for so many uses.
-    pub fn reset(&mut self, uses: usize) {
-        self.slots.clear();
-        self.slots.resize((SLOTS_PER_FEATURE * (uses + 1)).next_power_of_two(), 0);
-        self.counts.clear();
-        self.counts.resize(uses + 1, (0, 0));
-        self.len = 0;
-    }
-
+    /// Counts the features that `list` writes at the start of so much room. It returns their number.
     #[inline(always)]
-    pub fn add(&mut self, feature: u64) {
-        let (slots, counts) = (&mut self.slots[..], &mut self.counts[..]);
-        // An empty slot then matches too, so that one test ends the search.
-        counts[0].0 = feature;
-        let slot = search(slots, feature, self.multiplier, |place| counts[place].0 == feature);
-        let place = slots[slot] as usize;
-        self.len += usize::from(place == 0);
-        let place = std::hint::select_unpredictable(place == 0, self.len, place);
-        slots[slot] = place as u32;
-        counts[place] = (feature, counts[place].1 + 1);
+    pub fn recount(&mut self, room: usize, list: impl FnOnce(&mut [u64]) -> usize) {
+        self.uses.resize(room.max(self.uses.len()), 0);
+        let uses = list(&mut self.uses);
+        let Self { slots, counts, multiplier, .. } = self;
+        slots.clear();
+        slots.extend([0, 0]);
+        counts.clear();
+        counts.push((0, 0));
+        for uses in self.uses[..uses].chunks(USES_AT_ONCE) {
+            let (mut len, most) = (counts.len() - 1, counts.len() + uses.len());
+            let size = (SLOTS_PER_FEATURE * most).min(2 * most + MOST_SPARE_SLOTS);
+            if slots.len() < size {
+                slots.clear();
+                slots.resize(size.next_power_of_two(), 0);
+                for (place, &(feature, _)) in (1..).zip(&counts[1..]) {
+                    let slot = search(slots, feature, *multiplier, |place| place == 0);
+                    slots[slot] = place;
+                }
+            }
+            counts.resize(most, (0, 0));
+            let (slots, found) = (&mut slots[..], &mut counts[..]);
+            for &feature in uses {
+                // An empty slot then matches too, so that one test ends the search.
+                found[0].0 = feature;
+                let slot = search(slots, feature, *multiplier, |place| found[place].0 == feature);
+                let place = slots[slot] as usize;
+                len += usize::from(place == 0);
+                let place = std::hint::select_unpredictable(place == 0, len, place);
+                slots[slot] = place as u32;
+                found[place] = (feature, found[place].1 + 1);
+            }
+            counts.truncate(len + 1);
+        }
     }
 
     #[inline]
@@ -58,7 +76,7 @@ impl Tally {
     /// Each feature with its count, in order of first use.
     #[inline(always)]
     pub fn iter(&self) -> impl Iterator<Item = (u64, usize)> {
-        self.counts[1..=self.len].iter().map(|&(feature, count)| (feature, count as usize))
+        self.counts[1..].iter().map(|&(feature, count)| (feature, count as usize))
     }
 }
 
@@ -89,8 +107,10 @@ mod tests {
         ) {
             let mut tally = Tally::default();
             for text in texts {
-                tally.reset(text.len());
-                text.iter().for_each(|&feature| tally.add(feature));
+                tally.recount(text.len(), |uses| {
+                    uses[..text.len()].copy_from_slice(&text);
+                    text.len()
+                });
                 let count = |feature| text.iter().filter(|&&it| it == feature).count();
                 let firsts = (0..text.len()).filter(|&at| !text[..at].contains(&text[at]));
                 prop_assert!(tally.iter().eq(firsts.map(|at| (text[at], count(text[at])))));
