@@ -78,7 +78,8 @@ def find_strengths(
     """
     shapes, totals = penalties.shapes, penalties.totals
     penalised, total_shape = shapes > 0, totals(shapes)
-    information = totals(problem.gram.diagonal(0, -2, -1) * penalised)
+    # Centring can leave a column without information a rounding error below zero.
+    information = totals(problem.gram.diagonal(0, -2, -1).clip(0) * penalised)
     unit = information / np.where(total_shape > 0, total_shape, 1)
     least, most = (it * unit for it in _STRENGTH_RANGE)
     strengths = 0.1 * unit if strengths is None else strengths
