@@ -84,3 +84,32 @@ def test_a_sample_loses_no_rare_flag_and_no_small_fold(samples, vectors, invente
     model = lx.TextGAM("text", vectors, ["flag"], cv=folds, cap=None).fit(rows, y)
     assert samples[0] is not None
     np.testing.assert_allclose(model.predict(rows[11:14]), y[11:14], atol=4)
+
+
+def missed_rows(count):
+    """Rows that the draw leaves out, as it can any few rows."""
+    return np.isin(
+        np.arange(ROWS), np.flatnonzero(np.random.default_rng(0).random(ROWS) > 0.9)[:count]
+    )
+
+
+def test_a_curve_bends_at_values_that_the_draw_misses(samples, vectors, invented):
+    rows, eta = invented(ROWS)
+    counts = missed_rows(45) * (missed_rows(45).cumsum() % 3 + 1)
+    effects = np.array([0, 4, 4, 0])[counts]
+    rows, y = rows.with_columns(count=counts), np.random.default_rng(1).normal(eta + effects)
+    model = lx.TextGAM("text", vectors, ["age", "region", "count"]).fit(rows, y)
+    assert samples[0] is not None
+    found = np.bincount(counts, model.predict(rows) - eta) / np.bincount(counts)
+    np.testing.assert_allclose(found, [0, 4, 4, 0], atol=0.8)
+
+
+def test_a_text_that_is_mostly_null_is_sampled_whole(samples, vectors, invented):
+    rows, eta = invented(ROWS)
+    has_note, generator = missed_rows(60), np.random.default_rng(1)
+    notes = generator.choice(["storm", "fire", "good"], ROWS)
+    effects = 3.0 * has_note * (notes == "storm")
+    rows = rows.with_columns(note=pl.when(pl.Series(has_note)).then(pl.Series(notes)))
+    y = generator.normal(eta + effects)
+    lx.TextGAM(["text", "note"], vectors, ["age", "region"]).fit(rows, y)
+    assert np.isin(np.flatnonzero(has_note), samples[0].rows).all()

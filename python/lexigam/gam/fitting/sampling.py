@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lexigam import _native
-from lexigam._arrays import Indices
+from lexigam._arrays import Floats, Indices
 from lexigam._progress import progress_bar
 from lexigam.gam.data.target import Target
 from lexigam.gam.fitting.basis import Columns
@@ -26,6 +27,7 @@ FEWEST_EVENTS = 5000
 """A sample grows until it has so many rows of a rare outcome, or as good a hold on a heavy tail."""
 _LARGEST_SHARE = 2 / 3
 """A larger sample would save less time than it takes to read its texts again."""
+_FEWEST_PRESENT, _FEWEST_DISTINCT = 500, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,15 +52,14 @@ class Sample:
         if share > _LARGEST_SHARE:
             return None
         is_drawn = np.random.default_rng(0).random(count)[plan.firsts] < share
-        # Every fold keeps rows of both roles, and every column keeps its range.
+        # Every fold keeps rows of both roles.
         for role in (TRAIN, TEST):
             is_drawn[np.argmax((plan.splits == role) & has_text, axis=1)] = True
             is_drawn[np.argmax(plan.splits == role, axis=1)] = True
         others = [it for it in candidates.without_texts().terms if not isinstance(it, LargeFactor)]
         numbers = Terms(others, None).values(batch).T
         for values in [*numbers, *(it.log_lengths for it in batch.texts)]:
-            if not np.isnan(values).all():
-                is_drawn[[np.nanargmin(values), np.nanargmax(values)]] = True
+            is_drawn[_needed_rows(values, is_drawn)] = True
         rows = np.flatnonzero(is_drawn)
         own = replace(plan, splits=plan.splits.take(rows, axis=1))
         return cls(rows, Batch(batch.inputs[rows], batch.vectors), own)
@@ -95,6 +96,21 @@ class Sample:
             Staged(replace(it.selection, splits=plan.splits), whole[k * count :][:count])
             for k, it in enumerate(staged)
         ]
+
+
+def _needed_rows(values: Floats, is_drawn: NDArray[np.bool_]) -> Indices:
+    """The rows without which a sample would misjudge a column.
+
+    The calibration keeps the sample's basis, which spans the sample's range and has no more splines
+    than distinct values.
+    """
+    is_present = ~np.isnan(values)
+    drawn = values[is_drawn & is_present]
+    if len(drawn) < _FEWEST_PRESENT:
+        return np.flatnonzero(is_present)
+    if len(distinct := np.unique(drawn)) < _FEWEST_DISTINCT:
+        return np.flatnonzero(is_present & ~np.isin(values, distinct))
+    return np.array([np.nanargmin(values), np.nanargmax(values)])
 
 
 def _squares(target: Target) -> Any:
