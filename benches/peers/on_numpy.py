@@ -11,8 +11,9 @@ from harness import vectors
 
 def _word_rows(texts: pl.Series) -> list[list[int]]:
     row_of = {word: row for row, word in enumerate(vectors().words)}
-    tokens = lx.tokenize(texts).to_list()
-    return [[row_of[word] for word in text if word in row_of] for text in tokens]
+    # This table has `do` and `n't`, but not `don't`.
+    parts = (" ".join(text).replace("n't", " n't").split() for text in lx.tokenize(texts).to_list())
+    return [[row_of[word] for word in text if word in row_of] for text in parts]
 
 
 def _unit(matrix: np.ndarray) -> np.ndarray:
