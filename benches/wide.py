@@ -32,7 +32,7 @@ from harness import (
 )
 
 ROWS = (1, 1000, 1_000_000)
-DIMS = (10, 100, 300, 768)
+DIM = 100
 THAI = (
     "ที่ การ เป็น ใน จะ มี ไม่ และ ได้ ของ ให้ ว่า ไป มา ความ คน กับ แต่ น้ำ บ้าน ไฟ ฝน ลม รถ "
     "ถนน อาหาร อร่อย มาก ราคา บริการ ร้าน โรงเรียน หลังคา เสียหาย พายุ วันนี้ ทำงาน เวลา ดี ช้า"
@@ -52,16 +52,16 @@ def _with_outcome(texts: pl.Series) -> pl.DataFrame:
 class Models:
     """One model of each kind, for texts like `sample`."""
 
-    def __init__(self, sample: pl.Series, dim: int = 100, words: list[str] | None = None) -> None:
+    def __init__(self, sample: pl.Series, words: list[str] | None = None) -> None:
         tokens = lx.tokenize(sample.head(50_000)).explode(empty_as_null=False)
         seen = tokens.value_counts(sort=True).to_series().to_list()
         words, self.columns = words or seen, seen[:150][-100:]
         generator = np.random.default_rng(0)
-        self.vectors = lx.WordVectors(words, generator.standard_normal((len(words), dim), "f4"))
+        self.vectors = lx.WordVectors(words, generator.standard_normal((len(words), DIM), "f4"))
         rows = sample.head(2_000_000 // int(sample.str.len_bytes().mean())).to_frame("text")
         rows = rows.with_columns(labels=pl.int_range(pl.len()) % 20)
         self.space, self.spelling = (
-            lx.train_tagspace(rows, dim=dim, epochs=1, char_ngrams=it) for it in (False, True)
+            lx.train_tagspace(rows, dim=DIM, epochs=1, char_ngrams=it) for it in (False, True)
         )
         self.weighted = self.vectors.weighted(rows["text"])
         self.rows = _with_outcome(rows["text"].head(2000))
@@ -118,21 +118,23 @@ def _interfaces(function: Callable[[Any], Any], texts: pl.Series) -> dict[str, C
 
 def interfaces() -> Table:
     functions = _functions()
-    yield ["Function", "Rows", *_interfaces(lx.tokenize, drawn_texts(1))]
+    yield ["Function", *_interfaces(lx.tokenize, drawn_texts(1))]
+    one_row = []
     for name, function in functions.items():
-        for rows in ROWS[::2]:
-            jobs = _interfaces(function, drawn_texts(rows)).values()
-            yield [name if rows == 1 else "", f"{rows:,}", *_times(jobs)]
+        one_row.append([quick_time(it) for it in _interfaces(function, drawn_texts(1)).values()])
+        yield [name, *_times(_interfaces(function, drawn_texts(ROWS[-1])).values())]
+    for name, summary in {"median": np.median, "slowest": np.max}.items():
+        yield [f"One row, the {name} function", *map(duration, summary(one_row, axis=0))]
 
 
 def _times(jobs: Iterable[Callable[[], Any]]) -> list[str]:
     return [duration(quick_time(job)) for job in jobs]
 
 
-def _compare(cases: dict[str, tuple[Models, pl.Series]], first: int = 0) -> Table:
+def _compare(cases: dict[str, tuple[Models, pl.Series]]) -> Table:
     yield ["Function", *cases]
     names = [it for it in _models().functions() if not it.startswith("The same")]
-    for name in names[first:]:
+    for name in names:
         jobs = (partial(models.functions()[name], texts) for models, texts in cases.values())
         yield [name, *_times(jobs)]
 
@@ -165,11 +167,6 @@ def texts() -> Table:
     words = pl.Series([f"w{index}" for index in range(1_000_000)])
     zipf = _drawn(words, " ")
     yield from _compare(cases | {"A million words": (Models(zipf, words=words.to_list()), zipf)})
-
-
-def dimensions() -> Table:
-    texts = drawn_texts(200_000)
-    yield from _compare({str(dim): (Models(texts, dim), texts) for dim in DIMS}, first=3)
 
 
 def others() -> Table:
@@ -306,7 +303,7 @@ def commands() -> Table:
             yield [name, *_times(partial(run, line, rows) for rows in ROWS)]
 
 
-TABLES = {it.__name__: it for it in (interfaces, texts, dimensions, others, tables, commands)}
+TABLES = {it.__name__: it for it in (interfaces, texts, others, tables, commands)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or TABLES:
