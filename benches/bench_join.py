@@ -136,7 +136,7 @@ def speed_table(timings: list[Timing]) -> Iterator[str]:
     """A row for each work, and a column for each program."""
     rows: dict[str, dict[str, str]] = {}
     for it in timings:
-        memory = "" if it.our_megabytes is None else f", {it.our_megabytes:,.0f} MB"
+        memory = f", {it.our_megabytes:,.0f} MB" if (it.our_megabytes or 0) >= 1 else ""
         ours = f"{duration(it.ours)}{memory} ({it.shares[0]:.3f})"
         row = rows.setdefault(it.work, {"Work": it.work, "lexigam": ours})
         row[it.peer] = f"{duration(it.theirs)} ({it.shares[1]:.3f})"
