@@ -35,5 +35,6 @@ def test_the_reference_is_current(root):
 
 
 def test_every_training_option_is_explained(root):
-    rows = re.findall(r"^\| (`.*?) \|", read(root / "docs/training.md"), re.MULTILINE)
-    assert Options.__annotations__.keys() <= set(re.findall(r"`(\w+)`", " ".join(rows)))
+    section = read(root / "docs/api.md").split("### `Options`")[1].split("\n#")[0]
+    entries = re.findall(r"^- (`.*?`): ", section, re.MULTILINE)
+    assert Options.__annotations__.keys() == set(re.findall(r"`(\w+)`", " ".join(entries)))
